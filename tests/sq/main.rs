@@ -12,6 +12,7 @@ mod model_loop;
 mod oauth;
 mod policy;
 mod postgres_faults;
+mod promises;
 mod recovery;
 mod released_store;
 mod sandbox;

@@ -2,6 +2,7 @@
 
 pub mod http;
 pub mod model;
+pub mod transcript;
 
 use std::{
     fs,

@@ -23,3 +23,57 @@ fn a_store_of_format_1_opens_and_each_order_continues() {
     assert_eq!(project.json(&format!("work approve {finished}"))["artifacts"][1]["content"], "'notes\\n'");
     project.json("work verify");
 }
+
+/// `fixtures/stores/1-runs/make` says how each of these runs was left.
+#[cfg(target_os = "linux")]
+#[test]
+fn runs_that_format_1_left_go_on_with_their_meaning() {
+    let only_one_at_a_time = std::fs::File::create("/tmp/sq-format-1.lock").unwrap();
+    only_one_at_a_time.lock().unwrap();
+    let mut project = Project::on_sqlite();
+    let fixture = format!("'{ROOT}'/fixtures/stores/1-runs");
+    let unpack = format!(
+        "rm -rf /tmp/sq-format-1; cp -R {fixture} /tmp/sq-format-1; cd /tmp/sq-format-1; mv store.db repo/.superqode/work.sqlite3"
+    );
+    project.shell(&unpack).ok();
+    project.repo = "/tmp/sq-format-1/repo".into();
+    let folders = [SQ.into(), example("fixture-server")].map(|program| program.parent().unwrap().display().to_string());
+    project.set("PATH", &format!("{}:{}", folders.join(":"), std::env::var("PATH").unwrap()));
+    let run = |name: &str| format!("run steps.py --harness ledger --input '\"{name}\"'");
+    let before = project.effects().len();
+    project.json("work verify");
+
+    let orders = project.json("work list");
+    let fork = &orders[1];
+    let limited = &orders[4];
+    assert_has(project.sq(&format!("work status {}", text(&limited["work_order_id"]))).out, "resume work_");
+    project.json(&run("limited"));
+
+    project.paste(&project.fails(&run("killed"), "unknown_outcome"), "--output");
+    project.json(&run("killed"));
+
+    assert_eq!(project.json("work pending")[0]["arguments"], json!({ "line": "ask first" }));
+    for _ in 0..3 {
+        project.paste(&project.fails(&run("ask"), "waiting"), "sq work allow");
+    }
+    project.json(&run("ask"));
+
+    project.json(&format!("work signal {} go", text(&fork["work_order_id"])));
+    project.json(&format!("work run {}", text(&fork["work_order_id"])));
+
+    let evaluation = "harness eval --spec .superqode/harnesses/ledger.yaml --tasks cases.yaml --live";
+    let cases = project.json(&format!("{evaluation} --recovery-store .superqode/work.sqlite3"))["variants"][0].take();
+    assert_eq!(column(&cases["tasks"], "recovery"), json!(["reused", "committed"]));
+
+    project.fails(&run("failed"), "effects_committed");
+    project.write("steps.py", project.read("steps.py").replace("raise ValueError", "print"));
+    project.json(&format!("{} --reuse", run("failed")));
+
+    assert_eq!(
+        project.effects()[before..].join(", "),
+        "limited second, limited last, killed last, ask first, ask second, ask last, forked last, \
+         case-b first, case-b second, case-b last, failed last"
+    );
+    project.json("work verify");
+    project.shell("rm -r /tmp/sq-format-1").ok();
+}

@@ -73,7 +73,7 @@ fn attempt(hold: Hold, assignment: &Assignment, envelope: &mut Call) -> Result<D
             Dispatched::Unknown(format!("it stopped after using a tool with effects: {}", error.message))
         }
         Err(error) if steps.iter().any(Call::is_effect) => {
-            let hint = error.hint.as_deref().unwrap_or_default().replace(&inner.claimed.order.id, &order.id);
+            let hint = error.hint.as_deref().unwrap_or_default().replace(inner.claimed.order.id.as_str(), &order.id);
             Dispatched::Unsent(error.hint(format!("{hint}\nThe conversation will start over. With runtime.config.recovery.enabled, it would go on from here.")))
         }
         Err(error) => Dispatched::Unsent(error),

@@ -146,5 +146,5 @@ fn require_no_record_in(hold: Hold, other_modes_stream: &str) -> Result<()> {
 }
 
 fn new_run_id() -> String {
-    format!("run_{:012X}{}", (os::now() * 1e3) as u64, os::random_hex(7).to_uppercase())
+    format!("run_{:012X}{}", (os::now().seconds() * 1e3) as u64, os::random_hex(7).to_uppercase())
 }

@@ -155,7 +155,7 @@ impl Turns<'_> {
         let (model, stop) = (self.assignment.model, self.journal.hold.stop);
         let arguments = json!({ "turn": turn, "opening_sha256": (turn == 1).then(|| text::sha256(text::to_json(&self.context.messages))) });
         let request = Call {
-            id: format!("model/turn-{turn}"),
+            id: format!("model/turn-{turn}").into(),
             kind: CallKind::Model,
             operation: "model.request".into(),
             tool: "model".into(),
@@ -232,7 +232,7 @@ impl Turns<'_> {
             step_id = format!("{step_id}.{}", self.journal.cursor.position + 1);
         }
         let entry = self.journal.next(Call {
-            id: format!("{operation}/{step_id}"),
+            id: format!("{operation}/{step_id}").into(),
             operation,
             ..ToolCalls::request(name, arguments.clone())
         })?;

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{Context, Exit, arguments, output};
 use crate::{
     domain::{
-        Code, Error, Result,
+        Code, Error, OrderId, Result,
         call::Call,
         order::Author,
         task::{Program, TaskStatus},
@@ -138,7 +138,7 @@ fn wait_in_place(context: &Context, runner: &Runner, taken: &Taken, wait: Error)
                 store.answer_approval(
                     order_id,
                     task_id,
-                    wait.detail("invocation_id").as_str().unwrap_or_default(),
+                    &wait.detail("invocation_id").as_str().unwrap_or_default().into(),
                     allows,
                     &author,
                 )?;
@@ -164,7 +164,7 @@ fn wait_in_place(context: &Context, runner: &Runner, taken: &Taken, wait: Error)
 
 /// Adds what the layers below do not know: an uncertain call's arguments, and which command a person typed.
 pub fn explain(runner: &Runner, mut error: Error) -> Error {
-    let order_id = error.detail("work_order_id").as_str().unwrap_or_default().to_owned();
+    let order_id = OrderId::from(error.detail("work_order_id").as_str().unwrap_or_default());
     if !runner.store.is_durable() {
         let flag = error
             .detail("flag")
@@ -178,7 +178,7 @@ pub fn explain(runner: &Runner, mut error: Error) -> Error {
             .unsettled_calls(&order_id)
             .unwrap_or_default()
             .iter()
-            .find(|call| call.id == *error.detail("invocation_id"))
+            .find(|call| *call.id == *error.detail("invocation_id"))
     {
         error.message += &format!("\n  {}", journal::describe(call));
     } else if error.code == Code::ProgramError && runner.store.order(&order_id).is_ok_and(|order| !order.is_standalone)

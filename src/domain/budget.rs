@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Code, Error, named_enum};
+use super::{Code, Error, OrderId, named_enum};
 
 named_enum! {
     Risk { Low = "low", Medium = "medium", High = "high", Critical = "critical" }
@@ -118,7 +118,7 @@ pub struct Violation {
 }
 
 impl Violation {
-    pub fn into_error(self, order_id: &str) -> Error {
+    pub fn into_error(self, order_id: &OrderId) -> Error {
         Error::new(Code::BudgetExhausted, self.message)
             .hint(match self.observed {
                 Value::Null => format!(

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Code, Error,
+    CallId, Code, Error, OrderId, TaskId, Time,
     budget::Spend,
     named_enum,
     text::{self, shell_word},
@@ -58,9 +58,9 @@ named_enum! {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Call {
-    pub id: String,
+    pub id: CallId,
     #[serde(skip)]
-    pub task_id: String,
+    pub task_id: TaskId,
     #[serde(skip)]
     pub stream: String,
     /// Its place in the stream, from 1.
@@ -83,8 +83,8 @@ pub struct Call {
     pub attempt: u32,
     pub worker_id: String,
     pub line: u32,
-    pub started_at: f64,
-    pub ended_at: Option<f64>,
+    pub started_at: Time,
+    pub ended_at: Option<Time>,
     pub result_bytes: usize,
     #[serde(skip_serializing_if = "is_default")]
     pub notes: CallNotes,
@@ -128,7 +128,7 @@ pub struct CallNotes {
     #[serde(skip_serializing_if = "is_default")]
     pub approved_by: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
-    pub wake_at: Option<f64>,
+    pub wake_at: Option<Time>,
     /// The position in a fork's inheritance that answered this call.
     #[serde(skip_serializing_if = "is_default")]
     pub reused_from: Option<u64>,
@@ -247,7 +247,7 @@ impl Call {
     }
 
     /// The block that an open call causes, with the commands that settle it.
-    pub fn unknown_outcome(&self, order_id: &str) -> Error {
+    pub fn unknown_outcome(&self, order_id: &OrderId) -> Error {
         let cause = self.notes.cause.as_deref().unwrap_or("the run ended while it was in flight");
         let reconcile =
             format!("sq work reconcile {order_id} {} {} --actor \"$(whoami)\"", self.task_id, shell_word(&self.id));
@@ -269,7 +269,7 @@ impl Call {
                  {reconcile} --reason '{did_not}' --allow-retry\n\
                  Then run the same command again. For a worker, first: sq work resume {order_id}"
             ))
-            .with("invocation_id", self.id.as_str())
+            .with("invocation_id", &*self.id)
     }
 
     pub fn fingerprint(&self) -> String {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Code, Error, Result,
+    Code, Error, Result, TaskId, Time,
     budget::{BudgetPhase, Usage},
     order::{Author, Decision, Event, Order, OrderStatus},
     task::{Holder, Lease, Task, TaskStatus},
@@ -12,7 +12,7 @@ use super::{
 /// A locked order, and the events that this transaction adds to it.
 pub struct Change {
     pub order: Order,
-    pub now: f64,
+    pub now: Time,
     pub events: Vec<Event>,
 }
 
@@ -29,7 +29,7 @@ pub enum Ending {
     /// Nothing can happen before a signal, an approval or `wake_at`. No attempt is spent.
     Waiting {
         problem: Error,
-        wake_at: Option<f64>,
+        wake_at: Option<Time>,
     },
     /// The worker stepped aside. No attempt is spent.
     Released,
@@ -46,13 +46,13 @@ impl Ending {
 }
 
 impl Change {
-    pub fn emit(&mut self, kind: &str, task_id: &str, actor: &str, data: Value) {
+    pub fn emit(&mut self, kind: &str, task_id: Option<&TaskId>, actor: &str, data: Value) {
         self.order.event_count += 1;
         self.events.push(Event {
             sequence: self.order.event_count,
             kind: kind.to_owned(),
             created_at: self.now,
-            task_id: task_id.to_owned(),
+            task_id: task_id.cloned(),
             actor: actor.to_owned(),
             data,
         });
@@ -73,15 +73,15 @@ impl Change {
         }
         task.position = self.order.task_total();
         task.unmet_dependencies = task.dependencies.len() as u64;
-        (task.created_at, task.updated_at) = (self.now, self.now);
+        task.created_at = self.now;
+        task.updated_at = self.now;
         *self.order.task_counts.entry(TaskStatus::Pending).or_default() += 1;
-        self.order.acceptance_tests.extend_from_slice(if self.order.forked_from.is_none() {
-            &task.acceptance_tests
-        } else {
-            &[]
-        });
+        // A fork has its parent's tests already.
+        if self.order.forked_from.is_none() {
+            self.order.acceptance_tests.extend_from_slice(&task.acceptance_tests);
+        }
         if task.position > 0 {
-            self.emit("task.added", &task.id, "cli", json!({ "dependencies": task.dependencies }));
+            self.emit("task.added", Some(&task.id), "cli", json!({ "dependencies": task.dependencies }));
         }
         Ok(())
     }
@@ -91,7 +91,7 @@ impl Change {
             return Err(self.refuse("queue"));
         }
         self.order.status = OrderStatus::Queued;
-        self.emit("work.queued", "", "cli", json!({}));
+        self.emit("work.queued", None, "cli", json!({}));
         Ok(())
     }
 
@@ -107,7 +107,7 @@ impl Change {
         // A task that has begun may have spent exactly its budget and need no more.
         let phase = if task.claims == 0 { BudgetPhase::Admission } else { BudgetPhase::Completion };
         if let Some(problem) = self.budget_problem(phase, &self.order.usage, Some(task)) {
-            self.emit("policy.denied", &task.id, worker_id, json!({ "reason": problem.message }));
+            self.emit("policy.denied", Some(&task.id), worker_id, json!({ "reason": problem.message }));
             self.block(task, problem);
             return None;
         }
@@ -119,7 +119,7 @@ impl Change {
         task.started_at.get_or_insert(self.now);
         self.extend_lease(task, seconds);
         let data = json!({ "attempt": task.attempts, "lease_expires_at": task.lease_expires_at });
-        self.emit("task.claimed", &task.id, worker_id, data);
+        self.emit("task.claimed", Some(&task.id), worker_id, data);
         Some(Lease {
             order_id: self.order.id.clone(),
             task_id: task.id.clone(),
@@ -161,7 +161,7 @@ impl Change {
             Ending::Waiting { problem, wake_at } => ("task.waiting", TaskStatus::Waiting, Some(problem), wake_at),
             Ending::Released => ("task.released", TaskStatus::Pending, None, None),
         };
-        self.emit(event, &task.id, &worker, problem_data(problem.as_ref()));
+        self.emit(event, Some(&task.id), &worker, problem_data(problem.as_ref()));
         self.move_task(task, status, problem);
         task.wake_at = wake_at;
     }
@@ -178,7 +178,7 @@ impl Change {
                 ("task.lease_failed", TaskStatus::Failed, Some(Error::new(Code::TaskFailed, message).hint(hint)))
             }
         };
-        self.emit(event, &task.id, &worker, problem_data(problem.as_ref()));
+        self.emit(event, Some(&task.id), &worker, problem_data(problem.as_ref()));
         task.metadata.insert("recovered_from_worker".into(), worker.into());
         self.move_task(task, status, problem);
     }
@@ -186,7 +186,7 @@ impl Change {
     /// Blocks a task that was not running.
     pub fn block(&mut self, task: &mut Task, problem: Error) {
         if task.status != TaskStatus::Blocked {
-            self.emit("task.blocked", &task.id, "scheduler", problem_data(Some(&problem)));
+            self.emit("task.blocked", Some(&task.id), "scheduler", problem_data(Some(&problem)));
         }
         self.move_task(task, TaskStatus::Blocked, Some(problem));
     }
@@ -225,12 +225,12 @@ impl Change {
         self.order.checks_passed = failed.is_empty();
         if failed.is_empty() {
             (self.order.status, self.order.problem) = (OrderStatus::Checking, None);
-            self.emit("checks.completed", "", "checks", json!({}));
+            self.emit("checks.completed", None, "checks", json!({}));
         } else {
             let problem = Error::new(Code::CheckFailed, format!("acceptance test failed: {}", failed.join("; ")))
                 .hint(format!("Fix the cause, then: sq work check {}", self.order.id));
             (self.order.status, self.order.problem) = (OrderStatus::Blocked, Some(problem));
-            self.emit("checks.failed", "", "checks", json!({ "failed": failed }));
+            self.emit("checks.failed", None, "checks", json!({ "failed": failed }));
         }
         Ok(())
     }
@@ -250,7 +250,7 @@ impl Change {
             _ => {}
         }
         let Author { actor, reason } = author.clone();
-        self.emit(&format!("work.{verdict}"), "", &actor, json!({ "reason": reason }));
+        self.emit(&format!("work.{verdict}"), None, &actor, json!({ "reason": reason }));
         self.order.decision = Some(Decision { verdict, decided_at: self.now, actor, reason });
         (self.order.status, self.order.problem) = (verdict, None);
         Ok(())
@@ -284,11 +284,11 @@ impl Change {
         if let Some((_, status)) = by_precedence.into_iter().find(|(task, _)| order.count(*task) > 0) {
             self.order.status = status;
         } else if let Some(problem) = self.overspend() {
-            self.emit("budget.exhausted", "", "policy", problem_data(Some(&problem)));
+            self.emit("budget.exhausted", None, "policy", problem_data(Some(&problem)));
             (self.order.status, self.order.problem) = (OrderStatus::Blocked, Some(problem));
         } else {
             self.order.status = OrderStatus::Reviewing;
-            self.emit("work.ready_for_review", "", "scheduler", json!({}));
+            self.emit("work.ready_for_review", None, "scheduler", json!({}));
         }
     }
 
@@ -304,7 +304,7 @@ fn problem_data(problem: Option<&Error>) -> Value {
 }
 
 /// Refuses a write unless `lease` is the one under which the task is running now.
-pub fn fence(task: &Task, lease: &Lease, now: f64) -> Result<()> {
+pub fn fence(task: &Task, lease: &Lease, now: Time) -> Result<()> {
     let order_id = &lease.order_id;
     let hint = format!("See where it stands: sq work status {order_id}");
     let cause = if task.status == TaskStatus::Cancelled {

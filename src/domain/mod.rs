@@ -3,16 +3,22 @@
 pub mod budget;
 pub mod call;
 pub mod error;
+pub mod ids;
 pub mod lifecycle;
 pub mod limits;
 pub mod order;
 pub mod schema;
 pub mod task;
 pub mod text;
+pub mod time;
 pub mod tool_names;
 pub mod tool_result;
 
-pub use error::{Code, Error, Result};
+pub use self::{
+    error::{Code, Error, Result},
+    ids::{CallId, OrderId, TaskId},
+    time::Time,
+};
 
 /// Declares an enum whose variants each have one spelling, shared by JSON, SQL, flags and messages.
 macro_rules! named_enum {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    Error,
+    Error, OrderId, TaskId, Time,
     budget::{Budget, Usage},
     named_enum,
     task::TaskStatus,
@@ -39,7 +39,7 @@ impl OrderStatus {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Order {
-    pub id: String,
+    pub id: OrderId,
     pub goal: String,
     pub repository: PathBuf,
     pub status: OrderStatus,
@@ -65,11 +65,11 @@ pub struct Order {
     pub started_over: bool,
     /// Set once the command that owns this order has printed its result.
     pub delivered: bool,
-    pub forked_from: Option<String>,
-    pub superseded_by: Option<String>,
+    pub forked_from: Option<OrderId>,
+    pub superseded_by: Option<OrderId>,
     pub metadata: Map<String, Value>,
-    pub created_at: f64,
-    pub updated_at: f64,
+    pub created_at: Time,
+    pub updated_at: Time,
 }
 
 impl Order {
@@ -113,14 +113,14 @@ impl Order {
     }
 
     pub fn value_scope(&self) -> String {
-        self.scope.as_ref().map_or_else(|| self.id.clone(), |name| format!("scope:{name}"))
+        self.scope.as_ref().map_or_else(|| self.id.to_string(), |name| format!("scope:{name}"))
     }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Decision {
     pub verdict: OrderStatus,
-    pub decided_at: f64,
+    pub decided_at: Time,
     pub actor: String,
     pub reason: String,
 }
@@ -136,8 +136,8 @@ pub struct Author {
 pub struct Event {
     pub sequence: u64,
     pub kind: String,
-    pub created_at: f64,
-    pub task_id: String,
+    pub created_at: Time,
+    pub task_id: Option<TaskId>,
     pub actor: String,
     pub data: Value,
 }
@@ -146,8 +146,9 @@ pub struct Event {
 pub struct Artifact {
     pub artifact_id: String,
     pub kind: String,
-    pub created_at: f64,
-    pub task_id: String,
+    pub created_at: Time,
+    #[serde(with = "super::ids::blank_for_none")]
+    pub task_id: Option<TaskId>,
     pub path: String,
     pub content: String,
     pub digest: String,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Error, budget::Risk, limits::LimitOverrides, named_enum};
+use super::{Error, OrderId, TaskId, Time, budget::Risk, limits::LimitOverrides, named_enum};
 
 named_enum! {
     #[derive(Default)]
@@ -53,13 +53,13 @@ impl Role {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Task {
-    pub id: String,
+    pub id: TaskId,
     pub position: u64,
     pub title: String,
     pub goal: String,
     pub role: Role,
     pub risk: Option<Risk>,
-    pub dependencies: Vec<String>,
+    pub dependencies: Vec<TaskId>,
     pub unmet_dependencies: u64,
     /// The harness as it was typed.
     pub harness: String,
@@ -85,10 +85,10 @@ pub struct Task {
     pub worker_id: String,
     /// Outlives an expired lease, because the process may still be alive and mid-call.
     pub holder: Option<Holder>,
-    pub lease_expires_at: Option<f64>,
-    pub heartbeat_at: Option<f64>,
+    pub lease_expires_at: Option<Time>,
+    pub heartbeat_at: Option<Time>,
     /// When a waiting task becomes claimable without anybody's help.
-    pub wake_at: Option<f64>,
+    pub wake_at: Option<Time>,
     /// Why the task is blocked, waiting or failed.
     pub problem: Option<Error>,
     /// Fingerprints of changes that an operator accepted.
@@ -100,34 +100,37 @@ pub struct Task {
     pub session_id: String,
     pub run_id: String,
     pub metadata: Map<String, Value>,
-    pub created_at: f64,
-    pub updated_at: f64,
-    pub started_at: Option<f64>,
-    pub ended_at: Option<f64>,
+    pub created_at: Time,
+    pub updated_at: Time,
+    pub started_at: Option<Time>,
+    pub ended_at: Option<Time>,
 }
 
 impl Task {
     /// The same work, as it was before any attempt.
     pub fn unstarted(&self) -> Self {
-        let Self {
-            id, title, goal, role, risk, dependencies, harness, harness_source, provider, model, runtime, ..
-        } = self.clone();
-        let work = Self {
-            id,
-            title,
-            goal,
-            role,
-            risk,
-            dependencies,
-            harness,
-            harness_source,
-            provider,
-            model,
-            runtime,
+        let work = self.clone();
+        Self {
+            id: work.id,
+            title: work.title,
+            goal: work.goal,
+            role: work.role,
+            risk: work.risk,
+            dependencies: work.dependencies,
+            harness: work.harness,
+            harness_source: work.harness_source,
+            provider: work.provider,
+            model: work.model,
+            runtime: work.runtime,
+            acceptance_tests: work.acceptance_tests,
+            images: work.images,
+            session: work.session,
+            limits: work.limits,
+            reserved: work.reserved,
+            max_attempts: work.max_attempts,
+            own_files: work.own_files,
             ..Self::default()
-        };
-        let Self { acceptance_tests, images, session, limits, reserved, max_attempts, own_files, .. } = self.clone();
-        Self { acceptance_tests, images, session, limits, reserved, max_attempts, own_files, ..work }
+        }
     }
 
     pub fn effective_risk(&self) -> Risk {
@@ -135,20 +138,20 @@ impl Task {
     }
 
     /// From when the task can be claimed, if its order has room.
-    pub fn ready_at(&self) -> Option<f64> {
+    pub fn ready_at(&self) -> Option<Time> {
         match self.status {
-            TaskStatus::Pending if self.unmet_dependencies == 0 => Some(0.0),
+            TaskStatus::Pending if self.unmet_dependencies == 0 => Some(Time::EPOCH),
             TaskStatus::Waiting => self.wake_at,
             _ => None,
         }
     }
 }
 
-pub fn parse_task_id(typed: &str) -> Result<String, String> {
+pub fn parse_task_id(typed: &str) -> Result<TaskId, String> {
     let id = typed.trim().to_lowercase().replace(['_', ' '], "-");
     let valid = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte));
     if valid && (1..=200).contains(&id.len()) {
-        Ok(id)
+        Ok(id.into())
     } else {
         Err("a task id has 1 to 200 of the characters a-z, 0-9, `.` and `-`".to_owned())
     }
@@ -164,8 +167,8 @@ pub struct Holder {
 /// The right to write to a running task. Every worker write presents one.
 #[derive(Debug, Clone)]
 pub struct Lease {
-    pub order_id: String,
-    pub task_id: String,
+    pub order_id: OrderId,
+    pub task_id: TaskId,
     pub worker_id: String,
     /// Absent only for the manual commands, which know a worker's name and perhaps its attempt.
     pub claim: Option<u64>,

@@ -6,6 +6,8 @@ use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::Time;
+
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
@@ -67,12 +69,8 @@ pub fn merge(base: &mut Value, over: Value) {
 }
 
 /// An id that sorts by time: `work_`, 13 digits of milliseconds, 12 hex digits.
-pub fn timed_id(prefix: &str, at: f64, distinguisher: &str) -> String {
-    format!("{prefix}_{:013}{}", (at * 1000.0) as u64, &sha256(distinguisher)[..12])
-}
-
-pub fn show_time(at: f64) -> String {
-    jiff::Timestamp::from_second(at.round() as i64).unwrap_or_default().to_string()
+pub fn timed_id(prefix: &str, at: Time, distinguisher: &str) -> String {
+    format!("{prefix}_{:013}{}", (at.seconds() * 1000.0) as u64, &sha256(distinguisher)[..12])
 }
 
 /// Cuts `text` to at most `bytes` on a character boundary, and says whether anything was lost.

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Code, Error, Result,
+        Code, Error, OrderId, Result, TaskId,
         budget::Spend,
         call::Call,
         order::{Artifact, Author},
@@ -77,8 +77,8 @@ pub fn run(
     case: &Case,
     may_start: bool,
 ) -> (CaseResult, Option<Error>) {
-    let (order_id, task_id) = (prepared.order_id.as_deref().unwrap_or_default(), orders::task_id(case));
-    let mut error = match settle(evaluation, runner, prepared, case, [order_id, &task_id], may_start) {
+    let (order_id, task_id) = (&prepared.order_id.clone().unwrap_or_default(), orders::task_id(case));
+    let mut error = match settle(evaluation, runner, prepared, case, order_id, &task_id, may_start) {
         Ok(result) => return (result, None),
         Err(error) => error,
     };
@@ -106,7 +106,8 @@ fn settle(
     runner: &Runner,
     prepared: &Prepared,
     case: &Case,
-    [order_id, task_id]: [&str; 2],
+    order_id: &OrderId,
+    task_id: &TaskId,
     may_start: bool,
 ) -> Result<CaseResult> {
     let (store, task) = (&runner.store, runner.store.task(order_id, task_id)?);
@@ -114,7 +115,9 @@ fn settle(
         if let Some(id) = &task.program_id {
             recheck::stream(
                 store,
-                [order_id, task_id, &format!("program/{id}")],
+                order_id,
+                task_id,
+                &format!("program/{id}"),
                 &runner.toolbox(&store.order(order_id)?, &task)?,
             )?;
         }
@@ -127,7 +130,7 @@ fn settle(
         return Ok(CaseResult::skipped(case, "not run: the evaluation stopped at an earlier case"));
     }
     let is_error_after_effects =
-        |call: &Call| evaluation.retry_errors && call.task_id == task_id && call.notes.failure.is_some();
+        |call: &Call| evaluation.retry_errors && call.task_id == *task_id && call.notes.failure.is_some();
     for call in store.unsettled_calls(order_id)?.into_iter().filter(is_error_after_effects) {
         let author = Author { actor: "evaluation".into(), reason: "--retry-errors".into() };
         store.reconcile(
@@ -156,7 +159,7 @@ fn settle(
     Ok(CaseResult { recovery: Some(if carried.is_some() { "reused" } else { "committed" }), ..result })
 }
 
-fn copy_dir(order_id: &str, task_id: &str) -> PathBuf {
+fn copy_dir(order_id: &OrderId, task_id: &TaskId) -> PathBuf {
     std::env::temp_dir().join(format!("sq-{}-{order_id}-{task_id}", rustix::process::geteuid().as_raw()))
 }
 

@@ -19,7 +19,7 @@ use std::{
 pub use self::case::CaseResult;
 use self::{dataset::Case, orders::Prepared};
 use crate::{
-    domain::{Code, Error, Result},
+    domain::{Code, Error, OrderId, Result},
     os::{self, signals},
     worker::Runner,
 };
@@ -47,7 +47,7 @@ pub struct VariantResult {
     pub spec: PathBuf,
     pub harness: String,
     pub inherits: Option<String>,
-    pub order_id: Option<String>,
+    pub order_id: Option<OrderId>,
     pub cases: Vec<CaseResult>,
     pub seconds: f64,
 }

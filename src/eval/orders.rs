@@ -11,7 +11,7 @@ use super::{
 use crate::{
     config::harness::{Harness, anchor},
     domain::{
-        Code, Error, Result,
+        Code, Error, OrderId, Result, TaskId, Time,
         call::Call,
         order::Order,
         task::{Task, TaskStatus},
@@ -29,7 +29,7 @@ const ATTEMPTS: u32 = 10;
 pub struct Prepared {
     pub harness: Arc<Harness>,
     /// Absent without `--live`.
-    pub order_id: Option<String>,
+    pub order_id: Option<OrderId>,
     /// Earlier results that `--reuse-unchanged` takes over, by the case's digest.
     pub carried: HashMap<String, CaseResult>,
 }
@@ -43,8 +43,8 @@ struct Variant {
     earlier: Option<Order>,
 }
 
-pub fn task_id(case: &Case) -> String {
-    format!("case-{}", &text::sha256(&case.id)[..16])
+pub fn task_id(case: &Case) -> TaskId {
+    format!("case-{}", &text::sha256(&case.id)[..16]).into()
 }
 
 pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>> {
@@ -167,11 +167,12 @@ fn origin(evaluation: &Evaluation, runner: &Runner, variants: &[Variant], on_wor
     let mut latest = None;
     for order in on_workspace {
         let ended_at =
-            store.tasks_in(&order.id, TaskStatus::Succeeded)?.iter().filter_map(|task| task.ended_at).reduce(f64::max);
-        latest = latest.into_iter().chain(ended_at.map(|at| (at, order))).max_by(|a: &(f64, _), b| a.0.total_cmp(&b.0));
+            store.tasks_in(&order.id, TaskStatus::Succeeded)?.iter().filter_map(|task| task.ended_at).reduce(Time::max);
+        latest =
+            latest.into_iter().chain(ended_at.map(|at| (at, order))).max_by(|a: &(Time, _), b| a.0.total_cmp(&b.0));
     }
     let Some((_, last)) = latest else { return Ok(current.fingerprint()) };
-    let committed = Manifest(store.blob(&last.id, "", Blob::Manifest)?.map_or(Vec::new(), |blob| blob.data));
+    let committed = Manifest(store.order_manifest(&last.id)?.unwrap_or_default());
     own_files.extend(store.first_task(&last.id)?.own_files);
     let mut changes = current.changes_since(&committed, &own_files);
     changes.retain(|(path, _)| !is_report(&evaluation.workspace.join(path)));
@@ -206,12 +207,12 @@ fn create(
     variant: &Variant,
     origin: &str,
     on_workspace: &[Order],
-) -> Result<String> {
+) -> Result<OrderId> {
     require_no_unknown_outcome(runner, on_workspace)?;
     let earlier = variant.earlier.as_ref().map(|order| runner.store.order(&order.id)).transpose()?;
     let taken_from = earlier.as_ref().map(|order| order.id.clone());
     let mut order = Order {
-        id: format!("eval-{}", &text::json_digest(&json!([variant.key, taken_from]))[..24]),
+        id: format!("eval-{}", &text::json_digest(&json!([variant.key, taken_from]))[..24]).into(),
         goal: format!("Evaluate {} on {} cases", variant.tools.harness.name, evaluation.cases.len()),
         repository: evaluation.workspace.clone(),
         harness: variant.template.harness.clone(),

@@ -11,7 +11,7 @@ use super::{
     grants::{self, Grants},
 };
 use crate::{
-    domain::{Code, Error, Result, text},
+    domain::{Code, Error, Result, Time, text},
     os::{self, stop::Stop},
     sandbox::{self, Answer, Halt, Host, HostCall, Raise, Sandbox, Session, Settings, Start, values},
 };
@@ -186,7 +186,7 @@ impl Host for GrantedHost<'_> {
         }))
     }
 
-    fn clock(&mut self) -> Result<Option<f64>> {
+    fn clock(&mut self) -> Result<Option<Time>> {
         Ok(self.grants.clock.then(os::now))
     }
 

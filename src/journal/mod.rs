@@ -144,7 +144,7 @@ impl<'a> Journal<'a> {
         if request.id.is_empty() {
             let (name, number) =
                 if is_numbered { ("call", self.cursor.numbered) } else { (request.kind.name(), position) };
-            request.id = format!("{}/{name}-{number}", self.stream);
+            request.id = format!("{}/{name}-{number}", self.stream).into();
         }
         let call = Call {
             task_id: lease.task_id.clone(),

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use super::{Child, Hold, baseline, children};
 use crate::{
-    domain::{Code, Error, Result, call::Call},
+    domain::{Code, Error, OrderId, Result, TaskId, call::Call},
     store::{LASTING_ACCEPTANCE, Store},
     tools::{Screening, Toolbox},
 };
 
 /// Rechecks every retained call of a stream. Returns one call of each remote tool, with its schema's digest.
-pub fn stream(store: &Store, [order_id, task_id, stream]: [&str; 3], tools: &Toolbox) -> Result<Vec<Call>> {
+pub fn stream(store: &Store, order_id: &OrderId, task_id: &TaskId, stream: &str, tools: &Toolbox) -> Result<Vec<Call>> {
     let (mut remote, mut after) = (BTreeMap::new(), 0);
     while tools.has_gates() || tools.admitted_servers().next().is_some() {
         let page = store.calls_after(order_id, task_id, stream, after, super::PAGE)?;
@@ -29,7 +29,7 @@ pub fn stream(store: &Store, [order_id, task_id, stream]: [&str; 3], tools: &Too
 /// All that a stopped run must pass before it goes on.
 pub fn before_continuing(hold: Hold, name: &str, tools: &Toolbox) -> Result<()> {
     let lease = &hold.claimed.lease;
-    for retained in stream(hold.store, [&lease.order_id, &lease.task_id, name], tools)? {
+    for retained in stream(hold.store, &lease.order_id, &lease.task_id, name, tools)? {
         let current = tools.remote_schema(retained.effective_arguments(), &hold.stop.watch())?;
         if current != retained.notes.schema {
             let change = format!(

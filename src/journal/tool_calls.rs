@@ -49,7 +49,7 @@ pub fn children(call: &Call) -> impl Iterator<Item = Child<'_>> {
                 result,
             },
             false => Child {
-                id: call.id.clone(),
+                id: call.id.to_string(),
                 tool: &call.tool,
                 arguments: &call.arguments,
                 effective_arguments: effective,

@@ -137,6 +137,7 @@ impl Model {
 /// Seconds, or a date.
 fn retry_after(response: &Response) -> Option<Duration> {
     let told = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
-    let until_date = || Some(jiff::fmt::rfc2822::parse(told).ok()?.timestamp().as_second() as f64 - os::now());
+    let until_date =
+        || Some(jiff::fmt::rfc2822::parse(told).ok()?.timestamp().as_second() as f64 - os::now().seconds());
     Duration::try_from_secs_f64(told.parse().ok().or_else(until_date)?.max(0.0)).ok()
 }

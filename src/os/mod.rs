@@ -11,14 +11,17 @@ pub mod stop;
 
 use std::{
     sync::{LazyLock, Mutex, MutexGuard, PoisonError},
-    time::{SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use tokio::runtime::{Builder, Runtime};
 
-/// Unix seconds by this machine's clock. Leases use the database's instead.
-pub fn now() -> f64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0.0, |since| since.as_micros() as f64 / 1e6)
+use crate::domain::Time;
+
+/// The time by this machine's clock. Leases use the database's instead.
+pub fn now() -> Time {
+    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or(Duration::ZERO);
+    Time::from_seconds(since_epoch.as_micros() as f64 / 1e6)
 }
 
 pub fn random_hex(bytes: usize) -> String {

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{Mode, checkpoint::Checkpoints, waits};
 use crate::{
     domain::{
-        Result,
+        Result, Time,
         call::{Call, CallKind},
         limits::Limit,
         task::Program,
@@ -99,7 +99,7 @@ impl<'a> ProgramHost<'a> {
         let entry = self.enter(session, offset, ToolCalls::request(name, arguments))?;
         let call = self.calls.call(&mut self.journal, entry, &mut |_| None)?;
         self.workspace = call.notes.workspace.or(self.workspace.take());
-        let result = self.present(call.result.unwrap_or_default(), call.id);
+        let result = self.present(call.result.unwrap_or_default(), call.id.to_string());
         if result["success"] == true || matches!(self.mode, Mode::Bridge { .. }) {
             return Ok(Ok(result));
         }
@@ -247,8 +247,8 @@ impl Host for ProgramHost<'_> {
         }
     }
 
-    fn clock(&mut self) -> Result<Option<f64>> {
-        Ok(self.reading("clock", Value::Null, || os::now().into())?.as_f64())
+    fn clock(&mut self) -> Result<Option<Time>> {
+        Ok(self.reading("clock", Value::Null, || os::now().seconds().into())?.as_f64().map(Time::from_seconds))
     }
 
     fn entropy(&mut self, bytes: usize) -> Result<String> {

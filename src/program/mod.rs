@@ -18,7 +18,7 @@ pub use self::stubs::stubs;
 use self::{checkpoint::Checkpoints, host::ProgramHost, receipts::Tally};
 use crate::{
     domain::{
-        Code, Error, Result,
+        Code, Error, Result, TaskId,
         limits::{Limit, Limits},
         order::{Artifact, Order},
         task::{Program, Task},
@@ -76,9 +76,9 @@ pub struct Finished {
 
 /// The final values of the tasks that `task` depends on.
 pub fn dependency_results(store: &Store, order: &Order, task: &Task) -> Result<Map<String, Value>> {
-    let value_of = |id: &String| {
+    let value_of = |id: &TaskId| {
         let result = store.json_blob::<Value>(&order.id, id, Blob::Result)?;
-        Ok((id.clone(), result.map_or(Value::Null, |mut result| result["value"].take())))
+        Ok((id.to_string(), result.map_or(Value::Null, |mut result| result["value"].take())))
     };
     task.dependencies.iter().map(value_of).collect()
 }
@@ -89,7 +89,7 @@ pub fn run_task(hold: Hold, sandbox: &Sandbox, tools: &Toolbox, program: &Progra
     let (finished, tally) =
         Run { hold, sandbox, tools, program, mode: Mode::Task, stored_values: &stored_values }.execute();
     let usage = RunUsage {
-        invocation_id: Program::stream(&program.id),
+        invocation_id: Program::stream(&program.id).into(),
         spend: tally.spend,
         tool_calls: tally.tool_calls,
         latency_ms: began.elapsed().as_millis() as u64,
@@ -214,7 +214,7 @@ impl Run<'_> {
         let (order, task) = (&self.hold.claimed.order, &self.hold.claimed.task);
         // A temporary run promises to store nothing.
         let is_enabled = self.tools.harness.keeps_evidence && !self.tools.only_replay_safe;
-        let name = text::to_json(&[&order.id, &task.id, &self.program.id]);
+        let name = text::to_json(&(&order.id, &task.id, &self.program.id));
         EvidenceFolder::new(
             self.tools.workspace.root(),
             &name,

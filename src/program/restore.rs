@@ -32,7 +32,7 @@ pub fn prepare(run: &Run, journal: &mut Journal) -> Result<Restored> {
     if state.seed.is_empty() {
         // A step has no state of its own in which to keep a seed.
         state.seed = if run.mode == Mode::Step {
-            text::sha256(text::to_json(&[&order.id, &task.id, &program.id]))
+            text::sha256(text::to_json(&(&order.id, &task.id, &program.id)))
         } else {
             os::random_hex(16)
         };

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use crate::{
     domain::{
-        Code, Error, Result,
+        Code, Error, Result, Time,
         call::{Call, CallKind},
-        text::{shell_word, show_time},
+        text::shell_word,
     },
     journal::{Entry, Journal},
     sandbox::{Answer, Raise},
@@ -44,7 +44,7 @@ pub fn sleep(journal: &mut Journal, mut entry: Entry, can_leave: bool, is_free: 
             journal.park(&mut entry)?;
         }
         if can_leave && wake_at - now > WORTH_LEAVING {
-            return Err(waiting(&entry.call, "sleep", format!("the program sleeps until {}", show_time(wake_at)))
+            return Err(waiting(&entry.call, "sleep", format!("the program sleeps until {}", wake_at))
                 .hint("Run the same command after that, or leave it to: sq work worker"));
         }
         let remainder = Duration::from_secs_f64((wake_at - now).max(0.0));
@@ -71,7 +71,7 @@ pub fn signal(journal: &mut Journal, mut entry: Entry) -> Result<Answer> {
             if entry.stored.is_none() {
                 journal.park(&mut entry)?;
             }
-            let until = deadline.map_or(String::new(), |deadline| format!(" until {}", show_time(deadline)));
+            let until = deadline.map_or(String::new(), |deadline| format!(" until {deadline}"));
             return Err(waiting(&entry.call, "signal", format!("the program waits for the signal `{name}`{until}"))
                 .hint(format!("Send it: sq work signal {order_id} {} --data null", shell_word(&name))));
         }
@@ -87,5 +87,5 @@ fn waiting(call: &Call, kind: &str, message: String) -> Error {
     Error::new(Code::Waiting, message)
         .with("waiting_for", kind)
         .with("invocation_id", call.id.as_str())
-        .with("wake_at", call.notes.wake_at)
+        .with("wake_at", call.notes.wake_at.map(Time::seconds))
 }

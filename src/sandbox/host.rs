@@ -6,14 +6,14 @@ use monty_types::{CallArgs, ExcType, MontyException};
 use serde_json::{Map, Value};
 
 use super::{Session, values};
-use crate::domain::Result;
+use crate::domain::{Result, Time};
 
 /// An `Err` from any method ends the run, and the code cannot catch it.
 pub trait Host {
     fn functions(&self) -> Vec<&str>;
     fn call(&mut self, session: &mut Session, call: HostCall) -> Result<Answer>;
-    /// Unix seconds, or `None` if the clock is not granted.
-    fn clock(&mut self) -> Result<Option<f64>>;
+    /// `None` if the clock is not granted.
+    fn clock(&mut self) -> Result<Option<Time>>;
     /// Random bytes, in hex.
     fn entropy(&mut self, bytes: usize) -> Result<String>;
     fn sleep(&mut self, session: &mut Session, duration: Duration, offset: u32) -> Result<()>;

@@ -10,7 +10,7 @@ use monty_types::{
 };
 
 use super::{Host, Raise, Session};
-use crate::domain::Result;
+use crate::domain::{Result, Time};
 
 const MOST_ENTROPY: i64 = 65_536;
 
@@ -27,7 +27,7 @@ pub fn answer(
         "time.time" | "date.today" | "datetime.now" => {
             let Some(now) = host.clock()? else { return raise("OSError", "the clock is not granted".into()) };
             match name {
-                "time.time" => MontyObject::float(now),
+                "time.time" => MontyObject::float(now.seconds()),
                 _ => civil_time(now, name == "date.today", first.map(node)),
             }
         }
@@ -61,10 +61,10 @@ pub fn answer(
 }
 
 /// The sandbox's local zone is UTC.
-fn civil_time(now: f64, date_only: bool, zone: Option<&MontyNode>) -> MontyObject {
+fn civil_time(now: Time, date_only: bool, zone: Option<&MontyNode>) -> MontyObject {
     let zone = zone.and_then(|zone| if let MontyNode::TimeZone(zone) = zone { Some(zone) } else { None });
     let offset = SignedDuration::from_secs(zone.map_or(0, |zone| zone.offset_seconds.into()));
-    let instant = Timestamp::from_microsecond((now * 1e6).round() as i64).unwrap_or_default();
+    let instant = Timestamp::from_microsecond((now.seconds() * 1e6).round() as i64).unwrap_or_default();
     let at = TimeZone::UTC.to_datetime(instant).saturating_add(offset);
     let (year, month, day) = (at.year().into(), at.month().unsigned_abs(), at.day().unsigned_abs());
     if date_only {

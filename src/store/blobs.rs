@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 
-use super::{LockedOrder, Store, sql};
+use super::{LockedOrder, Store, locked_order::NO_TASK, sql};
 use crate::domain::{
-    Result,
+    OrderId, Result, TaskId, Time,
     task::{Lease, Program, Task},
     text::{self, to_json},
 };
@@ -57,7 +57,7 @@ pub struct ProgramState {
     pub seed: String,
     pub attempt: u32,
     pub worker_id: String,
-    pub updated_at: f64,
+    pub updated_at: Time,
 }
 
 /// How a task begins or goes on: its program, if any, and the workspace it stands on.
@@ -69,7 +69,7 @@ pub struct Beginning {
 }
 
 pub struct ProgramSummary {
-    pub task_id: String,
+    pub task_id: TaskId,
     pub state: ProgramState,
     pub revision: u64,
     pub checkpoint: Option<(String, u64)>,
@@ -101,13 +101,13 @@ impl LockedOrder<'_> {
         self.db.execute(sql, params![self.id, task_id, name, sha256, data])
     }
 
-    pub(super) fn delete_blob(&mut self, task_id: &str, blob: Blob) -> Result<()> {
+    pub(super) fn delete_blob(&mut self, task_id: &TaskId, blob: Blob) -> Result<()> {
         let name = blob.name();
         let sql = "DELETE FROM blobs WHERE order_id = ?1 AND task_id = ?2 AND name = ?3";
         self.db.execute(sql, params![self.id, task_id, name])
     }
 
-    pub(super) fn put_program_state(&mut self, task_id: &str, state: &ProgramState) -> Result<()> {
+    pub(super) fn put_program_state(&mut self, task_id: &TaskId, state: &ProgramState) -> Result<()> {
         let sql = "INSERT INTO programs VALUES (?1, ?2, ?3, ?4) \
                    ON CONFLICT (order_id, task_id, stream) DO UPDATE SET state = excluded.state";
         let stream = Program::stream(&state.program_id);
@@ -117,7 +117,7 @@ impl LockedOrder<'_> {
 }
 
 impl Store {
-    pub fn blob(&self, order_id: &str, task_id: &str, blob: Blob) -> Result<Option<StoredBlob>> {
+    pub fn blob(&self, order_id: &OrderId, task_id: &TaskId, blob: Blob) -> Result<Option<StoredBlob>> {
         let sql = "SELECT sha256, data FROM blobs WHERE order_id = ?1 AND task_id = ?2 AND name = ?3";
         let name = blob.name();
         Ok(self.read(|db| db.first(sql, params![order_id, task_id, name]))?.map(|mut row| {
@@ -126,7 +126,17 @@ impl Store {
         }))
     }
 
-    pub fn json_blob<T: DeserializeOwned>(&self, order_id: &str, task_id: &str, blob: Blob) -> Result<Option<T>> {
+    /// The workspace as the order's latest task left it, if its tasks build on each other's files.
+    pub fn order_manifest(&self, order_id: &OrderId) -> Result<Option<Vec<u8>>> {
+        Ok(self.blob(order_id, &NO_TASK.into(), Blob::Manifest)?.map(|blob| blob.data))
+    }
+
+    pub fn json_blob<T: DeserializeOwned>(
+        &self,
+        order_id: &OrderId,
+        task_id: &TaskId,
+        blob: Blob,
+    ) -> Result<Option<T>> {
         match self.blob(order_id, task_id, blob)? {
             Some(stored) if !stored.intact => {
                 Err(sql::damaged(&format!("{} of {order_id} does not match its digest", blob.name())))
@@ -135,7 +145,12 @@ impl Store {
         }
     }
 
-    pub fn program_state(&self, order_id: &str, task_id: &str, program_id: &str) -> Result<Option<ProgramState>> {
+    pub fn program_state(
+        &self,
+        order_id: &OrderId,
+        task_id: &TaskId,
+        program_id: &str,
+    ) -> Result<Option<ProgramState>> {
         let sql = "SELECT state FROM programs WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3";
         let stream = Program::stream(program_id);
         self.read(|db| Ok(db.states(sql, params![order_id, task_id, stream])?.pop()))
@@ -155,7 +170,7 @@ impl Store {
         })
     }
 
-    pub fn programs(&self, order_id: &str) -> Result<Vec<ProgramSummary>> {
+    pub fn programs(&self, order_id: &OrderId) -> Result<Vec<ProgramSummary>> {
         let sql = "SELECT p.task_id, p.state, b.sha256, length(b.data), \
                      (SELECT max(position) FROM calls c \
                       WHERE c.order_id = p.order_id AND c.task_id = p.task_id AND c.stream = p.stream) \
@@ -165,7 +180,7 @@ impl Store {
         let summary = |row: &sql::Row| {
             let state: ProgramState = row.json(1)?;
             Ok(ProgramSummary {
-                task_id: row.text(0).to_owned(),
+                task_id: row.text(0).into(),
                 revision: row.count(4) + u64::from(state.completed),
                 checkpoint: (!row.text(2).is_empty()).then(|| (row.text(2).to_owned(), row.count(3))),
                 state,

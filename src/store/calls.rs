@@ -7,7 +7,7 @@ use super::{
     sql::{Connection, Row},
 };
 use crate::domain::{
-    Code, Error, Result,
+    Code, Error, OrderId, Result, TaskId,
     budget::Spend,
     call::{Call, CallKind, CallStatus, Origin},
     order::Order,
@@ -40,7 +40,7 @@ pub struct JournalWrite<'a> {
 
 fn read_call(row: &Row) -> Result<Call> {
     Ok(Call {
-        task_id: row.text(0).to_owned(),
+        task_id: row.text(0).into(),
         stream: row.text(1).to_owned(),
         position: row.count(2),
         arguments: row.json(4)?,
@@ -50,7 +50,7 @@ fn read_call(row: &Row) -> Result<Call> {
 }
 
 /// Returns the result as it was stored.
-pub(super) fn insert(db: &mut dyn Connection, order_id: &str, call: &Call) -> Result<Option<String>> {
+pub(super) fn insert(db: &mut dyn Connection, order_id: &OrderId, call: &Call) -> Result<Option<String>> {
     let (state, arguments, result) = (to_json(call), to_json(&call.arguments), call.result.as_ref().map(to_json));
     let status = call.status.name();
     let row = params![order_id, call.task_id, call.stream, call.position, status, state, arguments, result];
@@ -58,29 +58,29 @@ pub(super) fn insert(db: &mut dyn Connection, order_id: &str, call: &Call) -> Re
     Ok(result)
 }
 
-fn another_copy(order_id: &str) -> Error {
+fn another_copy(order_id: &OrderId) -> Error {
     Error::new(Code::Fenced, "the journal changed under this run: another copy or an operator wrote to it")
         .hint(format!("See where it stands: sq work status {order_id}"))
 }
 
 pub(super) fn require_revision(
     db: &mut dyn Connection,
-    order_id: &str,
-    task_id: &str,
+    order_id: &OrderId,
+    task_id: &TaskId,
     stream: &str,
     expected: u64,
 ) -> Result<()> {
     if revision(db, order_id, task_id, stream)? == expected { Ok(()) } else { Err(another_copy(order_id)) }
 }
 
-fn revision(db: &mut dyn Connection, order_id: &str, task_id: &str, stream: &str) -> Result<u64> {
+fn revision(db: &mut dyn Connection, order_id: &OrderId, task_id: &TaskId, stream: &str) -> Result<u64> {
     let sql = "SELECT position FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 ORDER BY position DESC LIMIT 1";
     Ok(db.first(sql, params![order_id, task_id, stream])?.map_or(0, |row| row.count(0)))
 }
 
-/// The calls that are not completed, of one task or, for an empty id, of all.
-pub(super) fn unsettled(db: &mut dyn Connection, order_id: &str, task_id: &str) -> Result<Vec<Call>> {
-    let which_task = if task_id.is_empty() { "?2 = ''" } else { "task_id = ?2" };
+/// The calls that are not completed, of one task or of all.
+pub(super) fn unsettled(db: &mut dyn Connection, order_id: &OrderId, task_id: Option<&TaskId>) -> Result<Vec<Call>> {
+    let which_task = if task_id.is_none() { "CAST(?2 AS TEXT) IS NULL" } else { "task_id = ?2" };
     let sql = format!("SELECT {COLUMNS} FROM calls WHERE order_id = ?1 AND {which_task} AND status <> 'completed'");
     db.query(&sql, params![order_id, task_id])?.iter().map(read_call).collect()
 }
@@ -97,15 +97,15 @@ impl LockedOrder<'_> {
     }
 
     /// The block that a task's open call causes, if it has one.
-    pub(super) fn open_call_problem(&mut self, task_id: &str) -> Result<Option<Error>> {
-        let calls = unsettled(self.db, &self.id, task_id)?;
+    pub(super) fn open_call_problem(&mut self, task_id: &TaskId) -> Result<Option<Error>> {
+        let calls = unsettled(self.db, &self.id, Some(task_id))?;
         Ok(calls.iter().find(|call| call.is_open()).map(|call| call.unknown_outcome(&self.id)))
     }
 
     /// Marks what was in flight as uncertain, because its task has stopped.
-    pub(super) fn abandon_open_calls(&mut self, task_id: &str) -> Result<Option<Error>> {
+    pub(super) fn abandon_open_calls(&mut self, task_id: &TaskId) -> Result<Option<Error>> {
         let mut problem = None;
-        for mut call in unsettled(self.db, &self.id, task_id)?.into_iter().filter(Call::is_open) {
+        for mut call in unsettled(self.db, &self.id, Some(task_id))?.into_iter().filter(Call::is_open) {
             if call.status == CallStatus::Intent {
                 call.status = CallStatus::Uncertain;
                 self.update_call(&call, CallStatus::Intent)?;
@@ -130,13 +130,13 @@ impl LockedOrder<'_> {
             CallStatus::Retry => ("invocation.unsent", json!({ "id": id })),
             CallStatus::Parked => ("invocation.parked", json!({ "id": id })),
         };
-        self.emit(kind, &call.task_id, &call.worker_id, data);
+        self.emit(kind, Some(&call.task_id), &call.worker_id, data);
     }
 
     fn announce_intent(&mut self, call: &Call) {
         let Call { id, operation, attempt, replay_safe, .. } = call;
         let data = json!({ "id": id, "operation": operation, "attempt": attempt, "replay_safe": replay_safe });
-        self.emit("invocation.intent", &call.task_id, &call.worker_id, data);
+        self.emit("invocation.intent", Some(&call.task_id), &call.worker_id, data);
     }
 }
 
@@ -168,7 +168,7 @@ impl Store {
                     "program_id": write.stream.strip_prefix("program/"), "revision": write.revision + write.appended.len() as u64,
                     "checkpoint_bytes": checkpoint.len(), "attempt": task.attempts,
                 });
-                order.emit("program.pending", &task.id, &lease.worker_id, data);
+                order.emit("program.pending", Some(&task.id), &lease.worker_id, data);
             }
             if let Some(manifest) = write.manifest {
                 order.put_blob(&task.id, Blob::Manifest, manifest)?;
@@ -195,20 +195,20 @@ impl Store {
             call.notes.cause =
                 Some("its reply came after the lease had ended; `work invocations --json` shows it".into());
             order.update_call(&call, stored_status)?;
-            order.emit("invocation.late_result", &call.task_id, &lease.worker_id, json!({ "id": call.id }));
+            order.emit("invocation.late_result", Some(&call.task_id), &lease.worker_id, json!({ "id": call.id }));
             Ok(())
         })
     }
 
-    pub fn revision(&self, order_id: &str, task_id: &str, stream: &str) -> Result<u64> {
+    pub fn revision(&self, order_id: &OrderId, task_id: &TaskId, stream: &str) -> Result<u64> {
         self.read(|db| revision(db, order_id, task_id, stream))
     }
 
     /// Up to `limit` calls of one stream, following position `after`.
     pub fn calls_after(
         &self,
-        order_id: &str,
-        task_id: &str,
+        order_id: &OrderId,
+        task_id: &TaskId,
         stream: &str,
         after: u64,
         limit: u64,
@@ -224,27 +224,27 @@ impl Store {
     }
 
     /// Every call of one task, inherited ones included, without arguments and results.
-    pub fn call_outlines(&self, order_id: &str, task_id: &str) -> Result<Vec<Call>> {
+    pub fn call_outlines(&self, order_id: &OrderId, task_id: &TaskId) -> Result<Vec<Call>> {
         let sql = "SELECT task_id, stream, position, state, 'null', '' FROM calls \
                    WHERE order_id = ?1 AND task_id = ?2 ORDER BY stream, position";
         self.read(|db| db.query(sql, params![order_id, task_id]))?.iter().map(read_call).collect()
     }
 
     /// Every call of an order, inherited ones included.
-    pub fn calls(&self, order_id: &str, task_id: Option<&str>) -> Result<Vec<Call>> {
+    pub fn calls(&self, order_id: &OrderId, task_id: Option<&TaskId>) -> Result<Vec<Call>> {
         let sql = format!(
-            "SELECT {COLUMNS} FROM calls WHERE order_id = ?1 AND ?2 IN ('', task_id) ORDER BY task_id, stream, position"
+            "SELECT {COLUMNS} FROM calls WHERE order_id = ?1 AND task_id = coalesce(?2, task_id) ORDER BY task_id, stream, position"
         );
-        self.read(|db| db.query(&sql, params![order_id, task_id.unwrap_or("")]))?.iter().map(read_call).collect()
+        self.read(|db| db.query(&sql, params![order_id, task_id]))?.iter().map(read_call).collect()
     }
 
     /// What a task's calls have spent, over all its attempts.
-    pub fn task_spend(&self, order_id: &str, task_id: &str) -> Result<Spend> {
+    pub fn task_spend(&self, order_id: &OrderId, task_id: &TaskId) -> Result<Spend> {
         Ok(self.call_outlines(order_id, task_id)?.iter().map(Call::spend).fold(Spend::NOTHING, Spend::plus))
     }
 
     /// The order, with what its stopped and running tasks have spent added to the totals of the finished ones.
-    pub fn order_with_all_spend(&self, order_id: &str) -> Result<Order> {
+    pub fn order_with_all_spend(&self, order_id: &OrderId) -> Result<Order> {
         let Snapshot { mut order, tasks, .. } = self.snapshot(order_id)?;
         for task in tasks.iter().filter(|task| task.claims > 0 && !task.usage_recorded) {
             Some(self.task_spend(order_id, &task.id)?)
@@ -255,7 +255,7 @@ impl Store {
         Ok(order)
     }
 
-    pub fn unsettled_calls(&self, order_id: &str) -> Result<Vec<Call>> {
-        self.read(|db| unsettled(db, order_id, ""))
+    pub fn unsettled_calls(&self, order_id: &OrderId) -> Result<Vec<Call>> {
+        self.read(|db| unsettled(db, order_id, None))
     }
 }

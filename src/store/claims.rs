@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Blob, LockedOrder, ProgramState, Store, calls, queries};
+use super::{Blob, LockedOrder, ProgramState, Store, calls, locked_order::NO_TASK, queries};
 use crate::{
     domain::{
-        Result,
+        CallId, OrderId, Result, TaskId, Time,
         budget::Spend,
         lifecycle::{self, Ending},
         limits::LimitOverrides,
@@ -29,7 +29,7 @@ pub struct Claimant {
 
 pub struct Claim<'a> {
     pub claimant: &'a Claimant,
-    pub order_id: Option<&'a str>,
+    pub order_id: Option<&'a OrderId>,
     /// Whether the claimant can run a task. Others are left for someone who can.
     pub can_run: &'a dyn Fn(&Order, &Task) -> bool,
 }
@@ -72,7 +72,7 @@ pub struct Completion {
 
 #[derive(Debug, Clone, Default)]
 pub struct RunUsage {
-    pub invocation_id: String,
+    pub invocation_id: CallId,
     pub spend: Spend,
     pub tool_calls: u64,
     /// Those of `tool_calls` that no journal has charged to the order yet.
@@ -85,7 +85,7 @@ pub struct RunUsage {
 }
 
 impl RunUsage {
-    pub fn report(&self, task: &Task, observed_at: f64) -> Value {
+    pub fn report(&self, task: &Task, observed_at: Time) -> Value {
         let mut report = self.spend.report();
         let fields = json!({
             "task_id": task.id, "attempt": task.attempts, "observed_at": observed_at,
@@ -105,16 +105,16 @@ impl Store {
             return self.change(order_id, |order| order.claim_next(claim));
         }
         let now = self.now()?;
-        let mut cursor = (0.0, String::new());
+        let mut cursor = (Time::EPOCH, String::new());
         loop {
             let page = self.read(|db| db.query(READY_ORDERS, params![now, cursor.0, cursor.1, PAGE]))?;
             let Some(last) = page.last() else { return Ok(None) };
             if let Some(claimed) = self.claim_uncontested(claim, now, &cursor)? {
                 return Ok(Some(claimed));
             }
-            cursor = (last.real(0).unwrap_or(now), last.text(1).to_owned());
+            cursor = (last.time(0)?, last.text(1).to_owned());
             for row in &page {
-                if let Some(claimed) = self.change(row.text(1), |order| order.claim_next(claim))? {
+                if let Some(claimed) = self.change(&row.text(1).into(), |order| order.claim_next(claim))? {
                     return Ok(Some(claimed));
                 }
             }
@@ -122,19 +122,19 @@ impl Store {
     }
 
     /// Picks the order under the lock, so that busy workers do not all go for the same one.
-    fn claim_uncontested(&self, claim: &Claim, now: f64, after: &(f64, String)) -> Result<Option<Claimed>> {
+    fn claim_uncontested(&self, claim: &Claim, now: Time, after: &(Time, String)) -> Result<Option<Claimed>> {
         self.write(|db| {
             let sql = format!("{READY_ORDERS}{}", db.dialect().skip_locked);
             let Some(row) = db.first(&sql, params![now, after.0, after.1, 1u64])? else { return Ok(None) };
-            LockedOrder::apply(db, row.text(1), |order| order.claim_next(claim))
+            LockedOrder::apply(db, &row.text(1).into(), |order| order.claim_next(claim))
         })
     }
 
     /// Claims one task for a person's command, which also gives a blocked or waiting task another try.
     pub fn claim_task(
         &self,
-        order_id: &str,
-        task_id: &str,
+        order_id: &OrderId,
+        task_id: &TaskId,
         claimant: &Claimant,
         limits: Option<&LimitOverrides>,
     ) -> Result<Option<Claimed>> {
@@ -159,7 +159,7 @@ impl Store {
             if lease.claim.is_none() {
                 order.emit(
                     "task.heartbeat",
-                    &task.id,
+                    Some(&task.id),
                     &lease.worker_id,
                     json!({ "lease_expires_at": task.lease_expires_at }),
                 );
@@ -194,20 +194,22 @@ impl Store {
     }
 
     /// Takes back tasks whose holder is dead or whose lease has expired, and names the orders that changed.
-    pub fn recover(&self, order_id: Option<&str>, stale_after: Option<f64>) -> Result<Vec<String>> {
-        let is_lost = |task: &Task, now: f64| {
+    pub fn recover(&self, order_id: Option<&OrderId>, stale_after: Option<f64>) -> Result<Vec<OrderId>> {
+        let is_lost = |task: &Task, now: Time| {
             task.status == TaskStatus::Running
                 && (task.lease_expires_at.is_none_or(|expiry| expiry <= now)
                     || stale_after.is_some_and(|age| task.heartbeat_at.is_none_or(|beat| now - beat >= age))
                     || presence::liveness(task.holder.as_ref()) == Liveness::Dead)
         };
         let (running, now) = self.read(|db| {
-            let sql = "SELECT order_id, state FROM tasks WHERE status = 'running' AND ?1 IN ('', order_id)";
-            Ok((db.query(sql, params![order_id.unwrap_or("")])?, db.now()?))
+            let sql =
+                "SELECT order_id, state FROM tasks WHERE status = 'running' AND order_id = coalesce(?1, order_id)";
+            Ok((db.query(sql, params![order_id])?, db.now()?))
         })?;
         let mut changed = Vec::new();
         for row in running {
-            let (order_id, seen): (_, Task) = (row.text(0), row.json(1)?);
+            let order_id = &OrderId::from(row.text(0));
+            let seen: Task = row.json(1)?;
             let recovered = is_lost(&seen, now)
                 && self.change(order_id, |order| {
                     let mut task = order.task(&seen.id)?;
@@ -293,7 +295,7 @@ impl LockedOrder<'_> {
         self.save_task(&task)?;
         if task.status == TaskStatus::Succeeded {
             let sql = "SELECT task_id FROM dependencies WHERE order_id = ?1 AND needed_id = ?2";
-            for dependent in self.db.texts(sql, params![self.id, task.id])? {
+            for dependent in self.db.texts::<TaskId>(sql, params![self.id, task.id])? {
                 let mut dependent = self.task(&dependent)?;
                 dependent.unmet_dependencies -= 1;
                 self.save_task(&dependent)?;
@@ -308,9 +310,9 @@ impl LockedOrder<'_> {
         self.order.usage.iterations += run.iterations;
         self.order.usage.latency_ms += run.latency_ms;
         let usage = run.report(task, self.now);
-        self.emit("usage.recorded", &task.id, &task.worker_id, json!({ "invocation_id": run.invocation_id }));
+        self.emit("usage.recorded", Some(&task.id), &task.worker_id, json!({ "invocation_id": run.invocation_id }));
         let metadata = json!({ "invocation_id": run.invocation_id, "usage": usage });
-        let artifact = Artifact { task_id: task.id.clone(), ..Artifact::new("usage", metadata) };
+        let artifact = Artifact { task_id: Some(task.id.clone()), ..Artifact::new("usage", metadata) };
         self.add_artifact(artifact, &task.worker_id).map(drop)
     }
 
@@ -321,10 +323,10 @@ impl LockedOrder<'_> {
             self.put_program_state(&task.id, &ProgramState { completed: true, ..state.clone() })?;
             self.delete_blob(&task.id, Blob::Checkpoint(&stream))?;
             let data = json!({ "program_id": state.program_id, "revision": revision + 1, "attempt": task.attempts });
-            self.emit("program.completed", &task.id, &task.worker_id, data);
+            self.emit("program.completed", Some(&task.id), &task.worker_id, data);
         }
         for (kind, data) in &completion.events {
-            self.emit(kind, &task.id, &task.worker_id, data.clone());
+            self.emit(kind, Some(&task.id), &task.worker_id, data.clone());
         }
         let scope = self.order.value_scope();
         let mut writes: Vec<_> = completion.scoped_writes.iter().collect();
@@ -342,10 +344,10 @@ impl LockedOrder<'_> {
         }
         self.delete_blob(&task.id, Blob::Manifest)?;
         if let Some(manifest) = &completion.workspace {
-            self.put_blob("", Blob::Manifest, manifest)?;
+            self.put_blob(NO_TASK, Blob::Manifest, manifest)?;
         }
         self.put_blob(&task.id, Blob::Result, to_json(&completion.result).as_bytes())?;
-        self.add_artifact(Artifact { task_id: task.id.clone(), ..completion.artifact.clone() }, &task.worker_id)
+        self.add_artifact(Artifact { task_id: Some(task.id.clone()), ..completion.artifact.clone() }, &task.worker_id)
             .map(drop)
     }
 }

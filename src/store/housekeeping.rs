@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Store, calls, queries, sql::Connection};
-use crate::domain::{Result, call::Call, order::Order, task::TaskStatus, text};
+use crate::domain::{OrderId, Result, call::Call, order::Order, task::TaskStatus, text};
 
 const TABLES_BY_ORDER: [&str; 8] =
     ["tasks", "dependencies", "events", "artifacts", "programs", "calls", "blobs", "signals"];
 
 impl Store {
     /// Removes the orders that finished over `age` seconds ago, and names them.
-    pub fn collect_garbage(&self, age: f64, dry_run: bool) -> Result<Vec<String>> {
+    pub fn collect_garbage(&self, age: f64, dry_run: bool) -> Result<Vec<OrderId>> {
         let cutoff = self.now()? - age;
         let orders = self.orders(None)?;
         let successors: HashMap<_, _> =
@@ -56,10 +56,13 @@ impl Store {
                 let sql = format!(
                     "SELECT DISTINCT order_id FROM {table} WHERE NOT EXISTS (SELECT 1 FROM orders WHERE id = order_id)"
                 );
-                problems
-                    .extend(db.texts(&sql, &[])?.iter().map(|id| format!("{id}: it is gone, but has rows in {table}")));
+                problems.extend(
+                    db.texts::<OrderId>(&sql, &[])?
+                        .iter()
+                        .map(|id| format!("{id}: it is gone, but has rows in {table}")),
+                );
             }
-            Ok((db.texts("SELECT id FROM orders ORDER BY id", &[])?, problems))
+            Ok((db.texts::<OrderId>("SELECT id FROM orders ORDER BY id", &[])?, problems))
         })?;
         for id in &ids {
             let found = self.read_consistently(|db| order_problems(db, id)).unwrap_or_else(|error| vec![error.message]);
@@ -69,7 +72,7 @@ impl Store {
     }
 }
 
-fn remove_order(db: &mut dyn Connection, id: &str) -> Result<()> {
+fn remove_order(db: &mut dyn Connection, id: &OrderId) -> Result<()> {
     db.execute("DELETE FROM orders WHERE id = ?1", params![id])?;
     for table in TABLES_BY_ORDER {
         db.execute(&format!("DELETE FROM {table} WHERE order_id = ?1"), params![id])?;
@@ -77,7 +80,7 @@ fn remove_order(db: &mut dyn Connection, id: &str) -> Result<()> {
     db.execute("DELETE FROM scoped_values WHERE scope = ?1", params![id])
 }
 
-fn order_problems(db: &mut dyn Connection, id: &str) -> Result<Vec<String>> {
+fn order_problems(db: &mut dyn Connection, id: &OrderId) -> Result<Vec<String>> {
     let order: Order = queries::order(db, id)?;
     let tasks = queries::tasks(db, id)?;
     let mut problems = Vec::new();
@@ -103,7 +106,8 @@ fn order_problems(db: &mut dyn Connection, id: &str) -> Result<Vec<String>> {
     require(counts == order.task_counts, "its task counts are wrong".into());
 
     let ready = order.has_room_for_a_worker() && tasks.iter().any(|task| task.ready_at().is_some());
-    let listed = db.first("SELECT ready_at FROM orders WHERE id = ?1", params![id])?.and_then(|row| row.real(0));
+    let listed =
+        db.first("SELECT ready_at FROM orders WHERE id = ?1", params![id])?.and_then(|row| row.optional_time(0));
     require(ready == listed.is_some(), "the queue and its tasks disagree".into());
 
     let events = db.first("SELECT count(*), max(sequence) FROM events WHERE order_id = ?1", params![id])?;
@@ -111,14 +115,14 @@ fn order_problems(db: &mut dyn Connection, id: &str) -> Result<Vec<String>> {
     require(complete, "events are missing".into());
 
     let sql = "SELECT task_id FROM events WHERE order_id = ?1 AND kind = 'task.completed' GROUP BY task_id HAVING count(*) > 1";
-    for task_id in db.texts(sql, params![id])? {
+    for task_id in db.texts::<String>(sql, params![id])? {
         require(false, format!("task {task_id} completed more than once"));
     }
     let sql = "SELECT stream FROM calls WHERE order_id = ?1 GROUP BY task_id, stream HAVING count(*) <> max(position)";
-    for stream in db.texts(sql, params![id])? {
+    for stream in db.texts::<String>(sql, params![id])? {
         require(false, format!("the journal of {stream} has a gap"));
     }
-    for call in calls::unsettled(db, id, "")?.iter().filter(|call| call.is_open()) {
+    for call in calls::unsettled(db, id, None)?.iter().filter(|call| call.is_open()) {
         require(
             statuses.get(&call.task_id) != Some(&TaskStatus::Succeeded),
             format!("{} is open in a finished task", call.id),

@@ -22,13 +22,19 @@ fn a_late_result_withdraws_an_unused_retry_and_changes_nothing_else() {
 
     store.recover(None, Some(0.0)).unwrap();
     let author = &Author::default();
-    let retry =
-        Reconciliation { task_id: "t", invocation_id: "c", author, result: None, workspace: None, own_file: None };
+    let retry = Reconciliation {
+        task_id: &"t".into(),
+        invocation_id: &"c".into(),
+        author,
+        result: None,
+        workspace: None,
+        own_file: None,
+    };
     store.reconcile(&id, &retry).unwrap();
     store.resume(&id, &Resumption::default()).unwrap();
     store.keep_late_result(&claimed.lease, &sent[0], &json!("done")).unwrap();
 
     let call = store.calls(&id, None).unwrap().remove(0);
     assert_eq!((call.status, call.result, call.notes.late_result), (CallStatus::Uncertain, None, Some(json!("done"))));
-    assert!(store.claim_task(&id, "t", &claimant, None).unwrap().is_none());
+    assert!(store.claim_task(&id, &"t".into(), &claimant, None).unwrap().is_none());
 }

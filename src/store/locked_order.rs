@@ -9,16 +9,19 @@ use super::{
     sql::{Connection, Dialect},
 };
 use crate::domain::{
-    Result,
+    OrderId, Result, TaskId,
     lifecycle::{self, Change},
     order::{Artifact, Order, OrderStatus},
     task::{Lease, Task},
     text::{self, to_json},
 };
 
+/// In a `task_id` column, for what belongs to the order as a whole.
+pub const NO_TASK: &str = "";
+
 pub struct LockedOrder<'a> {
     pub db: &'a mut dyn Connection,
-    pub id: String,
+    pub id: OrderId,
     change: Change,
     stored_status: OrderStatus,
     tasks_changed: bool,
@@ -39,12 +42,13 @@ impl DerefMut for LockedOrder<'_> {
 }
 
 impl<'a> LockedOrder<'a> {
-    pub fn apply<T>(db: &'a mut dyn Connection, id: &str, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub fn apply<T>(db: &'a mut dyn Connection, id: &OrderId, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let Dialect { clock, for_update, .. } = db.dialect();
         // The outer query reads the clock after the lock, which may have been a long wait.
         let sql = format!("SELECT state, {clock} FROM (SELECT state FROM orders WHERE id = ?1{for_update}) AS locked");
         let row = db.first(&sql, params![id])?.ok_or_else(|| queries::no_such_order(id))?;
-        let (order, now): (Order, _) = (row.json(0)?, row.real(1).unwrap_or_default());
+        let order: Order = row.json(0)?;
+        let now = row.time(1)?;
         let stored_status = order.status;
         let change = Change { order, now, events: Vec::new() };
         let mut locked = Self { db, id: id.to_owned(), change, stored_status, tasks_changed: false };
@@ -53,7 +57,7 @@ impl<'a> LockedOrder<'a> {
         Ok(value)
     }
 
-    pub fn task(&mut self, task_id: &str) -> Result<Task> {
+    pub fn task(&mut self, task_id: &TaskId) -> Result<Task> {
         queries::task(self.db, &self.id, task_id)
     }
 
@@ -77,7 +81,7 @@ impl<'a> LockedOrder<'a> {
         artifact.artifact_id = text::timed_id("artifact", self.now, &format!("{}/artifact/{sequence}", self.id));
         artifact.created_at = self.now;
         let data = json!({ "artifact_id": artifact.artifact_id, "kind": artifact.kind });
-        self.emit("artifact.created", &artifact.task_id, actor, data);
+        self.emit("artifact.created", artifact.task_id.as_ref(), actor, data);
         let state = to_json(&artifact);
         self.db.execute("INSERT INTO artifacts VALUES (?1, ?2, ?3)", params![self.id, sequence, state])?;
         Ok(artifact)
@@ -100,7 +104,8 @@ impl<'a> LockedOrder<'a> {
         let Self { db, id, change: Change { mut order, now, events }, tasks_changed, .. } = self;
         for event in &events {
             let data = to_json(&event.data);
-            let row = params![id, event.sequence, event.kind, event.created_at, event.task_id, event.actor, data];
+            let task_id = event.task_id.as_deref().unwrap_or(NO_TASK);
+            let row = params![id, event.sequence, event.kind, event.created_at, task_id, event.actor, data];
             db.execute("INSERT INTO events VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)", row)?;
         }
         if events.is_empty() && !tasks_changed && !status_changed {
@@ -115,7 +120,8 @@ impl<'a> LockedOrder<'a> {
         let mut ready_at = None;
         if order.has_room_for_a_worker() {
             let sql = "SELECT min(ready_at) FROM tasks WHERE order_id = ?1 AND ready_at IS NOT NULL";
-            ready_at = db.first(sql, params![id])?.and_then(|row| row.real(0)).map(|at| at.max(order.created_at));
+            ready_at =
+                db.first(sql, params![id])?.and_then(|row| row.optional_time(0)).map(|at| at.max(order.created_at));
         }
         let sql = "UPDATE orders SET state = ?2, status = ?3, ready_at = ?4 WHERE id = ?1";
         db.execute(sql, params![id, state, order.status.name(), ready_at])

@@ -42,7 +42,7 @@ use self::{
     sql::{Connection, Recovery},
 };
 use crate::{
-    domain::{Code, Error, Result},
+    domain::{Code, Error, OrderId, Result, Time},
     os::{self, crash, files},
 };
 
@@ -116,7 +116,7 @@ impl Store {
         !matches!(self.location, Location::Temporary)
     }
 
-    pub fn now(&self) -> Result<f64> {
+    pub fn now(&self) -> Result<Time> {
         self.read(|db| db.now())
     }
 
@@ -168,7 +168,7 @@ impl Store {
     }
 
     /// One transaction on one order: lock it, read the clock, apply `body`, write rows and events.
-    fn change<T>(&self, order_id: &str, mut body: impl FnMut(&mut LockedOrder) -> Result<T>) -> Result<T> {
+    fn change<T>(&self, order_id: &OrderId, mut body: impl FnMut(&mut LockedOrder) -> Result<T>) -> Result<T> {
         self.write(|db| LockedOrder::apply(db, order_id, &mut body))
     }
 }

@@ -93,7 +93,7 @@ impl Model {
 
 struct Trial<'a> {
     store: &'a Store,
-    id: String,
+    id: OrderId,
     model: Model,
     leases: Vec<Lease>,
 }
@@ -192,9 +192,9 @@ impl Trial<'_> {
 
 fn play(store: &Store, steps: &[Step]) {
     let task = |(at, needs): (usize, &&[usize])| {
-        let dependencies = needs.iter().map(usize::to_string).collect();
+        let dependencies = needs.iter().map(|needed| needed.to_string().into()).collect();
         NewTask {
-            task: Task { id: at.to_string(), dependencies, max_attempts: ATTEMPTS, ..Task::default() },
+            task: Task { id: at.to_string().into(), dependencies, max_attempts: ATTEMPTS, ..Task::default() },
             ..NewTask::default()
         }
     };

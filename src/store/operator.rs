@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{LockedOrder, Store, calls};
 use crate::{
     domain::{
-        Code, Error, Result,
+        CallId, Code, Error, OrderId, Result, TaskId,
         budget::Budget,
         call::{Call, CallKind, CallStatus, Origin},
         limits::LimitOverrides,
@@ -17,8 +17,8 @@ use crate::{
 };
 
 pub struct Reconciliation<'a> {
-    pub task_id: &'a str,
-    pub invocation_id: &'a str,
+    pub task_id: &'a TaskId,
+    pub invocation_id: &'a CallId,
     pub author: &'a Author,
     /// The verified result. Without one, a single retry is allowed.
     pub result: Option<&'a Value>,
@@ -30,7 +30,7 @@ pub struct Reconciliation<'a> {
 
 #[derive(Default)]
 pub struct Resumption {
-    pub task_id: Option<String>,
+    pub task_id: Option<TaskId>,
     pub author: Author,
     /// Accepts what blocked the task, and these workspace fingerprints.
     pub accept_drift: Option<Vec<String>>,
@@ -40,8 +40,9 @@ pub struct Resumption {
 }
 
 impl LockedOrder<'_> {
-    pub(super) fn unsettled_call(&mut self, task_id: &str, invocation_id: &str, wanted: &str) -> Result<Call> {
-        let found = calls::unsettled(self.db, &self.id, task_id)?.into_iter().find(|call| call.id == invocation_id);
+    pub(super) fn unsettled_call(&mut self, task_id: &TaskId, invocation_id: &CallId, wanted: &str) -> Result<Call> {
+        let found =
+            calls::unsettled(self.db, &self.id, Some(task_id))?.into_iter().find(|call| call.id == *invocation_id);
         found.ok_or_else(|| {
             Error::new(
                 Code::NotFound,
@@ -67,7 +68,7 @@ impl LockedOrder<'_> {
 }
 
 impl Store {
-    pub fn reconcile(&self, order_id: &str, reconciliation: &Reconciliation) -> Result<()> {
+    pub fn reconcile(&self, order_id: &OrderId, reconciliation: &Reconciliation) -> Result<()> {
         let Reconciliation { task_id, invocation_id, author, result, workspace, own_file } = *reconciliation;
         self.change(order_id, |order| {
             let mut task = order.task(task_id)?;
@@ -92,7 +93,7 @@ impl Store {
             let data = json!({
                 "id": invocation_id, "reason": author.reason, "allow_retry": result.is_none(), "workspace": workspace,
             });
-            order.emit("invocation.reconciled", task_id, &author.actor, data);
+            order.emit("invocation.reconciled", Some(task_id), &author.actor, data);
             task.accepted_drift.extend(workspace.map(str::to_owned));
             task.own_files.extend(own_file.map(str::to_owned));
             if task.status == TaskStatus::Blocked {
@@ -107,7 +108,7 @@ impl Store {
         })
     }
 
-    pub fn resume(&self, order_id: &str, resumption: &Resumption) -> Result<()> {
+    pub fn resume(&self, order_id: &OrderId, resumption: &Resumption) -> Result<()> {
         self.change(order_id, |order| {
             if order.order.status != OrderStatus::Blocked {
                 return Err(order.refuse("resume"));
@@ -116,9 +117,9 @@ impl Store {
             if resumption.lifts_spend_caps {
                 (order.order.budget.max_cost, order.order.budget.max_tokens) = (None, None);
             }
-            let sql = "SELECT state FROM tasks WHERE order_id = ?1 AND status = 'blocked' AND ?2 IN ('', task_id)";
+            let sql = "SELECT state FROM tasks WHERE order_id = ?1 AND status = 'blocked' AND task_id = coalesce(?2, task_id)";
             let blocked: Vec<Task> =
-                order.db.states(sql, params![order_id, resumption.task_id.as_deref().unwrap_or("")])?;
+                order.db.states(sql, params![order_id, resumption.task_id])?;
             if let (Some(task_id), true) = (&resumption.task_id, blocked.is_empty()) {
                 let status = order.task(task_id)?.status;
                 return Err(Error::new(Code::InvalidState, format!("task {task_id} is {status}, not blocked"))
@@ -132,7 +133,7 @@ impl Store {
                     task.accepted_drift.extend(fingerprints.iter().cloned().chain(cause.map(str::to_owned)));
                     order.emit(
                         "task.drift_accepted",
-                        &task.id,
+                        Some(&task.id),
                         actor,
                         json!({ "reason": reason, "accepted": task.accepted_drift }),
                     );
@@ -143,7 +144,7 @@ impl Store {
             }
             order.emit(
                 "work.resumed",
-                resumption.task_id.as_deref().unwrap_or(""),
+                resumption.task_id.as_ref(),
                 actor,
                 json!({ "reason": reason, "spend_caps_lifted": resumption.lifts_spend_caps }),
             );

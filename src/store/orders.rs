@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Code, Error, Result,
+        Code, Error, OrderId, Result,
         call::Call,
         order::{Artifact, Author, Order, OrderStatus},
         task::{Program, Task, TaskStatus},
@@ -34,7 +34,7 @@ pub struct NewOrder<'a> {
     pub queue: bool,
     pub key: Option<OrderKey>,
     /// A stopped order that this one takes the place of, with its event count when it was read.
-    pub supersedes: Option<(String, u64)>,
+    pub supersedes: Option<(OrderId, u64)>,
     /// Claims the first task in the same transaction, so that no worker gets there first.
     pub claimant: Option<&'a Claimant>,
 }
@@ -43,13 +43,13 @@ pub struct NewOrder<'a> {
 pub struct OrderKey {
     pub name: String,
     /// The order that is expected to have the name now.
-    pub taken_from: Option<String>,
+    pub taken_from: Option<OrderId>,
 }
 
 pub enum Created {
-    New(String, Option<Box<Claimed>>),
+    New(OrderId, Option<Box<Claimed>>),
     /// Another order has the key.
-    Existing(String),
+    Existing(OrderId),
 }
 
 impl Store {
@@ -59,15 +59,16 @@ impl Store {
             let mut order = new.order.clone();
             order.created_at = db.now()?;
             if order.id.is_empty() {
-                order.id = text::timed_id("work", order.created_at, &distinguisher);
+                order.id = text::timed_id("work", order.created_at, &distinguisher).into();
             }
             let id = order.id.clone();
             if let Some(OrderKey { name, taken_from }) = &new.key {
                 let sql = "INSERT INTO order_keys VALUES (?1, ?2) ON CONFLICT (name) \
                            DO UPDATE SET order_id = excluded.order_id WHERE order_keys.order_id = ?3 RETURNING 1";
                 if db.first(sql, params![name, id, taken_from])?.is_none() {
-                    let holder = db.texts("SELECT order_id FROM order_keys WHERE name = ?1", params![name])?;
-                    return Ok(Created::Existing(holder.concat()));
+                    let holder: Vec<String> =
+                        db.texts("SELECT order_id FROM order_keys WHERE name = ?1", params![name])?;
+                    return Ok(Created::Existing(holder.concat().into()));
                 }
             }
             if let Some((old_id, seen_events)) = &new.supersedes {
@@ -85,7 +86,7 @@ impl Store {
             let state = to_json(&order);
             db.execute("INSERT INTO orders VALUES (?1, 'draft', NULL, ?2, ?3)", params![id, order.created_at, state])?;
             let claimed = LockedOrder::apply(db, &id, |locked| {
-                locked.emit("work.created", "", "cli", json!({ "goal": order.goal, "status": "draft" }));
+                locked.emit("work.created", None, "cli", json!({ "goal": order.goal, "status": "draft" }));
                 new.tasks.iter().try_for_each(|task| locked.insert_task(task))?;
                 if new.queue {
                     locked.queue()?;
@@ -98,33 +99,33 @@ impl Store {
         })
     }
 
-    pub fn add_task(&self, order_id: &str, new: &NewTask) -> Result<()> {
+    pub fn add_task(&self, order_id: &OrderId, new: &NewTask) -> Result<()> {
         self.change(order_id, |order| order.insert_task(new))
     }
 
-    pub fn queue(&self, order_id: &str) -> Result<()> {
+    pub fn queue(&self, order_id: &OrderId) -> Result<()> {
         self.change(order_id, |order| order.queue())
     }
 
-    pub fn decide(&self, order_id: &str, verdict: OrderStatus, author: &Author) -> Result<()> {
+    pub fn decide(&self, order_id: &OrderId, verdict: OrderStatus, author: &Author) -> Result<()> {
         self.change(order_id, |order| order.decide(verdict, author))
     }
 
-    pub fn add_artifact(&self, order_id: &str, artifact: &Artifact, actor: &str) -> Result<Artifact> {
+    pub fn add_artifact(&self, order_id: &OrderId, artifact: &Artifact, actor: &str) -> Result<Artifact> {
         self.change(order_id, |order| {
-            if !artifact.task_id.is_empty() {
-                order.task(&artifact.task_id)?;
+            if let Some(task_id) = &artifact.task_id {
+                order.task(task_id)?;
             }
             order.add_artifact(artifact.clone(), actor)
         })
     }
 
-    pub fn require_checkable(&self, order_id: &str) -> Result<()> {
+    pub fn require_checkable(&self, order_id: &OrderId) -> Result<()> {
         self.change(order_id, |order| order.require_checkable())
     }
 
     /// Records acceptance tests that have run: one artifact each, and the commands that failed.
-    pub fn record_checks(&self, order_id: &str, results: &[Artifact], failed: &[String]) -> Result<()> {
+    pub fn record_checks(&self, order_id: &OrderId, results: &[Artifact], failed: &[String]) -> Result<()> {
         self.change(order_id, |order| {
             for result in results {
                 order.add_artifact(result.clone(), "checks")?;
@@ -133,10 +134,10 @@ impl Store {
         })
     }
 
-    pub fn mark_delivered(&self, order_id: &str) -> Result<()> {
+    pub fn mark_delivered(&self, order_id: &OrderId) -> Result<()> {
         self.change(order_id, |order| {
             if !std::mem::replace(&mut order.order.delivered, true) {
-                order.emit("work.delivered", "", "cli", json!({}));
+                order.emit("work.delivered", None, "cli", json!({}));
             }
             Ok(())
         })
@@ -163,7 +164,7 @@ impl LockedOrder<'_> {
             }
             if self.db.first(exists, params![self.id, needed])?.is_none() {
                 let known = queries::tasks(self.db, &self.id)?;
-                let known: Vec<_> = known.iter().map(|task| task.id.as_str()).collect();
+                let known: Vec<_> = known.iter().map(|task| &*task.id).collect();
                 return Err(invalid(text::unknown("dependency", needed, &known)));
             }
             self.db.execute("INSERT INTO dependencies VALUES (?1, ?2, ?3)", params![self.id, needed, task.id])?;
@@ -182,13 +183,13 @@ impl LockedOrder<'_> {
         self.save_task(&task)
     }
 
-    fn supersede(&mut self, successor: &str, seen_events: u64) -> Result<()> {
+    fn supersede(&mut self, successor: &OrderId, seen_events: u64) -> Result<()> {
         if self.order.count(TaskStatus::Running) > 0 || self.order.event_count != seen_events {
             return Err(Error::new(Code::AlreadyRunning, format!("{} moved on in the meantime", self.id))
                 .hint(format!("See where it stands: sq work status {}", self.id)));
         }
         self.order.superseded_by = Some(successor.to_owned());
-        self.emit("work.superseded", "", "cli", json!({ "by": successor }));
+        self.emit("work.superseded", None, "cli", json!({ "by": successor }));
         if self.order.all_tasks_succeeded() {
             return Ok(());
         }

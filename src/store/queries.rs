@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::{Store, sql::Connection};
+use super::{Store, locked_order::NO_TASK, sql::Connection};
 use crate::domain::{
-    Code, Error, Result,
+    Code, Error, OrderId, Result, TaskId,
     order::{Artifact, Event, Order, OrderStatus},
     task::{Task, TaskStatus},
     text::{self, to_json},
@@ -21,11 +21,11 @@ pub(super) fn no_such_order(id: &str) -> Error {
     Error::new(Code::NotFound, format!("no WorkOrder matches `{id}`")).hint("See which there are: sq work list")
 }
 
-pub(super) fn order(db: &mut dyn Connection, id: &str) -> Result<Order> {
+pub(super) fn order(db: &mut dyn Connection, id: &OrderId) -> Result<Order> {
     db.states("SELECT state FROM orders WHERE id = ?1", params![id])?.pop().ok_or_else(|| no_such_order(id))
 }
 
-pub(super) fn task(db: &mut dyn Connection, order_id: &str, task_id: &str) -> Result<Task> {
+pub(super) fn task(db: &mut dyn Connection, order_id: &OrderId, task_id: &TaskId) -> Result<Task> {
     let found =
         db.states("SELECT state FROM tasks WHERE order_id = ?1 AND task_id = ?2", params![order_id, task_id])?.pop();
     found.ok_or_else(|| {
@@ -34,19 +34,20 @@ pub(super) fn task(db: &mut dyn Connection, order_id: &str, task_id: &str) -> Re
     })
 }
 
-pub(super) fn tasks(db: &mut dyn Connection, order_id: &str) -> Result<Vec<Task>> {
+pub(super) fn tasks(db: &mut dyn Connection, order_id: &OrderId) -> Result<Vec<Task>> {
     db.states("SELECT state FROM tasks WHERE order_id = ?1 ORDER BY position", params![order_id])
 }
 
 impl Store {
     /// The id of the one order that starts with `prefix`.
-    pub fn find_order(&self, prefix: &str) -> Result<String> {
-        let found = self.read(|db| match db.texts("SELECT id FROM orders WHERE id = ?1", params![prefix])? {
-            exact if !exact.is_empty() => Ok(exact),
-            _ => db.texts("SELECT id FROM orders WHERE substr(id, 1, length(?1)) = ?1 LIMIT 3", params![prefix]),
-        })?;
+    pub fn find_order(&self, prefix: &str) -> Result<OrderId> {
+        let found =
+            self.read(|db| match db.texts::<String>("SELECT id FROM orders WHERE id = ?1", params![prefix])? {
+                exact if !exact.is_empty() => Ok(exact),
+                _ => db.texts("SELECT id FROM orders WHERE substr(id, 1, length(?1)) = ?1 LIMIT 3", params![prefix]),
+            })?;
         match found.as_slice() {
-            [id] if !prefix.is_empty() => Ok(id.clone()),
+            [id] if !prefix.is_empty() => Ok(id.clone().into()),
             [] | [_] => Err(no_such_order(prefix)),
             _ => Err(Error::new(
                 Code::InvalidInput,
@@ -56,33 +57,33 @@ impl Store {
         }
     }
 
-    pub fn order_for_key(&self, key: &str) -> Result<Option<String>> {
+    pub fn order_for_key(&self, key: &str) -> Result<Option<OrderId>> {
         self.read(|db| Ok(db.texts("SELECT order_id FROM order_keys WHERE name = ?1", params![key])?.pop()))
     }
 
-    pub fn order(&self, id: &str) -> Result<Order> {
+    pub fn order(&self, id: &OrderId) -> Result<Order> {
         self.read(|db| order(db, id))
     }
 
-    pub fn task(&self, order_id: &str, task_id: &str) -> Result<Task> {
+    pub fn task(&self, order_id: &OrderId, task_id: &TaskId) -> Result<Task> {
         self.read(|db| task(db, order_id, task_id))
     }
 
-    pub fn tasks(&self, order_id: &str) -> Result<Vec<Task>> {
+    pub fn tasks(&self, order_id: &OrderId) -> Result<Vec<Task>> {
         self.read(|db| tasks(db, order_id))
     }
 
-    pub fn first_task(&self, order_id: &str) -> Result<Task> {
+    pub fn first_task(&self, order_id: &OrderId) -> Result<Task> {
         let sql = "SELECT state FROM tasks WHERE order_id = ?1 AND position = 0";
         self.read(|db| db.states(sql, params![order_id]))?.pop().ok_or_else(|| no_such_order(order_id))
     }
 
-    pub fn tasks_in(&self, order_id: &str, status: TaskStatus) -> Result<Vec<Task>> {
+    pub fn tasks_in(&self, order_id: &OrderId, status: TaskStatus) -> Result<Vec<Task>> {
         let sql = "SELECT state FROM tasks WHERE order_id = ?1 AND status = ?2 ORDER BY position";
         self.read(|db| db.states(sql, params![order_id, status.name()]))
     }
 
-    pub fn snapshot(&self, id: &str) -> Result<Snapshot> {
+    pub fn snapshot(&self, id: &OrderId) -> Result<Snapshot> {
         self.read_consistently(|db| {
             let artifacts =
                 db.states("SELECT state FROM artifacts WHERE order_id = ?1 ORDER BY sequence", params![id])?;
@@ -97,7 +98,7 @@ impl Store {
     }
 
     /// Oldest first: the `limit` that follow `after`, or else the newest `limit`.
-    pub fn events(&self, order_id: &str, after: Option<u64>, limit: Option<u64>) -> Result<Vec<Event>> {
+    pub fn events(&self, order_id: &OrderId, after: Option<u64>, limit: Option<u64>) -> Result<Vec<Event>> {
         let limit = limit.unwrap_or(u64::MAX);
         let after = match after {
             Some(after) => after,
@@ -110,8 +111,8 @@ impl Store {
             Ok(Event {
                 sequence: row.count(0),
                 kind: row.text(1).to_owned(),
-                created_at: row.real(2).unwrap_or_default(),
-                task_id: row.text(3).to_owned(),
+                created_at: row.time(2)?,
+                task_id: Some(row.text(3)).filter(|id| *id != NO_TASK).map(TaskId::from),
                 actor: row.text(4).to_owned(),
                 data: row.json(5)?,
             })
@@ -140,7 +141,7 @@ impl Store {
         let rows = self.read(|db| db.query("SELECT state, updated_at FROM workers ORDER BY updated_at DESC", &[]))?;
         let worker = |row: &super::sql::Row| {
             let mut state: serde_json::Map<String, Value> = row.json(0)?;
-            state.insert("updated_at".into(), text::to_value(&row.real(1)));
+            state.insert("updated_at".into(), text::to_value(&row.time(1)?));
             Ok(state.into())
         };
         rows.iter().map(worker).collect()

@@ -27,7 +27,7 @@ pub fn prepare(db: &mut dyn Connection, name: &str) -> Result<()> {
 }
 
 fn version(db: &mut dyn Connection, name: &str) -> Result<u64> {
-    let tables = db.texts(db.dialect().list_tables, &[])?;
+    let tables: Vec<String> = db.texts(db.dialect().list_tables, &[])?;
     if tables.is_empty() {
         return Ok(0);
     }

@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::domain::{Code, Error, Result};
+use crate::domain::{Code, Error, OrderId, Result, TaskId, Time};
 
 pub struct Dialect {
     pub begin_read: &'static str,
@@ -53,13 +53,14 @@ impl dyn Connection + '_ {
         self.query(sql, params)?.iter().map(|row| row.json(0)).collect()
     }
 
-    pub fn texts(&mut self, sql: &str, params: &[Param]) -> Result<Vec<String>> {
-        Ok(self.query(sql, params)?.iter().map(|row| row.text(0).to_owned()).collect())
+    /// The first column of every row, as text or as an id.
+    pub fn texts<T: From<String>>(&mut self, sql: &str, params: &[Param]) -> Result<Vec<T>> {
+        Ok(self.query(sql, params)?.iter().map(|row| row.text(0).to_owned().into()).collect())
     }
 
-    pub fn now(&mut self) -> Result<f64> {
+    pub fn now(&mut self) -> Result<Time> {
         let sql = format!("SELECT {}", self.dialect().clock);
-        Ok(self.first(&sql, &[])?.and_then(|row| row.real(0)).unwrap_or_default())
+        self.first(&sql, &[])?.ok_or_else(|| damaged("its clock gave no time"))?.time(0)
     }
 }
 
@@ -92,7 +93,9 @@ as_param! {
     String => |text| Param::Text(text),
     [u8] => |bytes| Param::Blob(bytes),
     u64 => |number| Param::Int(i64::try_from(*number).unwrap_or(i64::MAX)),
-    f64 => |number| Param::Real(*number),
+    Time => |time| Param::Real(time.seconds()),
+    OrderId => |id| Param::Text(id),
+    TaskId => |id| Param::Text(id),
 }
 
 impl<T: AsParam + ?Sized> AsParam for &T {
@@ -131,8 +134,12 @@ impl Row {
         if let Cell::Int(number) = self.0[column] { number.unsigned_abs() } else { 0 }
     }
 
-    pub fn real(&self, column: usize) -> Option<f64> {
-        if let Cell::Real(number) = self.0[column] { Some(number) } else { None }
+    pub fn optional_time(&self, column: usize) -> Option<Time> {
+        if let Cell::Real(seconds) = self.0[column] { Some(Time::from_seconds(seconds)) } else { None }
+    }
+
+    pub fn time(&self, column: usize) -> Result<Time> {
+        self.optional_time(column).ok_or_else(|| damaged("a row lacks its time"))
     }
 
     pub fn text(&self, column: usize) -> &str {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{LockedOrder, Store, calls};
 use crate::domain::{
-    Code, Error, Result,
+    CallId, Code, Error, OrderId, Result, TaskId, Time,
     call::{Call, CallKind, CallStatus},
     order::Author,
     task::{Task, TaskStatus},
@@ -23,8 +23,8 @@ fn awaited_signal(call: &Call) -> Option<&str> {
 
 impl LockedOrder<'_> {
     /// False if what a task is about to wait for came in the meantime.
-    pub(super) fn still_waits(&mut self, task_id: &str) -> Result<bool> {
-        for call in calls::unsettled(self.db, &self.id, task_id)? {
+    pub(super) fn still_waits(&mut self, task_id: &TaskId) -> Result<bool> {
+        for call in calls::unsettled(self.db, &self.id, Some(task_id))? {
             let (name, now) = (awaited_signal(&call).map(|name| to_json(&name)), self.now);
             let signalled = name.is_some() && self.db.first(NEXT_SIGNAL, params![self.id, name, now])?.is_some();
             if call.status == CallStatus::Parked && !signalled {
@@ -41,11 +41,11 @@ impl LockedOrder<'_> {
             // The loser runs again at once, and then waits under its own timeout.
             None => Err(Error::new(Code::Waiting, format!("another task took the signal `{name}`"))
                 .with("waiting_for", "signal")
-                .with("wake_at", self.now)),
+                .with("wake_at", self.now.seconds())),
         }
     }
 
-    fn wake(&mut self, task_id: &str) -> Result<()> {
+    fn wake(&mut self, task_id: &TaskId) -> Result<()> {
         let mut task = self.task(task_id)?;
         if task.status != TaskStatus::Waiting {
             return Ok(());
@@ -56,12 +56,12 @@ impl LockedOrder<'_> {
 }
 
 impl Store {
-    pub fn signal(&self, order_id: &str, name: &str, data: &Value, actor: &str) -> Result<()> {
+    pub fn signal(&self, order_id: &OrderId, name: &str, data: &Value, actor: &str) -> Result<()> {
         self.change(order_id, |order| {
             if order.order.status.is_terminal() || order.order.all_tasks_succeeded() {
                 return Err(order.refuse("signal"));
             }
-            order.emit("work.signalled", "", actor, json!({ "name": name }));
+            order.emit("work.signalled", None, actor, json!({ "name": name }));
             // A fork holds its parent's signals, under that order's numbers.
             let highest = order
                 .db
@@ -70,7 +70,7 @@ impl Store {
             let (sequence, now) = (order.order.event_count.max(highest + 1), order.now);
             let sql = "INSERT INTO signals VALUES (?1, ?2, ?3, ?4, ?5)";
             order.db.execute(sql, params![order_id, sequence, to_json(&name), now, to_json(data)])?;
-            let unsettled = calls::unsettled(order.db, order_id, "")?;
+            let unsettled = calls::unsettled(order.db, order_id, None)?;
             unsettled
                 .iter()
                 .filter(|call| awaited_signal(call) == Some(name))
@@ -79,8 +79,8 @@ impl Store {
     }
 
     /// The sequence and data of the oldest untaken signal that came by `deadline`.
-    pub fn next_signal(&self, order_id: &str, name: &str, deadline: Option<f64>) -> Result<Option<(u64, Value)>> {
-        let (name, deadline) = (to_json(&name), deadline.unwrap_or(f64::MAX));
+    pub fn next_signal(&self, order_id: &OrderId, name: &str, deadline: Option<Time>) -> Result<Option<(u64, Value)>> {
+        let (name, deadline) = (to_json(&name), deadline.unwrap_or(Time::NEVER));
         let row = self.read(|db| db.first(NEXT_SIGNAL, params![order_id, name, deadline]))?;
         row.map(|row| Ok((row.count(0), row.json(1)?))).transpose()
     }
@@ -88,9 +88,9 @@ impl Store {
     /// Allows a parked call once, with exactly its arguments, or answers it with a `PermissionError`.
     pub fn answer_approval(
         &self,
-        order_id: &str,
-        task_id: &str,
-        invocation_id: &str,
+        order_id: &OrderId,
+        task_id: &TaskId,
+        invocation_id: &CallId,
         allow: bool,
         author: &Author,
     ) -> Result<()> {
@@ -118,15 +118,15 @@ impl Store {
             }
             order.update_call(&call, CallStatus::Parked)?;
             let event = if allow { "invocation.allowed" } else { "invocation.denied" };
-            order.emit(event, task_id, &author.actor, json!({ "id": invocation_id, "reason": author.reason }));
+            order.emit(event, Some(task_id), &author.actor, json!({ "id": invocation_id, "reason": author.reason }));
             order.wake(task_id)
         })
     }
 
     /// Every waiting task with its order's id, oldest first.
-    pub fn waiting_tasks(&self, order_id: Option<&str>) -> Result<Vec<(String, Task)>> {
-        let sql = "SELECT order_id, state FROM tasks WHERE status = 'waiting' AND ?1 IN ('', order_id) ORDER BY order_id, position";
-        let rows = self.read(|db| db.query(sql, params![order_id.unwrap_or("")]))?;
-        rows.iter().map(|row| Ok((row.text(0).to_owned(), row.json(1)?))).collect()
+    pub fn waiting_tasks(&self, order_id: Option<&OrderId>) -> Result<Vec<(OrderId, Task)>> {
+        let sql = "SELECT order_id, state FROM tasks WHERE status = 'waiting' AND order_id = coalesce(?1, order_id) ORDER BY order_id, position";
+        let rows = self.read(|db| db.query(sql, params![order_id]))?;
+        rows.iter().map(|row| Ok((row.text(0).into(), row.json(1)?))).collect()
     }
 }

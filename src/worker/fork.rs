@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Runner, standalone};
 use crate::{
     domain::{
-        Code, Error, Result,
+        Code, Error, OrderId, Result, TaskId,
         call::{Call, CallKind, CallStatus, Origin},
         order::Order,
         task::{Program, Task, TaskStatus},
@@ -20,8 +20,8 @@ use crate::{
 };
 
 pub struct Fork<'a> {
-    pub order_id: &'a str,
-    pub task_id: Option<&'a str>,
+    pub order_id: &'a OrderId,
+    pub task_id: Option<&'a TaskId>,
     /// In place of the stored program. A null input keeps the stored one.
     pub program: Option<Program>,
     pub own_files: &'a [String],
@@ -115,7 +115,7 @@ impl Runner {
     }
 
     /// The order and all that have taken its place since.
-    fn stopped_lineage(&self, order_id: &str) -> Result<Vec<Order>> {
+    fn stopped_lineage(&self, order_id: &OrderId) -> Result<Vec<Order>> {
         let (mut lineage, mut next) = (Vec::new(), Some(order_id.to_owned()));
         while let Some(id) = next {
             super::recover(&self.store, &id)?;
@@ -134,7 +134,7 @@ impl Runner {
         Ok(lineage)
     }
 
-    fn carry(&self, lineage: &[Order], old: &Task, carried: &HashSet<&String>, fork: Option<&Fork>) -> Result<NewTask> {
+    fn carry(&self, lineage: &[Order], old: &Task, carried: &HashSet<&TaskId>, fork: Option<&Fork>) -> Result<NewTask> {
         let parent = &lineage[0];
         let mut task = old.unstarted();
         task.dependencies.retain(|needed| carried.contains(needed));
@@ -157,8 +157,9 @@ impl Runner {
                 ..program
             };
         }
-        let left_behind =
-            program::dependency_results(&self.store, parent, old)?.into_iter().filter(|(id, _)| !carried.contains(id));
+        let left_behind = program::dependency_results(&self.store, parent, old)?
+            .into_iter()
+            .filter(|(id, _)| !carried.contains(&TaskId::from(id.as_str())));
         program.results.extend(left_behind);
 
         let (inherited, prefix) =

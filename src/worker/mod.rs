@@ -17,7 +17,7 @@ use serde_json::Value;
 pub use self::work::toolbox;
 use crate::{
     domain::{
-        Code, Error, Result,
+        Code, Error, OrderId, Result, Time,
         call::Call,
         lifecycle::Ending,
         limits::LimitOverrides,
@@ -169,7 +169,9 @@ impl Runner {
         let may_pass = error.code == Code::InterpreterCrashed || error.detail("transient") == true;
         match error.code {
             Code::ProgramError | Code::TaskFailed => Ending::Failed { problem, retry: false },
-            Code::Waiting => Ending::Waiting { wake_at: error.detail("wake_at").as_f64(), problem },
+            Code::Waiting => {
+                Ending::Waiting { wake_at: error.detail("wake_at").as_f64().map(Time::from_seconds), problem }
+            }
             Code::Interrupted | Code::Cancelled | Code::Fenced | Code::StoreUnavailable => Ending::Released,
             _ if may_pass && self.options.retries && task.attempts < task.max_attempts => {
                 Ending::Failed { problem, retry: true }
@@ -180,7 +182,7 @@ impl Runner {
 }
 
 /// Takes back an order's tasks from dead holders.
-pub fn recover(store: &Store, order_id: &str) -> Result<()> {
+pub fn recover(store: &Store, order_id: &OrderId) -> Result<()> {
     let start = Instant::now();
     loop {
         store.recover(Some(order_id), None)?;

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::{Execution, Observer, Runner};
 use crate::{
-    domain::{Code, Error, Result, order::Order, task::Task},
+    domain::{Code, Error, OrderId, Result, TaskId, Time, order::Order, task::Task},
     os::{self, signals, stop::Stop},
     store::{Claim, Claimed},
 };
@@ -25,7 +25,7 @@ const TICK: Duration = Duration::from_millis(50);
 
 #[derive(Serialize)]
 pub struct Plan {
-    pub order_id: Option<String>,
+    pub order_id: Option<OrderId>,
     pub concurrency: usize,
     /// Ends when nothing more can be claimed.
     pub once: bool,
@@ -40,7 +40,7 @@ pub struct Plan {
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Stats {
-    pub started_at: f64,
+    pub started_at: Time,
     pub claimed: u64,
     pub succeeded: u64,
     pub blocked: u64,
@@ -49,7 +49,7 @@ pub struct Stats {
     pub waiting: u64,
     pub recovered_orders: u64,
     pub execution_errors: u64,
-    pub last_activity_at: Option<f64>,
+    pub last_activity_at: Option<Time>,
     pub last_error: String,
 }
 
@@ -63,7 +63,7 @@ struct State {
     changes: u64,
     active: BTreeMap<usize, Value>,
     /// The tasks that were left alone, and why.
-    skipped: BTreeMap<(String, String), Error>,
+    skipped: BTreeMap<(OrderId, TaskId), Error>,
 }
 
 struct Pool<'a> {
@@ -158,7 +158,7 @@ impl Pool<'_> {
         };
         let claimed = runner.store.claim(&Claim {
             claimant: &runner.claimant(),
-            order_id: self.plan.order_id.as_deref(),
+            order_id: self.plan.order_id.as_ref(),
             can_run: &can_run,
         });
         let mut state = os::lock(&self.state);
@@ -190,7 +190,7 @@ impl Pool<'_> {
     }
 
     fn keep_house(&self, runner: &Runner, status: &str) -> Result<()> {
-        let recovered = runner.store.recover(self.plan.order_id.as_deref(), self.plan.stale_after)?.len() as u64;
+        let recovered = runner.store.recover(self.plan.order_id.as_ref(), self.plan.stale_after)?.len() as u64;
         let mut state = os::lock(&self.state);
         state.stats.recovered_orders += recovered;
         state.changes += recovered;
@@ -205,7 +205,7 @@ impl Pool<'_> {
         let (id, state) = (&runner.options.worker_id, os::lock(&self.state));
         let report = json!({
             "worker_id": id, "status": status, "pid": std::process::id(), "hostname": os::hostname(), "started_at": state.stats.started_at,
-            "reference": self.plan.order_id.as_deref().unwrap_or_default(), "active": state.active.values().collect::<Vec<_>>(),
+            "reference": self.plan.order_id.as_deref().unwrap_or(""), "active": state.active.values().collect::<Vec<_>>(),
             "stats": state.stats, "config": self.plan, "holder": runner.claimant().holder,
         });
         drop(state);

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Runner, fork::Fork};
 use crate::{
     domain::{
-        Code, Error, Result,
+        Code, Error, OrderId, Result, TaskId,
         call::Call,
         limits::LimitOverrides,
         order::{Order, OrderStatus},
@@ -43,8 +43,8 @@ pub struct Request {
 
 /// A task that a foreground command has set out to run.
 pub struct Taken {
-    pub order_id: String,
-    pub task_id: String,
+    pub order_id: OrderId,
+    pub task_id: TaskId,
     pub state: State,
 }
 
@@ -115,7 +115,7 @@ impl Runner {
                 if self.continues(request, &last, &last_task)? {
                     return self
                         .take(&last.id, &last_task.id, Some(&request.limits))
-                        .map_err(|error| error.with("work_order_id", last.id));
+                        .map_err(|error| error.with("work_order_id", last.id.as_str()));
                 }
                 if request.earlier == Earlier::Reuse {
                     let fork = Fork {
@@ -146,19 +146,19 @@ impl Runner {
     }
 
     /// Claims one task, or returns the result that it has already.
-    pub fn take(&self, order_id: &str, task_id: &str, limits: Option<&LimitOverrides>) -> Result<Taken> {
+    pub fn take(&self, order_id: &OrderId, task_id: &TaskId, limits: Option<&LimitOverrides>) -> Result<Taken> {
         self.taken(order_id, task_id, self.store.claim_task(order_id, task_id, &self.claimant(), limits)?)
     }
 
     /// Claims one task, or says why it cannot be.
-    pub fn claim(&self, order_id: &str, task_id: &str, limits: Option<&LimitOverrides>) -> Result<Claimed> {
+    pub fn claim(&self, order_id: &OrderId, task_id: &TaskId, limits: Option<&LimitOverrides>) -> Result<Claimed> {
         match self.store.claim_task(order_id, task_id, &self.claimant(), limits)? {
             Some(claimed) => Ok(claimed),
             None => Err(unclaimable(&self.store.order(order_id)?, &self.store.task(order_id, task_id)?)),
         }
     }
 
-    pub fn taken(&self, order_id: &str, task_id: &str, claimed: Option<Claimed>) -> Result<Taken> {
+    pub fn taken(&self, order_id: &OrderId, task_id: &TaskId, claimed: Option<Claimed>) -> Result<Taken> {
         let state = match claimed {
             Some(claimed) => State::Claimed(Box::new(claimed)),
             None => match (self.store.order(order_id)?, self.store.task(order_id, task_id)?) {
@@ -168,11 +168,11 @@ impl Runner {
                 (order, task) => return Err(unclaimable(&order, &task)),
             },
         };
-        Ok(Taken { order_id: order_id.into(), task_id: task_id.into(), state })
+        Ok(Taken { order_id: order_id.clone(), task_id: task_id.clone(), state })
     }
 
     /// A fork takes its parent's place, also for the command that made the parent.
-    fn latest_of_lineage(&self, order_id: &str) -> Result<(Order, Task)> {
+    fn latest_of_lineage(&self, order_id: &OrderId) -> Result<(Order, Task)> {
         let mut order = self.store.order(order_id)?;
         while let Some(successor) = &order.superseded_by {
             order = self.store.order(successor)?;
@@ -229,16 +229,16 @@ impl Runner {
     }
 }
 
-pub fn require_no_open_call(store: &Store, order_id: &str) -> Result<()> {
+pub fn require_no_open_call(store: &Store, order_id: &OrderId) -> Result<()> {
     let open = store.unsettled_calls(order_id)?.into_iter().find(Call::is_open);
-    open.map_or(Ok(()), |call| Err(call.unknown_outcome(order_id).with("work_order_id", order_id)))
+    open.map_or(Ok(()), |call| Err(call.unknown_outcome(order_id).with("work_order_id", order_id.as_str())))
 }
 
 /// Lists a task's committed effects in an error, leaving out one stream's.
 pub fn require_no_effects(
     store: &Store,
-    order_id: &str,
-    task_id: &str,
+    order_id: &OrderId,
+    task_id: &TaskId,
     except: Option<&str>,
     subject: &str,
 ) -> Result<()> {
@@ -263,7 +263,7 @@ pub fn require_no_effects(
         String::new()
     };
     Err(Error::new(Code::EffectsCommitted, format!("{subject}, and has had these effects:{lines}{more}"))
-        .with("work_order_id", order_id)
+        .with("work_order_id", order_id.as_str())
         .with("effects", listed.iter().map(journal::outline).collect::<Value>()))
 }
 

@@ -12,7 +12,7 @@ use crate::{
     agent::{self, Assignment},
     config::{harness::Harness, policy},
     domain::{
-        Code, Error, Result,
+        Code, Error, OrderId, Result,
         order::Order,
         task::{Program, Role, Task},
     },
@@ -65,7 +65,7 @@ impl Runner {
         Ok(Toolbox { limits, mcp: self.mcp.clone(), role: task.role, caps_spend: order.budget.caps_spend(), ..tools })
     }
 
-    pub fn stored_program(&self, order_id: &str, task: &Task) -> Result<Option<Program>> {
+    pub fn stored_program(&self, order_id: &OrderId, task: &Task) -> Result<Option<Program>> {
         task.program_id.as_deref().map_or(Ok(None), |id| self.store.json_blob(order_id, &task.id, Blob::Program(id)))
     }
 
@@ -111,7 +111,7 @@ impl Runner {
         let program_id = task.program_id.as_deref().ok_or_else(missing)?;
         let mut result: Value = self.store.json_blob(&order.id, &task.id, Blob::Result)?.ok_or_else(missing)?;
         let stream = Program::stream(program_id);
-        recheck::stream(&self.store, [&order.id, &task.id, &stream], &self.toolbox(order, task)?)?;
+        recheck::stream(&self.store, &order.id, &task.id, &stream, &self.toolbox(order, task)?)?;
         result["recovery"] = "reused".into();
         Ok(result)
     }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::manifest::{FileDigest, records};
-use crate::os::files;
+use crate::{domain::Time, os::files};
 
 pub type Stat = [u8; 32];
 const VALUE_BYTES: usize = size_of::<Stat>() + size_of::<FileDigest>();
@@ -26,9 +26,9 @@ pub fn stat(file: &Metadata) -> Stat {
 }
 
 /// A file written within one clock tick of the scan could change again and keep its times.
-pub fn is_settled(file: &Metadata, scan_began: f64) -> bool {
+pub fn is_settled(file: &Metadata, scan_began: Time) -> bool {
     let tick = if file.ctime_nsec() == 0 { 2.0 } else { 0.05 };
-    file.ctime() as f64 + file.ctime_nsec() as f64 / 1e9 + tick < scan_began
+    file.ctime() as f64 + file.ctime_nsec() as f64 / 1e9 + tick < scan_began.seconds()
 }
 
 pub struct StatCache {

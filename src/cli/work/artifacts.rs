@@ -1,19 +1,19 @@
 use clap::Args;
 
-use super::OrderId;
+use super::OneOrder;
 use crate::{
     cli::{
         Context, Exit, arguments,
         output::{one_line, table},
     },
-    domain::{Result, order::Artifact, task::parse_task_id},
+    domain::{Result, TaskId, order::Artifact, task::parse_task_id},
 };
 
 /// List an order's artifacts
 #[derive(Args)]
 pub struct Artifacts {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
 }
 
 impl Artifacts {
@@ -22,7 +22,12 @@ impl Artifacts {
         let artifacts = store.snapshot(&id)?.artifacts;
         let row = |artifact: &Artifact| {
             let Artifact { artifact_id, kind, task_id, path, content, .. } = artifact.clone();
-            [artifact_id, kind, task_id, if path.is_empty() { one_line(&content, 60) } else { path }]
+            [
+                artifact_id,
+                kind,
+                task_id.as_deref().unwrap_or("").to_owned(),
+                if path.is_empty() { one_line(&content, 60) } else { path },
+            ]
         };
         context.show(&artifacts, || {
             table(["ID", "KIND", "TASK", "PATH OR CONTENT"], artifacts.iter().map(row), "No artifacts.")
@@ -34,13 +39,13 @@ impl Artifacts {
 #[derive(Args)]
 pub struct ArtifactAdd {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// Any word
     #[arg(long, value_parser = arguments::not_blank)]
     kind: String,
     /// The task that it belongs to
     #[arg(long, value_parser = parse_task_id)]
-    task: Option<String>,
+    task: Option<TaskId>,
     /// Where the thing is; it is not read
     #[arg(long)]
     path: Option<String>,
@@ -58,11 +63,10 @@ pub struct ArtifactAdd {
 impl ArtifactAdd {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
-        let [task_id, path, content, digest] =
-            [self.task, self.path, self.content, self.digest].map(Option::unwrap_or_default);
+        let [path, content, digest] = [self.path, self.content, self.digest].map(Option::unwrap_or_default);
         let artifact = store.add_artifact(
             &id,
-            &Artifact { kind: self.kind, task_id, path, content, digest, ..Artifact::default() },
+            &Artifact { kind: self.kind, task_id: self.task, path, content, digest, ..Artifact::default() },
             &self.actor,
         )?;
         context.show(&artifact, || format!("Added {} to {id}.", artifact.artifact_id))

@@ -1,11 +1,11 @@
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{OrderId, views};
+use super::{OneOrder, views};
 use crate::{
     cli::{Context, Exit, arguments},
     domain::{
-        Result,
+        Result, TaskId, Time,
         budget::{self, BudgetPhase, Money, Risk},
         order::Order,
         task::parse_task_id,
@@ -16,7 +16,7 @@ use crate::{
 #[derive(Args)]
 pub struct Usage {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
 }
 
 impl Usage {
@@ -31,13 +31,13 @@ impl Usage {
 #[derive(Args)]
 pub struct Policy {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// Admission needs room under each cap; completion only needs the caps to have held
     #[arg(long, value_name = "admission|completion", default_value = "admission")]
     phase: BudgetPhase,
     /// Also judge this task's risk
     #[arg(long, value_parser = parse_task_id)]
-    task: Option<String>,
+    task: Option<TaskId>,
     /// Suppose that the task had this risk
     #[arg(long, requires = "task")]
     risk: Option<Risk>,
@@ -88,7 +88,7 @@ impl Policy {
     }
 }
 
-pub fn decision(order: &Order, phase: BudgetPhase, usage: &budget::Usage, now: f64, risk: Option<Risk>) -> Value {
+pub fn decision(order: &Order, phase: BudgetPhase, usage: &budget::Usage, now: Time, risk: Option<Risk>) -> Value {
     let violations = order.budget.violations(phase, usage, now - order.created_at, risk);
     let reasons: Vec<_> = violations.iter().map(|violation| violation.message.as_str()).collect();
     let reason = if reasons.is_empty() { "within the budget".to_owned() } else { reasons.join("; ") };

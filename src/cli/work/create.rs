@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
-use super::{OrderId, views};
+use super::{OneOrder, views};
 use crate::{
     agent::session,
     cli::{
@@ -12,7 +12,7 @@ use crate::{
     },
     config::{harness::anchor, policy},
     domain::{
-        Code, Error, Result,
+        Code, Error, Result, TaskId,
         budget::Risk,
         order::Order,
         task::{Program, Role, Task, parse_task_id},
@@ -131,7 +131,7 @@ pub struct Create {
     draft: bool,
     /// The first task's id
     #[arg(long, default_value = "primary", value_parser = parse_task_id)]
-    task_id: String,
+    task_id: TaskId,
     /// The first task's title
     #[arg(long, default_value = "Implementation")]
     task_title: String,
@@ -203,19 +203,19 @@ impl Create {
 #[derive(Args)]
 pub struct AddTask {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// What the task is for, and a model's prompt
     #[arg(value_parser = arguments::not_blank)]
     goal: String,
     /// Its id in the order
     #[arg(long, value_parser = parse_task_id)]
-    task_id: String,
+    task_id: TaskId,
     /// [default: its id]
     #[arg(long)]
     title: Option<String>,
     /// A task that must succeed first; a program sees its value in `results`
     #[arg(long, value_name = "TASK_ID", value_parser = parse_task_id)]
-    depends_on: Vec<String>,
+    depends_on: Vec<TaskId>,
     #[command(flatten)]
     task: TaskFlags,
 }
@@ -229,7 +229,7 @@ impl AddTask {
         let (harness, harness_source) =
             if takes_orders { (first.harness, first.harness_source) } else { ("program".into(), "program".into()) };
         let task = Task {
-            title: self.title.unwrap_or_else(|| self.task_id.clone()),
+            title: self.title.unwrap_or_else(|| self.task_id.to_string()),
             id: self.task_id,
             goal: self.goal,
             dependencies: self.depends_on,
@@ -247,7 +247,7 @@ impl AddTask {
 #[derive(Args)]
 pub struct Queue {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
 }
 
 impl Queue {

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::OrderId;
+use super::OneOrder;
 use crate::{
     cli::{
         Context, Exit,
@@ -12,7 +12,7 @@ use crate::{
         output::table,
     },
     domain::{
-        Result,
+        Result, TaskId,
         task::{Program, parse_task_id},
         text,
     },
@@ -24,10 +24,10 @@ use crate::{
 #[derive(Args)]
 pub struct Fork {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// Which task [default: the one that failed or is blocked]
     #[arg(long, value_parser = parse_task_id)]
-    task: Option<String>,
+    task: Option<TaskId>,
     /// The corrected program [default: the stored one]
     #[arg(long, value_name = "FILE")]
     code: Option<PathBuf>,
@@ -53,7 +53,7 @@ impl Fork {
         let program = self.code.as_deref().map(|file| self.input.program(file, Program::DEFAULT_ID)).transpose()?;
         let fork = fork::Fork {
             order_id: &order_id,
-            task_id: self.task.as_deref(),
+            task_id: self.task.as_ref(),
             program,
             own_files: &own_files,
             from_call: self.from_call,

@@ -1,14 +1,13 @@
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{OrderId, views};
+use super::{OneOrder, views};
 use crate::{
     cli::{Context, Exit, output::one_line},
     domain::{
-        Result,
+        OrderId, Result, TaskId,
         call::{Call, CallKind, CallStatus},
         task::parse_task_id,
-        text,
     },
     journal,
     os::secrets,
@@ -19,7 +18,7 @@ use crate::{
 #[derive(Args)]
 pub struct Events {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// Only the newest N, or the next N after --after-sequence
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
@@ -42,10 +41,10 @@ impl Events {
 #[derive(Args)]
 pub struct Programs {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// Only this task's
     #[arg(long, value_parser = parse_task_id)]
-    task: Option<String>,
+    task: Option<TaskId>,
 }
 
 impl Programs {
@@ -79,10 +78,10 @@ impl Programs {
 #[derive(Args)]
 pub struct Invocations {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// Only this task's
     #[arg(long, value_parser = parse_task_id)]
-    task: Option<String>,
+    task: Option<TaskId>,
     /// Only those that are not settled
     #[arg(long)]
     open: bool,
@@ -98,7 +97,7 @@ impl Invocations {
                 };
                 store.unsettled_calls(&id)?.into_iter().filter(is_wanted).collect()
             }
-            false => own_calls(&store, &id, self.task.as_deref())?,
+            false => own_calls(&store, &id, self.task.as_ref())?,
         };
         let programs = store.programs(&id)?;
         let view = |call: &Call| {
@@ -110,7 +109,7 @@ impl Invocations {
             )
         };
         let line = |call: &Call| {
-            let (safe, when) = (if call.replay_safe { "True" } else { "False" }, text::show_time(call.started_at));
+            let (safe, when) = (if call.replay_safe { "True" } else { "False" }, call.started_at);
             let what = one_line(&journal::describe(call), 300);
             format!(
                 "{}  {}  {}  attempt={}  replay_safe={safe}  {when}  {what}\n",
@@ -124,7 +123,7 @@ impl Invocations {
 }
 
 /// An order's calls in the order they were made, without clock readings and what a fork only inherited.
-pub fn own_calls(store: &Store, order_id: &str, task_id: Option<&str>) -> Result<Vec<Call>> {
+pub fn own_calls(store: &Store, order_id: &OrderId, task_id: Option<&TaskId>) -> Result<Vec<Call>> {
     task_id.map(|task| store.task(order_id, task)).transpose()?;
     let mut calls = store.calls(order_id, task_id)?;
     calls.retain(|call| call.stream != INHERITED && call.kind != CallKind::Reading);
@@ -134,7 +133,7 @@ pub fn own_calls(store: &Store, order_id: &str, task_id: Option<&str>) -> Result
     Ok(calls)
 }
 
-fn invocation(order_id: &str, call: &Call, workspace: Option<&str>) -> Value {
+fn invocation(order_id: &OrderId, call: &Call, workspace: Option<&str>) -> Value {
     // The shape that `reconcile --result` takes.
     let saved = |result: &Value| {
         secrets::redact_strings(&if call.kind == CallKind::Envelope {

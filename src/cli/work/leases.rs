@@ -1,11 +1,11 @@
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{AnyOrder, OrderId, views};
+use super::{AnyOrder, OneOrder, views};
 use crate::{
     cli::{Context, Exit, arguments},
     domain::{
-        Code, Error, Result,
+        Code, Error, Result, TaskId,
         lifecycle::Ending,
         task::{Lease, parse_task_id},
     },
@@ -31,10 +31,10 @@ impl Claim {
         let store = context.store()?;
         let (order_id, claimant) =
             (self.order.find(&store)?, Claimant { worker_id: self.worker, holder: None, lease_seconds: self.lease });
-        store.recover(order_id.as_deref(), None)?;
+        store.recover(order_id.as_ref(), None)?;
         match store.claim(&store::Claim {
             claimant: &claimant,
-            order_id: order_id.as_deref(),
+            order_id: order_id.as_ref(),
             can_run: &|_, task| !task.reserved,
         })? {
             Some(store::Claimed { order, task, .. }) => context
@@ -49,10 +49,10 @@ impl Claim {
 #[derive(Args)]
 struct Held {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// The task
     #[arg(value_parser = parse_task_id)]
-    task_id: String,
+    task_id: TaskId,
     /// The worker that holds it
     #[arg(long)]
     worker: String,
@@ -86,7 +86,7 @@ impl Heartbeat {
         let (store, lease) = self.held.open(context)?;
         let task = store.renew(&lease, self.lease)?;
         context.show(&views::task(context, &task), || {
-            format!("Renewed {} until {:.3}", task.id, task.lease_expires_at.unwrap_or_default())
+            format!("Renewed {} until {:.3}", task.id, task.lease_expires_at.unwrap_or_default().seconds())
         })
     }
 }
@@ -163,7 +163,7 @@ pub struct Recover {
 impl Recover {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let store = context.store()?;
-        let changed = store.recover(self.order.find(&store)?.as_deref(), self.stale_after)?;
+        let changed = store.recover(self.order.find(&store)?.as_ref(), self.stale_after)?;
         let orders =
             changed.iter().map(|id| Ok(views::order(context, &store.snapshot(id)?))).collect::<Result<Value>>()?;
         context.show(&orders, || format!("Recovered {} WorkOrder(s).", changed.len()))

@@ -21,7 +21,7 @@ use clap::Args;
 
 use super::{Context, Exit};
 use crate::{
-    domain::{Code, Error, Result},
+    domain::{Code, Error, OrderId, Result},
     store::Store,
 };
 
@@ -71,14 +71,14 @@ commands! {
 }
 
 #[derive(Args)]
-pub struct OrderId {
+pub struct OneOrder {
     /// The order's id, or a unique start of it
     #[arg(value_name = "WORK_ID")]
     id: String,
 }
 
-impl OrderId {
-    fn open(&self, context: &Context) -> Result<(Store, String)> {
+impl OneOrder {
+    fn open(&self, context: &Context) -> Result<(Store, OrderId)> {
         let store = context.store()?;
         store.find_order(&self.id).map(|id| (store, id))
     }
@@ -92,7 +92,7 @@ pub struct AnyOrder {
 }
 
 impl AnyOrder {
-    fn find(&self, store: &Store) -> Result<Option<String>> {
+    fn find(&self, store: &Store) -> Result<Option<OrderId>> {
         self.prefix.as_deref().map(|prefix| store.find_order(prefix)).transpose()
     }
 }

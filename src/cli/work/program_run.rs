@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::OrderId;
+use super::OneOrder;
 use crate::{
     cli::{
         Context, Exit,
@@ -10,7 +10,7 @@ use crate::{
         foreground::{self, Foreground, Style},
     },
     domain::{
-        Code, Error, Result,
+        Code, Error, OrderId, Result, TaskId,
         task::{Program, Task, TaskStatus, parse_task_id},
     },
     worker::{
@@ -23,7 +23,7 @@ use crate::{
 #[derive(Args)]
 pub struct ProgramRun {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// The program [default: the one stored with the task]
     #[arg(long, value_name = "FILE")]
     code: Option<PathBuf>,
@@ -32,7 +32,7 @@ pub struct ProgramRun {
     program_id: Option<String>,
     /// Which task [default: the first that is ready]
     #[arg(long, value_parser = parse_task_id)]
-    task: Option<String>,
+    task: Option<TaskId>,
     #[command(flatten)]
     input: Input,
     #[command(flatten)]
@@ -57,7 +57,7 @@ impl ProgramRun {
         self.foreground.finish(context, &runner, taken, Some(&program), Style::Output)
     }
 
-    fn begin(&self, runner: &Runner, order_id: &str) -> Result<(Taken, Program)> {
+    fn begin(&self, runner: &Runner, order_id: &OrderId) -> Result<(Taken, Program)> {
         worker::recover(&runner.store, order_id)?;
         let task = self.choose(runner, order_id)?;
         let stored = runner.stored_program(order_id, &task)?;
@@ -85,7 +85,7 @@ impl ProgramRun {
     }
 
     /// One that this program has begun, then one that is free, then one that has its result or its error.
-    fn choose(&self, runner: &Runner, order_id: &str) -> Result<Task> {
+    fn choose(&self, runner: &Runner, order_id: &OrderId) -> Result<Task> {
         let wanted = self.program_id.as_deref().unwrap_or(Program::DEFAULT_ID);
         let rank = |task: &Task| {
             let is_ours = task.program_id.as_deref() == Some(wanted);
@@ -114,7 +114,7 @@ impl ProgramRun {
     fn require_no_repetition(
         &self,
         runner: &Runner,
-        order_id: &str,
+        order_id: &OrderId,
         task: &Task,
         stored: &Program,
         program: &Program,

@@ -4,12 +4,12 @@ use clap::{ArgGroup, Args};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::OrderId;
+use super::OneOrder;
 use crate::{
     agent::{Report, Said},
     cli::{Context, Exit, arguments},
     domain::{
-        Code, Error, Result,
+        CallId, Code, Error, Result, TaskId,
         call::CallKind,
         limits::{Limits, Preset},
         order::Author,
@@ -30,12 +30,12 @@ const LARGEST_RESULT: usize = 8 << 20;
 #[command(group = ArgGroup::new("outcome").required(true).multiple(true))]
 pub struct Reconcile {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// The task
     #[arg(value_parser = parse_task_id)]
-    task_id: String,
+    task_id: TaskId,
     /// The call, as `work invocations --open` shows it
-    invocation_id: String,
+    invocation_id: CallId,
     /// Who found out
     #[arg(long, value_parser = arguments::not_blank)]
     actor: String,
@@ -170,7 +170,7 @@ pub struct Fingerprint {
 impl Fingerprint {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let repo = match (self.order, self.repo) {
-            (Some(id), _) => OrderId { id }.open(context).and_then(|(store, id)| store.order(&id))?.repository,
+            (Some(id), _) => OneOrder { id }.open(context).and_then(|(store, id)| store.order(&id))?.repository,
             (_, repo) => repo.map_or_else(files::project_root, Ok)?,
         };
         let workspace = fingerprint(&repo, context.location()?.files(), &[])?;

@@ -1,12 +1,12 @@
 use clap::Args;
 
-use super::{OrderId, reconcile, views};
+use super::{OneOrder, reconcile, views};
 use crate::{
     cli::{
         Context, Exit,
         arguments::{self, BudgetFlags, LimitFlags},
     },
-    domain::{Result, order::Author, task::parse_task_id},
+    domain::{Result, TaskId, order::Author, task::parse_task_id},
     store::Resumption,
     worker,
 };
@@ -15,10 +15,10 @@ use crate::{
 #[derive(Args)]
 pub struct Resume {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// Only this task
     #[arg(long, value_parser = parse_task_id)]
-    task: Option<String>,
+    task: Option<TaskId>,
     /// Who resumes it
     #[arg(long, default_value = "human")]
     actor: String,

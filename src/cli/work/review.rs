@@ -3,7 +3,7 @@ use std::{path::Path, time::Duration};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{OrderId, views};
+use super::{OneOrder, views};
 use crate::{
     cli::{Context, Exit, arguments},
     domain::{
@@ -19,7 +19,7 @@ const KEPT_OUTPUT: usize = 2_000;
 #[derive(Args)]
 pub struct Check {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// For each command
     #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = arguments::seconds)]
     timeout: f64,
@@ -75,7 +75,7 @@ fn run_test(line: &str, repo: &Path, timeout: Duration) -> Value {
 #[derive(Args)]
 struct Decision {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// Who decides
     #[arg(long, default_value = "human")]
     actor: String,

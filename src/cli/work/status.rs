@@ -1,7 +1,7 @@
 use clap::Args;
 use serde_json::Value;
 
-use super::{OrderId, views};
+use super::{OneOrder, views};
 use crate::{
     cli::{
         Context, Exit,
@@ -18,7 +18,7 @@ use crate::{
 #[derive(Args)]
 pub struct Status {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
 }
 
 impl Status {
@@ -44,7 +44,7 @@ impl List {
             orders.iter().filter(|_| context.json).map(|order| Ok(views::order(context, &store.snapshot(&order.id)?)));
         let rows = orders.iter().map(|order| {
             [
-                order.id.clone(),
+                order.id.to_string(),
                 order.status.to_string(),
                 format!("{}/{}", order.count(TaskStatus::Succeeded), order.task_total()),
                 one_line(&order.goal, 80),
@@ -60,7 +60,7 @@ impl List {
 #[derive(Args)]
 pub struct Tree {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
 }
 
 impl Tree {

@@ -4,14 +4,14 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{OrderId, journal::own_calls, trace_page};
+use super::{OneOrder, journal::own_calls, trace_page};
 use crate::{
     cli::{
         Context, Exit,
         output::{one_line, table},
     },
     domain::{
-        Error, Result,
+        CallId, Error, Result, TaskId, Time,
         call::{Call, CallStatus, Origin},
         task::parse_task_id,
     },
@@ -22,10 +22,10 @@ use crate::{
 #[derive(Args)]
 pub struct Trace {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// Only this task's
     #[arg(long, value_parser = parse_task_id)]
-    task: Option<String>,
+    task: Option<TaskId>,
     /// Also write a self-contained page, with the program beside a timeline
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -33,8 +33,8 @@ pub struct Trace {
 
 #[derive(Serialize)]
 pub struct Step {
-    pub task_id: String,
-    pub invocation_id: String,
+    pub task_id: TaskId,
+    pub invocation_id: CallId,
     pub line: u32,
     pub tool: String,
     pub arguments: Value,
@@ -43,7 +43,7 @@ pub struct Step {
     pub replay_safe: bool,
     pub error: Option<String>,
     pub attempt: u32,
-    pub started_at: f64,
+    pub started_at: Time,
     pub duration_ms: Option<f64>,
     pub result_bytes: usize,
 }
@@ -84,9 +84,9 @@ impl Step {
 impl Trace {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
-        let steps: Vec<_> = own_calls(&store, &id, self.task.as_deref())?.iter().map(Step::of).collect();
+        let steps: Vec<_> = own_calls(&store, &id, self.task.as_ref())?.iter().map(Step::of).collect();
         if let Some(path) = &self.html {
-            let page = trace_page::render(&store, &id, self.task.as_deref(), &steps)?;
+            let page = trace_page::render(&store, &id, self.task.as_ref(), &steps)?;
             std::fs::write(path, page).map_err(|cause| Error::io("write", path, cause))?;
         }
         let row = |step: &Step| {
@@ -94,7 +94,7 @@ impl Trace {
                 (step.invocation_id.rsplit('/').next().unwrap_or_default(), one_line(&step.arguments.to_string(), 80));
             let fate = format!("{}{}", step.fate(), if step.error.is_some() { ", failed" } else { "" });
             [
-                step.task_id.clone(),
+                step.task_id.to_string(),
                 name.into(),
                 step.line.to_string(),
                 step.tool.clone(),

@@ -3,7 +3,7 @@
 use super::trace::Step;
 use crate::{
     domain::{
-        Result,
+        OrderId, Result, TaskId,
         order::Event,
         task::{Program, Task},
         text,
@@ -19,15 +19,15 @@ fn escaped(text: &str) -> String {
     html_escape::encode_quoted_attribute(&text::printable(text)).into_owned()
 }
 
-pub fn render(store: &Store, order_id: &str, only_task: Option<&str>, steps: &[Step]) -> Result<String> {
+pub fn render(store: &Store, order_id: &OrderId, only_task: Option<&TaskId>, steps: &[Step]) -> Result<String> {
     let (snapshot, events) = (store.snapshot(order_id)?, store.events(order_id, Some(0), None)?);
     let mut sections = String::new();
-    for task in snapshot.tasks.iter().filter(|task| only_task.is_none_or(|id| id == task.id)) {
+    for task in snapshot.tasks.iter().filter(|task| only_task.is_none_or(|id| *id == task.id)) {
         let program: Option<Program> =
             task.program_id.as_ref().map_or(Ok(None), |id| store.json_blob(order_id, &task.id, Blob::Program(id)))?;
         let (steps, events): (Vec<_>, Vec<_>) = (
             steps.iter().filter(|step| step.task_id == task.id).collect(),
-            events.iter().filter(|event| event.task_id == task.id).collect(),
+            events.iter().filter(|event| event.task_id.as_ref() == Some(&task.id)).collect(),
         );
         let problem =
             task.problem.as_ref().map(|problem| problem.detail("traceback").as_str().unwrap_or(&problem.message));
@@ -48,7 +48,7 @@ pub fn render(store: &Store, order_id: &str, only_task: Option<&str>, steps: &[S
         include_str!("trace_page.css"),
         escaped(&order.goal),
         order.status,
-        text::show_time(order.created_at),
+        order.created_at,
         steps.len(),
         id = escaped(order_id),
     ))

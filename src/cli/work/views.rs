@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     cli::{Context, Exit, output::one_line},
     domain::{
-        Code, Error, Result,
+        Code, Error, OrderId, Result,
         budget::{self, Budget, Money},
         order::{Event, Order, OrderStatus},
         task::Task,
@@ -14,7 +14,7 @@ use crate::{
     store::{Snapshot, Store},
 };
 
-pub fn show_order(context: &Context, store: &Store, id: &str) -> Result<Exit> {
+pub fn show_order(context: &Context, store: &Store, id: &OrderId) -> Result<Exit> {
     let snapshot = store.snapshot(id)?;
     context.show(&order(context, &snapshot), || describe(context, &snapshot))
 }
@@ -103,17 +103,17 @@ pub fn describe_budget(caps: &Budget) -> String {
     format!("{{{}}}", set.map(|(name, cap)| format!("\"{name}\": {cap}")).collect::<Vec<_>>().join(", "))
 }
 
-pub fn event(order_id: &str, event: &Event) -> Value {
+pub fn event(order_id: &OrderId, event: &Event) -> Value {
     json!({
         "event_id": text::timed_id("event", event.created_at, &format!("{order_id}/{}", event.sequence)), "work_order_id": order_id,
-        "type": event.kind, "created_at": event.created_at, "task_id": event.task_id, "actor": event.actor, "data": event.data,
+        "type": event.kind, "created_at": event.created_at, "task_id": event.task_id.as_deref().unwrap_or(""), "actor": event.actor, "data": event.data,
         "sequence": event.sequence,
     })
 }
 
 pub fn describe_event(event: &Event) -> String {
-    let task = if event.task_id.is_empty() { String::new() } else { format!(" [{}]", event.task_id) };
-    format!("{:.3}  {}{task} @{}\n", event.created_at, event.kind, one_line(&event.actor, 100))
+    let task = event.task_id.as_ref().map_or(String::new(), |id| format!(" [{id}]"));
+    format!("{:.3}  {}{task} @{}\n", event.created_at.seconds(), event.kind, one_line(&event.actor, 100))
 }
 
 fn describe(context: &Context, Snapshot { order, tasks, .. }: &Snapshot) -> String {

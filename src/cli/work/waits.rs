@@ -1,10 +1,10 @@
 use clap::Args;
 use serde_json::json;
 
-use super::{AnyOrder, OrderId};
+use super::{AnyOrder, OneOrder};
 use crate::{
     cli::{Context, Exit, arguments, output::one_line},
-    domain::{Result, order::Author, task::parse_task_id, text},
+    domain::{CallId, Result, TaskId, order::Author, task::parse_task_id, text},
     journal,
 };
 
@@ -18,7 +18,7 @@ pub struct Pending {
 impl Pending {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, mut views, mut lines) = (context.store()?, Vec::new(), String::new());
-        for (order_id, task) in store.waiting_tasks(self.order.find(&store)?.as_deref())? {
+        for (order_id, task) in store.waiting_tasks(self.order.find(&store)?.as_ref())? {
             let Some(wait) = task.problem else { continue };
             let hint = context.pasteable(wait.hint.as_deref().unwrap_or_default());
             lines += &format!("{order_id}  {}  {}\n{hint}\n\n", task.id, one_line(&wait.message, 500));
@@ -29,7 +29,7 @@ impl Pending {
             let parked = store
                 .unsettled_calls(&order_id)?
                 .into_iter()
-                .find(|call| call.task_id == task.id && call.id == *wait.detail("invocation_id"));
+                .find(|call| call.task_id == task.id && *call.id == *wait.detail("invocation_id"));
             parked.iter().for_each(|call| text::merge(&mut view, journal::outline(call)));
             views.push(view);
         }
@@ -40,12 +40,12 @@ impl Pending {
 #[derive(Args)]
 struct Parked {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// The task
     #[arg(value_parser = parse_task_id)]
-    task_id: String,
+    task_id: TaskId,
     /// The call, as `work pending` shows it
-    invocation_id: String,
+    invocation_id: CallId,
 }
 
 impl Parked {
@@ -101,7 +101,7 @@ impl Deny {
 #[derive(Args)]
 pub struct Signal {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// The signal's name
     #[arg(allow_hyphen_values = true)]
     name: String,

@@ -7,13 +7,13 @@ use std::{
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{OrderId, budgets, views, workers};
+use super::{OneOrder, budgets, views, workers};
 use crate::{
     cli::{
         Context, Exit, arguments,
         output::{self, table},
     },
-    domain::{Result, budget::BudgetPhase, order::Event, task::Task},
+    domain::{Result, Time, budget::BudgetPhase, order::Event, task::Task},
     store::{Snapshot, Store},
 };
 
@@ -21,7 +21,7 @@ use crate::{
 #[derive(Args)]
 pub struct Watch {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// Between two looks
     #[arg(long, value_name = "SECONDS", default_value = "1", value_parser = arguments::seconds)]
     interval: f64,
@@ -64,7 +64,7 @@ impl Watch {
     }
 }
 
-fn report(context: &Context, store: &Store, snapshot: &Snapshot, events: &[Event], now: f64) -> Result<Value> {
+fn report(context: &Context, store: &Store, snapshot: &Snapshot, events: &[Event], now: Time) -> Result<Value> {
     let (order, mut report) = (&snapshot.order, views::order(context, snapshot));
     let (elapsed, mut artifact_counts) = (now - order.created_at, BTreeMap::<_, u64>::new());
     snapshot.artifacts.iter().for_each(|artifact| *artifact_counts.entry(&artifact.kind).or_default() += 1);
@@ -80,11 +80,11 @@ fn report(context: &Context, store: &Store, snapshot: &Snapshot, events: &[Event
     Ok(report)
 }
 
-fn describe(Snapshot { order, tasks, .. }: &Snapshot, events: &[Event], now: f64) -> String {
+fn describe(Snapshot { order, tasks, .. }: &Snapshot, events: &[Event], now: Time) -> String {
     let row = |task: &Task| {
         let lease = task.lease_expires_at.map_or(String::new(), |end| format!("{:.0}s left", end - now));
         let note = task.problem.as_ref().map_or(String::new(), |problem| output::one_line(&problem.message, 60));
-        [task.id.clone(), task.status.to_string(), task.attempts.to_string(), task.worker_id.clone(), lease, note]
+        [task.id.to_string(), task.status.to_string(), task.attempts.to_string(), task.worker_id.clone(), lease, note]
     };
     format!(
         "{}  {}  {:.0}s  {}\nBudget: {}\nUsed: {}\n\n{}\n{}",

@@ -3,14 +3,14 @@ use std::{path::PathBuf, sync::Mutex};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{AnyOrder, OrderId, budgets, views};
+use super::{AnyOrder, OneOrder, budgets, views};
 use crate::{
     cli::{
         Context, Exit,
         arguments::{self, ModelFlags},
         output::{self, one_line, table},
     },
-    domain::{Code, Error, Result, budget::BudgetPhase, order::OrderStatus, text},
+    domain::{Code, Error, Result, Time, budget::BudgetPhase, order::OrderStatus, text},
     os::{
         self, files,
         presence::{self, Liveness},
@@ -77,7 +77,7 @@ fn log(claimed: &Claimed, execution: &Execution) {
 #[derive(Args)]
 pub struct Run {
     #[command(flatten)]
-    order: OrderId,
+    order: OneOrder,
     /// This worker's name
     #[arg(long, value_parser = arguments::name)]
     worker: Option<String>,
@@ -222,7 +222,7 @@ impl Workers {
         let row = |worker: &Value| {
             let [id, status, host] =
                 ["worker_id", "status", "hostname"].map(|key| worker[key].as_str().unwrap_or_default().to_owned());
-            let seen = text::show_time(worker["updated_at"].as_f64().unwrap_or_default());
+            let seen = Time::from_seconds(worker["updated_at"].as_f64().unwrap_or_default()).to_string();
             [
                 id,
                 status,
@@ -244,7 +244,7 @@ pub fn known_workers(store: &Store) -> Result<Vec<Value>> {
     for worker in &mut workers {
         let holder =
             worker.as_object_mut().and_then(|fields| serde_json::from_value(fields.shift_remove("holder")?).ok());
-        let is_silent = worker["updated_at"].as_f64().is_some_and(|at| now - at > SILENCE);
+        let is_silent = worker["updated_at"].as_f64().is_some_and(|at| now.seconds() - at > SILENCE);
         if worker["status"] != "stopped" && (is_silent || presence::liveness(holder.as_ref()) == Liveness::Dead) {
             (worker["status"], worker["active"]) = ("lost".into(), json!([]));
         }

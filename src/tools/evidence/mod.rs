@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 pub use self::retention::RETENTION_SECONDS;
 use crate::{
-    domain::{call::Evidence, text, tool_result::ToolResult},
+    domain::{Time, call::Evidence, text, tool_result::ToolResult},
     os::{self, files, secrets},
 };
 
@@ -32,8 +32,8 @@ pub struct EvidenceFolder {
 
 impl EvidenceFolder {
     /// A program that `is_new` has no files yet.
-    pub fn new(repo: &Path, program: &str, started_at: f64, enabled: bool, is_new: bool) -> Self {
-        let prefix = format!("{:08x}{}", started_at as u64, &text::sha256(program)[..16]);
+    pub fn new(repo: &Path, program: &str, started_at: Time, enabled: bool, is_new: bool) -> Self {
+        let prefix = format!("{:08x}{}", started_at.seconds() as u64, &text::sha256(program)[..16]);
         Self {
             dir: repo.join(files::PROJECT_DIR).join("composition-evidence"),
             prefix,
@@ -77,7 +77,7 @@ impl EvidenceFolder {
     pub fn read(&self, id: &str) -> Value {
         let record = fs::read(self.path(id)).ok().and_then(|content| serde_json::from_slice::<Value>(&content).ok());
         match record.filter(|record| record["id"] == id) {
-            Some(record) if record["expires_at"].as_f64().is_some_and(|expiry| expiry > os::now()) => record,
+            Some(record) if record["expires_at"].as_f64().is_some_and(|expiry| expiry > os::now().seconds()) => record,
             Some(_) => json!({ "available": false, "reason": "expired" }),
             None => json!({ "available": false, "reason": "missing" }),
         }

@@ -52,7 +52,7 @@ impl Look {
             // A folder that cannot be made shows in the receipt, when the file cannot be written.
             let _ = files::create_private_dir(dir);
         }
-        let cutoff = format!("{:08x}", os::now() as u64 - RETENTION_SECONDS);
+        let cutoff = format!("{:08x}", os::now().seconds() as u64 - RETENTION_SECONDS);
         let age = |name: &str| fs::metadata(dir.join(name))?.modified()?.elapsed().map_err(io::Error::other);
         let (is_small, mut left) = (names.len() <= FILES_PER_LOOK, names.len());
         names.retain(|name| {

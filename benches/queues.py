@@ -61,7 +61,7 @@ def widen(repo: Path, store: str, count: int) -> None:
         store,
         f"{numbers(count - 1)} INSERT INTO tasks SELECT order_id, 't' || n, n, status, ready_at, {state} FROM tasks, copies;"
         f"{numbers(count - 1)} INSERT INTO blobs SELECT order_id, 't' || n, name, sha256, data FROM blobs, copies;"
-        f"""UPDATE orders SET state = replace(state, '"pending":1', '"pending":{count}'); ANALYZE""",
+        f"""UPDATE orders SET record = replace(record, '"pending":1', '"pending":{count}'); ANALYZE""",
     )
 
 

@@ -46,6 +46,7 @@ mod sandbox;
 mod serve;
 mod store;
 mod tools;
+mod views;
 mod worker;
 mod workspace;
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Assignment, Report, turns};
 use crate::{
     domain::{
-        Code, Error, Result,
+        Code, Error, Remedy, Result,
         budget::{Budget, Spend},
         call::{Call, CallKind, Dispatched},
         text,
@@ -50,7 +50,7 @@ pub fn run(hold: Hold, assignment: &Assignment) -> Result<Report> {
     let spend = call.spend();
     let mut report: Report = serde_json::from_value(call.result.unwrap_or_default()).map_err(|cause| {
         Error::new(Code::StoreRefused, format!("the result of {id} cannot be read: {cause}"))
-            .hint("Check the store: sq work verify")
+            .remedy(Remedy::VerifyStore)
     })?;
     report.note_spend(spend);
     Ok(report)
@@ -59,7 +59,7 @@ pub fn run(hold: Hold, assignment: &Assignment) -> Result<Report> {
 fn attempt(hold: Hold, assignment: &Assignment, envelope: &mut Call) -> Result<Dispatched<Report>> {
     let order = &hold.claimed.order;
     let calls_left = order.budget.max_tool_calls.map(|cap| cap.saturating_sub(order.usage.tool_calls));
-    let scratch = Scratch::empty(Budget { max_tool_calls: calls_left, ..Budget::default() })?;
+    let scratch = Scratch::empty(order.id.clone(), Budget { max_tool_calls: calls_left, ..Budget::default() })?;
     let inner = Hold { progress: hold.progress, ..scratch.hold(hold.stop) };
     let outcome = turns::run(hold, inner, assignment, None);
     let steps = inner.store.call_outlines(&inner.claimed.order.id, &inner.claimed.task.id).unwrap_or_default();
@@ -72,10 +72,7 @@ fn attempt(hold: Hold, assignment: &Assignment, envelope: &mut Call) -> Result<D
             envelope.notes.failure = Some(error.message.clone());
             Dispatched::Unknown(format!("it stopped after using a tool with effects: {}", error.message))
         }
-        Err(error) if steps.iter().any(Call::is_effect) => {
-            let hint = error.hint.as_deref().unwrap_or_default().replace(inner.claimed.order.id.as_str(), &order.id);
-            Dispatched::Unsent(error.hint(format!("{hint}\nThe conversation will start over. With runtime.config.recovery.enabled, it would go on from here.")))
-        }
+        Err(error) if steps.iter().any(Call::is_effect) => Dispatched::Unsent(error.remedy(Remedy::EnableRecovery)),
         Err(error) => Dispatched::Unsent(error),
     })
 }

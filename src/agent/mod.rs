@@ -12,10 +12,9 @@ use serde_json::{Value, json};
 pub use self::turns::{Said, toolbox};
 use crate::{
     domain::{
-        Code, Error, Result,
+        Code, Error, Payload, Remedy, Result,
         budget::{Money, Spend},
         order::Artifact,
-        text,
     },
     journal::{Hold, baseline, recheck},
     llm::Model,
@@ -66,6 +65,14 @@ pub struct Report {
     pub events: Vec<(String, Value)>,
 }
 
+/// A model's task as its result is stored.
+#[derive(Serialize)]
+struct ModelResult<'a> {
+    output: &'a str,
+    value: &'a str,
+    session_file: &'a str,
+}
+
 impl Report {
     fn note_spend(&mut self, spend: Spend) {
         (self.tokens_in, self.tokens_out, self.cost_usd) =
@@ -99,20 +106,24 @@ pub fn run_task(hold: Hold, assignment: &Assignment) -> Outcome {
         runtime: harness.runtime(),
     };
     let result = match report.error.filter(|error| !error.is_empty()) {
-        Some(error) => Err(Error::new(Code::TaskFailed, error)
-            .hint(format!("Read the transcript: sq session show {}", text::shell_word(&report.session_file)))),
+        Some(error) => Err(Error::new(Code::TaskFailed, error).remedy(Remedy::ReadTranscript(report.session_file))),
         None => Ok(Completion {
             artifact: Artifact {
                 path: report.session_file.clone(),
                 ..Artifact::of_result(&report.content, json!({ "runtime": usage.runtime }))
             },
-            result: json!({ "output": report.content, "value": report.content, "session_file": report.session_file }),
+            result: Payload::of(&ModelResult {
+                output: &report.content,
+                value: &report.content,
+                session_file: &report.session_file,
+            }),
             events: report.events,
             ..Completion::default()
         }),
     };
     Outcome {
         result,
+        report: None,
         usage: Some(usage),
         run_id: report.run_id,
         session_id: format!("{}-{}", lease.order_id, lease.task_id),
@@ -142,7 +153,7 @@ fn require_no_record_in(hold: Hold, other_modes_stream: &str) -> Result<()> {
         return Ok(());
     }
     Err(Error::new(Code::Drift, "runtime.config.recovery.enabled changed after the task began")
-        .hint("Change it back, then run the same command."))
+        .remedy(Remedy::RestoreRecoverySetting))
 }
 
 fn new_run_id() -> String {

@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     domain::{
-        Code, Error, Result,
-        budget::{BudgetPhase, Spend},
+        Code, Error, Remedy, Result,
+        budget::{BudgetPhase, Cap, Spend},
         call::{Call, CallKind, Dispatched},
         limits::Limit,
         task::Program,
@@ -25,7 +25,7 @@ use crate::{
         message::{Block, Message, Role, text_or_blocks},
     },
     os::files,
-    program::{self, Mode, Run, bridge, description},
+    program::{Attempt, Finished, Mode, Run, bridge, description},
     tools::{Caller, Prepared, Toolbox},
 };
 
@@ -147,8 +147,7 @@ impl Turns<'_> {
         } else {
             return Ok(());
         };
-        Err(Error::new(Code::InvalidInput, problem)
-            .hint("Nothing was sent. Choose another model, or leave the images out."))
+        Err(Error::new(Code::InvalidInput, problem).remedy(Remedy::LeaveImagesOut))
     }
 
     fn ask(&mut self, turn: u64, system: &str, tools: &[Value]) -> Result<Message> {
@@ -202,8 +201,11 @@ impl Turns<'_> {
                 (cap.0.saturating_sub(usage.cost.0).saturating_mul(1_000_000)).checked_div(price.0)
             }
             (Some(_), None) => {
-                return Err(Error::new(Code::BudgetExhausted, format!("the price of {} is unknown, so nothing can be reserved under the cost cap", model.name))
-                    .hint("Nothing was sent. Set input_price and output_price in the harness's model_policy.config, then resume the order."));
+                return Err(Error::new(
+                    Code::BudgetExhausted,
+                    format!("the price of {} is unknown, so nothing can be reserved under the cost cap", model.name),
+                )
+                .remedy(Remedy::SetPrices));
             }
             (None, _) => None,
         };
@@ -212,8 +214,8 @@ impl Turns<'_> {
             .flatten()
             .min();
         if room == Some(0) {
-            let hint = format!("Raise it: sq work resume {} --max-cost VALUE", order.id);
-            return Err(Error::new(Code::BudgetExhausted, "the order's budget has no room for a reply").hint(hint));
+            let remedy = Remedy::RaiseBudget(order.id.clone(), Cap::Cost);
+            return Err(Error::new(Code::BudgetExhausted, "the order's budget has no room for a reply").remedy(remedy));
         }
         // A limit above what the model can write is an error at some providers.
         Ok(room
@@ -309,23 +311,23 @@ fn run_program(
         mode: Mode::Step,
         stored_values: &|| Ok(values.clone()),
     };
-    match run.execute() {
-        (Ok(program::Finished { mut report, .. }), _) => {
-            let output = report["output"].as_str().unwrap_or_default().to_owned();
-            let details = ["composition", "program_state", "checkpointed", "calls"]
-                .into_iter()
-                .map(|key| (key, report[key].take()))
-                .collect();
+    let Attempt { ending, report, .. } = run.execute();
+    match ending {
+        Ok(Finished { product, .. }) => {
+            let details = json!({
+                "composition": report.composition, "program_state": product.program_state,
+                "checkpointed": report.checkpointed, "calls": report.calls,
+            });
             Dispatched::Answered(ToolResult {
-                output_truncated: report["output_truncated"] == true,
-                ..ToolResult::text(output).with_details(details)
+                output_truncated: product.output_truncated,
+                ..ToolResult::text(product.output).with_details(details)
             })
         }
         // A model that heard of an error in place of an effect's result would ask for the effect again.
-        (Err(error), _) if error.detail("effect_withheld") == true => Dispatched::Unsent(error),
-        (Err(error), tally) if matches!(error.code, Code::ProgramError | Code::LimitReached) => {
-            Dispatched::Answered(bridge::failure(&error).with_details(json!({ "composition": tally.receipt })))
-        }
-        (Err(error), _) => Dispatched::Unsent(error),
+        Err(error) if error.withholds_effect => Dispatched::Unsent(error),
+        Err(error) if matches!(error.code, Code::ProgramError | Code::LimitReached) => Dispatched::Answered(
+            bridge::failure(&error, &report).with_details(json!({ "composition": report.composition })),
+        ),
+        Err(error) => Dispatched::Unsent(error),
     }
 }

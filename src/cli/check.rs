@@ -3,9 +3,9 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use super::{Context, Exit, arguments::Setting, output};
+use super::{Context, Exit, arguments::Setting, output::Both};
 use crate::{
-    domain::{Code, Error, Result, task::Program, text},
+    domain::{Code, Error, Result, task::Program},
     os::files,
     program::{self, check},
     tools::Toolbox,
@@ -50,8 +50,8 @@ pub fn refuse_if_flawed(context: &Context, program: &Program, tools: &Toolbox) -
     }
     let error = Error::new(Code::CheckFailed, format!("{} has {} problem(s)", program.file, findings.len()))
         .hint("Nothing ran. Correct them, then check again.");
-    let report = error.clone().with("file", program.file.as_str()).with("findings", text::to_value(&findings)).report();
+    let report = Both(context.failure(&error), json!({ "file": program.file, "findings": findings }));
     context.show(&report, || findings.iter().map(|finding| finding.show(&program.file) + "\n").collect())?;
-    output::complain(&error);
+    context.complain(&error);
     Ok(Some(Exit::Refused))
 }

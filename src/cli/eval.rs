@@ -1,12 +1,18 @@
-use std::{path::PathBuf, time::Instant};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Instant,
+};
 
 use clap::Args;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use super::{
     Context, Exit,
     arguments::{self, LimitFlags, ModelFlags},
-    output::{self, one_line, table},
+    output::{self, Both, one_line, table},
+    scorecard::VariantView,
 };
 use crate::{
     domain::{Code, Error, Result, budget::Money, text},
@@ -92,7 +98,7 @@ fn fraction(typed: &str) -> Result<f64, String> {
 impl Eval {
     fn run(self, context: &Context) -> Result<Exit> {
         let context = Context { store: self.recovery_store.clone().or(context.store.clone()), ..context.clone() };
-        Ok(self.evaluate(&context).unwrap_or_else(|error| context.fail(error)))
+        Ok(self.evaluate(&context).unwrap_or_else(|error| context.fail(&error)))
     }
 
     fn evaluate(&self, context: &Context) -> Result<Exit> {
@@ -143,23 +149,16 @@ impl Eval {
             bar.set_message(format!("{} {}", one_line(&case.id, 60), case.verdict.status));
         });
         bar.finish_and_clear();
-        let (mut variants, stopper) = ran?;
-        for case in variants.iter_mut().flat_map(|variant| &mut variant.cases) {
-            case.problem = case.problem.take().map(|problem| context.with_pasteable_hint(problem));
-        }
+        let (variants, stopper) = ran?;
         if let Some(path) = &self.junit {
             junit::write(path, &variants)?;
         }
-        let failure = stopper.map(|error| context.with_pasteable_hint(error)).or_else(|| self.failure(&variants));
-        let mut report = self.report(&dataset, &variants, began);
-        if let Some(error) = &failure {
-            text::merge(&mut report, error.report());
-        }
-        context.show(&report, || describe(&variants))?;
-        failure.iter().for_each(output::complain);
+        let failure = stopper.or_else(|| self.failure(&variants));
+        let report = self.report(context, &dataset, &variants, began);
+        context.show(&Both(&report, context.summary(failure.as_ref(), "passed")), || describe(&variants))?;
         Ok(match failure {
-            Some(_) => Exit::Failure,
-            None if report["regressed"] == true && !self.allow_regressions => Exit::Refused,
+            Some(error) => context.complain(&error),
+            None if report.regressed && !self.allow_regressions => Exit::Refused,
             None => Exit::Success,
         })
     }
@@ -172,30 +171,69 @@ impl Eval {
             return Some(Error::new(Code::CheckFailed, message).hint("The report gives each failure's reason."));
         }
         let variant = variants.iter().find(|variant| variant.status() == Grade::Error)?;
-        let hint = variant.cases.iter().find_map(|case| case.problem.as_ref()?.hint.clone());
+        let mut problems = variant.cases.iter().filter_map(|case| case.problem.as_ref());
         let message =
             format!("{} has tasks with an error, an abstention or no criterion, or passed none", variant.harness);
-        Some(Error::new(Code::CheckFailed, message).hint(hint.unwrap_or("The report gives each task's reason.".into())))
+        let error = Error::new(Code::CheckFailed, message);
+        Some(match problems.find(|problem| !problem.remedies.is_empty()) {
+            Some(problem) => Error { remedies: problem.remedies.clone(), ..error },
+            None => error.hint("The report gives each task's reason."),
+        })
     }
 
-    fn report(&self, dataset: &Dataset, variants: &[VariantResult], began: Instant) -> Value {
+    fn report<'a>(
+        &'a self,
+        context: &Context,
+        dataset: &'a Dataset,
+        variants: &'a [VariantResult],
+        began: Instant,
+    ) -> Report<'a> {
         let (baseline, count) = (&variants[0], |split| dataset.cases.iter().filter(|case| case.split == split).count());
         let best = variants.iter().rev().max_by(|a, b| a.score().total_cmp(&b.score()));
         let regressed: Vec<_> = variants
             .iter()
             .filter(|variant| !variant.regressions(baseline).is_empty())
-            .map(|variant| &variant.harness)
+            .map(|variant| variant.harness.as_str())
             .collect();
-        json!({
-            "tasks_file": self.tasks, "tasks_hash": dataset.digest, "task_metadata": dataset.metadata, "split": self.split,
-            "task_count": baseline.cases.len(),
-            "split_counts": { "held-in": count(Split::HeldIn), "held-out": count(Split::HeldOut), "all": dataset.cases.len() },
-            "live": self.live, "status": "passed", "duration_seconds": began.elapsed().as_millis() as f64 / 1e3,
-            "baseline": baseline.harness, "best": best.map(|variant| &variant.harness),
-            "regressed": !regressed.is_empty(), "regressed_variants": regressed,
-            "variants": variants.iter().map(|variant| variant.report(baseline)).collect::<Value>(),
-        })
+        Report {
+            tasks_file: &self.tasks,
+            tasks_hash: &dataset.digest,
+            task_metadata: &dataset.metadata,
+            split: &self.split,
+            task_count: baseline.cases.len(),
+            split_counts: [
+                ("held-in", count(Split::HeldIn)),
+                ("held-out", count(Split::HeldOut)),
+                ("all", dataset.cases.len()),
+            ]
+            .into(),
+            live: self.live,
+            duration_seconds: began.elapsed().as_millis() as f64 / 1e3,
+            baseline: &baseline.harness,
+            best: best.map(|variant| variant.harness.as_str()),
+            regressed: !regressed.is_empty(),
+            regressed_variants: regressed,
+            variants: variants.iter().map(|variant| VariantView::of(context, variant, baseline)).collect(),
+        }
     }
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    /// It comes first, since a report in the workspace is known by it.
+    tasks_file: &'a Path,
+    tasks_hash: &'a str,
+    task_metadata: &'a Value,
+    split: &'a str,
+    task_count: usize,
+    split_counts: BTreeMap<&'static str, usize>,
+    live: bool,
+    duration_seconds: f64,
+    baseline: &'a str,
+    best: Option<&'a str>,
+    regressed: bool,
+    regressed_variants: Vec<&'a str>,
+    variants: Vec<VariantView<'a>>,
 }
 
 fn describe(variants: &[VariantResult]) -> String {

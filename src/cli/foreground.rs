@@ -12,16 +12,18 @@ use serde_json::Value;
 use super::{Context, Exit, arguments, output};
 use crate::{
     domain::{
-        Code, Error, OrderId, Result,
+        Cause, Code, Error, OrderId, Result,
         call::Call,
+        error::WaitKind,
         order::Author,
         task::{Program, TaskStatus},
     },
     journal,
     os::{self, crash, signals, stop::Stop},
+    views::RunView,
     worker::{
         Observer, Options, Runner,
-        standalone::{State, Taken},
+        standalone::{ProgramRun, Taken},
     },
 };
 
@@ -62,37 +64,31 @@ impl Foreground {
         program: Option<&Program>,
         style: Style,
     ) -> Result<Exit> {
-        let result = taken.label(self.follow(context, runner, &taken, program));
-        let field = |name: &str| result.as_ref().map_or_else(|error| error.detail(name), |report| &report[name]);
-        let text = |name: &str| field(name).as_str().unwrap_or_default();
+        let mut run = self.follow(context, runner, taken, program);
+        run.ending = run.ending.map_err(|error| explain(runner, error));
+        let printed = run.report.as_ref().map_or("", |report| &report.stdout);
         crash::point("before-print");
-        match (&result, style) {
-            (Ok(report), _) if context.json => output::print_json(report)?,
-            (Ok(_), Style::Output) => output::print_data(&format!("{}\n", text("output")))?,
-            _ if context.json => {}
-            _ => output::print_result(text("stdout"), field("value"))?,
+        match (&run.ending, style) {
+            _ if context.json => output::print_json(&RunView::of(&run, |error| context.hint(error)))?,
+            (Ok(product), Style::Output) => output::print_data(&format!("{}\n", product.output))?,
+            (Ok(product), Style::Value) => output::print_result(printed, &product.value)?,
+            (Err(_), _) => output::print_result(printed, &Value::Null)?,
         }
-        output::note(text("stderr"));
-        field("warnings")
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
-            .for_each(|warning| tracing::warn!("{warning}"));
-        result.map_err(|error| explain(runner, error))?;
-        if runner.store.order(&taken.order_id)?.is_standalone {
-            runner.store.mark_delivered(&taken.order_id)?;
+        if let Some(report) = &run.report {
+            output::note(&report.stderr);
+            report.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        }
+        if let Err(error) = &run.ending {
+            return Ok(context.complain(error));
+        }
+        if runner.store.order(&run.order_id)?.is_standalone {
+            runner.store.mark_delivered(&run.order_id)?;
         }
         Ok(Exit::Success)
     }
 
-    fn follow(&self, context: &Context, runner: &Runner, taken: &Taken, program: Option<&Program>) -> Result<Value> {
-        let mut retaken: Option<Taken> = None;
+    fn follow(&self, context: &Context, runner: &Runner, mut taken: Taken, program: Option<&Program>) -> ProgramRun {
         loop {
-            let claimed = match &retaken.as_ref().unwrap_or(taken).state {
-                State::Claimed(claimed) => claimed,
-                State::Finished(result) => return Ok(result.clone()),
-            };
             let bar = output::progress("{spinner} {elapsed} {pos} calls done {wide_msg}", 0);
             let progress = |done: u64, call: &Call| {
                 if !bar.is_hidden() {
@@ -100,14 +96,16 @@ impl Foreground {
                     bar.set_message(output::one_line(&journal::describe(call), 200));
                 }
             };
-            let result =
-                runner.execute(claimed, program, Observer { stop: &Stop::default(), progress: &progress }).result;
+            let run = taken.run(runner, program, Observer { stop: &Stop::default(), progress: &progress });
             bar.finish_and_clear();
-            match result {
+            match &run.ending {
                 Err(wait) if wait.code == Code::Waiting && !self.no_wait => {
-                    retaken = Some(wait_in_place(context, runner, taken, wait)?)
+                    match wait_in_place(context, runner, &taken, wait.clone()) {
+                        Ok(retaken) => taken = retaken,
+                        Err(error) => return taken.ended(Err(error), run.report),
+                    }
                 }
-                result => return result,
+                _ => return run,
             }
         }
     }
@@ -117,9 +115,9 @@ impl Foreground {
 fn wait_in_place(context: &Context, runner: &Runner, taken: &Taken, wait: Error) -> Result<Taken> {
     let (store, Taken { order_id, task_id, .. }) = (&runner.store, taken);
     let (typed, answers) = mpsc::channel();
-    if wait.detail("waiting_for") != "approval" {
-        let how =
-            wait.hint.as_deref().filter(|_| wait.detail("waiting_for") == "signal").map(|hint| context.pasteable(hint));
+    let Some(Cause::Wait { kind, call, .. }) = wait.cause().cloned() else { return Err(wait) };
+    if kind != WaitKind::Approval {
+        let how = context.hint(&wait).filter(|_| kind == WaitKind::Signal);
         output::note(&format!("{order_id} is waiting: {wait}. Ctrl-C is safe.\n{}", how.unwrap_or_default()));
     } else if io::stdin().is_terminal() && io::stderr().is_terminal() {
         output::note(&format!("{wait}\nAllow it? [y/N]"));
@@ -128,23 +126,17 @@ fn wait_in_place(context: &Context, runner: &Runner, taken: &Taken, wait: Error)
         return Err(wait);
     }
     while signals::received() == 0 {
-        match answers.try_recv() {
-            Ok(Some(Ok(answer))) => {
+        match (answers.try_recv(), &call) {
+            (Ok(Some(Ok(answer))), Some(call)) => {
                 let author = Author {
                     actor: os::env("USER").unwrap_or("human".into()),
                     reason: "answered at the terminal".into(),
                 };
                 let allows = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
-                store.answer_approval(
-                    order_id,
-                    task_id,
-                    &wait.detail("invocation_id").as_str().unwrap_or_default().into(),
-                    allows,
-                    &author,
-                )?;
+                store.answer_approval(order_id, task_id, call, allows, &author)?;
             }
-            Ok(_) => return Err(wait),
-            Err(_) => {}
+            (Ok(_), _) => return Err(wait),
+            (Err(_), _) => {}
         }
         let task = store.task(order_id, task_id)?;
         if task.status == TaskStatus::Running {
@@ -164,28 +156,23 @@ fn wait_in_place(context: &Context, runner: &Runner, taken: &Taken, wait: Error)
 
 /// Adds what the layers below do not know: an uncertain call's arguments, and which command a person typed.
 pub fn explain(runner: &Runner, mut error: Error) -> Error {
-    let order_id = OrderId::from(error.detail("work_order_id").as_str().unwrap_or_default());
     if !runner.store.is_durable() {
-        let flag = error
-            .detail("flag")
-            .as_str()
-            .map(|flag| format!("A temporary run keeps nothing. Run it again with {flag}."));
-        error.details.shift_remove("work_order_id");
-        error.hint = flag.or(error.hint.map(|hint| hint.replace("Nothing is lost. ", "")));
-    } else if error.code == Code::UnknownOutcome
-        && let Some(call) = runner
-            .store
-            .unsettled_calls(&order_id)
-            .unwrap_or_default()
-            .iter()
-            .find(|call| *call.id == *error.detail("invocation_id"))
-    {
-        error.message += &format!("\n  {}", journal::describe(call));
-    } else if error.code == Code::ProgramError && runner.store.order(&order_id).is_ok_and(|order| !order.is_standalone)
-    {
-        error.hint = Some(format!(
-            "Fix the program, then go on without repeating its effects: sq work fork {order_id} --code FILE"
-        ));
+        error.order_id = None;
     }
-    error
+    let Some(order_id) = error.order_id.clone() else { return error };
+    match error.cause() {
+        Some(Cause::OpenCall(id)) => {
+            let open = runner.store.unsettled_calls(&order_id).into_iter().flatten().find(|call| call.id == *id);
+            error.message.extend(open.map(|call| format!("\n  {}", journal::describe(&call))));
+            error
+        }
+        Some(Cause::Exception { .. }) if runner.store.order(&order_id).is_ok_and(|order| !order.is_standalone) => {
+            error.hint(fix_and_fork(&order_id))
+        }
+        _ => error,
+    }
+}
+
+pub fn fix_and_fork(order_id: &OrderId) -> String {
+    format!("Fix the program, then go on without repeating its effects: sq work fork {order_id} --code FILE")
 }

@@ -22,10 +22,12 @@ mod exec;
 mod foreground;
 #[cfg(test)]
 mod generated;
+mod hints;
 mod mcp;
 mod output;
 mod policy;
 mod run;
+mod scorecard;
 mod session;
 mod work;
 
@@ -92,6 +94,8 @@ pub struct Context {
     /// As given with `--store`, which the commands in hints must then repeat.
     store: Option<String>,
     json: bool,
+    /// False in a temporary run, of which a hint must not say that nothing is lost.
+    keeps_record: bool,
     extensions: Arc<Extensions>,
 }
 
@@ -143,10 +147,11 @@ impl App {
     pub fn run(self) -> ExitCode {
         subprocess::serve_if_worker();
         output::start_logging();
-        let mut context = Context { store: None, json: false, extensions: self.extensions.into() };
+        let mut context = Context { store: None, json: false, keeps_record: true, extensions: self.extensions.into() };
         let outcome = match Cli::try_parse() {
             Ok(Cli { command, store, json }) => {
-                (context.store, context.json) = (store, json);
+                context.store = store;
+                context.json = json;
                 command.run(&context)
             }
             Err(refusal) if refusal.use_stderr() && std::env::args_os().any(|argument| argument == "--json") => {
@@ -157,7 +162,7 @@ impl App {
             }
             Err(refusal) => refusal.exit(),
         };
-        let exit = outcome.unwrap_or_else(|error| context.fail(error));
+        let exit = outcome.unwrap_or_else(|error| context.fail(&error));
         presence::withdraw();
         ExitCode::from(exit as u8)
     }

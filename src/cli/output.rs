@@ -17,12 +17,10 @@ use tracing_subscriber::{
 
 use super::{Context, Exit};
 use crate::{
-    domain::{Code, Error, Result, text},
+    domain::{Cause, Code, Error, Result, text},
     os::secrets,
-    store::Location,
+    views::{FailureView, Summary},
 };
-
-const CLOSED_PIPE: &str = "standard output was closed";
 
 impl Context {
     /// Prints `data` as JSON, or else our own text about it.
@@ -30,41 +28,58 @@ impl Context {
         if self.json { print_json(data) } else { print_text(&as_text()) }.map(|()| Exit::Success)
     }
 
-    pub fn fail(&self, error: Error) -> Exit {
-        let error = self.with_pasteable_hint(error);
-        if error.message == CLOSED_PIPE {
-            return Exit::Failure;
+    pub fn fail(&self, error: &Error) -> Exit {
+        self.fail_with(error, &NoMore {})
+    }
+
+    /// `more` has further fields for the JSON.
+    pub fn fail_with(&self, error: &Error, more: &impl Serialize) -> Exit {
+        if self.json && error.cause() != Some(&Cause::ClosedPipe) {
+            let _ = print_json(&Both(self.failure(error), more));
         }
-        if self.json {
-            let _ = print_json(&error.report());
+        self.complain(error)
+    }
+
+    pub fn failure<'a>(&self, error: &'a Error) -> FailureView<'a> {
+        FailureView::new(error, self.hint(error))
+    }
+
+    /// `failure` if there is one, and otherwise `status`.
+    pub fn summary<'a>(&self, failure: Option<&'a Error>, status: &'static str) -> Summary<'a> {
+        failure.map_or(Summary::Status { status }, |error| Summary::Failure(self.failure(error)))
+    }
+
+    /// Says on stderr what went wrong, and what to do next.
+    pub fn complain(&self, error: &Error) -> Exit {
+        if error.cause() != Some(&Cause::ClosedPipe) {
+            let heading = if error.code == Code::Waiting { "Waiting" } else { "Error" };
+            let mut lines = Vec::new();
+            lines.extend(error.traceback().filter(|traceback| *traceback != error.message).map(str::to_owned));
+            lines.push(format!("{heading}: {error}"));
+            lines.extend(self.hint(error));
+            note(&lines.join("\n"));
         }
-        complain(&error);
         if error.code == Code::Usage { Exit::Refused } else { Exit::Failure }
-    }
-
-    pub fn with_pasteable_hint(&self, error: Error) -> Error {
-        Error {
-            message: secrets::redact_known(&error.message),
-            hint: error.hint.as_deref().map(|hint| self.pasteable(hint)),
-            ..error
-        }
-    }
-
-    /// Makes the `sq work` commands in a hint use the store that this command used.
-    pub fn pasteable(&self, hint: &str) -> String {
-        let Some(typed) = &self.store else { return hint.to_owned() };
-        let shown =
-            if let Ok(server @ Location::Postgres(_)) = self.location() { server.to_string() } else { typed.clone() };
-        hint.replace("sq work ", &format!("sq work --store {} ", text::shell_word(&shown)))
     }
 }
 
-pub fn complain(error: &Error) {
-    let traceback = error.detail("traceback").as_str().filter(|traceback| *traceback != error.message);
-    let heading = if error.code == Code::Waiting { "Waiting" } else { "Error" };
-    let lines =
-        traceback.map(str::to_owned).into_iter().chain([format!("{heading}: {error}")]).chain(error.hint.clone());
-    note(&lines.collect::<Vec<_>>().join("\n"));
+#[derive(Serialize)]
+struct NoMore {}
+
+/// The fields of two objects, as one.
+pub struct Both<A, B>(pub A, pub B);
+
+impl<A: Serialize, B: Serialize> Serialize for Both<A, B> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Joined<'a, A, B> {
+            #[serde(flatten)]
+            first: &'a A,
+            #[serde(flatten)]
+            second: &'a B,
+        }
+        Joined { first: &self.0, second: &self.1 }.serialize(serializer)
+    }
 }
 
 pub fn print_json(data: &impl Serialize) -> Result<()> {
@@ -90,7 +105,7 @@ pub fn print_result(printed: &str, value: &serde_json::Value) -> Result<()> {
 pub fn write_out(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
     stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(|cause| match cause.kind() {
-        io::ErrorKind::BrokenPipe => Error::new(Code::Io, CLOSED_PIPE),
+        io::ErrorKind::BrokenPipe => Error::new(Code::Io, "standard output was closed").because(Cause::ClosedPipe),
         _ => Error::new(Code::Io, format!("cannot write to standard output: {cause}"))
             .hint("Make room, then run the same command."),
     })

@@ -56,7 +56,9 @@ pub struct Run {
 
 impl Run {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (program, repo) = (self.input.program(&self.file, Program::DEFAULT_ID)?, self.setting.repo()?);
+        let context = &Context { keeps_record: !self.temporary, ..context.clone() };
+        let program = self.input.program(&self.file, Program::DEFAULT_ID)?;
+        let repo = self.setting.repo()?;
         if self.check
             && let Some(exit) = check::refuse_if_flawed(context, &program, &self.setting.toolbox(context)?)?
         {

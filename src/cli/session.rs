@@ -1,11 +1,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use serde_json::json;
 
-use super::{Context, Exit};
+use super::{Context, Exit, output::Both};
 use crate::{
     agent::session,
-    domain::{Result, text},
+    domain::Result,
     llm::message::{Block, Message},
 };
 
@@ -21,8 +22,7 @@ pub struct Show {
 impl Show {
     fn run(self, context: &Context) -> Result<Exit> {
         let projected = session::Context::read(&self.file)?;
-        let mut report = text::to_value(&projected);
-        report["usage"] = projected.spend.report();
+        let report = Both(&projected, json!({ "usage": projected.spend.report() }));
         let block = |block: &Block| match block {
             Block::Text { text } => format!("{text}\n"),
             Block::Thinking { .. } => String::new(),

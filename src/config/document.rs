@@ -14,7 +14,7 @@ use serde_path_to_error::Segment;
 use serde_saphyr::Spanned;
 
 use crate::{
-    domain::{Code, Error, Result, text},
+    domain::{Code, Error, Remedy, Result, text},
     os::files,
 };
 
@@ -132,8 +132,7 @@ impl Document {
 
 fn invalid(path: &Path, line: Option<u64>, problem: &str) -> Error {
     let line = line.map_or(String::new(), |line| format!(":{line}"));
-    Error::new(Code::InvalidConfig, format!("{}{line}: {problem}", path.display()))
-        .hint("Correct the file, then run the command again.")
+    Error::new(Code::InvalidConfig, format!("{}{line}: {problem}", path.display())).remedy(Remedy::CorrectFile)
 }
 
 /// Turns serde's "unknown field `a`, expected one of `b`, `c`" into advice.

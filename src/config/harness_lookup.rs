@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::document::Document;
 use crate::{
-    domain::{Code, Error, Result, text, tool_names::READ_TOOLS},
+    domain::{Code, Error, Remedy, Result, text, tool_names::READ_TOOLS},
     os::files,
 };
 
@@ -102,8 +102,7 @@ fn find(reference: &str, base: &Path, repo: &Path, descendants: &[Document]) -> 
             } else {
                 text::unknown("harness", reference, &names)
             };
-            Error::new(Code::NotFound, problem)
-                .hint("Pass --harness a spec's path, or the name of one in .superqode/harnesses/.")
+            Error::new(Code::NotFound, problem).remedy(Remedy::NameHarness)
         })
     })
 }

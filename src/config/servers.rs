@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use super::document::{Document, Strings};
 use crate::{
-    domain::{Code, Error, Result},
+    domain::{Code, Error, Remedy, Result},
     os::{self, files, secrets},
 };
 
@@ -118,7 +118,7 @@ impl Server {
                     Code::ToolUnavailable,
                     format!("the MCP server `{}` needs the variable {name}, which is not set", self.id),
                 )
-                .hint(format!("Set {name}, then run the same command."))
+                .remedy(Remedy::SetVariable(name.to_owned()))
             })?;
             if is_secret {
                 secrets::register(&value);

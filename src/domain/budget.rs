@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Code, Error, OrderId, named_enum};
+use super::{Cause, Code, Error, OrderId, Remedy, named_enum};
 
 named_enum! {
     Risk { Low = "low", Medium = "medium", High = "high", Critical = "critical" }
@@ -11,6 +11,10 @@ named_enum! {
 
 named_enum! {
     BudgetPhase { Admission = "admission", Completion = "completion" }
+}
+
+named_enum! {
+    Cap { Risk = "risk", Seconds = "seconds", Tokens = "tokens", Cost = "cost", ToolCalls = "tool-calls" }
 }
 
 /// Millionths of a US dollar.
@@ -69,12 +73,23 @@ impl Spend {
         Some(self.tokens_in?.saturating_add(self.tokens_out?))
     }
 
-    pub fn report(self) -> Value {
-        json!({
-            "tokens_in": self.tokens_in, "tokens_out": self.tokens_out, "total_tokens": self.tokens(),
-            "cost_usd": self.cost.map(Money::dollars),
-        })
+    pub fn report(self) -> SpendReport {
+        SpendReport {
+            tokens_in: self.tokens_in,
+            tokens_out: self.tokens_out,
+            total_tokens: self.tokens(),
+            cost_usd: self.cost.map(Money::dollars),
+        }
     }
+}
+
+/// A `Spend` as scripts see it.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct SpendReport {
+    pub tokens_in: Option<u64>,
+    pub tokens_out: Option<u64>,
+    pub total_tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
 }
 
 /// An order's running totals. Unknown amounts add nothing and are counted apart.
@@ -114,19 +129,16 @@ pub struct Violation {
     pub limit: Value,
     pub observed: Value,
     #[serde(skip)]
-    flag: &'static str,
+    cap: Cap,
 }
 
 impl Violation {
     pub fn into_error(self, order_id: &OrderId) -> Error {
-        Error::new(Code::BudgetExhausted, self.message)
-            .hint(match self.observed {
-                Value::Null => format!(
-                    "No cap can hold over unknown spend. To go on without: sq work resume {order_id} --no-spend-caps"
-                ),
-                _ => format!("Raise the budget to continue: sq work resume {order_id} {} VALUE", self.flag),
-            })
-            .with("violation", self.code)
+        let remedy = match self.observed {
+            Value::Null => Remedy::LiftSpendCaps(order_id.clone()),
+            _ => Remedy::RaiseBudget(order_id.clone(), self.cap),
+        };
+        Error::new(Code::BudgetExhausted, self.message).because(Cause::Budget { violation: self.code }).remedy(remedy)
     }
 }
 
@@ -154,35 +166,35 @@ impl Budget {
     /// Admission needs room left under each cap; completion only needs the caps to have held.
     pub fn violations(&self, phase: BudgetPhase, usage: &Usage, elapsed: f64, risk: Option<Risk>) -> Vec<Violation> {
         let mut found = Vec::new();
-        let mut violate = |code: String, flag, message, limit, observed| {
-            found.push(Violation { code, phase, message, limit, observed, flag });
+        let mut violate = |code: String, cap, message, limit, observed| {
+            found.push(Violation { code, phase, message, limit, observed, cap });
         };
         if let (Some(risk), Some(limit)) = (risk, self.max_risk)
             && risk > limit
         {
             let message = format!("task risk {risk} exceeds the {limit} limit");
-            violate("risk_denied".into(), "--max-risk", message, limit.name().into(), risk.name().into());
+            violate("risk_denied".into(), Cap::Risk, message, limit.name().into(), risk.name().into());
         }
         if let Some(limit) = self.max_seconds.filter(|limit| elapsed >= *limit as f64) {
             let message = format!("the order's time budget of {limit} s is spent");
-            violate("time_exhausted".into(), "--max-seconds", message, limit.into(), elapsed.into());
+            violate("time_exhausted".into(), Cap::Seconds, message, limit.into(), elapsed.into());
         }
         let caps = [
-            ("token", "--max-tokens", self.max_tokens, usage.tokens(), usage.unknown_token_runs),
-            ("cost", "--max-cost", self.max_cost.map(|cap| cap.0), usage.cost.0, usage.unknown_cost_runs),
-            ("tool_call", "--max-tool-calls", self.max_tool_calls, usage.tool_calls, 0),
+            ("token", Cap::Tokens, self.max_tokens, usage.tokens(), usage.unknown_token_runs),
+            ("cost", Cap::Cost, self.max_cost.map(|cap| cap.0), usage.cost.0, usage.unknown_cost_runs),
+            ("tool_call", Cap::ToolCalls, self.max_tool_calls, usage.tool_calls, 0),
         ];
-        for (name, flag, cap, used, unknown_runs) in caps {
+        for (name, kind, cap, used, unknown_runs) in caps {
             let Some(cap) = cap else { continue };
-            let show = |amount: u64| if name == "cost" { json!(Money(amount).dollars()) } else { json!(amount) };
+            let show = |amount: u64| if kind == Cap::Cost { json!(Money(amount).dollars()) } else { json!(amount) };
             let label = name.replace('_', "-");
             // A cap of zero still admits work that spends nothing.
             if used > cap || (used == cap && cap > 0 && phase == BudgetPhase::Admission) {
                 let message = format!("the order's {label} budget of {} is spent", show(cap));
-                violate(format!("{name}_budget_exhausted"), flag, message, show(cap), show(used));
+                violate(format!("{name}_budget_exhausted"), kind, message, show(cap), show(used));
             } else if unknown_runs > 0 {
                 let message = format!("the order has a {label} cap, but {unknown_runs} run(s) did not report usage");
-                violate(format!("{name}_usage_unreported"), flag, message, show(cap), Value::Null);
+                violate(format!("{name}_usage_unreported"), kind, message, show(cap), Value::Null);
             }
         }
         found

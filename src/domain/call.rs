@@ -4,10 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    CallId, Code, Error, OrderId, TaskId, Time,
-    budget::Spend,
-    named_enum,
-    text::{self, shell_word},
+    CallId, Cause, Code, Error, OrderId, Remedy, TaskId, Time, budget::Spend, named_enum, remedy::CallAddress, text,
 };
 
 named_enum! {
@@ -149,6 +146,15 @@ pub enum Evidence {
     Absent(String),
 }
 
+/// A call in brief, with its arguments redacted.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CallOutline {
+    pub invocation_id: CallId,
+    pub tool: String,
+    pub arguments: Value,
+    pub line: u32,
+}
+
 /// What is known after trying to send a request.
 pub enum Dispatched<T> {
     Answered(T),
@@ -249,27 +255,18 @@ impl Call {
     /// The block that an open call causes, with the commands that settle it.
     pub fn unknown_outcome(&self, order_id: &OrderId) -> Error {
         let cause = self.notes.cause.as_deref().unwrap_or("the run ended while it was in flight");
-        let reconcile =
-            format!("sq work reconcile {order_id} {} {} --actor \"$(whoami)\"", self.task_id, shell_word(&self.id));
-        let workspace = if self.notes.writes_workspace {
-            format!(" --workspace \"$(sq work fingerprint {order_id})\"")
-        } else {
-            String::new()
-        };
-        let (question, happened, did_not) = match self.notes.failure {
-            Some(_) => {
-                ("Read its transcript in .superqode/sessions", "its work is done", "run it again, effects included")
-            }
-            None => ("Find out whether it happened", "it happened", "it did not happen"),
+        let reconcile = Remedy::Reconcile {
+            address: self.address(order_id),
+            needs_workspace: self.notes.writes_workspace,
+            has_transcript: self.notes.failure.is_some(),
         };
         Error::new(Code::UnknownOutcome, format!("the outcome of {} ({}) is unknown: {cause}", self.id, self.label()))
-            .hint(format!(
-                "{question}, then record one of these:\n  \
-                 {reconcile} --reason '{happened}' --output 'what it returned'{workspace}\n  \
-                 {reconcile} --reason '{did_not}' --allow-retry\n\
-                 Then run the same command again. For a worker, first: sq work resume {order_id}"
-            ))
-            .with("invocation_id", &*self.id)
+            .because(Cause::OpenCall(self.id.clone()))
+            .remedy(reconcile)
+    }
+
+    pub fn address(&self, order_id: &OrderId) -> CallAddress {
+        CallAddress { order: order_id.clone(), task: self.task_id.clone(), call: self.id.clone() }
     }
 
     pub fn fingerprint(&self) -> String {

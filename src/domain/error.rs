@@ -1,9 +1,11 @@
-//! The one error type: a stable code, what happened, and what to do next.
+//! The one error type: a stable code, what happened, why, and what can be done about it.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
-use super::named_enum;
+use super::{
+    CallId, OrderId, Remedy, Time, call::CallOutline, limits::HigherLimit, named_enum, order::OrderStatus,
+    task::TaskStatus,
+};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -39,52 +41,164 @@ named_enum! {
     }
 }
 
+named_enum! {
+    WaitKind { Approval = "approval", Signal = "signal", Sleep = "sleep" }
+}
+
+/// What the code and the message leave out, for whoever has to act on an error.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Wait {
+        kind: WaitKind,
+        call: Option<CallId>,
+        wake_at: Option<Time>,
+    },
+    /// `exceeded` says what happened without naming a flag.
+    Limit {
+        exceeded: String,
+        higher: HigherLimit,
+    },
+    Budget {
+        violation: String,
+    },
+    /// `fingerprint` stands for the state that an operator can accept.
+    Drift {
+        fingerprint: String,
+        changed_paths: Vec<String>,
+    },
+    OpenCall(CallId),
+    Exception {
+        traceback: String,
+    },
+    /// What starting over would repeat.
+    Effects(Vec<CallOutline>),
+    /// A task was cancelled because another one failed, and not by a person.
+    OrderFailed,
+    Login {
+        scope: Option<String>,
+    },
+    ModelRefusal {
+        may_pass: bool,
+    },
+    /// A rehearsal has reached the first call that would run.
+    WouldRun(CallOutline),
+    ClosedPipe,
+}
+
+/// Where an error has left its task or order.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Standing {
+    Task(TaskStatus),
+    Order(OrderStatus),
+    Interrupted,
+}
+
+impl Standing {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Task(status) => status.name(),
+            Self::Order(status) => status.name(),
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub code: Code,
     pub message: String,
-    pub hint: Option<String>,
-    /// Further fields for the JSON report, such as a traceback.
-    #[serde(default)]
-    pub details: Box<Map<String, Value>>,
+    pub cause: Option<Box<Cause>>,
+    /// In the order in which they are said.
+    pub remedies: Vec<Remedy>,
+    /// The order that it is about, where the command did not name one.
+    #[serde(skip)]
+    pub order_id: Option<OrderId>,
+    #[serde(skip)]
+    pub standing: Option<Standing>,
+    /// An effect has happened, and this error stands in place of its result.
+    #[serde(skip)]
+    pub withholds_effect: bool,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: None, details: Box::default() }
+        Self {
+            code,
+            message: message.into(),
+            cause: None,
+            remedies: Vec::new(),
+            order_id: None,
+            standing: None,
+            withholds_effect: false,
+        }
     }
 
     pub fn io(action: &str, path: &std::path::Path, cause: impl std::fmt::Display) -> Self {
-        Self::new(Code::Io, format!("cannot {action} {}: {cause}", path.display()))
-            .hint("Check the path and its permissions, then run the command again.")
+        Self::new(Code::Io, format!("cannot {action} {}: {cause}", path.display())).remedy(Remedy::CheckPath)
     }
 
-    pub fn hint(mut self, hint: impl Into<String>) -> Self {
-        self.hint = Some(hint.into());
+    /// A stored record that is not what it should be.
+    pub fn damaged(what: &str) -> Self {
+        Self::new(Code::StoreRefused, format!("the store is damaged: {what}")).remedy(Remedy::VerifyStore)
+    }
+
+    pub fn because(mut self, cause: Cause) -> Self {
+        self.cause = Some(Box::new(cause));
         self
     }
 
-    pub fn with(mut self, field: &str, value: impl Into<Value>) -> Self {
-        self.details.insert(field.to_owned(), value.into());
+    /// Adds to what can be done.
+    pub fn remedy(mut self, remedy: Remedy) -> Self {
+        self.remedies.push(remedy);
         self
     }
 
-    /// The JSON document that a failed command prints.
-    pub fn report(&self) -> Value {
-        let status = match self.code {
-            Code::UnknownOutcome | Code::EffectsCommitted | Code::Drift | Code::PolicyDenied => "blocked",
-            Code::Waiting | Code::Interrupted | Code::Cancelled => self.code.name(),
-            Code::AlreadyRunning => "running",
-            _ => "failed",
-        };
-        let mut report =
-            serde_json::json!({ "status": status, "error": self.message, "error_code": self.code, "hint": self.hint });
-        super::text::merge(&mut report, Value::Object((*self.details).clone()));
-        report
+    /// Replaces what can be done, for a caller that knows better.
+    pub fn instead(mut self, remedy: Remedy) -> Self {
+        self.remedies = vec![remedy];
+        self
     }
 
-    pub fn detail(&self, field: &str) -> &Value {
-        self.details.get(field).unwrap_or(&Value::Null)
+    pub fn about(mut self, order_id: &OrderId) -> Self {
+        self.order_id = Some(order_id.clone());
+        self
+    }
+
+    pub fn leaving(mut self, standing: Standing) -> Self {
+        self.standing = Some(standing);
+        self
+    }
+
+    pub fn reworded(self, message: String) -> Self {
+        Self { message, ..self }
+    }
+
+    pub fn cause(&self) -> Option<&Cause> {
+        self.cause.as_deref()
+    }
+
+    /// What the store said, or else what this kind of error usually means.
+    pub fn standing(&self) -> Standing {
+        self.standing.unwrap_or(match self.code {
+            Code::UnknownOutcome | Code::EffectsCommitted | Code::Drift | Code::PolicyDenied => {
+                Standing::Task(TaskStatus::Blocked)
+            }
+            Code::Waiting => Standing::Task(TaskStatus::Waiting),
+            Code::Cancelled => Standing::Task(TaskStatus::Cancelled),
+            Code::AlreadyRunning => Standing::Task(TaskStatus::Running),
+            Code::Interrupted => Standing::Interrupted,
+            _ => Standing::Task(TaskStatus::Failed),
+        })
+    }
+
+    pub fn traceback(&self) -> Option<&str> {
+        if let Some(Cause::Exception { traceback }) = self.cause() { Some(traceback) } else { None }
+    }
+
+    /// The limit that would let the run go on.
+    pub fn higher_limit(&self) -> Option<HigherLimit> {
+        if let Some(Cause::Limit { higher, .. }) = self.cause() { Some(*higher) } else { None }
     }
 }

@@ -11,12 +11,6 @@ macro_rules! id_type {
         #[serde(transparent)]
         pub struct $name(String);
 
-        impl $name {
-            pub fn as_str(&self) -> &str {
-                &self.0
-            }
-        }
-
         impl Deref for $name {
             type Target = str;
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Code, Error, Result, TaskId, Time,
+    Cause, Code, Error, Remedy, Result, TaskId, Time,
     budget::{BudgetPhase, Usage},
     order::{Author, Decision, Event, Order, OrderStatus},
     task::{Holder, Lease, Task, TaskStatus},
@@ -60,16 +60,16 @@ impl Change {
 
     pub fn refuse(&self, action: &str) -> Error {
         let Order { id, status, .. } = &self.order;
-        let hint = match status {
-            OrderStatus::Draft => format!("Queue it first: sq work queue {id}"),
-            _ => format!("See where it stands: sq work status {id}"),
+        let remedy = match status {
+            OrderStatus::Draft => Remedy::Queue(id.clone()),
+            _ => Remedy::SeeStatus(id.clone()),
         };
-        Error::new(Code::InvalidState, format!("cannot {action} {id}: it is {status}")).hint(hint)
+        Error::new(Code::InvalidState, format!("cannot {action} {id}: it is {status}")).remedy(remedy)
     }
 
     pub fn add_task(&mut self, task: &mut Task) -> Result<()> {
         if self.order.status != OrderStatus::Draft {
-            return Err(self.refuse("add a task to").hint("Tasks join a draft: create the order without --queue."));
+            return Err(self.refuse("add a task to").instead(Remedy::CreateAsDraft));
         }
         task.position = self.order.task_total();
         task.unmet_dependencies = task.dependencies.len() as u64;
@@ -174,8 +174,8 @@ impl Change {
             None if task.attempts < task.max_attempts => ("task.recovered", TaskStatus::Pending, None),
             None => {
                 let message = format!("worker {worker} was lost in the last of {} attempts", task.max_attempts);
-                let hint = format!("A program can go on in a new order: sq work fork {}", self.order.id);
-                ("task.lease_failed", TaskStatus::Failed, Some(Error::new(Code::TaskFailed, message).hint(hint)))
+                let remedy = Remedy::ForkAfterLostWorker(self.order.id.clone());
+                ("task.lease_failed", TaskStatus::Failed, Some(Error::new(Code::TaskFailed, message).remedy(remedy)))
             }
         };
         self.emit(event, Some(&task.id), &worker, problem_data(problem.as_ref()));
@@ -200,8 +200,8 @@ impl Change {
         task.worker_id.clear();
         let problem = (self.order.status == OrderStatus::Failed).then(|| {
             Error::new(Code::Cancelled, format!("task {} was cancelled, because another task failed", task.id))
-                .hint(format!("See which: sq work status {}", self.order.id))
-                .with("cause", "order_failed")
+                .remedy(Remedy::SeeStatus(self.order.id.clone()))
+                .because(Cause::OrderFailed)
         });
         self.move_task(task, TaskStatus::Cancelled, problem);
     }
@@ -224,12 +224,14 @@ impl Change {
         self.require_checkable()?;
         self.order.checks_passed = failed.is_empty();
         if failed.is_empty() {
-            (self.order.status, self.order.problem) = (OrderStatus::Checking, None);
+            self.order.status = OrderStatus::Checking;
+            self.order.problem = None;
             self.emit("checks.completed", None, "checks", json!({}));
         } else {
             let problem = Error::new(Code::CheckFailed, format!("acceptance test failed: {}", failed.join("; ")))
-                .hint(format!("Fix the cause, then: sq work check {}", self.order.id));
-            (self.order.status, self.order.problem) = (OrderStatus::Blocked, Some(problem));
+                .remedy(Remedy::FixAndRunChecks(self.order.id.clone()));
+            self.order.status = OrderStatus::Blocked;
+            self.order.problem = Some(problem);
             self.emit("checks.failed", None, "checks", json!({ "failed": failed }));
         }
         Ok(())
@@ -243,7 +245,7 @@ impl Change {
             OrderStatus::Accepted if !self.order.acceptance_tests.is_empty() && !self.order.checks_passed => {
                 let id = &self.order.id;
                 return Err(Error::new(Code::InvalidState, format!("the acceptance tests of {id} have not passed"))
-                    .hint(format!("Run them: sq work check {id}")));
+                    .remedy(Remedy::RunChecks(id.clone())));
             }
             OrderStatus::Cancelled if self.order.status.is_terminal() => return Ok(()),
             _ if self.order.status.is_terminal() => return Err(self.refuse("reject")),
@@ -252,7 +254,8 @@ impl Change {
         let Author { actor, reason } = author.clone();
         self.emit(&format!("work.{verdict}"), None, &actor, json!({ "reason": reason }));
         self.order.decision = Some(Decision { verdict, decided_at: self.now, actor, reason });
-        (self.order.status, self.order.problem) = (verdict, None);
+        self.order.status = verdict;
+        self.order.problem = None;
         Ok(())
     }
 
@@ -285,7 +288,8 @@ impl Change {
             self.order.status = status;
         } else if let Some(problem) = self.overspend() {
             self.emit("budget.exhausted", None, "policy", problem_data(Some(&problem)));
-            (self.order.status, self.order.problem) = (OrderStatus::Blocked, Some(problem));
+            self.order.status = OrderStatus::Blocked;
+            self.order.problem = Some(problem);
         } else {
             self.order.status = OrderStatus::Reviewing;
             self.emit("work.ready_for_review", None, "scheduler", json!({}));
@@ -306,12 +310,12 @@ fn problem_data(problem: Option<&Error>) -> Value {
 /// Refuses a write unless `lease` is the one under which the task is running now.
 pub fn fence(task: &Task, lease: &Lease, now: Time) -> Result<()> {
     let order_id = &lease.order_id;
-    let hint = format!("See where it stands: sq work status {order_id}");
+    let remedy = || Remedy::SeeStatus(order_id.clone());
     let cause = if task.status == TaskStatus::Cancelled {
         return Err(task
             .problem
             .clone()
-            .unwrap_or(Error::new(Code::Cancelled, format!("{order_id} was cancelled")).hint(hint)));
+            .unwrap_or(Error::new(Code::Cancelled, format!("{order_id} was cancelled")).remedy(remedy())));
     } else if task.status != TaskStatus::Running {
         format!("it is {}", task.status)
     } else if task.worker_id != lease.worker_id {
@@ -325,5 +329,6 @@ pub fn fence(task: &Task, lease: &Lease, now: Time) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Error::new(Code::Fenced, format!("{} does not hold task {}: {cause}", lease.worker_id, task.id)).hint(hint))
+    Err(Error::new(Code::Fenced, format!("{} does not hold task {}: {cause}", lease.worker_id, task.id))
+        .remedy(remedy()))
 }

@@ -1,10 +1,10 @@
 //! The limits on one program, and the two named sets of them.
 
-use std::{collections::BTreeMap, str::FromStr, time::Duration};
+use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Error, named_enum, text};
+use super::{Cause, Code, Error, Remedy, named_enum, text};
 
 named_enum! {
     Limit {
@@ -60,6 +60,19 @@ impl Limit {
         value
             .filter(|value| (1..=HIGHEST).contains(value))
             .ok_or_else(|| format!("the limit `{self}` takes {example}, from 1 to {HIGHEST}, not `{text}`"))
+    }
+}
+
+/// A limit that was reached, with a value that has room.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct HigherLimit {
+    pub limit: Limit,
+    pub value: u64,
+}
+
+impl fmt::Display for HigherLimit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "--limit {}={}", self.limit, self.limit.show(self.value))
     }
 }
 
@@ -132,13 +145,10 @@ impl Limits {
 
     fn reached_needing(&self, limit: Limit, needed: u64, what: &str) -> Error {
         let current = self.get(limit);
-        let flag = format!("--limit {limit}={}", limit.show((current * 4).max(needed * 2)));
-        Error::new(
-            Code::LimitReached,
-            format!("{what} exceeds the limit `{limit}` ({}); raise it with {flag}", limit.show(current)),
-        )
-        .hint(format!("Nothing is lost. Run the same command with {flag} to continue."))
-        .with("limit", limit.name())
-        .with("flag", flag)
+        let higher = HigherLimit { limit, value: (current * 4).max(needed * 2) };
+        let exceeded = format!("{what} exceeds the limit `{limit}` ({})", limit.show(current));
+        Error::new(Code::LimitReached, format!("{exceeded}; raise it with {higher}"))
+            .because(Cause::Limit { exceeded, higher })
+            .remedy(Remedy::RaiseLimit(higher))
     }
 }

@@ -7,16 +7,21 @@ pub mod ids;
 pub mod lifecycle;
 pub mod limits;
 pub mod order;
+pub mod payload;
+pub mod remedy;
 pub mod schema;
 pub mod task;
 pub mod text;
 pub mod time;
 pub mod tool_names;
 pub mod tool_result;
+pub mod worker;
 
 pub use self::{
-    error::{Code, Error, Result},
+    error::{Cause, Code, Error, Result},
     ids::{CallId, OrderId, TaskId},
+    payload::Payload,
+    remedy::Remedy,
     time::Time,
 };
 

@@ -37,7 +37,6 @@ impl OrderStatus {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Order {
     pub id: OrderId,
     pub goal: String,

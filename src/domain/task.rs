@@ -51,7 +51,6 @@ impl Role {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Task {
     pub id: TaskId,
     pub position: u64,

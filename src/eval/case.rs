@@ -13,17 +13,16 @@ use super::{
 };
 use crate::{
     domain::{
-        Code, Error, OrderId, Result, TaskId,
+        Code, Error, OrderId, Payload, Remedy, Result, TaskId,
         budget::Spend,
         call::Call,
         order::{Artifact, Author},
         task::TaskStatus,
-        text,
     },
     journal::{Hold, recheck},
     os::{crash, stop::Stop},
-    program::{self, Outcome},
-    store::{Blob, Completion, Reconciliation},
+    program::{self, Outcome, TaskOutput},
+    store::{Completion, Reconciliation},
     worker::{Observer, Runner},
 };
 
@@ -39,7 +38,6 @@ const STOPPERS: [Code; 7] = [
 ];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct CaseResult {
     pub id: String,
     pub split: String,
@@ -86,10 +84,10 @@ pub fn run(
         runner.store.unsettled_calls(order_id).unwrap_or_default().into_iter().find(|call| call.task_id == task_id);
     if let Some(failure) = stopped_after_effects.and_then(|call| call.notes.failure) {
         error = Error::new(Code::EffectsCommitted, format!("{failure} (after a tool with effects had run)"))
-            .hint("To run the case again regardless, add --retry-errors.");
+            .remedy(Remedy::RetryErrors);
     }
     if !runner.store.is_durable() && error.code != Code::ModelUnavailable {
-        error = error.hint("Nothing was kept. With --recovery-store FILE, an evaluation continues where it stopped.");
+        error = error.instead(Remedy::KeepEvaluation);
     }
     let result = CaseResult {
         verdict: Verdict::new(Grade::Error, "none", &error.message),
@@ -97,8 +95,14 @@ pub fn run(
         problem: Some(error.clone()),
         ..CaseResult::skipped(case, "")
     };
-    error.details.clear();
-    (result, STOPPERS.contains(&error.code).then(|| Error { message: format!("case {}: {error}", case.id), ..error }))
+
+    (
+        result,
+        STOPPERS.contains(&error.code).then(|| Error {
+            remedies: error.remedies.clone(),
+            ..Error::new(error.code, format!("case {}: {error}", case.id))
+        }),
+    )
 }
 
 fn settle(
@@ -123,7 +127,7 @@ fn settle(
         }
         return Ok(CaseResult {
             recovery: Some("reused"),
-            ..store.json_blob(order_id, task_id, Blob::Result)?.unwrap_or_default()
+            ..store.result(order_id, task_id)?.ok_or_else(|| Error::damaged("a finished case has no result"))?.read()?
         });
     }
     if !may_start {
@@ -154,7 +158,7 @@ fn settle(
     if result.is_ok() || !store.is_durable() {
         copy.iter().for_each(|dir| drop(std::fs::remove_dir_all(dir)));
     }
-    let result = orders::result_of(result?);
+    let result = result?.read()?;
     crash::point("case-committed");
     Ok(CaseResult { recovery: Some(if carried.is_some() { "reused" } else { "committed" }), ..result })
 }
@@ -179,7 +183,7 @@ fn attempt(
         let artifact =
             Artifact::of_result(&result.verdict.reason, json!({ "case": case.id, "status": result.verdict.status }));
         Ok(Completion {
-            result: text::to_value(result),
+            result: Payload::of(result),
             artifact,
             workspace: workspace.map(|manifest| manifest.0),
             ..completion
@@ -199,7 +203,7 @@ fn attempt(
     };
     let (verdict, content_chars, completion) = match outcome.result {
         Ok(completion) => {
-            let reply = reply_of(&completion.result);
+            let reply = reply_of(TaskOutput::read(&completion.result)?);
             (
                 grading::grade(&case.criteria, &reply, tools.workspace.root(), hold.stop)?,
                 reply.text.chars().count(),
@@ -224,15 +228,11 @@ fn attempt(
     Ok(Outcome { result: committed(&result, completion), ..outcome })
 }
 
-fn reply_of(result: &Value) -> Reply {
-    let field = |key: &str| result[key].as_str().unwrap_or_default().to_owned();
-    let value = match &result["value"] {
+fn reply_of(TaskOutput { output, value, stdout }: TaskOutput) -> Reply {
+    let value = match value {
         Value::Null => String::new(),
-        Value::String(text) => text.clone(),
+        Value::String(text) => text,
         other => other.to_string(),
     };
-    Reply {
-        text: field("stdout") + &value,
-        other_forms: [value, field("output")].into_iter().filter(|form| !form.is_empty()).collect(),
-    }
+    Reply { text: stdout + &value, other_forms: [value, output].into_iter().filter(|form| !form.is_empty()).collect() }
 }

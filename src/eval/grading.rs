@@ -11,7 +11,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::dataset::CaseSpec;
 use crate::{
     config::document::Strings,
-    domain::{Code, Error, Result, named_enum, text},
+    domain::{Code, Error, Remedy, Result, named_enum, text},
     os::{
         process::{self, Exit},
         secrets,
@@ -168,10 +168,8 @@ pub fn grade(criteria: &[Criterion], reply: &Reply, dir: &Path, stop: &Stop) -> 
 }
 
 fn check(line: &str, reply: &Reply, dir: &Path, stop: &Stop) -> Result<Verdict> {
-    let broken = |cause: String| {
-        Error::new(Code::CheckFailed, format!("the check `{line}` {cause}"))
-            .hint("The reply is kept. Fix the check, then run the same command.")
-    };
+    let broken =
+        |cause: String| Error::new(Code::CheckFailed, format!("the check `{line}` {cause}")).remedy(Remedy::FixCheck);
     let mut command = Command::new("sh");
     let finished = process::run(
         command.args(["-c", line]).current_dir(dir),

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, fs, sync::Arc};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     CaseResult, Evaluation,
@@ -11,16 +11,16 @@ use super::{
 use crate::{
     config::harness::{Harness, anchor},
     domain::{
-        Code, Error, OrderId, Result, TaskId, Time,
+        Code, Error, OrderId, Remedy, Result, TaskId, Time,
         call::Call,
         order::Order,
         task::{Task, TaskStatus},
         text,
     },
     journal::baseline,
-    store::{Blob, Created, NewOrder, NewTask, OrderKey},
+    store::{Created, NewOrder, NewTask, OrderKey},
     tools::Toolbox,
-    worker::{self, Runner, standalone},
+    worker::{self, Runner, guards},
     workspace::Manifest,
 };
 
@@ -91,12 +91,13 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
             .filter(|order| continued.is_none_or(|own| own.id != order.id))
         {
             for task in runner.store.tasks(&order.id)? {
-                let result: Option<CaseResult> = runner.store.json_blob(&order.id, &task.id, Blob::Result)?;
+                let result: Option<CaseResult> =
+                    runner.store.result(&order.id, &task.id)?.map(|stored| stored.read()).transpose()?;
                 if result.is_none() && continued.is_none() && !evaluation.retry_errors && order.superseded_by.is_none()
                 {
                     let subject = format!("the case {} did not finish in {}", task.title, order.id);
-                    let refusal = standalone::require_no_effects(&runner.store, &order.id, &task.id, None, &subject);
-                    refusal.map_err(|error| error.hint("To run it again regardless, add --retry-errors."))?;
+                    let refusal = guards::require_no_effects(&runner.store, &order.id, &task.id, None, &subject);
+                    refusal.map_err(|error| error.remedy(Remedy::RetryErrors))?;
                 }
                 carried.extend(result.map(|result| (result.digest.clone(), result)));
             }
@@ -183,7 +184,7 @@ fn origin(evaluation: &Evaluation, runner: &Runner, variants: &[Variant], on_wor
             Code::Drift,
             format!("since the evaluation {} stopped, {}", order.id, baseline::describe(&changes)),
         )
-        .hint("Undo the change, or add --accept-drift to go on regardless, or --fresh to run every case again.")),
+        .remedy(Remedy::AcceptEvaluationDrift)),
         None => Ok(current.fingerprint()),
     }
 }
@@ -243,19 +244,13 @@ fn create(
     Ok(id)
 }
 
-pub fn result_of(value: Value) -> CaseResult {
-    serde_json::from_value(value).unwrap_or_default()
-}
-
 fn require_no_unknown_outcome(runner: &Runner, on_workspace: &[Order]) -> Result<()> {
     for order in on_workspace {
         let is_unknown = |call: &Call| call.is_open() && call.notes.failure.is_none();
         if let Some(call) = runner.store.unsettled_calls(&order.id)?.into_iter().find(is_unknown) {
             let open = call.unknown_outcome(&order.id);
-            return Err(Error {
-                message: format!("a new evaluation cannot start while {} has an open call: {open}", order.id),
-                ..open
-            });
+            let message = format!("a new evaluation cannot start while {} has an open call: {open}", order.id);
+            return Err(open.reworded(message));
         }
     }
     Ok(())

@@ -1,10 +1,8 @@
 //! The workspace that a task stands on, and the block when it has moved.
 
-use serde_json::{Value, json};
-
 use super::Hold;
 use crate::{
-    domain::{Code, Error, Result, text},
+    domain::{Cause, Code, Error, Remedy, Result, text},
     store::Blob,
     tools::Toolbox,
     workspace::Manifest,
@@ -31,10 +29,8 @@ pub fn verify(hold: Hold, tools: &Toolbox, has_begun: bool) -> Result<Baseline> 
         // An operator's fingerprint knows nothing of this task's own files.
         let plain = tools.workspace.manifest(&tools.limits, &mut Vec::new())?.fingerprint();
         if !task.accepted_drift.contains(&plain) {
-            let refusal = require_accepted(hold, &describe(&changes), &manifest.fingerprint());
-            refusal.map_err(|error| {
-                error.with("changed_paths", changes.iter().take(1_000).map(|(path, _)| json!(path)).collect::<Value>())
-            })?;
+            let paths = changes.iter().take(1_000).map(|(path, _)| path.clone()).collect();
+            block_unless_accepted(hold, &describe(&changes), &manifest.fingerprint(), paths)?;
         }
     }
     Ok(Baseline { is_new: manifest != earlier, manifest, own_files })
@@ -47,11 +43,14 @@ pub fn describe(changes: &[(String, &str)]) -> String {
 
 /// Blocks on a change, unless an operator has accepted exactly the state that `fingerprint` stands for.
 pub fn require_accepted(hold: Hold, change: &str, fingerprint: &str) -> Result<()> {
+    block_unless_accepted(hold, change, fingerprint, Vec::new())
+}
+
+fn block_unless_accepted(hold: Hold, change: &str, fingerprint: &str, changed_paths: Vec<String>) -> Result<()> {
     if hold.claimed.task.accepted_drift.iter().any(|accepted| accepted == fingerprint) {
         return Ok(());
     }
-    let accept = format!("sq work resume {} --accept-drift --reason 'why it is safe'", hold.claimed.order.id);
     Err(Error::new(Code::Drift, format!("since the run stopped, {change}"))
-        .hint(format!("Undo the change, or accept it: {accept}\nThen run the same command again."))
-        .with("fingerprint", fingerprint))
+        .because(Cause::Drift { fingerprint: fingerprint.to_owned(), changed_paths })
+        .remedy(Remedy::AcceptDrift(hold.claimed.order.id.clone())))
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Entry, Journal};
 use crate::{
     domain::{
-        Code, Error, Result,
+        Code, Error, Remedy, Result,
         call::{Call, CallStatus, Dispatched, Origin},
         text::{self, to_json},
     },
@@ -44,8 +44,11 @@ impl Journal<'_> {
                 return Err(self.give_up(entry, "it was in flight, and is no longer declared replay-safe"));
             }
         }
-        let key =
-            text::sha256(to_json(&(order_id, &entry.call.task_id, &self.stream, entry.call.position)))[..32].to_owned();
+        let key = match self.hold.store.is_durable() {
+            true => text::sha256(to_json(&(order_id, &entry.call.task_id, &self.stream, entry.call.position)))[..32]
+                .to_owned(),
+            false => os::random_hex(16),
+        };
         let mut sendings = 0;
         loop {
             stop.check()?;
@@ -120,7 +123,7 @@ impl Journal<'_> {
                 Code::ToolUnavailable,
                 format!("{} ({}) went unanswered {MOST_SENDINGS} times: {cause}", call.id, call.label()),
             )
-            .hint("It is replay-safe, so nothing is uncertain. Fix the server, then run the same command.")
+            .remedy(Remedy::FixReplaySafeServer)
         })
     }
 

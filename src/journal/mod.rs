@@ -19,8 +19,8 @@ pub use self::{
 };
 use crate::{
     domain::{
-        Code, Error, Result,
-        call::{Call, CallKind, CallStatus},
+        Cause, Code, Error, Remedy, Result,
+        call::{Call, CallKind, CallOutline, CallStatus},
         text::{self, to_json},
     },
     os::{self, secrets, stop::Stop},
@@ -158,7 +158,7 @@ impl<'a> Journal<'a> {
         let call = self.inheritance.answer(call);
         if call.status != CallStatus::Completed && !matches!(call.kind, CallKind::Reading | CallKind::Function) {
             if self.dry_run {
-                return Err(Error::new(Code::Waiting, "a dry run ends here").with("would_run", outline(&call)));
+                return Err(Error::new(Code::Waiting, "a dry run ends here").because(Cause::WouldRun(outline(&call))));
             }
             (self.hold.progress)(done, &call);
         }
@@ -265,12 +265,8 @@ impl<'a> Journal<'a> {
 
     fn departure(&self, recorded: Option<&Call>, now: &str) -> Error {
         let recorded = recorded.map_or("a gap".to_owned(), |call| format!("{} as {}", call.id, describe(call)));
-        Error::new(Code::Drift, format!("the run departs from its journal, which has {recorded}; now it {now}")).hint(
-            format!(
-                "Undo the change, or go on in a fork, which repeats no effect: sq work fork {} --code FILE",
-                self.hold.claimed.order.id
-            ),
-        )
+        Error::new(Code::Drift, format!("the run departs from its journal, which has {recorded}; now it {now}"))
+            .remedy(Remedy::UndoOrFork(self.hold.claimed.order.id.clone()))
     }
 }
 
@@ -279,8 +275,11 @@ pub fn describe(call: &Call) -> String {
     format!("{} {}", call.label(), text::abbreviate(&to_json(&secrets::redact_json(call.shown_arguments())), 200))
 }
 
-pub fn outline(call: &Call) -> Value {
-    serde_json::json!({
-        "invocation_id": call.id, "tool": call.label(), "arguments": secrets::redact_json(call.shown_arguments()), "line": call.line,
-    })
+pub fn outline(call: &Call) -> CallOutline {
+    CallOutline {
+        invocation_id: call.id.clone(),
+        tool: call.label(),
+        arguments: secrets::redact_json(call.shown_arguments()),
+        line: call.line,
+    }
 }

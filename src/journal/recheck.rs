@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Child, Hold, baseline, children};
 use crate::{
-    domain::{Code, Error, OrderId, Result, TaskId, call::Call},
+    domain::{Code, Error, OrderId, Remedy, Result, TaskId, call::Call},
     store::{LASTING_ACCEPTANCE, Store},
     tools::{Screening, Toolbox},
 };
@@ -55,7 +55,7 @@ pub fn call(tools: &Toolbox, retained: &Call) -> Result<()> {
         let id = child.id.clone();
         judge(tools, retained, child).map_err(|objection| {
             Error::new(Code::PolicyDenied, format!("{id} was made under other rules, and now {objection}"))
-                .hint("Nothing is lost. Restore the policy or hook that allowed it, then run the same command.")
+                .remedy(Remedy::RestorePolicy)
         })?;
     }
     Ok(())

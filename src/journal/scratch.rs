@@ -3,7 +3,7 @@
 use super::Hold;
 use crate::{
     domain::{
-        Code, Error, Result,
+        Error, OrderId, Result,
         budget::Budget,
         order::Order,
         task::{Program, Task},
@@ -18,9 +18,10 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    pub fn empty(budget: Budget) -> Result<Self> {
+    /// `order_id` is the order that it works for, if there is one, so that a remedy names that.
+    pub fn empty(order_id: OrderId, budget: Budget) -> Result<Self> {
         let task = Task { id: Program::DEFAULT_ID.into(), max_attempts: 1, ..Task::default() };
-        Self::of(Order { budget, ..Order::default() }, NewTask { task, ..NewTask::default() })
+        Self::of(Order { id: order_id, budget, ..Order::default() }, NewTask { task, ..NewTask::default() })
     }
 
     pub fn of(order: Order, task: NewTask) -> Result<Self> {
@@ -35,8 +36,9 @@ impl Scratch {
             ..NewOrder::default()
         })? {
             Created::New(_, Some(claimed)) => Ok(Self { store, claimed: *claimed }),
-            _ => Err(Error::new(Code::BudgetExhausted, "the order's budget admits no more work")
-                .hint("Raise it with `sq work resume`.")),
+            Created::New(id, None) | Created::Existing(id) => {
+                Err(store.first_task(&id)?.problem.unwrap_or(Error::damaged("a new task cannot be claimed")))
+            }
         }
     }
 

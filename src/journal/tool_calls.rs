@@ -8,11 +8,12 @@ use serde_json::Value;
 use super::{Entry, Journal, recheck};
 use crate::{
     domain::{
-        Code, Error, Result,
+        Cause, Code, Error, Remedy, Result,
         budget::Spend,
         call::{Call, CallKind, CallStatus, Dispatched},
+        error::WaitKind,
         limits::Limit,
-        text::{self, shell_word, to_value},
+        text::{self, to_value},
         tool_names::{self, READ_TOOLS},
         tool_result::{ToolErrorKind, ToolResult},
     },
@@ -185,7 +186,7 @@ impl ToolCalls<'_> {
                 Code::PolicyDenied,
                 format!("{} ran, and its result is withheld: {reason}", entry.call.id),
             )
-            .hint("The call will not be repeated. Change the policy or hook, then run the same command.")),
+            .remedy(Remedy::ChangePolicy)),
         };
         let fitting = screened.and_then(|result| {
             let size =
@@ -198,10 +199,10 @@ impl ToolCalls<'_> {
                 self.note_result(&mut entry.call, &id, &result, prepared.sensitive);
                 journal.complete(entry, to_value(&result))
             }
-            (Err(error), Some(mut raw)) => {
+            (Err(mut error), Some(mut raw)) => {
                 raw.drop_details_too_deep();
                 entry.call.notes.withheld = true;
-                let error = if entry.call.replay_safe { error } else { error.with("effect_withheld", true) };
+                error.withholds_effect = !entry.call.replay_safe;
                 journal.complete(entry, to_value(&raw)).and(Err(error))
             }
             (Err(error), None) => Err(error),
@@ -242,12 +243,9 @@ fn ask(journal: &mut Journal, mut entry: Entry, prepared: &Prepared, rule: &str)
         journal.park(&mut entry)?;
     }
     let call = &entry.call;
-    let which =
-        format!("{} {} {} --actor \"$(whoami)\"", journal.hold.claimed.order.id, call.task_id, shell_word(&call.id));
     Ok(Error::new(Code::Waiting, format!("{} waits for an approval ({rule}): {}", call.id, super::describe(call)))
-        .hint(format!("Answer with one of these, then run the same command again:\n  sq work allow {which}\n  sq work deny {which} --reason 'why not'"))
-        .with("waiting_for", "approval")
-        .with("invocation_id", call.id.as_str()))
+        .because(Cause::Wait { kind: WaitKind::Approval, call: Some(call.id.clone()), wake_at: None })
+        .remedy(Remedy::AllowOrDeny(call.address(&journal.hold.claimed.order.id))))
 }
 
 struct BatchRead {

@@ -5,7 +5,7 @@ use std::{sync::OnceLock, time::Duration};
 use crate::{
     config::harness::ModelPolicy,
     domain::{
-        Code, Error, Result,
+        Code, Error, Remedy, Result,
         budget::{Money, Spend},
         text,
     },
@@ -87,11 +87,13 @@ pub struct Model {
 impl Model {
     /// `choice` is settled. Nothing is sent.
     pub fn locate(choice: &Choice, policy: &ModelPolicy) -> Result<Self> {
-        let unavailable = |message: String, hint: String| Error::new(Code::ModelUnavailable, message).hint(hint);
+        let unavailable = |message: String, remedy| Error::new(Code::ModelUnavailable, message).remedy(remedy);
         let (_, variables, usual, key_variable) =
             PROVIDERS.iter().find(|(name, ..)| *name == choice.provider).ok_or_else(|| {
-                let hint = "For another server, pass --provider openai-compatible and set OPENAI_COMPATIBLE_BASE_URL.";
-                unavailable(text::unknown("provider", &choice.provider, &PROVIDERS.map(|(name, ..)| name)), hint.into())
+                unavailable(
+                    text::unknown("provider", &choice.provider, &PROVIDERS.map(|(name, ..)| name)),
+                    Remedy::UseCompatibleProvider,
+                )
             })?;
         let configured = variables.iter().find_map(|name| Some((*name, os::env(name)?)));
         // A key goes only to the URL that it was set beside.
@@ -104,7 +106,7 @@ impl Model {
                 if usual.is_empty() { variables[0].to_owned() } else { format!("{key_variable} or {}", variables[0]) };
             return Err(unavailable(
                 format!("the provider {} needs {needed}", choice.provider),
-                "Set it, then run the same command.".into(),
+                Remedy::SetProviderVariable,
             ));
         }
         key.iter().for_each(|key| secrets::register(key));

@@ -14,7 +14,7 @@ pub use self::endpoint::{Choice, Model};
 use self::message::{Block, Message};
 use crate::{
     domain::{
-        Code, Error,
+        Cause, Code, Error, Remedy,
         budget::Spend,
         call::Dispatched,
         text::{self, json_size},
@@ -94,9 +94,7 @@ impl Model {
                     format!("{}/{} refused the request: {cause}", self.provider, self.name),
                 );
                 return Dispatched::Unsent(
-                    error
-                        .hint("Check the endpoint, the key and the model's name, then run the same command.")
-                        .with("transient", retry.is_some()),
+                    error.remedy(Remedy::CheckModel).because(Cause::ModelRefusal { may_pass: retry.is_some() }),
                 );
             };
             if let Err(stopped) = stop.sleep(wait) {

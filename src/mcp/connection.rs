@@ -20,7 +20,7 @@ use serde_json::Value;
 use super::{Catalog, Kind, Request, catalog, http, stdio, unavailable};
 use crate::{
     config::servers::Server,
-    domain::{Code, Error, Result, text},
+    domain::{Cause, Code, Error, Result, text},
     os::{secrets, stop::Watch},
 };
 
@@ -178,7 +178,7 @@ impl Connection {
         endpoint.authorize(&self.server).await.map_err(Failure::Unsent)?;
         match self.send(request.clone(), key, watch).await {
             // A 401 comes before execution, so this is not a second sending.
-            Err(Failure::Unsent(error)) if error.code == Code::LoginRequired && error.detail("scope").is_null() => {
+            Err(Failure::Unsent(error)) if error.cause() == Some(&Cause::Login { scope: None }) => {
                 if !endpoint.replace_rejected_token(&self.server).await.map_err(Failure::Unsent)? {
                     return Err(Failure::Unsent(error));
                 }

@@ -19,7 +19,7 @@ use self::connection::{Connection, Failure};
 use crate::{
     config::servers::Server,
     domain::{
-        Code, Error, Result,
+        Code, Error, Remedy, Result,
         call::Dispatched,
         text,
         tool_result::{ToolErrorKind, ToolResult},
@@ -131,6 +131,5 @@ fn unless_stopped<T>(work: impl Future<Output = T>, watch: &Watch) -> Option<T> 
 
 fn unavailable(server: &Server, problem: &str) -> Error {
     let message = format!("the MCP server `{}` ({}) {problem}", server.id, server.target());
-    Error::new(Code::ToolUnavailable, secrets::redact(&message))
-        .hint("Nothing was sent. Fix the server (`sq mcp tools` tries it), then run the same command.")
+    Error::new(Code::ToolUnavailable, secrets::redact(&message)).remedy(Remedy::FixServer)
 }

@@ -10,7 +10,7 @@ use signal_hook::{
     iterator::Signals,
 };
 
-use crate::domain::{Code, Error};
+use crate::domain::{Code, Error, Remedy};
 
 static RECEIVED: AtomicUsize = AtomicUsize::new(0);
 
@@ -34,5 +34,5 @@ pub fn received() -> usize {
 }
 
 pub fn interrupted() -> Error {
-    Error::new(Code::Interrupted, "interrupted").hint("Nothing is lost. Run the same command to continue.")
+    Error::new(Code::Interrupted, "interrupted").remedy(Remedy::RunAgain)
 }

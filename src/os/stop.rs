@@ -7,7 +7,7 @@ use std::{
 
 use tokio_util::sync::CancellationToken;
 
-use crate::domain::{Code, Error, Result};
+use crate::domain::{Cause, Code, Error, Remedy, Result};
 
 /// The first reason given wins.
 #[derive(Clone, Default)]
@@ -57,7 +57,7 @@ impl Stop {
 
     pub fn request(&self, reason: Error) {
         // Only a person's cancellation is worth the outcome of an unsafe call in flight.
-        let cancels = reason.code == Code::Cancelled && reason.detail("cause") != "order_failed";
+        let cancels = reason.code == Code::Cancelled && reason.cause() != Some(&Cause::OrderFailed);
         let _ = self.0.reason.set(reason);
         self.0.requested.cancel();
         if cancels {
@@ -93,7 +93,7 @@ impl Stop {
             (Some(reason), _) => Err(reason.clone()),
             _ if clocks.lease_ends.is_some_and(|end| end <= now) => {
                 Err(Error::new(Code::Fenced, "the lease ran out before it could be renewed")
-                    .hint("Nothing is lost. Check that the store is reachable, then run the same command."))
+                    .remedy(Remedy::CheckStoreReachable))
             }
             (_, Some((at, reason))) if *at <= now => Err(reason.clone()),
             _ => Ok(()),

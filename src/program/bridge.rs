@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
-use super::{Mode, Run, check};
+use super::{Attempt, Mode, Run, RunReport, check};
 use crate::{
     domain::{
-        Code, Error,
+        Cause, Code, Error, OrderId,
         budget::Budget,
         call::Dispatched,
         limits::{Limit, Limits, Preset},
@@ -51,7 +51,7 @@ pub fn run(sandbox: &Sandbox, tools: &Toolbox, arguments: &Value, id: &str, stop
             return Dispatched::Answered(ToolResult::failure(ToolErrorKind::Failed, findings.join("\n")));
         }
     }
-    let scratch = match Scratch::empty(Budget::default()) {
+    let scratch = match Scratch::empty(OrderId::default(), Budget::default()) {
         Ok(scratch) => scratch,
         Err(error) => return Dispatched::Unsent(error),
     };
@@ -62,26 +62,26 @@ pub fn run(sandbox: &Sandbox, tools: &Toolbox, arguments: &Value, id: &str, stop
     );
     let mode = Mode::Bridge { has_functions: is_enabled() };
     let hold = scratch.hold(&own_stop);
-    let (finished, tally) =
+    let Attempt { ending, report, .. } =
         Run { hold, sandbox, tools: &tools, program: &program, mode, stored_values: &|| Ok(Map::new()) }.execute();
-    let result = match finished {
-        Ok(finished) => ToolResult::text(text::abbreviate(
-            finished.report["output"].as_str().unwrap_or_default(),
-            OUTPUT_CHARACTERS,
-        )),
-        Err(error) if error.code == Code::UnknownOutcome || error.detail("effect_withheld") == true => {
+    let result = match ending {
+        Ok(finished) => ToolResult::text(text::abbreviate(&finished.product.output, OUTPUT_CHARACTERS)),
+        Err(error) if error.code == Code::UnknownOutcome || error.withholds_effect => {
             return Dispatched::Unknown(error.message);
         }
-        Err(error) => failure(&error),
+        Err(error) => failure(&error, &report),
     };
-    let details = if is_enabled() { json!({ "composition": tally.receipt }) } else { Value::Null };
+    let details = if is_enabled() { json!({ "composition": report.composition }) } else { Value::Null };
     Dispatched::Answered(result.with_details(details))
 }
 
 /// A program's error as its author sees it: what it printed, then the traceback. Flags are no use to a model.
-pub fn failure(error: &Error) -> ToolResult {
-    let cause =
-        error.detail("traceback").as_str().or(error.message.split("; raise it with").next()).unwrap_or_default();
-    let printed = text::abbreviate(error.detail("stdout").as_str().unwrap_or_default(), OUTPUT_CHARACTERS);
+pub fn failure(error: &Error, report: &RunReport) -> ToolResult {
+    let cause = match error.cause() {
+        Some(Cause::Exception { traceback }) => traceback,
+        Some(Cause::Limit { exceeded, .. }) => exceeded,
+        _ => &error.message,
+    };
+    let printed = text::abbreviate(&report.stdout, OUTPUT_CHARACTERS);
     ToolResult::failure(ToolErrorKind::Failed, format!("{printed}{cause}"))
 }

@@ -6,6 +6,7 @@ mod checkpoint;
 pub mod description;
 mod host;
 mod receipts;
+mod report;
 mod restore;
 mod stubs;
 mod waits;
@@ -14,11 +15,20 @@ use std::time::Instant;
 
 use serde_json::{Map, Value, json};
 
-pub use self::stubs::stubs;
-use self::{checkpoint::Checkpoints, host::ProgramHost, receipts::Tally};
+use self::{
+    checkpoint::Checkpoints,
+    host::ProgramHost,
+    receipts::Tally,
+    report::{StoredValues, UsageReport},
+};
+pub use self::{
+    report::{Product, ProgramResult, Recovery, RunReport, TaskOutput},
+    stubs::stubs,
+};
 use crate::{
     domain::{
-        Code, Error, Result, TaskId,
+        Cause, Code, Error, Payload, Remedy, Result, TaskId,
+        budget::{Spend, SpendReport},
         limits::{Limit, Limits},
         order::{Artifact, Order},
         task::{Program, Task},
@@ -26,13 +36,15 @@ use crate::{
     },
     journal::{Hold, Journal, ToolCalls},
     sandbox::{Halt, Printed, Sandbox, Settings, Start, values},
-    store::{Blob, Completion, ProgramState, RunUsage, Store},
+    store::{Completion, ProgramState, RunUsage, Store},
     tools::{Toolbox, evidence::EvidenceFolder},
 };
 
 /// How a task's work ended, and what it used on the way.
 pub struct Outcome {
     pub result: Result<Completion>,
+    /// Of a program that did not reach its end.
+    pub report: Option<Box<RunReport>>,
     pub usage: Option<RunUsage>,
     pub run_id: String,
     pub session_id: String,
@@ -40,7 +52,7 @@ pub struct Outcome {
 
 impl From<Result<Completion>> for Outcome {
     fn from(result: Result<Completion>) -> Self {
-        Self { result, usage: None, run_id: String::new(), session_id: String::new() }
+        Self { result, report: None, usage: None, run_id: String::new(), session_id: String::new() }
     }
 }
 
@@ -66,10 +78,16 @@ pub struct Run<'a> {
     pub stored_values: &'a dyn Fn() -> Result<Map<String, Value>>,
 }
 
+/// How one attempt at a program ended.
+pub struct Attempt {
+    pub ending: Result<Finished>,
+    pub report: RunReport,
+    pub spend: Spend,
+}
+
 /// A program that ran to its end.
 pub struct Finished {
-    pub report: Value,
-    pub writes: Map<String, Value>,
+    pub product: Product,
     state: ProgramState,
     revision: u64,
 }
@@ -77,85 +95,81 @@ pub struct Finished {
 /// The final values of the tasks that `task` depends on.
 pub fn dependency_results(store: &Store, order: &Order, task: &Task) -> Result<Map<String, Value>> {
     let value_of = |id: &TaskId| {
-        let result = store.json_blob::<Value>(&order.id, id, Blob::Result)?;
-        Ok((id.to_string(), result.map_or(Value::Null, |mut result| result["value"].take())))
+        let output = store.result(&order.id, id)?.as_ref().map(TaskOutput::read).transpose()?;
+        Ok((id.to_string(), output.map_or(Value::Null, |output| output.value)))
     };
     task.dependencies.iter().map(value_of).collect()
 }
 
 /// Runs a program as its task.
 pub fn run_task(hold: Hold, sandbox: &Sandbox, tools: &Toolbox, program: &Program) -> Outcome {
-    let (began, stored_values) = (Instant::now(), || hold.store.scoped_values(&hold.claimed.order.value_scope()));
-    let (finished, tally) =
+    let began = Instant::now();
+    let stored_values = || hold.store.scoped_values(&hold.claimed.order.value_scope());
+    let Attempt { ending, report, spend } =
         Run { hold, sandbox, tools, program, mode: Mode::Task, stored_values: &stored_values }.execute();
-    let usage = RunUsage {
+    let usage = Some(RunUsage {
         invocation_id: Program::stream(&program.id).into(),
-        spend: tally.spend,
-        tool_calls: tally.tool_calls,
+        spend,
+        tool_calls: report.usage.tool_calls,
         latency_ms: began.elapsed().as_millis() as u64,
         runtime: "pipy-monty",
         ..RunUsage::default()
+    });
+    let Finished { product, state, revision } = match ending {
+        Ok(finished) => finished,
+        Err(error) => return Outcome { report: Some(report.into()), usage, ..Err(error).into() },
     };
-    let complete = |Finished { report, writes, state, revision }| {
-        let metadata = json!({ "calls": report["calls"], "program_id": program.id, "runtime": "pipy-monty" });
-        let artifact = Artifact::of_result(report["output"].as_str().unwrap_or_default(), metadata);
-        Completion {
-            result: report,
-            artifact,
-            program: Some((state, revision)),
-            scoped_writes: writes,
-            events: tally.events(),
-            workspace: None,
-        }
+    let metadata = json!({ "calls": report.calls, "program_id": program.id, "runtime": "pipy-monty" });
+    let completion = Completion {
+        artifact: Artifact::of_result(&product.output, metadata),
+        program: Some((state, revision)),
+        scoped_writes: product.program_state.writes.clone(),
+        events: report.composition.events(),
+        workspace: None,
+        result: Payload::of(&ProgramResult { product, report }),
     };
-    Outcome { usage: Some(usage), ..finished.map(complete).into() }
+    Outcome { usage, ..Ok(completion).into() }
 }
 
 impl Run<'_> {
-    /// Runs or continues the program. An error's details say what it had printed and called.
-    pub fn execute(&self) -> (Result<Finished>, Tally) {
-        let (stop, limits) = (self.hold.stop.child(), &self.tools.limits);
+    /// Runs or continues the program.
+    pub fn execute(&self) -> Attempt {
+        let stop = self.hold.stop.child();
         let mut printed = Printed::default();
-        let outcome = self.drive(Hold { stop: &stop, ..self.hold }, &mut printed);
+        let mut ending = self.drive(Hold { stop: &stop, ..self.hold }, &mut printed);
         let tally = match Tally::of(self) {
             Ok(tally) => tally,
-            Err(error) => return (Err(outcome.err().unwrap_or(error)), Tally::default()),
+            Err(error) => {
+                ending = ending.and(Err(error));
+                Tally::default()
+            }
         };
-        let mut warnings = [self.tools.harness.warnings.clone(), tally.warnings.clone()].concat();
+        let mut warnings = [self.tools.harness.warnings.clone(), tally.warnings].concat();
         let printed_truncated = printed.stdout.truncated || printed.stderr.truncated;
-        let was_cut =
-            |what: &str| format!("{what} was truncated at {} bytes (see the limit `text`)", limits.get(Limit::Text));
-        warnings.extend(printed_truncated.then(|| was_cut("the printed text")));
-        let mut usage = tally.spend.report();
-        usage["tool_calls"] = tally.tool_calls.into();
-        let mut report = json!({
-            "stdout": printed.stdout.text, "stderr": printed.stderr.text, "program_id": self.program.id, "calls": tally.calls,
-            "checkpointed": self.hold.store.is_durable(), "printed_truncated": printed_truncated, "usage": usage,
-            "composition": tally.receipt, "warnings": warnings,
-        });
-        let finished = match outcome {
-            Ok((mut finished, shown)) => {
-                let before = printed.stdout.text.trim_end();
-                let mut output = if before.is_empty() { shown } else { format!("{before}\n{shown}") };
-                let output_truncated = text::cut(&mut output, limits.size(Limit::Text));
-                warnings
-                    .extend((output_truncated && !printed_truncated).then(|| was_cut("`output`, though not `value`,")));
-                let ending = json!({
-                    "output": output, "output_truncated": output_truncated, "program_state": { "writes": finished.writes }, "warnings": warnings,
-                });
-                [report, ending].into_iter().for_each(|fields| text::merge(&mut finished.report, fields));
-                Ok(finished)
-            }
-            Err(mut error) => {
-                error.details.append(report.as_object_mut().unwrap_or(&mut Map::new()));
-                Err(error)
-            }
+        let most_text = self.tools.limits.get(Limit::Text);
+        if printed_truncated {
+            warnings.push(format!("the printed text was truncated at {most_text} bytes (see the limit `text`)"));
+        } else if ending.as_ref().is_ok_and(|finished| finished.product.output_truncated) {
+            warnings.push(format!(
+                "`output`, though not `value`, was truncated at {most_text} bytes (see the limit `text`)"
+            ));
+        }
+        let SpendReport { tokens_in, tokens_out, total_tokens, cost_usd } = tally.spend.report();
+        let report = RunReport {
+            stdout: printed.stdout.text,
+            stderr: printed.stderr.text,
+            program_id: self.program.id.clone(),
+            calls: tally.calls,
+            checkpointed: self.hold.store.is_durable(),
+            printed_truncated,
+            usage: UsageReport { tokens_in, tokens_out, total_tokens, cost_usd, tool_calls: tally.tool_calls },
+            composition: tally.composition,
+            warnings,
         };
-        (finished, tally)
+        Attempt { ending, report, spend: tally.spend }
     }
 
-    /// The finished program, and Python's `repr` of its value.
-    fn drive(&self, hold: Hold, printed: &mut Printed) -> Result<(Finished, String)> {
+    fn drive(&self, hold: Hold, printed: &mut Printed) -> Result<Finished> {
         let (program, limits) = (self.program, &self.tools.limits);
         limits.check(Limit::Payload, program.source.len(), "the size of the code")?;
         let mut journal = Journal::open(hold, Program::stream(&program.id))?;
@@ -201,13 +215,18 @@ impl Run<'_> {
             Err(values::Refusal::TooLarge) => return Err(limits.reached(Limit::Payload, "the size of the final value")),
             Err(refusal) => return Err(program_error(format!("ValueError: the final {refusal}"), "")),
         };
-        let report =
-            json!({ "output": "", "value": value, "recovery": if restored.continued { "continued" } else { "fresh" } });
+        let shown = object.as_ref().py_repr();
+        let before = printed.stdout.text.trim_end();
+        let mut output = if before.is_empty() { shown } else { format!("{before}\n{shown}") };
+        let product = Product {
+            output_truncated: text::cut(&mut output, limits.size(Limit::Text)),
+            output,
+            value,
+            recovery: if restored.continued { Recovery::Continued } else { Recovery::Fresh },
+            program_state: StoredValues { writes: host.writes },
+        };
         let state = ProgramState { workspace: host.workspace.unwrap_or(restored.state.workspace), ..restored.state };
-        Ok((
-            Finished { report, writes: host.writes, state, revision: host.journal.revision() },
-            object.as_ref().py_repr(),
-        ))
+        Ok(Finished { product, state, revision: host.journal.revision() })
     }
 
     fn evidence(&self) -> EvidenceFolder {
@@ -228,8 +247,8 @@ impl Run<'_> {
 fn program_error(summary: String, traceback: &str) -> Error {
     let traceback = if traceback.is_empty() { &summary } else { traceback };
     Error::new(Code::ProgramError, text::abbreviate(&summary, 2_000))
-        .hint("Fix the program, then run it again. `sq check FILE` finds many mistakes before anything runs.")
-        .with("traceback", text::abbreviate(traceback, 20_000).as_ref())
+        .remedy(Remedy::FixProgram)
+        .because(Cause::Exception { traceback: text::abbreviate(traceback, 20_000).into_owned() })
 }
 
 fn explain(halt: Halt, limits: &Limits) -> Error {
@@ -237,8 +256,9 @@ fn explain(halt: Halt, limits: &Limits) -> Error {
         Halt::Raised { summary, traceback } => program_error(summary, &traceback),
         Halt::OutOfMemory => limits.reached(Limit::Memory, "the program's memory"),
         Halt::OutOfCompute => limits.reached(Limit::ComputeSeconds, "the program's computing time"),
-        Halt::Crashed(cause) => Error::new(Code::InterpreterCrashed, format!("the interpreter crashed: {cause}"))
-            .hint("Nothing is lost. Run the same command to continue."),
+        Halt::Crashed(cause) => {
+            Error::new(Code::InterpreterCrashed, format!("the interpreter crashed: {cause}")).remedy(Remedy::RunAgain)
+        }
         Halt::Host(error) => error,
     }
 }

@@ -1,11 +1,14 @@
 //! What a program's calls add up to, and the receipt for each.
 
-use serde_json::{Value, json};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::Run;
 use crate::{
     domain::{
-        Result,
+        CallId, Result, Time,
         budget::Spend,
         call::{Call, CallKind, CallStatus, Evidence},
         task::Program,
@@ -26,7 +29,58 @@ pub struct Tally {
     pub tool_calls: u64,
     pub spend: Spend,
     pub warnings: Vec<String>,
-    pub receipt: Value,
+    pub composition: Composition,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Composition {
+    parent_id: String,
+    pub calls: Vec<Receipt>,
+    total_calls: u64,
+    total_result_bytes: usize,
+    evidence_retention_seconds: u64,
+    usage_complete: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    calls_omitted: bool,
+    /// Where the omitted calls are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    see: Option<String>,
+}
+
+/// One call's receipt. Only a call that has a result has the optional fields.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Receipt {
+    id: CallId,
+    parent_id: String,
+    tool: String,
+    status: String,
+    started_at: Time,
+    ended_at: Option<Time>,
+    arguments_sha256: String,
+    effective_arguments_sha256: String,
+    permission: String,
+    usage: Value,
+    evidence_available: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_sha256: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_bytes: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    retained_bytes: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    truncated: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    structured_truncated: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    evidence_reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    evidence_ref: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    evidence_expires_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    evidence_redacted: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    evidence_truncated: Option<bool>,
 }
 
 impl Tally {
@@ -53,59 +107,80 @@ impl Tally {
                 listed.extend(receipts(&call, &evidence));
             }
         }
-        tally.receipt = json!({
-            "parent_id": stream, "calls": listed, "total_calls": tally.calls,
-            "total_result_bytes": outlines.iter().map(|call| call.result_bytes).sum::<usize>(),
-            "evidence_retention_seconds": RETENTION_SECONDS, "usage_complete": tally.spend.cost.is_some(),
-        });
-        if tally.calls > MOST_LISTED {
-            tally.receipt["calls_omitted"] = true.into();
-            tally.receipt["see"] = store.is_durable().then(|| format!("sq work invocations {}", lease.order_id)).into();
-        }
+        let calls_omitted = tally.calls > MOST_LISTED;
+        tally.composition = Composition {
+            parent_id: stream,
+            calls: listed,
+            total_calls: tally.calls,
+            total_result_bytes: outlines.iter().map(|call| call.result_bytes).sum(),
+            evidence_retention_seconds: RETENTION_SECONDS,
+            usage_complete: tally.spend.cost.is_some(),
+            calls_omitted,
+            see: (calls_omitted && store.is_durable()).then(|| format!("sq work invocations {}", lease.order_id)),
+        };
         Ok(tally)
-    }
-
-    /// One event for each call's receipt, or one with the totals of a long program.
-    pub fn events(&self) -> Vec<(String, Value)> {
-        let listed = self.receipt["calls"].as_array().filter(|_| self.calls <= MOST_LISTED);
-        let receipts = listed.map_or(std::slice::from_ref(&self.receipt), Vec::as_slice);
-        receipts.iter().map(|receipt| ("tool.composition".to_owned(), receipt.clone())).collect()
     }
 }
 
-fn receipts(call: &Call, folder: &EvidenceFolder) -> Vec<Value> {
-    let base = |id: &str, tool: &str, arguments: &Value, effective: &Value, status: &str| {
-        json!({
-            "id": id, "parent_id": call.stream, "tool": tool, "status": status, "started_at": call.started_at, "ended_at": call.ended_at,
-            "arguments_sha256": text::json_digest(arguments), "effective_arguments_sha256": text::json_digest(effective),
-            "permission": if call.status == CallStatus::Parked { "pending" } else if call.notes.approved_by.is_some() { "approved" } else { "allowed" },
-            "usage": null, "evidence_available": false,
-        })
+impl Composition {
+    /// One event for each call's receipt, or one with the totals of a long program.
+    pub fn events(&self) -> Vec<(String, Value)> {
+        let data = match self.calls_omitted {
+            true => vec![text::to_value(self)],
+            false => self.calls.iter().map(text::to_value).collect(),
+        };
+        data.into_iter().map(|data| ("tool.composition".to_owned(), data)).collect()
+    }
+}
+
+fn receipts(call: &Call, folder: &EvidenceFolder) -> Vec<Receipt> {
+    let permission = match (call.status, &call.notes.approved_by) {
+        (CallStatus::Parked, _) => "pending",
+        (_, Some(_)) => "approved",
+        (_, None) => "allowed",
+    };
+    let unanswered = |id: &str, tool: &str, arguments: &Value, effective: &Value| Receipt {
+        id: id.into(),
+        parent_id: call.stream.clone(),
+        tool: tool.into(),
+        status: "blocked".into(),
+        started_at: call.started_at,
+        ended_at: call.ended_at,
+        arguments_sha256: text::json_digest(arguments),
+        effective_arguments_sha256: text::json_digest(effective),
+        permission: permission.into(),
+        ..Receipt::default()
     };
     if call.status != CallStatus::Completed || call.notes.withheld {
-        return vec![base(&call.id, &call.tool, &call.arguments, call.effective_arguments(), "blocked")];
+        return vec![unanswered(&call.id, &call.tool, &call.arguments, call.effective_arguments())];
     }
     let receipt = |(at, Child { id, tool, arguments, effective_arguments, result }): (usize, Child)| {
-        let mut receipt =
-            base(&id, tool, arguments, effective_arguments, if result.success { "succeeded" } else { "failed" });
-        let outcome = json!({
-            "output_sha256": text::sha256(&result.output), "output_bytes": result.output.len(), "retained_bytes": 0,
-            "truncated": result.output_truncated, "structured_truncated": result.details_omitted, "usage": result.usage,
-        });
-        let expires_at = call.ended_at.unwrap_or_default() + RETENTION_SECONDS as f64;
-        let evidence = match call.notes.evidence.get(at) {
-            Some(Evidence::Kept { .. }) if !folder.path(&id).exists() => json!({ "evidence_reason": "expired" }),
-            Some(Evidence::Kept { bytes, redacted, truncated }) => json!({
-                "evidence_available": true, "evidence_ref": folder.path(&id), "evidence_expires_at": expires_at, "retained_bytes": bytes,
-                "evidence_redacted": redacted, "evidence_truncated": truncated,
-            }),
-            Some(Evidence::Absent(reason)) => json!({ "evidence_reason": reason }),
-            None if call.dispatches == 0 => json!({ "evidence_reason": "not_dispatched" }),
-            None => json!({ "evidence_reason": "program_cap" }),
+        let mut receipt = Receipt {
+            status: if result.success { "succeeded" } else { "failed" }.into(),
+            permission: if result.refused { "denied" } else { permission }.into(),
+            output_sha256: Some(text::sha256(&result.output)),
+            output_bytes: Some(result.output.len()),
+            retained_bytes: Some(0),
+            truncated: Some(result.output_truncated),
+            structured_truncated: Some(result.details_omitted),
+            usage: result.usage,
+            ..unanswered(&id, tool, arguments, effective_arguments)
         };
-        [outcome, evidence].into_iter().for_each(|fields| text::merge(&mut receipt, fields));
-        if result.refused {
-            receipt["permission"] = "denied".into();
+        match call.notes.evidence.get(at) {
+            Some(Evidence::Kept { .. }) if !folder.path(&id).exists() => {
+                receipt.evidence_reason = Some("expired".into())
+            }
+            Some(Evidence::Kept { bytes, redacted, truncated }) => {
+                receipt.evidence_available = true;
+                receipt.evidence_ref = Some(folder.path(&id));
+                receipt.evidence_expires_at = receipt.ended_at.map(|end| end + RETENTION_SECONDS as f64);
+                receipt.retained_bytes = Some(*bytes);
+                receipt.evidence_redacted = Some(*redacted);
+                receipt.evidence_truncated = Some(*truncated);
+            }
+            Some(Evidence::Absent(reason)) => receipt.evidence_reason = Some(reason.clone()),
+            None if call.dispatches == 0 => receipt.evidence_reason = Some("not_dispatched".into()),
+            None => receipt.evidence_reason = Some("program_cap".into()),
         }
         receipt
     };

@@ -2,7 +2,7 @@
 
 use super::{Mode, Run, checkpoint::Checkpoint};
 use crate::{
-    domain::{Result, text},
+    domain::{Remedy, Result, text},
     journal::{Journal, baseline, recheck},
     os,
     store::{Beginning, Blob, ProgramState},
@@ -112,11 +112,6 @@ fn require_same_program(run: &Run, earlier: &ProgramState, now: &ProgramState) -
     }
     let fingerprint = text::sha256(text::to_json(&(&now.code_sha256, &now.input_sha256, &now.capabilities)));
     baseline::require_accepted(run.hold, &changes.join("; "), &fingerprint).map(|()| true).map_err(|error| {
-        let fork = format!("sq work fork {} --code {}", run.hold.claimed.order.id, text::shell_word(&run.program.file));
-        let hint = format!(
-            "{}\nOr go on in a fork, which repeats no effect: {fork}",
-            error.hint.as_deref().unwrap_or_default()
-        );
-        error.hint(hint)
+        error.remedy(Remedy::OrFork { order: run.hold.claimed.order.id.clone(), file: run.program.file.clone() })
     })
 }

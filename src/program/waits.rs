@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use crate::{
     domain::{
-        Code, Error, Result, Time,
+        Cause, Code, Error, Remedy, Result,
         call::{Call, CallKind},
-        text::shell_word,
+        error::WaitKind,
     },
     journal::{Entry, Journal},
     sandbox::{Answer, Raise},
@@ -44,8 +44,8 @@ pub fn sleep(journal: &mut Journal, mut entry: Entry, can_leave: bool, is_free: 
             journal.park(&mut entry)?;
         }
         if can_leave && wake_at - now > WORTH_LEAVING {
-            return Err(waiting(&entry.call, "sleep", format!("the program sleeps until {}", wake_at))
-                .hint("Run the same command after that, or leave it to: sq work worker"));
+            return Err(waiting(&entry.call, WaitKind::Sleep, format!("the program sleeps until {}", wake_at))
+                .remedy(Remedy::WaitForSleep));
         }
         let remainder = Duration::from_secs_f64((wake_at - now).max(0.0));
         if is_free {
@@ -72,8 +72,12 @@ pub fn signal(journal: &mut Journal, mut entry: Entry) -> Result<Answer> {
                 journal.park(&mut entry)?;
             }
             let until = deadline.map_or(String::new(), |deadline| format!(" until {deadline}"));
-            return Err(waiting(&entry.call, "signal", format!("the program waits for the signal `{name}`{until}"))
-                .hint(format!("Send it: sq work signal {order_id} {} --data null", shell_word(&name))));
+            return Err(waiting(
+                &entry.call,
+                WaitKind::Signal,
+                format!("the program waits for the signal `{name}`{until}"),
+            )
+            .remedy(Remedy::SendSignal(order_id.clone(), name)));
         }
     }
     let mut outcome = journal.answer(entry, outcome)?.result.unwrap_or_default();
@@ -83,9 +87,10 @@ pub fn signal(journal: &mut Journal, mut entry: Entry) -> Result<Answer> {
         .ok_or_else(|| Raise::new("TimeoutError", format!("the signal `{name}` did not come in time"))))
 }
 
-fn waiting(call: &Call, kind: &str, message: String) -> Error {
-    Error::new(Code::Waiting, message)
-        .with("waiting_for", kind)
-        .with("invocation_id", call.id.as_str())
-        .with("wake_at", call.notes.wake_at.map(Time::seconds))
+fn waiting(call: &Call, kind: WaitKind, message: String) -> Error {
+    Error::new(Code::Waiting, message).because(Cause::Wait {
+        kind,
+        call: Some(call.id.clone()),
+        wake_at: call.notes.wake_at,
+    })
 }

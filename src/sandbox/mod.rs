@@ -23,7 +23,7 @@ pub use self::{
     session::{Halt, Printed, Session, Start},
 };
 use crate::{
-    domain::{Code, Error, Result},
+    domain::{Code, Error, Remedy, Result},
     os::{self, files, stop::Stop},
 };
 
@@ -116,6 +116,5 @@ impl Sandbox {
 }
 
 fn cannot_start(cause: &dyn std::fmt::Display) -> Error {
-    Error::new(Code::InterpreterCrashed, format!("cannot start the interpreter: {cause}"))
-        .hint("Check that the program's binary is still in place, then run the same command.")
+    Error::new(Code::InterpreterCrashed, format!("cannot start the interpreter: {cause}")).remedy(Remedy::CheckBinary)
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Answer, object_schema};
 use crate::{
     domain::{
-        Code, Error, Result,
+        Code, Error, OrderId, Remedy, Result,
         budget::Budget,
         limits::LimitOverrides,
         schema::Schema,
@@ -20,13 +20,16 @@ use crate::{
     program::{bridge, description},
     sandbox::Sandbox,
     tools::{Caller, Prepared, Toolbox},
+    views::{FailureView, RunView},
     worker::{
         Observer, Runner,
-        standalone::{Earlier, Request, State},
+        standalone::{Earlier, ProgramRun, Request},
     },
 };
 
 type NewRunner = Box<dyn Fn() -> Result<Runner> + Send + Sync>;
+/// Puts an error's remedies into words.
+type Hint = Box<dyn Fn(&Error) -> Option<String> + Send + Sync>;
 
 pub struct ProgramTools {
     tools: Toolbox,
@@ -36,11 +39,12 @@ pub struct ProgramTools {
     schema: Schema,
     /// The store is not opened until a program needs it.
     new_runner: NewRunner,
+    hint: Hint,
     idle: Mutex<Vec<Runner>>,
 }
 
 impl ProgramTools {
-    pub fn new(tools: Toolbox, harness: (String, String), new_runner: NewRunner) -> Result<Self> {
+    pub fn new(tools: Toolbox, harness: (String, String), new_runner: NewRunner, hint: Hint) -> Result<Self> {
         let properties = json!({
             "code": { "type": "string", "description": "Python source; its last expression is the result" },
             "input": { "description": "Any JSON value, bound to the variable `input`" },
@@ -53,6 +57,7 @@ impl ProgramTools {
             sandbox: Sandbox::of_current_binary()?,
             schema: Schema::new(object_schema(properties, &["code"])),
             new_runner,
+            hint,
             idle: Mutex::default(),
         })
     }
@@ -75,7 +80,11 @@ impl ProgramTools {
             os::lock(&self.idle).push(runner);
             ran
         });
-        let (is_error, mut structured) = (ran.is_err(), ran.unwrap_or_else(|error| error.report()));
+        let is_error = !ran.as_ref().is_ok_and(|run| run.ending.is_ok());
+        let mut structured = match &ran {
+            Ok(run) => text::to_value(&RunView::of(run, &self.hint)),
+            Err(error) => text::to_value(&FailureView::new(error, (self.hint)(error))),
+        };
         // A model needs the result, and has `work_order_id` for the rest.
         structured.as_object_mut().into_iter().for_each(|fields| fields.retain(|name, _| name != "program_state"));
         let mut brief = structured.clone();
@@ -86,9 +95,8 @@ impl ProgramTools {
         Answer { text: brief.to_string(), structured, is_error }
     }
 
-    fn run_with(&self, runner: &Runner, arguments: &Value, stop: &Stop) -> Result<Value> {
-        let invalid =
-            |problem| Error::new(Code::InvalidInput, problem).hint("Correct the arguments, then call it again.");
+    fn run_with(&self, runner: &Runner, arguments: &Value, stop: &Stop) -> Result<ProgramRun> {
+        let invalid = |problem| Error::new(Code::InvalidInput, problem).remedy(Remedy::CorrectToolArguments);
         self.schema.check(arguments).map_err(invalid)?;
         if text::is_too_deep(&arguments["input"]) {
             return Err(invalid(format!("the input is nested more than {} levels deep", text::MAX_DEPTH)));
@@ -112,21 +120,21 @@ impl ProgramTools {
             earlier: if arguments["reuse"] == true { Earlier::Reuse } else { Earlier::Stop },
         };
         let taken = runner.begin(&request).map_err(|error| match error.code {
-            Code::EffectsCommitted => error.hint("Call it again with `reuse: true` to go on without repeating them."),
+            Code::EffectsCommitted => error.instead(Remedy::CallAgainWithReuse),
             _ => error,
         })?;
-        let result = match &taken.state {
-            State::Claimed(claimed) => runner.execute(claimed, Some(&request.program), Observer::quiet(stop)).result,
-            State::Finished(result) => Ok(result.clone()),
-        };
-        let report = taken.label(result)?;
-        runner.store.mark_delivered(&taken.order_id).map(|()| report)
+        let run = taken.run(runner, Some(&request.program), Observer::quiet(stop));
+        if run.ending.is_ok() {
+            runner.store.mark_delivered(&taken.order_id)?;
+        }
+        Ok(run)
     }
 
     /// The snippet itself is a tool call, so hooks and policy see it too.
     pub(super) fn run_snippet(&self, arguments: &Value, id: &str, stop: &Stop) -> Answer {
         let run = || -> Result<ToolResult> {
-            let (scratch, tools) = (Scratch::empty(Budget::default())?, crate::agent::toolbox(&self.tools));
+            let (scratch, tools) =
+                (Scratch::empty(OrderId::default(), Budget::default())?, crate::agent::toolbox(&self.tools));
             let mut journal = Journal::open(scratch.hold(stop), "serve".into())?;
             let entry = journal.next(ToolCalls::request("python_repl", arguments.clone()))?;
             let mut orchestrate =

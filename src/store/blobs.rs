@@ -1,11 +1,11 @@
 //! What is large or rarely changes: sources, checkpoints, manifests and results, each with its digest.
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{LockedOrder, Store, locked_order::NO_TASK, sql};
 use crate::domain::{
-    OrderId, Result, TaskId, Time,
+    Error, OrderId, Payload, Result, TaskId, Time,
     task::{Lease, Program, Task},
     text::{self, to_json},
 };
@@ -42,7 +42,6 @@ pub struct StoredBlob {
 
 /// What a program began with, and so what a continuation must match.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct ProgramState {
     pub program_id: String,
     pub completed: bool,
@@ -131,17 +130,21 @@ impl Store {
         Ok(self.blob(order_id, &NO_TASK.into(), Blob::Manifest)?.map(|blob| blob.data))
     }
 
-    pub fn json_blob<T: DeserializeOwned>(
-        &self,
-        order_id: &OrderId,
-        task_id: &TaskId,
-        blob: Blob,
-    ) -> Result<Option<T>> {
-        match self.blob(order_id, task_id, blob)? {
-            Some(stored) if !stored.intact => {
-                Err(sql::damaged(&format!("{} of {order_id} does not match its digest", blob.name())))
-            }
-            stored => stored.map(|stored| sql::decode(&stored.data)).transpose(),
+    /// What a task that has succeeded came to.
+    pub fn result(&self, order_id: &OrderId, task_id: &TaskId) -> Result<Option<Payload>> {
+        self.json_blob(order_id, task_id, Blob::Result)
+    }
+
+    pub fn stored_program(&self, order_id: &OrderId, task: &Task) -> Result<Option<Program>> {
+        let Some(id) = &task.program_id else { return Ok(None) };
+        self.json_blob(order_id, &task.id, Blob::Program(id))?.map(|stored| stored.read()).transpose()
+    }
+
+    fn json_blob(&self, order_id: &OrderId, task_id: &TaskId, blob: Blob) -> Result<Option<Payload>> {
+        let Some(stored) = self.blob(order_id, task_id, blob)? else { return Ok(None) };
+        match str::from_utf8(&stored.data) {
+            Ok(json) if stored.intact => Ok(Some(Payload::from_stored(json))),
+            _ => Err(Error::damaged(&format!("{} of {order_id} does not match its digest", blob.name()))),
         }
     }
 

@@ -7,7 +7,7 @@ use super::{
     sql::{Connection, Row},
 };
 use crate::domain::{
-    Code, Error, OrderId, Result, TaskId,
+    Code, Error, OrderId, Remedy, Result, TaskId,
     budget::Spend,
     call::{Call, CallKind, CallStatus, Origin},
     order::Order,
@@ -60,7 +60,7 @@ pub(super) fn insert(db: &mut dyn Connection, order_id: &OrderId, call: &Call) -
 
 fn another_copy(order_id: &OrderId) -> Error {
     Error::new(Code::Fenced, "the journal changed under this run: another copy or an operator wrote to it")
-        .hint(format!("See where it stands: sq work status {order_id}"))
+        .remedy(Remedy::SeeStatus(order_id.clone()))
 }
 
 pub(super) fn require_revision(

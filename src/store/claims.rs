@@ -1,12 +1,13 @@
 //! Leases: claiming, renewing, settling and recovering tasks.
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{Blob, LockedOrder, ProgramState, Store, calls, locked_order::NO_TASK, queries};
 use crate::{
     domain::{
-        CallId, OrderId, Result, TaskId, Time,
-        budget::Spend,
+        CallId, OrderId, Payload, Result, TaskId, Time,
+        budget::{Spend, SpendReport},
         lifecycle::{self, Ending},
         limits::LimitOverrides,
         order::{Artifact, Order},
@@ -59,7 +60,7 @@ impl From<Ending> for Settlement {
 /// All that commits together with a task's success.
 #[derive(Default)]
 pub struct Completion {
-    pub result: Value,
+    pub result: Payload,
     pub artifact: Artifact,
     /// The finished program, and its journal's revision.
     pub program: Option<(ProgramState, u64)>,
@@ -84,17 +85,38 @@ pub struct RunUsage {
     pub runtime: &'static str,
 }
 
+/// A `RunUsage` as scripts see it.
+#[derive(Serialize)]
+pub struct RunUsageReport {
+    #[serde(flatten)]
+    spend: SpendReport,
+    task_id: TaskId,
+    attempt: u32,
+    observed_at: Time,
+    cost_currency: Option<&'static str>,
+    tool_calls: u64,
+    iterations: u64,
+    latency_ms: u64,
+    provider: String,
+    model: String,
+    runtime: &'static str,
+}
+
 impl RunUsage {
-    pub fn report(&self, task: &Task, observed_at: Time) -> Value {
-        let mut report = self.spend.report();
-        let fields = json!({
-            "task_id": task.id, "attempt": task.attempts, "observed_at": observed_at,
-            "cost_currency": self.spend.cost.map(|_| "USD"), "tool_calls": self.tool_calls,
-            "iterations": self.iterations, "latency_ms": self.latency_ms,
-            "provider": self.provider, "model": self.model, "runtime": self.runtime,
-        });
-        crate::domain::text::merge(&mut report, fields);
-        report
+    pub fn report(&self, task: &Task, observed_at: Time) -> RunUsageReport {
+        RunUsageReport {
+            spend: self.spend.report(),
+            task_id: task.id.clone(),
+            attempt: task.attempts,
+            observed_at,
+            cost_currency: self.spend.cost.map(|_| "USD"),
+            tool_calls: self.tool_calls,
+            iterations: self.iterations,
+            latency_ms: self.latency_ms,
+            provider: self.provider.clone(),
+            model: self.model.clone(),
+            runtime: self.runtime,
+        }
     }
 }
 
@@ -346,7 +368,7 @@ impl LockedOrder<'_> {
         if let Some(manifest) = &completion.workspace {
             self.put_blob(NO_TASK, Blob::Manifest, manifest)?;
         }
-        self.put_blob(&task.id, Blob::Result, to_json(&completion.result).as_bytes())?;
+        self.put_blob(&task.id, Blob::Result, completion.result.json().as_bytes())?;
         self.add_artifact(Artifact { task_id: Some(task.id.clone()), ..completion.artifact.clone() }, &task.worker_id)
             .map(drop)
     }

@@ -45,7 +45,8 @@ impl<'a> LockedOrder<'a> {
     pub fn apply<T>(db: &'a mut dyn Connection, id: &OrderId, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let Dialect { clock, for_update, .. } = db.dialect();
         // The outer query reads the clock after the lock, which may have been a long wait.
-        let sql = format!("SELECT state, {clock} FROM (SELECT state FROM orders WHERE id = ?1{for_update}) AS locked");
+        let sql =
+            format!("SELECT record, {clock} FROM (SELECT record FROM orders WHERE id = ?1{for_update}) AS locked");
         let row = db.first(&sql, params![id])?.ok_or_else(|| queries::no_such_order(id))?;
         let order: Order = row.json(0)?;
         let now = row.time(1)?;
@@ -115,7 +116,7 @@ impl<'a> LockedOrder<'a> {
         let state = to_json(&order);
         // Most writes are calls, and leave the indexed columns alone.
         if !tasks_changed && !status_changed {
-            return db.execute("UPDATE orders SET state = ?2 WHERE id = ?1", params![id, state]);
+            return db.execute("UPDATE orders SET record = ?2 WHERE id = ?1", params![id, state]);
         }
         let mut ready_at = None;
         if order.has_room_for_a_worker() {
@@ -123,7 +124,7 @@ impl<'a> LockedOrder<'a> {
             ready_at =
                 db.first(sql, params![id])?.and_then(|row| row.optional_time(0)).map(|at| at.max(order.created_at));
         }
-        let sql = "UPDATE orders SET state = ?2, status = ?3, ready_at = ?4 WHERE id = ?1";
+        let sql = "UPDATE orders SET record = ?2, status = ?3, ready_at = ?4 WHERE id = ?1";
         db.execute(sql, params![id, state, order.status.name(), ready_at])
     }
 }

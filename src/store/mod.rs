@@ -10,6 +10,7 @@ mod housekeeping;
 #[cfg(test)]
 mod late_result_test;
 mod locked_order;
+mod migrations;
 #[cfg(test)]
 mod model_test;
 mod operator;
@@ -18,7 +19,6 @@ mod postgres;
 mod postgres_pipeline;
 mod postgres_url;
 mod queries;
-mod schema;
 mod sqlite;
 mod sqlite_contention;
 mod waits;
@@ -32,7 +32,7 @@ use std::{
 pub use self::{
     blobs::{Beginning, Blob, LASTING_ACCEPTANCE, ProgramState},
     calls::{INHERITED, JournalWrite},
-    claims::{Claim, Claimant, Claimed, Completion, RunUsage, Settlement},
+    claims::{Claim, Claimant, Claimed, Completion, RunUsage, RunUsageReport, Settlement},
     operator::{Reconciliation, Resumption},
     orders::{Created, NewOrder, NewTask, OrderKey},
     queries::Snapshot,
@@ -42,7 +42,7 @@ use self::{
     sql::{Connection, Recovery},
 };
 use crate::{
-    domain::{Code, Error, OrderId, Result, Time},
+    domain::{Code, Error, OrderId, Remedy, Result, Time},
     os::{self, crash, files},
 };
 
@@ -63,7 +63,7 @@ impl Location {
             }
             Some(other) if other.contains("://") || other.contains("password=") => {
                 Err(Error::new(Code::Usage, "the store is neither a file's path nor a postgres:// URL")
-                    .hint("Pass --store FILE or --store postgres://USER@HOST/DATABASE."))
+                    .remedy(Remedy::NameStore))
             }
             Some(path) => std::path::absolute(path)
                 .map(Self::File)
@@ -104,7 +104,7 @@ impl Store {
             Location::Postgres(url) => Box::new(postgres::Postgres::connect(url)?),
             Location::Temporary => Box::new(sqlite::Sqlite::temporary()?),
         };
-        schema::prepare(db.as_mut(), &location.to_string())?;
+        migrations::prepare(db.as_mut(), &location.to_string())?;
         Ok(Self { location: location.clone(), db: Mutex::new(db) })
     }
 

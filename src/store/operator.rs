@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{LockedOrder, Store, calls};
 use crate::{
     domain::{
-        CallId, Code, Error, OrderId, Result, TaskId,
+        CallId, Cause, Code, Error, OrderId, Remedy, Result, TaskId,
         budget::Budget,
         call::{Call, CallKind, CallStatus, Origin},
         limits::LimitOverrides,
@@ -48,7 +48,7 @@ impl LockedOrder<'_> {
                 Code::NotFound,
                 format!("`{invocation_id}` is not {wanted} of task {task_id}: it is settled, or there is none"),
             )
-            .hint(format!("See the unsettled ones: sq work invocations {} --open", self.id))
+            .remedy(Remedy::SeeOpenCalls(self.id.clone()))
         })
     }
 
@@ -58,10 +58,7 @@ impl LockedOrder<'_> {
                 Code::AlreadyRunning,
                 format!("the worker of task {} may still be running", task.id),
             )
-            .hint(format!(
-                "Stop it first. If it is on another machine, then: sq work recover {} --stale-after 0",
-                self.id
-            )));
+            .remedy(Remedy::StopWorker(self.id.clone())));
         }
         Ok(())
     }
@@ -77,7 +74,7 @@ impl Store {
             let stored_status = call.status;
             if stored_status == CallStatus::Parked {
                 return Err(Error::new(Code::InvalidState, format!("{invocation_id} was never sent: it is waiting"))
-                    .hint("See what moves it on: sq work pending"));
+                    .remedy(Remedy::SeePending));
             }
             call.notes.lost_a_dispatch |= call.notes.failure.take().is_none();
             call.notes.cause = None;
@@ -101,7 +98,7 @@ impl Store {
                     Code::InvalidState,
                     format!("{invocation_id} is reconciled, and the task has not gone on yet"),
                 )
-                .hint(format!("Run the same command again, or: sq work resume {order_id}"));
+                .remedy(Remedy::Resume(order_id.clone()));
                 task.problem = Some(order.open_call_problem(task_id)?.unwrap_or(settled));
             }
             order.save_task(&task)
@@ -123,14 +120,16 @@ impl Store {
             if let (Some(task_id), true) = (&resumption.task_id, blocked.is_empty()) {
                 let status = order.task(task_id)?.status;
                 return Err(Error::new(Code::InvalidState, format!("task {task_id} is {status}, not blocked"))
-                    .hint(format!("See which is: sq work status {order_id}")));
+                    .remedy(Remedy::SeeStatus(order_id.clone())));
             }
             let Author { actor, reason } = &resumption.author;
             for mut task in blocked {
                 order.open_call_problem(&task.id)?.map_or(Ok(()), Err)?;
                 if let Some(fingerprints) = &resumption.accept_drift {
-                    let cause = task.problem.as_ref().and_then(|problem| problem.detail("fingerprint").as_str());
-                    task.accepted_drift.extend(fingerprints.iter().cloned().chain(cause.map(str::to_owned)));
+                    task.accepted_drift.extend_from_slice(fingerprints);
+                    if let Some(Cause::Drift { fingerprint, .. }) = task.problem.as_ref().and_then(Error::cause) {
+                        task.accepted_drift.push(fingerprint.clone());
+                    }
                     order.emit(
                         "task.drift_accepted",
                         Some(&task.id),

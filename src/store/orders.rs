@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Code, Error, OrderId, Result,
+        Code, Error, OrderId, Remedy, Result,
         call::Call,
         order::{Artifact, Author, Order, OrderStatus},
         task::{Program, Task, TaskStatus},
@@ -150,9 +150,8 @@ impl LockedOrder<'_> {
         let mut seen = std::collections::HashSet::new();
         task.dependencies.retain(|needed| seen.insert(needed.clone()));
         self.add_task(&mut task)?;
-        let invalid = |message: String| {
-            Error::new(Code::InvalidInput, message).hint(format!("See the order's tasks: sq work tree {}", self.id))
-        };
+        let invalid =
+            |message: String| Error::new(Code::InvalidInput, message).remedy(Remedy::SeeTasks(self.id.clone()));
         let exists = "SELECT task_id FROM tasks WHERE order_id = ?1 AND task_id = ?2";
         if self.db.first(exists, params![self.id, task.id])?.is_some() {
             return Err(invalid(format!("there is a task `{}` already", task.id)));
@@ -186,7 +185,7 @@ impl LockedOrder<'_> {
     fn supersede(&mut self, successor: &OrderId, seen_events: u64) -> Result<()> {
         if self.order.count(TaskStatus::Running) > 0 || self.order.event_count != seen_events {
             return Err(Error::new(Code::AlreadyRunning, format!("{} moved on in the meantime", self.id))
-                .hint(format!("See where it stands: sq work status {}", self.id)));
+                .remedy(Remedy::SeeStatus(self.id.clone())));
         }
         self.order.superseded_by = Some(successor.to_owned());
         self.emit("work.superseded", None, "cli", json!({ "by": successor }));

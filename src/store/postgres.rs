@@ -8,7 +8,7 @@ use super::{
     sql::{Connection, Dialect, Param, Recovery, Row},
 };
 use crate::{
-    domain::{Code, Error, Result},
+    domain::{Code, Error, Remedy, Result},
     os,
 };
 
@@ -84,7 +84,7 @@ fn connect(endpoint: &Endpoint) -> Result<Pipeline, tokio_postgres::Error> {
 fn explain(endpoint: &Endpoint, cause: &tokio_postgres::Error) -> Error {
     let detail = std::error::Error::source(cause).map_or_else(|| cause.to_string(), ToString::to_string);
     Error::new(Code::StoreUnavailable, format!("cannot use the store {}: {detail}", endpoint.shown))
-        .hint("Check the URL, and that the server is up and has room; then run the same command.")
+        .remedy(Remedy::CheckDatabaseServer)
 }
 
 impl Connection for Postgres {

@@ -11,7 +11,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use url::Url;
 
 use crate::{
-    domain::{Code, Error, Result},
+    domain::{Code, Error, Remedy, Result},
     os,
 };
 
@@ -40,9 +40,8 @@ impl Endpoint {
     pub fn parse(typed: &str) -> Result<Self> {
         let shown = without_password(typed);
         let invalid = |cause: &dyn std::fmt::Display| {
-            Error::new(Code::InvalidInput, format!("cannot use the store {shown}: {cause}")).hint(
-                "Write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded.",
-            )
+            Error::new(Code::InvalidInput, format!("cannot use the store {shown}: {cause}"))
+                .remedy(Remedy::CorrectDatabaseUrl)
         };
         let mut url = Url::parse(typed).map_err(|cause| invalid(&cause))?;
         let parameter =

@@ -4,10 +4,11 @@ use serde_json::Value;
 
 use super::{Store, locked_order::NO_TASK, sql::Connection};
 use crate::domain::{
-    Code, Error, OrderId, Result, TaskId,
+    Code, Error, OrderId, Remedy, Result, TaskId,
     order::{Artifact, Event, Order, OrderStatus},
     task::{Task, TaskStatus},
-    text::{self, to_json},
+    text::to_json,
+    worker::WorkerReport,
 };
 
 /// An order with its tasks and artifacts, at one moment.
@@ -18,11 +19,11 @@ pub struct Snapshot {
 }
 
 pub(super) fn no_such_order(id: &str) -> Error {
-    Error::new(Code::NotFound, format!("no WorkOrder matches `{id}`")).hint("See which there are: sq work list")
+    Error::new(Code::NotFound, format!("no WorkOrder matches `{id}`")).remedy(Remedy::ListOrders)
 }
 
 pub(super) fn order(db: &mut dyn Connection, id: &OrderId) -> Result<Order> {
-    db.states("SELECT state FROM orders WHERE id = ?1", params![id])?.pop().ok_or_else(|| no_such_order(id))
+    db.states("SELECT record FROM orders WHERE id = ?1", params![id])?.pop().ok_or_else(|| no_such_order(id))
 }
 
 pub(super) fn task(db: &mut dyn Connection, order_id: &OrderId, task_id: &TaskId) -> Result<Task> {
@@ -30,7 +31,7 @@ pub(super) fn task(db: &mut dyn Connection, order_id: &OrderId, task_id: &TaskId
         db.states("SELECT state FROM tasks WHERE order_id = ?1 AND task_id = ?2", params![order_id, task_id])?.pop();
     found.ok_or_else(|| {
         Error::new(Code::NotFound, format!("{order_id} has no task `{task_id}`"))
-            .hint(format!("See its tasks: sq work tree {order_id}"))
+            .remedy(Remedy::SeeTasks(order_id.clone()))
     })
 }
 
@@ -53,7 +54,7 @@ impl Store {
                 Code::InvalidInput,
                 format!("`{prefix}` matches several WorkOrders: {}", found.join(", ")),
             )
-            .hint("Type more of the id. See them all: sq work list")),
+            .remedy(Remedy::TypeMoreOfId)),
         }
     }
 
@@ -93,7 +94,7 @@ impl Store {
 
     /// Newest first.
     pub fn orders(&self, status: Option<OrderStatus>) -> Result<Vec<Order>> {
-        let sql = "SELECT state FROM orders WHERE ?1 IN ('', status) ORDER BY created_at DESC, id DESC";
+        let sql = "SELECT record FROM orders WHERE ?1 IN ('', status) ORDER BY created_at DESC, id DESC";
         self.read(|db| db.states(sql, params![status.map_or("", OrderStatus::name)]))
     }
 
@@ -126,24 +127,20 @@ impl Store {
         rows.iter().map(|row| Ok((row.json(0)?, row.json(1)?))).collect()
     }
 
-    pub fn report_worker(&self, id: &str, state: &Value) -> Result<()> {
+    pub fn report_worker(&self, report: &WorkerReport) -> Result<()> {
         let sql = "INSERT INTO workers VALUES (?1, ?2, ?3) \
                    ON CONFLICT (id) DO UPDATE SET updated_at = excluded.updated_at, state = excluded.state";
-        let state = to_json(state);
+        let state = to_json(report);
         self.write(|db| {
             let now = db.now()?;
-            db.execute(sql, params![id, now, state])
+            db.execute(sql, params![report.worker_id, now, state])
         })
     }
 
-    /// Each worker's last report, with its time as `updated_at`.
-    pub fn workers(&self) -> Result<Vec<Value>> {
+    /// Each worker's last report.
+    pub fn workers(&self) -> Result<Vec<WorkerReport>> {
         let rows = self.read(|db| db.query("SELECT state, updated_at FROM workers ORDER BY updated_at DESC", &[]))?;
-        let worker = |row: &super::sql::Row| {
-            let mut state: serde_json::Map<String, Value> = row.json(0)?;
-            state.insert("updated_at".into(), text::to_value(&row.time(1)?));
-            Ok(state.into())
-        };
+        let worker = |row: &super::sql::Row| Ok(WorkerReport { updated_at: Some(row.time(1)?), ..row.json(0)? });
         rows.iter().map(worker).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::domain::{Code, Error, OrderId, Result, TaskId, Time};
+use crate::domain::{Error, OrderId, Result, TaskId, Time};
 
 pub struct Dialect {
     pub begin_read: &'static str,
@@ -60,7 +60,7 @@ impl dyn Connection + '_ {
 
     pub fn now(&mut self) -> Result<Time> {
         let sql = format!("SELECT {}", self.dialect().clock);
-        self.first(&sql, &[])?.ok_or_else(|| damaged("its clock gave no time"))?.time(0)
+        self.first(&sql, &[])?.ok_or_else(|| Error::damaged("its clock gave no time"))?.time(0)
     }
 }
 
@@ -139,7 +139,7 @@ impl Row {
     }
 
     pub fn time(&self, column: usize) -> Result<Time> {
-        self.optional_time(column).ok_or_else(|| damaged("a row lacks its time"))
+        self.optional_time(column).ok_or_else(|| Error::damaged("a row lacks its time"))
     }
 
     pub fn text(&self, column: usize) -> &str {
@@ -156,9 +156,5 @@ impl Row {
 }
 
 pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
-    serde_json::from_slice(json).map_err(|cause| damaged(&format!("a row cannot be read ({cause})")))
-}
-
-pub fn damaged(what: &str) -> Error {
-    Error::new(Code::StoreRefused, format!("the store is damaged: {what}")).hint("See how far it goes: sq work verify")
+    serde_json::from_slice(json).map_err(|cause| Error::damaged(&format!("a row cannot be read ({cause})")))
 }

@@ -18,7 +18,7 @@ use super::{
     sqlite_contention::{self, PATIENCE},
 };
 use crate::{
-    domain::{Code, Error, Result},
+    domain::{Code, Error, Remedy, Result},
     os::files,
 };
 
@@ -73,17 +73,13 @@ impl Sqlite {
 }
 
 fn explain(name: &str, cause: &rusqlite::Error) -> Error {
-    let (code, hint) = match cause.sqlite_error_code() {
-        Some(ErrorCode::NotADatabase) => (Code::StoreRefused, "It was left untouched. Name another with --store."),
-        Some(ErrorCode::DatabaseCorrupt) => {
-            (Code::StoreRefused, "Restore it from a backup, or name another with --store.")
-        }
-        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-            (Code::StoreUnavailable, "Another process keeps it locked. End that process, then run the same command.")
-        }
-        _ => (Code::StoreUnavailable, "Check that the disk has room and is writable, then run the same command."),
+    let (code, remedy) = match cause.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase) => (Code::StoreRefused, Remedy::NameAnotherStore),
+        Some(ErrorCode::DatabaseCorrupt) => (Code::StoreRefused, Remedy::RestoreStore),
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => (Code::StoreUnavailable, Remedy::FreeStore),
+        _ => (Code::StoreUnavailable, Remedy::CheckDisk),
     };
-    Error::new(code, format!("cannot use the store {name}: {cause}")).hint(hint)
+    Error::new(code, format!("cannot use the store {name}: {cause}")).remedy(remedy)
 }
 
 impl Connection for Sqlite {

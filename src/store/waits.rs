@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::{LockedOrder, Store, calls};
 use crate::domain::{
-    CallId, Code, Error, OrderId, Result, TaskId, Time,
+    CallId, Cause, Code, Error, OrderId, Remedy, Result, TaskId, Time,
     call::{Call, CallKind, CallStatus},
+    error::WaitKind,
     order::Author,
     task::{Task, TaskStatus},
     text::{to_json, to_value},
@@ -40,8 +41,7 @@ impl LockedOrder<'_> {
             Some(_) => Ok(()),
             // The loser runs again at once, and then waits under its own timeout.
             None => Err(Error::new(Code::Waiting, format!("another task took the signal `{name}`"))
-                .with("waiting_for", "signal")
-                .with("wake_at", self.now.seconds())),
+                .because(Cause::Wait { kind: WaitKind::Signal, call: None, wake_at: Some(self.now) })),
         }
     }
 
@@ -101,7 +101,7 @@ impl Store {
             let mut call = order.unsettled_call(task_id, invocation_id, "a parked call")?;
             if (call.status, call.kind) != (CallStatus::Parked, CallKind::Tool) {
                 return Err(Error::new(Code::InvalidState, format!("{invocation_id} does not wait for an approval"))
-                    .hint("See what does: sq work pending"));
+                    .remedy(Remedy::SeePending));
             }
             call.notes.cause = None;
             if allow {

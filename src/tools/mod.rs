@@ -25,7 +25,7 @@ pub use self::{
 use crate::{
     config::harness::Harness,
     domain::{
-        Code, Error, Result,
+        Code, Error, Remedy, Result,
         call::Dispatched,
         limits::Limits,
         task::Role,
@@ -132,8 +132,11 @@ impl Toolbox {
         if !self.caps_spend {
             return Ok(());
         }
-        Err(Error::new(Code::BudgetExhausted, "an MCP call's spend is unknown, so it cannot be reserved under the order's cost or token cap")
-            .hint("Nothing was sent. Go on with `sq work resume ORDER --no-spend-caps`; --max-tool-calls can bound it instead."))
+        Err(Error::new(
+            Code::BudgetExhausted,
+            "an MCP call's spend is unknown, so it cannot be reserved under the order's cost or token cap",
+        )
+        .remedy(Remedy::LiftSpendCapsForMcp))
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use super::{Runner, standalone};
+use super::{Runner, guards};
 use crate::{
     domain::{
-        Code, Error, OrderId, Result, TaskId,
-        call::{Call, CallKind, CallStatus, Origin},
+        Cause, Code, Error, OrderId, Remedy, Result, TaskId,
+        call::{Call, CallKind, CallOutline, CallStatus, Origin},
         order::Order,
         task::{Program, Task, TaskStatus},
     },
@@ -27,6 +27,17 @@ pub struct Fork<'a> {
     pub own_files: &'a [String],
     /// Calls from this number on run afresh.
     pub from_call: Option<u64>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Rehearsal {
+    status: &'static str,
+    forked_from: OrderId,
+    pub would_run: Option<CallOutline>,
+    pub would_fail: Option<String>,
+    pub reused: Vec<CallOutline>,
+    /// Effects that the rehearsal did not reach, and that the fork would answer if it did.
+    pub recorded_effects: Vec<CallOutline>,
 }
 
 impl Runner {
@@ -59,7 +70,7 @@ impl Runner {
                         parent.id
                     ),
                 )
-                .hint(format!("See its tasks: sq work tree {}", parent.id))
+                .remedy(Remedy::SeeTasks(parent.id.clone()))
             })?;
         let others = tasks.iter().filter(|task| task.status != TaskStatus::Succeeded && task.id != chosen.id);
         let carried: Vec<_> = [&chosen].into_iter().chain(others).collect();
@@ -76,14 +87,14 @@ impl Runner {
     }
 
     /// What the fork would reuse, and the first call that it would run.
-    pub fn rehearse_fork(&self, mut new: NewOrder) -> Result<Value> {
+    pub fn rehearse_fork(&self, mut new: NewOrder) -> Result<Rehearsal> {
         let (mut task, parent_id) = (new.tasks.swap_remove(0), new.order.forked_from.clone().unwrap_or_default());
         let (program, tools) = (task.program.clone().unwrap_or_default(), self.toolbox(&new.order, &task.task)?);
         let scope = Order { id: parent_id.clone(), ..new.order.clone() }.value_scope();
         task.task.dependencies.clear();
         let (scratch, stop) = (Scratch::of(new.order, task)?, Stop::default());
         let (hold, stored_values) = (scratch.hold(&stop), || self.store.scoped_values(&scope));
-        let (finished, _) = Run {
+        let attempt = Run {
             hold,
             sandbox: &self.sandbox,
             tools: &tools,
@@ -92,26 +103,24 @@ impl Runner {
             stored_values: &stored_values,
         }
         .execute();
-        let (would_run, error) = match finished {
-            Ok(_) => (Value::Null, None),
-            Err(error) if error.code == Code::ProgramError => (Value::Null, Some(error.message)),
-            Err(error) => (error.details.get("would_run").cloned().ok_or(error)?, None),
-        };
+        let mut rehearsal = Rehearsal { status: "dry_run", forked_from: parent_id, ..Rehearsal::default() };
+        if let Err(error) = attempt.ending {
+            match error.cause() {
+                Some(Cause::WouldRun(call)) => rehearsal.would_run = Some(call.clone()),
+                Some(Cause::Exception { .. }) => rehearsal.would_fail = Some(error.message),
+                _ => return Err(error),
+            }
+        }
         let calls = hold.store.calls(&hold.claimed.order.id, None)?;
         let taken: HashSet<_> =
             calls.iter().filter(|call| call.stream != INHERITED).filter_map(|call| call.notes.reused_from).collect();
         let list = |keep: &dyn Fn(&Call) -> bool| {
-            calls
-                .iter()
-                .filter(|call| call.kind != CallKind::Reading && keep(call))
-                .map(journal::outline)
-                .collect::<Value>()
+            calls.iter().filter(|call| call.kind != CallKind::Reading && keep(call)).map(journal::outline).collect()
         };
-        Ok(json!({
-            "status": "dry_run", "forked_from": parent_id, "would_run": would_run, "would_fail": error,
-            "reused": list(&|call| call.stream != INHERITED && call.origin == Origin::Reused),
-            "recorded_effects": list(&|call| call.stream == INHERITED && call.is_effect() && !taken.contains(&call.position)),
-        }))
+        rehearsal.reused = list(&|call| call.stream != INHERITED && call.origin == Origin::Reused);
+        rehearsal.recorded_effects =
+            list(&|call| call.stream == INHERITED && call.is_effect() && !taken.contains(&call.position));
+        Ok(rehearsal)
     }
 
     /// The order and all that have taken its place since.
@@ -125,9 +134,9 @@ impl Runner {
                     Code::AlreadyRunning,
                     format!("{id} is running, and only a stopped order can be forked"),
                 )
-                .hint(format!("Let it end, or stop it: sq work cancel {id}")));
+                .remedy(Remedy::AwaitOrCancel(id.clone())));
             }
-            standalone::require_no_open_call(&self.store, &id)?;
+            guards::require_no_open_call(&self.store, &id)?;
             next = order.superseded_by.clone();
             lineage.push(order);
         }
@@ -139,13 +148,12 @@ impl Runner {
         let mut task = old.unstarted();
         task.dependencies.retain(|needed| carried.contains(needed));
         task.own_files.extend_from_slice(fork.map_or(&[], |fork| fork.own_files));
-        let Some(mut program) = self.stored_program(&parent.id, old)? else {
+        let Some(mut program) = self.store.stored_program(&parent.id, old)? else {
             let subject = format!("task {} is a model's, so a fork would start it over", old.id);
             let last = &lineage[lineage.len() - 1].id;
-            let hint = format!("Let it finish: sq work run {last}\nOnce it has, fork that order: sq work fork {last}");
             for order in lineage {
-                let refusal = standalone::require_no_effects(&self.store, &order.id, &old.id, None, &subject);
-                refusal.map_err(|error| error.hint(&hint))?;
+                let refusal = guards::require_no_effects(&self.store, &order.id, &old.id, None, &subject);
+                refusal.map_err(|error| error.remedy(Remedy::FinishBeforeFork(last.clone())))?;
             }
             return Ok(NewTask { task, program: None, inherited: None });
         };

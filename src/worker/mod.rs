@@ -1,6 +1,7 @@
 //! The claim, renew, cancel, settle loop that every kind of run shares.
 
 pub mod fork;
+pub mod guards;
 mod keeper;
 pub mod pool;
 pub mod standalone;
@@ -12,23 +13,21 @@ use std::{
     time::{Duration, Instant},
 };
 
-use serde_json::Value;
-
 pub use self::work::toolbox;
 use crate::{
     domain::{
-        Code, Error, OrderId, Result, Time,
+        Cause, Code, Error, OrderId, Payload, Result,
         call::Call,
+        error::Standing,
         lifecycle::Ending,
         limits::LimitOverrides,
         task::{Task, TaskStatus},
-        text,
     },
     journal::Hold,
     llm::Choice,
     mcp,
-    os::{presence, secrets, stop::Stop},
-    program::Outcome,
+    os::{presence, secrets, signals, stop::Stop},
+    program::{Outcome, RunReport},
     sandbox::Sandbox,
     store::{Claimant, Claimed, RunUsage, Settlement, Store},
     tools::Extensions,
@@ -65,11 +64,19 @@ pub struct Runner {
 }
 
 pub struct Execution {
-    /// The stored result, or why there is none. An error's details hold its `status`.
-    pub result: Result<Value>,
+    /// The stored result, or why there is none.
+    pub result: Result<Payload>,
+    /// Of a program that did not reach its end.
+    pub report: Option<Box<RunReport>>,
     pub usage: Option<RunUsage>,
     /// As it was settled.
     pub task: Task,
+}
+
+impl Execution {
+    pub fn standing(&self) -> Standing {
+        self.result.as_ref().map_or_else(Error::standing, |_| Standing::Task(TaskStatus::Succeeded))
+    }
 }
 
 /// How a run is watched from outside.
@@ -118,7 +125,7 @@ impl Runner {
     pub fn hold(&self, claimed: &Claimed, observer: Observer, work: impl FnOnce(Hold) -> Outcome) -> Execution {
         let (stop, lease) = (observer.stop.child(), &claimed.lease);
         let hold = Hold { store: &self.store, claimed, stop: &stop, progress: observer.progress };
-        let Outcome { result, usage, run_id, session_id } = keeper::keep(hold, &self.options, || work(hold));
+        let Outcome { result, report, usage, run_id, session_id } = keeper::keep(hold, &self.options, || work(hold));
         let (ending, completion, failure) = match result {
             Ok(completion) => (Ending::Succeeded, Some(completion), None),
             Err(error) => (self.ending_for(&error, &claimed.task), None, Some(error)),
@@ -131,47 +138,42 @@ impl Runner {
             (Ok(task), failure) => {
                 // The store knows better than the run whether a call was left open.
                 let open_call = task.problem.clone().filter(|problem| problem.code == Code::UnknownOutcome);
-                let error = match (failure, open_call) {
-                    (Some(mut error), Some(problem)) if error.code != Code::UnknownOutcome => {
-                        error.details.extend(*problem.details);
-                        Error { details: error.details, ..problem }
-                    }
-                    (failure, problem) => failure.or(problem).unwrap_or_else(crate::os::signals::interrupted),
+                let error = match failure {
+                    Some(own) if own.code == Code::UnknownOutcome => own,
+                    failure => open_call.or(failure).unwrap_or_else(signals::interrupted),
                 };
-                let status = if task.status == TaskStatus::Pending && error.code == Code::Interrupted {
-                    "interrupted"
-                } else {
-                    task.status.name()
-                };
-                (task, Err(error.with("status", status)))
+                let was_released = task.status == TaskStatus::Pending && error.code == Code::Interrupted;
+                let standing = if was_released { Standing::Interrupted } else { Standing::Task(task.status) };
+                (task, Err(error.leaving(standing)))
             }
-            (Err(refusal), failure) => {
+            (Err(refusal), _) => {
                 if self.store.step_down(lease).is_err() {
                     presence::leave_trace();
                 }
-                let details = failure.map(|error| error.details).unwrap_or_default();
-                let status = if refusal.code == Code::Cancelled { "cancelled" } else { "interrupted" };
-                (claimed.task.clone(), Err(Error { details, ..refusal }.with("status", status)))
+                let was_cancelled = refusal.code == Code::Cancelled;
+                let standing =
+                    if was_cancelled { Standing::Task(TaskStatus::Cancelled) } else { Standing::Interrupted };
+                (claimed.task.clone(), Err(refusal.leaving(standing)))
             }
         };
-        Execution { result, usage: settlement.usage, task }
+        Execution { result, report, usage: settlement.usage, task }
     }
 
     fn ending_for(&self, error: &Error, task: &Task) -> Ending {
         let mut problem = error.clone();
-        // The rest is the run's report, which can be large and can hold anything.
-        problem.details.retain(|name, _| {
-            ["traceback", "fingerprint", "changed_paths", "invocation_id", "waiting_for", "limit", "flag"]
-                .contains(&name.as_str())
-        });
-        let problem: Error =
-            serde_json::from_value(secrets::redact_strings(&text::to_value(&problem))).unwrap_or(problem);
-        let may_pass = error.code == Code::InterpreterCrashed || error.detail("transient") == true;
+        // These two are about this attempt, and say nothing to whoever continues the task.
+        problem.cause.take_if(|cause| matches!(**cause, Cause::Budget { .. } | Cause::ModelRefusal { .. }));
+        problem.message = secrets::redact_known(&problem.message);
+        if let Some(Cause::Exception { traceback }) = problem.cause.as_deref_mut() {
+            *traceback = secrets::redact_known(traceback);
+        }
+        if let Some(Cause::Wait { wake_at, .. }) = error.cause() {
+            return Ending::Waiting { wake_at: *wake_at, problem };
+        }
+        let may_pass =
+            error.code == Code::InterpreterCrashed || error.cause() == Some(&Cause::ModelRefusal { may_pass: true });
         match error.code {
             Code::ProgramError | Code::TaskFailed => Ending::Failed { problem, retry: false },
-            Code::Waiting => {
-                Ending::Waiting { wake_at: error.detail("wake_at").as_f64().map(Time::from_seconds), problem }
-            }
             Code::Interrupted | Code::Cancelled | Code::Fenced | Code::StoreUnavailable => Ending::Released,
             _ if may_pass && self.options.retries && task.attempts < task.max_attempts => {
                 Ending::Failed { problem, retry: true }

@@ -10,12 +10,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use serde::Serialize;
-use serde_json::{Value, json};
-
 use super::{Execution, Observer, Runner};
 use crate::{
-    domain::{Code, Error, OrderId, Result, TaskId, Time, order::Order, task::Task},
+    domain::{
+        Code, Error, OrderId, Result, TaskId,
+        error::Standing,
+        order::Order,
+        task::{Task, TaskStatus},
+        worker::{ActiveTask, Plan, Stats, WorkerReport, WorkerStatus},
+    },
     os::{self, signals, stop::Stop},
     store::{Claim, Claimed},
 };
@@ -23,34 +26,11 @@ use crate::{
 const HOUSEKEEPING: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(50);
 
-#[derive(Serialize)]
-pub struct Plan {
-    pub order_id: Option<OrderId>,
-    pub concurrency: usize,
-    /// Ends when nothing more can be claimed.
-    pub once: bool,
-    /// Zero is no limit.
-    pub max_tasks: u64,
-    pub poll: f64,
-    pub stale_after: Option<f64>,
-    /// Whether `work workers` lists it.
-    #[serde(skip)]
-    pub registers: bool,
-}
-
-#[derive(Debug, Clone, Default, Serialize)]
-pub struct Stats {
-    pub started_at: Time,
-    pub claimed: u64,
-    pub succeeded: u64,
-    pub blocked: u64,
-    pub failed: u64,
-    pub cancelled: u64,
-    pub waiting: u64,
-    pub recovered_orders: u64,
-    pub execution_errors: u64,
-    pub last_activity_at: Option<Time>,
-    pub last_error: String,
+/// What the command that runs a pool hears from it.
+pub trait Listener: Sync {
+    fn settled(&self, claimed: &Claimed, execution: &Execution);
+    /// A task is left for someone else. Each is told once.
+    fn left_alone(&self, _order: &Order, _task: &Task, _objection: &Error) {}
 }
 
 #[derive(Default)]
@@ -61,29 +41,25 @@ struct State {
     claiming: u64,
     /// Rises whenever a task may have become ready.
     changes: u64,
-    active: BTreeMap<usize, Value>,
+    active: BTreeMap<usize, ActiveTask>,
     /// The tasks that were left alone, and why.
     skipped: BTreeMap<(OrderId, TaskId), Error>,
 }
 
 struct Pool<'a> {
     plan: &'a Plan,
-    on_settled: &'a (dyn Fn(&Claimed, &Execution) + Sync),
+    listener: &'a dyn Listener,
     state: Mutex<State>,
     changed: Condvar,
     has_failed: AtomicBool,
 }
 
 /// Returns the totals, and why each task that was left alone was.
-pub fn run(
-    runner: &Runner,
-    plan: &Plan,
-    on_settled: &(dyn Fn(&Claimed, &Execution) + Sync),
-) -> Result<(Stats, Vec<Error>)> {
+pub fn run(runner: &Runner, plan: &Plan, listener: &dyn Listener) -> Result<(Stats, Vec<Error>)> {
     let state = State { stats: Stats { started_at: os::now(), ..Stats::default() }, ..State::default() };
     let pool =
-        Pool { plan, on_settled, state: state.into(), changed: Condvar::new(), has_failed: AtomicBool::new(false) };
-    pool.keep_house(runner, "running")?;
+        Pool { plan, listener, state: state.into(), changed: Condvar::new(), has_failed: AtomicBool::new(false) };
+    pool.keep_house(runner, WorkerStatus::Running)?;
     let siblings = (0..plan.concurrency).map(|_| runner.sibling()).collect::<Result<Vec<_>>>()?;
     std::thread::scope(|scope| {
         let (alive, all_ended) = mpsc::channel::<()>();
@@ -98,13 +74,16 @@ pub fn run(
         let slots: Vec<_> = siblings.into_iter().enumerate().map(start).collect();
         drop(alive);
         while all_ended.recv_timeout(HOUSEKEEPING) == Err(RecvTimeoutError::Timeout) {
-            if let Err(error) = pool.keep_house(runner, if signals::received() > 0 { "draining" } else { "running" }) {
+            if let Err(error) = pool.keep_house(
+                runner,
+                if signals::received() > 0 { WorkerStatus::Draining } else { WorkerStatus::Running },
+            ) {
                 tracing::warn!("{error}");
             }
         }
         slots.into_iter().try_for_each(|slot| slot.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })?;
-    pool.report(runner, "stopped")?;
+    pool.report(runner, WorkerStatus::Stopped)?;
     let state = std::mem::take(&mut *os::lock(&pool.state));
     Ok((state.stats, state.skipped.into_values().collect()))
 }
@@ -148,11 +127,8 @@ impl Pool<'_> {
         let can_run = |order: &Order, task: &Task| {
             let key = || (order.id.clone(), task.id.clone());
             let Some(objection) = runner.objection(order, task) else { return true };
-            if os::lock(&self.state).skipped.insert(key(), objection.clone()).is_none()
-                && self.plan.registers
-                && !task.reserved
-            {
-                tracing::warn!("leaving {}: {objection}. {}", order.id, objection.hint.as_deref().unwrap_or_default());
+            if os::lock(&self.state).skipped.insert(key(), objection.clone()).is_none() {
+                self.listener.left_alone(order, task, &objection);
             }
             false
         };
@@ -165,22 +141,25 @@ impl Pool<'_> {
         state.claiming -= 1;
         let Some(claimed) = claimed? else { return Ok(false) };
         state.stats.claimed += 1;
-        state.active.insert(slot, json!({ "work_order_id": claimed.order.id, "task_id": claimed.task.id }));
+        state
+            .active
+            .insert(slot, ActiveTask { work_order_id: claimed.order.id.clone(), task_id: claimed.task.id.clone() });
         drop(state);
         let execution = runner.execute(&claimed, None, Observer::quiet(&Stop::default()));
-        (self.on_settled)(&claimed, &execution);
+        self.listener.settled(&claimed, &execution);
         let mut state = os::lock(&self.state);
         state.active.remove(&slot);
         let stats = &mut state.stats;
         stats.last_activity_at = Some(os::now());
-        *match execution.status() {
-            "succeeded" => &mut stats.succeeded,
-            "blocked" => &mut stats.blocked,
-            "failed" | "pending" => &mut stats.failed,
-            "cancelled" => &mut stats.cancelled,
-            "waiting" => &mut stats.waiting,
+        let counter = match execution.standing() {
+            Standing::Task(TaskStatus::Succeeded) => &mut stats.succeeded,
+            Standing::Task(TaskStatus::Blocked) => &mut stats.blocked,
+            Standing::Task(TaskStatus::Failed | TaskStatus::Pending) => &mut stats.failed,
+            Standing::Task(TaskStatus::Cancelled) => &mut stats.cancelled,
+            Standing::Task(TaskStatus::Waiting) => &mut stats.waiting,
             _ => &mut stats.execution_errors,
-        } += 1;
+        };
+        *counter += 1;
         match execution.result {
             Err(error) if error.code == Code::StoreUnavailable => return Err(error),
             Err(error) if error.code != Code::Waiting => stats.last_error = os::secrets::redact_known(&error.message),
@@ -189,7 +168,7 @@ impl Pool<'_> {
         Ok(true)
     }
 
-    fn keep_house(&self, runner: &Runner, status: &str) -> Result<()> {
+    fn keep_house(&self, runner: &Runner, status: WorkerStatus) -> Result<()> {
         let recovered = runner.store.recover(self.plan.order_id.as_ref(), self.plan.stale_after)?.len() as u64;
         let mut state = os::lock(&self.state);
         state.stats.recovered_orders += recovered;
@@ -198,23 +177,25 @@ impl Pool<'_> {
         self.report(runner, status)
     }
 
-    fn report(&self, runner: &Runner, status: &str) -> Result<()> {
+    fn report(&self, runner: &Runner, status: WorkerStatus) -> Result<()> {
         if !self.plan.registers {
             return Ok(());
         }
-        let (id, state) = (&runner.options.worker_id, os::lock(&self.state));
-        let report = json!({
-            "worker_id": id, "status": status, "pid": std::process::id(), "hostname": os::hostname(), "started_at": state.stats.started_at,
-            "reference": self.plan.order_id.as_deref().unwrap_or(""), "active": state.active.values().collect::<Vec<_>>(),
-            "stats": state.stats, "config": self.plan, "holder": runner.claimant().holder,
-        });
+        let state = os::lock(&self.state);
+        let report = WorkerReport {
+            worker_id: runner.options.worker_id.clone(),
+            status,
+            pid: std::process::id(),
+            hostname: os::hostname(),
+            started_at: state.stats.started_at,
+            reference: self.plan.order_id.as_deref().unwrap_or("").to_owned(),
+            active: state.active.values().cloned().collect(),
+            stats: state.stats.clone(),
+            config: self.plan.clone(),
+            holder: runner.claimant().holder,
+            updated_at: None,
+        };
         drop(state);
-        runner.store.report_worker(id, &report)
-    }
-}
-
-impl Execution {
-    pub fn status(&self) -> &str {
-        self.result.as_ref().map_or_else(|error| error.detail("status").as_str().unwrap_or("failed"), |_| "succeeded")
+        runner.store.report_worker(&report)
     }
 }

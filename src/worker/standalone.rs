@@ -2,20 +2,18 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
-
-use super::{Runner, fork::Fork};
+use super::{Observer, Runner, fork::Fork, guards};
 use crate::{
     domain::{
-        Code, Error, OrderId, Result, TaskId,
-        call::Call,
+        Code, Error, OrderId, Remedy, Result, TaskId,
+        error::Standing,
         limits::LimitOverrides,
         order::{Order, OrderStatus},
         task::{Program, Task, TaskStatus},
         text,
     },
-    journal,
-    store::{Claimed, Created, INHERITED, NewOrder, NewTask, OrderKey, Store},
+    program::{Product, ProgramResult, RunReport},
+    store::{Claimed, Created, NewOrder, NewTask, OrderKey},
 };
 
 /// What to do about an earlier run's effects.
@@ -50,19 +48,37 @@ pub struct Taken {
 
 pub enum State {
     Claimed(Box<Claimed>),
-    Finished(Value),
+    Finished(Box<ProgramResult>),
+}
+
+/// What became of a program's task.
+pub struct ProgramRun {
+    pub order_id: OrderId,
+    pub task_id: TaskId,
+    pub ending: Result<Product>,
+    /// Absent if the program did not begin.
+    pub report: Option<RunReport>,
 }
 
 impl Taken {
-    /// Adds to a result or an error the fields that say whose it is.
-    pub fn label(&self, result: Result<Value>) -> Result<Value> {
-        let mut report =
-            serde_json::json!({ "status": "succeeded", "work_order_id": self.order_id, "task_id": self.task_id });
-        let result = result.map_err(|error| {
-            error.with("work_order_id", self.order_id.as_str()).with("task_id", self.task_id.as_str())
-        })?;
-        text::merge(&mut report, result);
-        Ok(report)
+    /// Runs the task once, unless it has its result already.
+    pub fn run(&self, runner: &Runner, program: Option<&Program>, observer: Observer) -> ProgramRun {
+        let (result, report) = match &self.state {
+            State::Finished(result) => (Ok(ProgramResult::clone(result)), None),
+            State::Claimed(claimed) => {
+                let execution = runner.execute(claimed, program, observer);
+                (execution.result.and_then(|stored| ProgramResult::read(&stored)), execution.report)
+            }
+        };
+        match result {
+            Ok(ProgramResult { product, report }) => self.ended(Ok(product), Some(report)),
+            Err(error) => self.ended(Err(error), report.map(|report| *report)),
+        }
+    }
+
+    pub fn ended(&self, ending: Result<Product>, report: Option<RunReport>) -> ProgramRun {
+        let ending = ending.map_err(|error| error.about(&self.order_id));
+        ProgramRun { order_id: self.order_id.clone(), task_id: self.task_id.clone(), ending, report }
     }
 }
 
@@ -115,7 +131,7 @@ impl Runner {
                 if self.continues(request, &last, &last_task)? {
                     return self
                         .take(&last.id, &last_task.id, Some(&request.limits))
-                        .map_err(|error| error.with("work_order_id", last.id.as_str()));
+                        .map_err(|error| error.about(&last.id));
                 }
                 if request.earlier == Earlier::Reuse {
                     let fork = Fork {
@@ -163,7 +179,7 @@ impl Runner {
             Some(claimed) => State::Claimed(Box::new(claimed)),
             None => match (self.store.order(order_id)?, self.store.task(order_id, task_id)?) {
                 (order, task) if task.status == TaskStatus::Succeeded => {
-                    State::Finished(self.stored_result(&order, &task)?)
+                    State::Finished(self.stored_result(&order, &task)?.into())
                 }
                 (order, task) => return Err(unclaimable(&order, &task)),
             },
@@ -187,7 +203,7 @@ impl Runner {
     }
 
     fn continues(&self, request: &Request, order: &Order, task: &Task) -> Result<bool> {
-        let stored = self.stored_program(&order.id, task)?.unwrap_or_default();
+        let stored = self.store.stored_program(&order.id, task)?.unwrap_or_default();
         let has_succeeded = task.status == TaskStatus::Succeeded;
         if let (Some(id), Earlier::Stop) = (&request.id, request.earlier) {
             if stored.input != request.program.input || order.repository != request.repo {
@@ -195,7 +211,7 @@ impl Runner {
                     Code::InvalidInput,
                     format!("the id `{id}` belongs to {}, which has another input or repository", order.id),
                 )
-                .hint("Choose another --id, or start over under this one with --fresh."));
+                .remedy(Remedy::ChooseAnotherId));
             }
             if has_succeeded {
                 if stored.source != request.program.source {
@@ -214,7 +230,7 @@ impl Runner {
     }
 
     fn require_nothing_to_repeat(&self, request: &Request, order: &Order, task: &Task) -> Result<()> {
-        require_no_open_call(&self.store, &order.id)?;
+        guards::require_no_open_call(&self.store, &order.id)?;
         if request.earlier == Earlier::Repeat || order.delivered {
             return Ok(());
         }
@@ -223,76 +239,36 @@ impl Runner {
             TaskStatus::Cancelled => "was cancelled",
             _ => "was of an earlier version of the file, or had another --scope",
         };
-        let hint = "Add --reuse to go on without repeating them, or --fresh to start over and repeat them.";
-        require_no_effects(&self.store, &order.id, &task.id, None, &format!("the last run, {}, {how}", order.id))
-            .map_err(|error| error.hint(hint))
+        guards::require_no_effects(
+            &self.store,
+            &order.id,
+            &task.id,
+            None,
+            &format!("the last run, {}, {how}", order.id),
+        )
+        .map_err(|error| error.remedy(Remedy::ReuseOrFresh))
     }
-}
-
-pub fn require_no_open_call(store: &Store, order_id: &OrderId) -> Result<()> {
-    let open = store.unsettled_calls(order_id)?.into_iter().find(Call::is_open);
-    open.map_or(Ok(()), |call| Err(call.unknown_outcome(order_id).with("work_order_id", order_id.as_str())))
-}
-
-/// Lists a task's committed effects in an error, leaving out one stream's.
-pub fn require_no_effects(
-    store: &Store,
-    order_id: &OrderId,
-    task_id: &TaskId,
-    except: Option<&str>,
-    subject: &str,
-) -> Result<()> {
-    let mut effects = store.call_outlines(order_id, task_id)?;
-    // What a fork reused is in its inheritance too.
-    effects.retain(|call| {
-        call.is_effect()
-            && Some(call.stream.as_str()) != except
-            && (call.stream == INHERITED || call.notes.reused_from.is_none())
-    });
-    let mut listed = Vec::new();
-    for effect in effects.iter().take(20) {
-        listed.extend(store.calls_after(order_id, task_id, &effect.stream, effect.position - 1, 1)?);
-    }
-    if listed.is_empty() {
-        return Ok(());
-    }
-    let lines: String = listed.iter().map(|call| format!("\n  {}  {}", call.id, journal::describe(call))).collect();
-    let more = if effects.len() > listed.len() {
-        format!("\n  and {} more", effects.len() - listed.len())
-    } else {
-        String::new()
-    };
-    Err(Error::new(Code::EffectsCommitted, format!("{subject}, and has had these effects:{lines}{more}"))
-        .with("work_order_id", order_id.as_str())
-        .with("effects", listed.iter().map(journal::outline).collect::<Value>()))
 }
 
 fn unclaimable(order: &Order, task: &Task) -> Error {
     let id = &order.id;
-    let refuse = |why: String, hint: String| {
-        Error::new(Code::InvalidState, format!("No claimable program task in {id}: {why}")).hint(hint)
+    let refuse = |why: String, remedy| {
+        Error::new(Code::InvalidState, format!("No claimable program task in {id}: {why}")).remedy(remedy)
     };
     let error = match (task.status, task.problem.clone()) {
         (TaskStatus::Running, _) => {
             Error::new(Code::AlreadyRunning, format!("{id} is already running, as {}", task.worker_id))
-                .hint(format!("Follow it: sq work watch {id}\nOr stop it: sq work cancel {id}"))
+                .remedy(Remedy::WatchOrCancel(id.clone()))
         }
-        (TaskStatus::Blocked, Some(problem)) => problem.with("status", "blocked"),
-        (TaskStatus::Failed, Some(problem)) => refuse(
-            format!("it failed with {problem}"),
-            format!("Go on in a fork, which repeats no effect: sq work fork {id} --code FILE"),
-        ),
-        _ if order.status == OrderStatus::Draft => {
-            refuse("it is a draft".into(), format!("Queue it first: sq work queue {id}"))
-        }
-        _ if order.status.is_terminal() => {
-            refuse(format!("it is {}", order.status), format!("See why: sq work status {id}"))
-                .with("status", order.status.name())
-        }
+        (TaskStatus::Blocked, Some(problem)) => problem.leaving(Standing::Task(TaskStatus::Blocked)),
+        (TaskStatus::Failed, Some(problem)) => refuse(format!("it failed with {problem}"), Remedy::Fork(id.clone())),
+        _ if order.status == OrderStatus::Draft => refuse("it is a draft".into(), Remedy::Queue(id.clone())),
+        _ if order.status.is_terminal() => refuse(format!("it is {}", order.status), Remedy::SeeStatus(id.clone()))
+            .leaving(Standing::Order(order.status)),
         _ => refuse(
             format!("task {} waits for another task, or for a free worker", task.id),
-            format!("See the graph: sq work tree {id}"),
+            Remedy::SeeTasks(id.clone()),
         ),
     };
-    error.with("work_order_id", id.as_str())
+    error.about(id)
 }

@@ -12,14 +12,14 @@ use crate::{
     agent::{self, Assignment},
     config::{harness::Harness, policy},
     domain::{
-        Code, Error, OrderId, Result,
+        Code, Error, Remedy, Result,
         order::Order,
         task::{Program, Role, Task},
     },
     journal::{Hold, recheck},
     llm::{Choice, Model},
-    program::{self, Outcome},
-    store::{Blob, Claimed},
+    program::{self, Outcome, ProgramResult, Recovery},
+    store::Claimed,
     tools::{Caller, Extensions, Toolbox, policy::Policy},
     workspace::Workspace,
 };
@@ -65,17 +65,13 @@ impl Runner {
         Ok(Toolbox { limits, mcp: self.mcp.clone(), role: task.role, caps_spend: order.budget.caps_spend(), ..tools })
     }
 
-    pub fn stored_program(&self, order_id: &OrderId, task: &Task) -> Result<Option<Program>> {
-        task.program_id.as_deref().map_or(Ok(None), |id| self.store.json_blob(order_id, &task.id, Blob::Program(id)))
-    }
-
     /// Runs `program`, or else what is stored with the task.
     pub fn execute(&self, claimed: &Claimed, program: Option<&Program>, observer: Observer) -> Execution {
         let (order, task) = (&claimed.order, &claimed.task);
         let work = |hold: Hold| -> Result<Outcome> {
             let mut tools = self.toolbox(order, task)?;
             tools.only_replay_safe = !self.store.is_durable();
-            let stored = if program.is_none() { self.stored_program(&order.id, task)? } else { None };
+            let stored = if program.is_none() { self.store.stored_program(&order.id, task)? } else { None };
             let stored = stored.map(|program| Program { is_stored: true, ..program });
             match program.or(stored.as_ref()) {
                 Some(program) => Ok(program::run_task(hold, &self.sandbox, &tools, program)),
@@ -103,47 +99,40 @@ impl Runner {
     }
 
     /// A succeeded task's result, once current hooks and policy have passed it.
-    pub fn stored_result(&self, order: &Order, task: &Task) -> Result<Value> {
+    pub fn stored_result(&self, order: &Order, task: &Task) -> Result<ProgramResult> {
         let missing = || {
             Error::new(Code::InvalidState, format!("task {} has succeeded, and not by a program", task.id))
-                .hint(format!("See it: sq work status {}", order.id))
+                .remedy(Remedy::SeeStatus(order.id.clone()))
         };
         let program_id = task.program_id.as_deref().ok_or_else(missing)?;
-        let mut result: Value = self.store.json_blob(&order.id, &task.id, Blob::Result)?.ok_or_else(missing)?;
+        let mut result = ProgramResult::read(&self.store.result(&order.id, &task.id)?.ok_or_else(missing)?)?;
         let stream = Program::stream(program_id);
         recheck::stream(&self.store, &order.id, &task.id, &stream, &self.toolbox(order, task)?)?;
-        result["recovery"] = "reused".into();
+        result.product.recovery = Recovery::Reused;
         Ok(result)
     }
 
     /// Why a task is left for someone else, if it is. A mistake in its settings is no reason: that blocks it.
     pub fn objection(&self, order: &Order, task: &Task) -> Option<Error> {
-        let refuse = |message: String, hint: String| {
-            Some(Error::new(Code::InvalidState, format!("task {} {message}", task.id)).hint(hint))
+        let refuse = |message: String, remedy| {
+            Some(Error::new(Code::InvalidState, format!("task {} {message}", task.id)).remedy(remedy))
         };
         let repo = self.options.repo.as_ref().unwrap_or(&order.repository);
         if task.reserved {
-            return refuse("belongs to an evaluation".into(), "Run its `sq harness eval` command again.".into());
+            return refuse("belongs to an evaluation".into(), Remedy::RunEvaluation);
         }
         if !repo.is_dir() {
-            return refuse(
-                format!("works in {}, which is not here", repo.display()),
-                "Say where the checkout is with --repo DIR.".into(),
-            );
+            return refuse(format!("works in {}, which is not here", repo.display()), Remedy::NameCheckout);
         }
         if task.program_id.is_some() {
             return None;
         }
         let tools = self.toolbox(order, task).ok()?.for_caller(Caller::Model);
         if task.harness_source == "program" {
-            return refuse(
-                "has no program".into(),
-                format!("Give it one: sq work program-run {} --code FILE", order.id),
-            );
+            return refuse("has no program".into(), Remedy::GiveProgram(order.id.clone()));
         }
         if tools.can_write_workspace() && !self.options.without_isolation {
-            let hint = "There are no worktrees yet. To let it write into the repository itself, pass --isolation none.";
-            return refuse("can write files and run commands".into(), hint.into());
+            return refuse("can write files and run commands".into(), Remedy::WaiveIsolation);
         }
         Model::locate(&self.choice(task, &tools), &tools.harness.model).err()
     }

@@ -77,3 +77,37 @@ fn runs_that_format_1_left_go_on_with_their_meaning() {
     project.json("work verify");
     project.shell("rm -r /tmp/sq-format-1").ok();
 }
+
+fn with_format_1() -> Project {
+    let project = Project::on_sqlite();
+    project
+        .shell(&format!("mkdir .superqode; cp '{ROOT}/fixtures/stores/1-runs/store.db' .superqode/work.sqlite3"))
+        .ok();
+    project
+}
+
+fn format_of(project: &Project) -> i64 {
+    project.sqlite().query_one("SELECT version FROM sq_schema", [], |row| row.get(0)).unwrap()
+}
+
+#[test]
+fn a_killed_migration_leaves_the_store_as_it_was() {
+    let project = with_format_1();
+    assert!(project.crashes_at("migrating", "work list"));
+    assert_eq!(format_of(&project), 1);
+    let older_worker = project.sqlite();
+    let first_read = "SELECT state FROM orders LIMIT 1";
+    older_worker.query_one(first_read, [], |_| Ok(())).unwrap();
+    assert_eq!(project.json("work verify")["orders"], 7);
+    assert_eq!(format_of(&project), 2);
+    older_worker.query_one(first_read, [], |_| Ok(())).unwrap_err();
+}
+
+#[test]
+fn a_store_is_not_migrated_under_an_older_worker_that_is_at_work() {
+    let project = with_format_1();
+    let renew = "UPDATE tasks SET state = json_set(state, '$.lease_expires_at', 1e11) WHERE status = 'running'";
+    project.sqlite().execute(renew, []).unwrap();
+    assert_has(&project.fails("work list", "store_refused")["error"], "an older sq on elsewhere");
+    assert_eq!(format_of(&project), 1);
+}

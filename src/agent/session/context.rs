@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::STORE_ENTRY;
 use crate::{
     domain::{
-        Code, Error, Result,
+        Code, Error, Remedy, Result,
         budget::{Money, Spend},
         text,
     },
@@ -182,7 +182,7 @@ fn check_entry(entry: &Value) -> Result<(), String> {
 fn current_branch(path: &Path) -> Result<Vec<Value>> {
     let invalid = |line: usize, problem: &str| {
         Error::new(Code::InvalidInput, format!("{}:{line}: {problem}", path.display()))
-            .hint("Only version 3 session files can be read. Correct the line, or name another file.")
+            .remedy(Remedy::CorrectSessionFile)
     };
     let source = files::read_text(path, LARGEST)?;
     let mut lines = source.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());

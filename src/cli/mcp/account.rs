@@ -1,13 +1,12 @@
 use std::process::{Command, Stdio};
 
 use clap::Args;
-use serde_json::{Value, json};
 
 use crate::{
     cli::{Context, Exit, arguments::Setting, output},
     config::servers::Server,
     domain::{Code, Error, Result, text},
-    mcp::auth::{self, Account},
+    mcp::auth::{self, Account, AccountStatus},
     os,
 };
 
@@ -111,14 +110,11 @@ impl Status {
         let harness = self.setting.toolbox(context)?.harness;
         let remote = harness.servers.values().filter(|server| server.url.is_some());
         let accounts = remote.map(|server| Account::of(server)?.status()).collect::<Result<Vec<_>>>()?;
-        let cell = |value: &Value| match value {
-            Value::Array(words) => words.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" "),
-            other => other.as_str().unwrap_or_default().to_owned(),
-        };
-        let rows = accounts
-            .iter()
-            .map(|account| ["server", "status", "scopes", "expires_at", "url"].map(|key| cell(&account[key])));
-        context.show(&json!(accounts), || {
+        let rows = accounts.iter().map(|account: &AccountStatus| {
+            let expiry = account.expires_at.clone().unwrap_or_default();
+            [account.server.clone(), account.status.into(), account.scopes.join(" "), expiry, account.url.clone()]
+        });
+        context.show(&accounts, || {
             output::table(["SERVER", "STATUS", "SCOPES", "EXPIRES", "URL"], rows, "No remote MCP servers.")
         })
     }

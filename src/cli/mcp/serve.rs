@@ -33,6 +33,7 @@ impl Serve {
             CodeTool::one_shot(builder.build_one_shot()?)
         };
         let harness = self.setting.harness(tools.workspace.root());
+        let hints = context.clone();
         let new_runner = move || {
             context.runner(Options {
                 worker_id: format!("serve-{}", std::process::id()),
@@ -40,7 +41,15 @@ impl Serve {
                 ..Options::default()
             })
         };
-        serve::serve(Server { code, programs: ProgramTools::new(tools, harness, Box::new(new_runner))? })
-            .map(|()| Exit::Success)
+        serve::serve(Server {
+            code,
+            programs: ProgramTools::new(
+                tools,
+                harness,
+                Box::new(new_runner),
+                Box::new(move |error| hints.hint(error)),
+            )?,
+        })
+        .map(|()| Exit::Success)
     }
 }

@@ -1,4 +1,5 @@
 use clap::Args;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
@@ -8,7 +9,7 @@ use crate::{
         output::{one_line, table},
     },
     config::servers::Server,
-    domain::Result,
+    domain::{Cause, Code, Result},
     mcp::{Capability, Kind},
     os::stop::Watch,
     tools::Toolbox,
@@ -30,13 +31,14 @@ impl Tools {
             .values()
             .filter(|server| is_usable(&tools, server))
             .for_each(|server| tools.mcp.connect_in_background(server));
-        let servers: Vec<_> = tools.harness.servers.values().map(|server| report(&tools, server)).collect();
+        let servers: Vec<_> =
+            tools.harness.servers.values().map(|server| ServerView::of(context, &tools, server)).collect();
         context.show(&json!({ "harness": tools.harness.name, "servers": servers }), || match servers.is_empty() {
             true => {
                 "No MCP servers. Declare them in .superqode/mcp.json, or in a harness's runtime.config.mcp_servers."
                     .into()
             }
-            false => servers.iter().map(describe).collect::<Vec<_>>().join("\n"),
+            false => servers.iter().map(ServerView::describe).collect::<Vec<_>>().join("\n"),
         })
     }
 }
@@ -45,46 +47,102 @@ fn is_usable(tools: &Toolbox, server: &Server) -> bool {
     server.is_enabled() && (server.url.is_none() || tools.harness.allow_network)
 }
 
-fn report(tools: &Toolbox, server: &Server) -> Value {
-    let grants = || tools.harness.mcp_grants.iter().filter(|grant| grant.server == server.id);
-    let tool = |(name, found): (&String, &Capability)| {
-        let grant = grants().find(|grant| grant.tool == *name);
-        json!({
-            "name": name, "description": found.description, "parameters": found.schema.json, "admitted": tools.admits_remote(&server.id, name),
-            "read_only": grant.map(|grant| grant.read_only), "replay_safe": grant.map(|grant| grant.replay_safe),
-        })
-    };
-    let mut report = json!({ "id": server.id, "target": server.target(), "status": "disabled", "tools": [] });
-    match is_usable(tools, server).then(|| tools.remote_catalog(server, Kind::Tool, &Watch::default())) {
-        Some(Ok(catalog)) => {
-            (report["status"], report["tools"]) = ("connected".into(), catalog.iter().map(tool).collect());
-            report["admitted_but_absent"] =
-                grants().filter(|grant| !catalog.contains_key(&grant.tool)).map(|grant| grant.tool.as_str()).collect();
-        }
-        Some(Err(error)) => crate::domain::text::merge(&mut report, error.report()),
-        None => {}
-    }
-    report
+#[derive(Serialize)]
+struct ServerView {
+    id: String,
+    target: String,
+    status: &'static str,
+    tools: Vec<ToolView>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    admitted_but_absent: Option<Vec<String>>,
+    #[serde(flatten)]
+    problem: Option<Problem>,
 }
 
-fn describe(server: &Value) -> String {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let row = |tool: &Value| {
-        let admitted = match ["admitted", "read_only", "replay_safe"].map(|key| tool[key] == true) {
-            [false, ..] => "no".to_owned(),
-            [_, read_only, safe] => format!(
-                "{}, {}replay-safe",
-                if read_only { "read-only" } else { "writes" },
-                if safe { "" } else { "not " }
-            ),
+#[derive(Serialize)]
+struct Problem {
+    error: String,
+    error_code: Code,
+    hint: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scope: Option<Option<String>>,
+}
+
+#[derive(Serialize)]
+struct ToolView {
+    name: String,
+    description: String,
+    parameters: Value,
+    admitted: bool,
+    read_only: Option<bool>,
+    replay_safe: Option<bool>,
+}
+
+impl ServerView {
+    fn of(context: &Context, tools: &Toolbox, server: &Server) -> Self {
+        let grants = || tools.harness.mcp_grants.iter().filter(|grant| grant.server == server.id);
+        let tool = |(name, found): (&String, &Capability)| {
+            let grant = grants().find(|grant| grant.tool == *name);
+            ToolView {
+                name: name.clone(),
+                description: found.description.clone(),
+                parameters: found.schema.json.clone(),
+                admitted: tools.admits_remote(&server.id, name),
+                read_only: grant.map(|grant| grant.read_only),
+                replay_safe: grant.map(|grant| grant.replay_safe),
+            }
         };
-        [text(&tool["name"]), admitted, one_line(&text(&tool["description"]), 70)]
-    };
-    let listed = |key: &str| server[key].as_array().into_iter().flatten();
-    let absent =
-        listed("admitted_but_absent").map(|name| [text(name), "yes".into(), "(not among the server's tools)".into()]);
-    let problem =
-        server.get("error").map_or(String::new(), |error| format!("{}\n{}\n", text(error), text(&server["hint"])));
-    let heading = format!("{} ({}): {}\n", text(&server["id"]), text(&server["target"]), text(&server["status"]));
-    heading + &table(["TOOL", "ADMITTED", "DESCRIPTION"], listed("tools").map(row).chain(absent), &problem)
+        let mut view = Self {
+            id: server.id.clone(),
+            target: server.target(),
+            status: "disabled",
+            tools: Vec::new(),
+            admitted_but_absent: None,
+            problem: None,
+        };
+        if !is_usable(tools, server) {
+            return view;
+        }
+        match tools.remote_catalog(server, Kind::Tool, &Watch::default()) {
+            Ok(catalog) => {
+                view.status = "connected";
+                view.tools = catalog.iter().map(tool).collect();
+                let absent = grants().filter(|grant| !catalog.contains_key(&grant.tool));
+                view.admitted_but_absent = Some(absent.map(|grant| grant.tool.clone()).collect());
+            }
+            Err(error) => {
+                let scope = if let Some(Cause::Login { scope }) = error.cause() { Some(scope.clone()) } else { None };
+                view.status = error.standing().name();
+                view.problem =
+                    Some(Problem { hint: context.hint(&error), error_code: error.code, error: error.message, scope });
+            }
+        }
+        view
+    }
+
+    fn describe(&self) -> String {
+        let row = |tool: &ToolView| {
+            let access = if tool.read_only == Some(true) { "read-only" } else { "writes" };
+            let safety = if tool.replay_safe == Some(true) { "replay-safe" } else { "not replay-safe" };
+            let admitted = if tool.admitted { format!("{access}, {safety}") } else { "no".into() };
+            [tool.name.clone(), admitted, one_line(&tool.description, 70)]
+        };
+        let absent = self
+            .admitted_but_absent
+            .iter()
+            .flatten()
+            .map(|name| [name.clone(), "yes".into(), "(not among the server's tools)".into()]);
+        let problem = self
+            .problem
+            .as_ref()
+            .map_or(String::new(), |problem| format!("{}\n{}\n", problem.error, problem.hint.as_deref().unwrap_or("")));
+        let rows = self.tools.iter().map(row).chain(absent);
+        format!(
+            "{} ({}): {}\n{}",
+            self.id,
+            self.target,
+            self.status,
+            table(["TOOL", "ADMITTED", "DESCRIPTION"], rows, &problem)
+        )
+    }
 }

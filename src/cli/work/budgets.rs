@@ -1,12 +1,15 @@
 use clap::Args;
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use super::{OneOrder, views};
+use super::{
+    OneOrder,
+    views::{self, BudgetView},
+};
 use crate::{
     cli::{Context, Exit, arguments},
     domain::{
-        Result, TaskId, Time,
-        budget::{self, BudgetPhase, Money, Risk},
+        OrderId, Result, TaskId, Time,
+        budget::{self, BudgetPhase, Money, Risk, Violation},
         order::Order,
         task::parse_task_id,
     },
@@ -70,27 +73,62 @@ impl Policy {
             store.now()?,
             self.risk.or(task.map(|task| task.effective_risk())),
         );
-        let simulation = json!({
-            "add_cost_usd": self.add_cost, "add_tokens": self.add_tokens, "add_tool_calls": self.add_tool_calls, "risk": self.risk.map_or("", Risk::name),
-        });
-        let report = json!({
-            "work_order_id": id, "task_id": self.task.unwrap_or_default(), "budget": views::budget(&order.budget),
-            "current_usage": views::usage(&order.usage), "projected_usage": views::usage(&projected), "simulation": simulation, "decision": decision,
-        });
+        let report = PolicyView {
+            work_order_id: &id,
+            task_id: self.task.as_deref().unwrap_or(""),
+            budget: views::budget(&order.budget),
+            current_usage: views::usage(&order.usage),
+            projected_usage: views::usage(&projected),
+            simulation: Simulation {
+                add_cost_usd: self.add_cost,
+                add_tokens: self.add_tokens,
+                add_tool_calls: self.add_tool_calls,
+                risk: self.risk.map_or("", Risk::name),
+            },
+            decision: &decision,
+        };
         context.show(&report, || {
-            format!(
-                "{} {}: {}",
-                if decision["allowed"] == true { "ALLOW" } else { "DENY" },
-                self.phase,
-                decision["reason"].as_str().unwrap_or_default()
-            )
+            format!("{} {}: {}", if decision.allowed { "ALLOW" } else { "DENY" }, self.phase, decision.reason)
         })
     }
 }
 
-pub fn decision(order: &Order, phase: BudgetPhase, usage: &budget::Usage, now: Time, risk: Option<Risk>) -> Value {
+#[derive(Serialize)]
+struct PolicyView<'a> {
+    work_order_id: &'a OrderId,
+    task_id: &'a str,
+    budget: BudgetView,
+    current_usage: views::UsageView,
+    projected_usage: views::UsageView,
+    simulation: Simulation,
+    decision: &'a BudgetDecision,
+}
+
+#[derive(Serialize)]
+struct Simulation {
+    add_cost_usd: f64,
+    add_tokens: u64,
+    add_tool_calls: u64,
+    risk: &'static str,
+}
+
+#[derive(Serialize)]
+pub struct BudgetDecision {
+    phase: BudgetPhase,
+    allowed: bool,
+    reason: String,
+    violations: Vec<Violation>,
+}
+
+pub fn decision(
+    order: &Order,
+    phase: BudgetPhase,
+    usage: &budget::Usage,
+    now: Time,
+    risk: Option<Risk>,
+) -> BudgetDecision {
     let violations = order.budget.violations(phase, usage, now - order.created_at, risk);
     let reasons: Vec<_> = violations.iter().map(|violation| violation.message.as_str()).collect();
     let reason = if reasons.is_empty() { "within the budget".to_owned() } else { reasons.join("; ") };
-    json!({ "phase": phase, "allowed": violations.is_empty(), "reason": reason, "violations": violations })
+    BudgetDecision { phase, allowed: violations.is_empty(), reason, violations }
 }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::OneOrder;
 use crate::{
@@ -17,7 +17,10 @@ use crate::{
         text,
     },
     store::{Created, NewOrder},
-    worker::{Runner, fork},
+    worker::{
+        Runner,
+        fork::{self, Rehearsal},
+    },
 };
 
 /// Run a corrected program in a new order, answering from the old journal so that no effect is repeated
@@ -88,26 +91,20 @@ impl Fork {
     }
 }
 
-fn describe(report: &Value) -> String {
-    let groups = [("reused", "reused"), ("would_run", "would run"), ("recorded_effects", "reused if reached")];
-    let rows = groups.into_iter().flat_map(|(key, fate)| {
-        let calls = report[key]
-            .as_array()
-            .map_or(std::slice::from_ref(&report[key]), Vec::as_slice)
+fn describe(rehearsal: &Rehearsal) -> String {
+    let groups = [
+        ("reused", rehearsal.reused.as_slice()),
+        ("would run", rehearsal.would_run.as_slice()),
+        ("reused if reached", &rehearsal.recorded_effects),
+    ];
+    let rows = groups.into_iter().flat_map(|(fate, calls)| {
+        calls
             .iter()
-            .filter(|call| !call.is_null());
-        calls.map(move |call| {
-            [
-                fate.to_owned(),
-                call["line"].to_string(),
-                call["tool"].as_str().unwrap_or_default().to_owned(),
-                call["arguments"].to_string(),
-            ]
-        })
+            .map(move |call| [fate.to_owned(), call.line.to_string(), call.tool.clone(), call.arguments.to_string()])
     });
-    let ending = match (&report["would_run"], report["would_fail"].as_str()) {
+    let ending = match (&rehearsal.would_run, &rehearsal.would_fail) {
         (_, Some(error)) => format!("It would fail with {error}"),
-        (Value::Null, _) => "It would finish without running any call.".to_owned(),
+        (None, _) => "It would finish without running any call.".to_owned(),
         _ => "Nothing was dispatched.".to_owned(),
     };
     table(["CALL", "LINE", "TOOL", "ARGUMENTS"], rows, "") + &ending

@@ -43,13 +43,12 @@ impl Verify {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (orders, problems) = context.store()?.verify()?;
         if !problems.is_empty() {
-            return Err(Error::new(
+            let error = Error::new(
                 Code::StoreRefused,
                 format!("the store has {} problem(s):\n  {}", problems.len(), problems.join("\n  ")),
             )
-            .hint("Nothing was changed. Restore the store from a backup, or cancel the orders that are named.")
-            .with("orders", orders)
-            .with("problems", problems));
+            .hint("Nothing was changed. Restore the store from a backup, or cancel the orders that are named.");
+            return Ok(context.fail_with(&error, &json!({ "orders": orders, "problems": problems })));
         }
         context.show(&json!({ "status": "ok", "orders": orders, "problems": [] }), || {
             format!("The store is sound: {orders} WorkOrder(s) checked.")

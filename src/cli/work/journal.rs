@@ -31,7 +31,7 @@ impl Events {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
         let events = store.events(&id, self.after_sequence, self.limit)?;
-        context.show(&events.iter().map(|event| views::event(&id, event)).collect::<Value>(), || {
+        context.show(&events.iter().map(|event| views::event(&id, event)).collect::<Vec<_>>(), || {
             events.iter().map(views::describe_event).collect()
         })
     }

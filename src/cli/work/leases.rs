@@ -10,7 +10,7 @@ use crate::{
         task::{Lease, parse_task_id},
     },
     store::{self, Claimant, Settlement, Store},
-    worker::standalone,
+    worker::guards,
 };
 
 /// Lease a ready task, for a worker of your own
@@ -112,7 +112,7 @@ impl Complete {
             &Settlement { run_id: self.run_id, session_id: self.session_id, ..Ending::Succeeded.into() },
         )?;
         if task.problem.is_some() {
-            standalone::require_no_open_call(&store, &lease.order_id)?;
+            guards::require_no_open_call(&store, &lease.order_id)?;
         }
         views::show_order(context, &store, &lease.order_id)
     }
@@ -164,8 +164,8 @@ impl Recover {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let store = context.store()?;
         let changed = store.recover(self.order.find(&store)?.as_ref(), self.stale_after)?;
-        let orders =
-            changed.iter().map(|id| Ok(views::order(context, &store.snapshot(id)?))).collect::<Result<Value>>()?;
+        let snapshots = changed.iter().map(|id| store.snapshot(id)).collect::<Result<Vec<_>>>()?;
+        let orders: Vec<_> = snapshots.iter().map(|snapshot| views::order(context, snapshot)).collect();
         context.show(&orders, || format!("Recovered {} WorkOrder(s).", changed.len()))
     }
 }

@@ -14,8 +14,8 @@ use crate::{
         task::{Program, Task, TaskStatus, parse_task_id},
     },
     worker::{
-        self, Options, Runner,
-        standalone::{self, State, Taken},
+        self, Options, Runner, guards,
+        standalone::{State, Taken},
     },
 };
 
@@ -60,7 +60,7 @@ impl ProgramRun {
     fn begin(&self, runner: &Runner, order_id: &OrderId) -> Result<(Taken, Program)> {
         worker::recover(&runner.store, order_id)?;
         let task = self.choose(runner, order_id)?;
-        let stored = runner.stored_program(order_id, &task)?;
+        let stored = runner.store.stored_program(order_id, &task)?;
         let mut program = match (&self.code, stored.clone()) {
             (Some(file), _) => self.input.program(file, Program::DEFAULT_ID)?,
             (None, Some(stored)) => stored,
@@ -132,13 +132,13 @@ impl ProgramRun {
         if stored.id == program.id || task.status == TaskStatus::Running {
             return Ok(());
         }
-        standalone::require_no_open_call(&runner.store, order_id)?;
+        guards::require_no_open_call(&runner.store, order_id)?;
         let (stream, subject) =
             (Program::stream(&program.id), format!("task {} has begun as the program `{}`", task.id, stored.id));
         let refusal = if self.fresh {
             Ok(())
         } else {
-            standalone::require_no_effects(&runner.store, order_id, &task.id, Some(&stream), &subject)
+            guards::require_no_effects(&runner.store, order_id, &task.id, Some(&stream), &subject)
         };
         refusal.map_err(|error| {
             error.hint(format!("Go on without repeating them: {fork}\nOr add --fresh to start over and repeat them."))

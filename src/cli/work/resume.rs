@@ -8,7 +8,7 @@ use crate::{
     },
     domain::{Result, TaskId, order::Author, task::parse_task_id},
     store::Resumption,
-    worker,
+    worker::guards,
 };
 
 /// Make a blocked order claimable again, with higher limits or budgets if need be
@@ -41,8 +41,7 @@ impl Resume {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
         store.recover(Some(&id), None)?;
-        worker::standalone::require_no_open_call(&store, &id)
-            .or_else(|open| self.task.as_ref().map(drop).ok_or(open))?;
+        guards::require_no_open_call(&store, &id).or_else(|open| self.task.as_ref().map(drop).ok_or(open))?;
         // On a machine without the checkout, only the state that the block named is accepted.
         let current = || {
             Ok::<_, crate::domain::Error>(

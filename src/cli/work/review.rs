@@ -1,7 +1,8 @@
 use std::{path::Path, time::Duration};
 
 use clap::Args;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
 use super::{OneOrder, views};
 use crate::{
@@ -9,6 +10,7 @@ use crate::{
     domain::{
         Result,
         order::{Artifact, Author, OrderStatus},
+        text,
     },
     os::{process, secrets, stop::Watch},
 };
@@ -35,22 +37,21 @@ impl Check {
             .iter()
             .map(|line| run_test(line, &order.repository, Duration::from_secs_f64(self.timeout)))
             .collect();
-        let failed = order.acceptance_tests.iter().zip(&results).filter(|(_, result)| result["status"] != "passed");
+        let failed = order.acceptance_tests.iter().zip(&results).filter(|(_, result)| result.returncode != 0);
         let failed: Vec<_> = failed.map(|(line, _)| line.clone()).collect();
         let artifacts: Vec<_> = results
             .iter()
-            .map(|result| Artifact { content: result.to_string(), ..Artifact::new("check_result", result.clone()) })
+            .map(|result| Artifact {
+                content: text::to_json(result),
+                ..Artifact::new("check_result", text::to_value(result))
+            })
             .collect();
         store.record_checks(&id, &artifacts, &failed)?;
         let snapshot = store.snapshot(&id)?;
-        let line = |result: &Value| {
-            let [command, status, stdout, stderr] =
-                ["command", "status", "stdout", "stderr"].map(|key| result[key].as_str().unwrap_or_default());
-            let said = [stdout, stderr]
-                .into_iter()
-                .filter(|said| status != "passed" && !said.is_empty())
-                .map(|said| format!("  {said}\n"));
-            format!("{} {command} (exit {})\n{}", status.to_uppercase(), result["returncode"], said.collect::<String>())
+        let line = |CheckResult { command, status, returncode, stdout, stderr }: &CheckResult| {
+            let said = [stdout, stderr].into_iter().filter(|said| *returncode != 0 && !said.is_empty());
+            let said: String = said.map(|said| format!("  {said}\n")).collect();
+            format!("{} {command} (exit {returncode})\n{said}", status.to_uppercase())
         };
         context.show(&json!({ "work_order": views::order(context, &snapshot), "results": results }), || {
             format!("{}WorkOrder status: {}", results.iter().map(line).collect::<String>(), snapshot.order.status)
@@ -59,7 +60,16 @@ impl Check {
     }
 }
 
-fn run_test(line: &str, repo: &Path, timeout: Duration) -> Value {
+#[derive(Serialize)]
+struct CheckResult {
+    command: String,
+    status: &'static str,
+    returncode: i32,
+    stdout: String,
+    stderr: String,
+}
+
+fn run_test(line: &str, repo: &Path, timeout: Duration) -> CheckResult {
     let finished = process::command_from_line(line)
         .and_then(|mut command| process::run(command.current_dir(repo), &[], timeout, KEPT_OUTPUT, &Watch::default()));
     // The codes are a shell's for a command that is missing, and `timeout`'s.
@@ -69,7 +79,13 @@ fn run_test(line: &str, repo: &Path, timeout: Duration) -> Value {
         Err(cause) => (127, String::new(), format!("cannot run it: {cause}")),
     };
     let [stdout, stderr] = [stdout, stderr].map(|said| secrets::redact(said.trim()).replace('\n', " "));
-    json!({ "command": line, "status": if code == 0 { "passed" } else { "failed" }, "returncode": code, "stdout": stdout, "stderr": stderr })
+    CheckResult {
+        command: line.into(),
+        status: if code == 0 { "passed" } else { "failed" },
+        returncode: code,
+        stdout,
+        stderr,
+    }
 }
 
 #[derive(Args)]

@@ -1,5 +1,4 @@
 use clap::Args;
-use serde_json::Value;
 
 use super::{OneOrder, views};
 use crate::{
@@ -40,8 +39,12 @@ impl List {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let store = context.store()?;
         let orders = store.orders(self.status)?;
-        let whole =
-            orders.iter().filter(|_| context.json).map(|order| Ok(views::order(context, &store.snapshot(&order.id)?)));
+        let snapshots = orders
+            .iter()
+            .filter(|_| context.json)
+            .map(|order| store.snapshot(&order.id))
+            .collect::<Result<Vec<_>>>()?;
+        let whole: Vec<_> = snapshots.iter().map(|snapshot| views::order(context, snapshot)).collect();
         let rows = orders.iter().map(|order| {
             [
                 order.id.to_string(),
@@ -50,9 +53,7 @@ impl List {
                 one_line(&order.goal, 80),
             ]
         });
-        context.show(&whole.collect::<Result<Value>>()?, || {
-            table(["ID", "STATUS", "TASKS", "GOAL"], rows, "No WorkOrders.")
-        })
+        context.show(&whole, || table(["ID", "STATUS", "TASKS", "GOAL"], rows, "No WorkOrders."))
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{
         text,
     },
     os::secrets,
-    store::{Blob, Store},
+    store::Store,
 };
 
 /// A browser slows down with many more. The middle of a longer run is left out, unless something went wrong there.
@@ -23,14 +23,12 @@ pub fn render(store: &Store, order_id: &OrderId, only_task: Option<&TaskId>, ste
     let (snapshot, events) = (store.snapshot(order_id)?, store.events(order_id, Some(0), None)?);
     let mut sections = String::new();
     for task in snapshot.tasks.iter().filter(|task| only_task.is_none_or(|id| *id == task.id)) {
-        let program: Option<Program> =
-            task.program_id.as_ref().map_or(Ok(None), |id| store.json_blob(order_id, &task.id, Blob::Program(id)))?;
+        let program = store.stored_program(order_id, task)?;
         let (steps, events): (Vec<_>, Vec<_>) = (
             steps.iter().filter(|step| step.task_id == task.id).collect(),
             events.iter().filter(|event| event.task_id.as_ref() == Some(&task.id)).collect(),
         );
-        let problem =
-            task.problem.as_ref().map(|problem| problem.detail("traceback").as_str().unwrap_or(&problem.message));
+        let problem = task.problem.as_ref().map(|problem| problem.traceback().unwrap_or(&problem.message));
         sections += &format!(
             "<h2>{} <span class=\"tag {status}\">{status}</span></h2>{}<section><div class=\"source\">{}</div><div>{}</div></section>",
             escaped(&task.id),

@@ -1,14 +1,21 @@
 //! Orders and their parts as JSON, in the shapes that scripts rely on, and as text.
 
-use serde_json::{Value, json};
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
 
 use crate::{
-    cli::{Context, Exit, output::one_line},
+    cli::{
+        Context, Exit,
+        foreground::fix_and_fork,
+        output::{Both, one_line},
+    },
     domain::{
-        Code, Error, OrderId, Result,
-        budget::{self, Budget, Money},
-        order::{Event, Order, OrderStatus},
-        task::Task,
+        Code, Error, OrderId, Remedy, Result, TaskId, Time,
+        budget::{self, Budget, Money, Risk},
+        order::{Artifact, Decision, Event, Order, OrderStatus},
+        task::{Role, Task, TaskStatus},
         text,
     },
     store::{Snapshot, Store},
@@ -27,61 +34,201 @@ pub fn problem<'a>(order: &'a Order, tasks: &'a [Task]) -> Option<&'a Error> {
         .or_else(|| tasks.iter().find(|task| task.status.name() == order.status.name())?.problem.as_ref())
 }
 
-fn with_problem(context: &Context, mut view: Value, problem: Option<&Error>) -> Value {
-    let hint = problem.and_then(|problem| problem.hint.as_deref()).map(|hint| context.pasteable(hint));
-    let fields = json!({ "error": problem.map_or("", |problem| &problem.message), "error_code": problem.map(|problem| problem.code), "hint": hint });
-    text::merge(&mut view, fields);
-    view
+#[derive(Serialize)]
+struct ProblemView {
+    error: String,
+    error_code: Option<Code>,
+    hint: Option<String>,
 }
 
-pub fn order(context: &Context, Snapshot { order, tasks, artifacts }: &Snapshot) -> Value {
-    let mut metadata = Value::Object(order.metadata.clone());
-    text::merge(
-        &mut metadata,
-        json!({ "usage": usage(&order.usage), "acceptance_checks_passed": order.checks_passed }),
-    );
-    let decision = order.decision.as_ref().map(|decision| {
-        json!({ "verdict": decision.verdict, "decided_at": decision.decided_at, "actor": decision.actor, "reason": decision.reason, "metadata": {} })
-    });
-    let view = json!({
-        "work_order_id": order.id, "goal": order.goal, "repository": order.repository, "status": order.status,
-        "acceptance_tests": order.acceptance_tests, "harness": order.harness, "harness_version": order.harness_version,
-        "policy_lineage": [], "budget": budget(&order.budget), "tasks": tasks.iter().map(|each| task(context, each)).collect::<Value>(),
-        "artifacts": artifacts, "decision": decision, "created_at": order.created_at, "updated_at": order.updated_at,
-        "scope": order.scope, "forked_from": order.forked_from, "superseded_by": order.superseded_by, "metadata": metadata,
-    });
-    with_problem(context, view, problem(order, tasks))
+impl ProblemView {
+    fn of(context: &Context, problem: Option<&Error>) -> Self {
+        Self {
+            error: problem.map_or(String::new(), |problem| problem.message.clone()),
+            error_code: problem.map(|problem| problem.code),
+            hint: problem.and_then(|problem| context.hint(problem)),
+        }
+    }
 }
 
-pub fn task(context: &Context, task: &Task) -> Value {
-    let view = json!({
-        "task_id": task.id, "title": task.title, "goal": task.goal, "role": task.role, "risk": task.risk.map_or("", |risk| risk.name()),
-        "dependencies": task.dependencies, "harness": task.harness, "provider": task.provider, "model": task.model,
-        "runtime": task.runtime, "acceptance_tests": task.acceptance_tests, "status": task.status, "max_attempts": task.max_attempts,
-        "attempts": task.attempts, "worker_id": task.worker_id, "lease_expires_at": task.lease_expires_at,
-        "heartbeat_at": task.heartbeat_at, "wake_at": task.wake_at, "session_id": task.session_id, "run_id": task.run_id,
-        "created_at": task.created_at, "updated_at": task.updated_at, "started_at": task.started_at, "ended_at": task.ended_at,
-        "metadata": task.metadata,
-    });
-    with_problem(context, view, task.problem.as_ref())
+#[derive(Serialize)]
+pub struct OrderView<'a> {
+    work_order_id: &'a OrderId,
+    goal: &'a str,
+    repository: &'a Path,
+    status: OrderStatus,
+    acceptance_tests: &'a [String],
+    harness: &'a str,
+    harness_version: &'a str,
+    policy_lineage: [(); 0],
+    budget: BudgetView,
+    tasks: Vec<TaskView<'a>>,
+    artifacts: &'a [Artifact],
+    decision: Option<Both<&'a Decision, Value>>,
+    created_at: Time,
+    updated_at: Time,
+    scope: Option<&'a str>,
+    forked_from: Option<&'a OrderId>,
+    superseded_by: Option<&'a OrderId>,
+    metadata: Both<&'a Map<String, Value>, Totals>,
+    #[serde(flatten)]
+    problem: ProblemView,
 }
 
-pub fn budget(budget: &Budget) -> Value {
-    json!({
-        "max_cost_usd": budget.max_cost.map(Money::dollars), "max_tokens": budget.max_tokens, "max_seconds": budget.max_seconds,
-        "max_workers": budget.workers(), "max_tool_calls": budget.max_tool_calls, "max_risk": budget.max_risk.map_or("", |risk| risk.name()),
-    })
+#[derive(Serialize)]
+struct Totals {
+    usage: UsageView,
+    acceptance_checks_passed: bool,
 }
 
-pub fn usage(usage: &budget::Usage) -> Value {
+pub fn order<'a>(context: &Context, Snapshot { order, tasks, artifacts }: &'a Snapshot) -> OrderView<'a> {
+    OrderView {
+        work_order_id: &order.id,
+        goal: &order.goal,
+        repository: &order.repository,
+        status: order.status,
+        acceptance_tests: &order.acceptance_tests,
+        harness: &order.harness,
+        harness_version: &order.harness_version,
+        policy_lineage: [],
+        budget: budget(&order.budget),
+        tasks: tasks.iter().map(|each| task(context, each)).collect(),
+        artifacts,
+        decision: order.decision.as_ref().map(|decision| Both(decision, json!({ "metadata": {} }))),
+        created_at: order.created_at,
+        updated_at: order.updated_at,
+        scope: order.scope.as_deref(),
+        forked_from: order.forked_from.as_ref(),
+        superseded_by: order.superseded_by.as_ref(),
+        metadata: Both(
+            &order.metadata,
+            Totals { usage: usage(&order.usage), acceptance_checks_passed: order.checks_passed },
+        ),
+        problem: ProblemView::of(context, problem(order, tasks)),
+    }
+}
+
+#[derive(Serialize)]
+pub struct TaskView<'a> {
+    task_id: &'a TaskId,
+    title: &'a str,
+    goal: &'a str,
+    role: Role,
+    risk: &'static str,
+    dependencies: &'a [TaskId],
+    harness: &'a str,
+    provider: &'a str,
+    model: &'a str,
+    runtime: &'a str,
+    acceptance_tests: &'a [String],
+    status: TaskStatus,
+    max_attempts: u32,
+    attempts: u32,
+    worker_id: &'a str,
+    lease_expires_at: Option<Time>,
+    heartbeat_at: Option<Time>,
+    wake_at: Option<Time>,
+    session_id: &'a str,
+    run_id: &'a str,
+    created_at: Time,
+    updated_at: Time,
+    started_at: Option<Time>,
+    ended_at: Option<Time>,
+    metadata: &'a Map<String, Value>,
+    #[serde(flatten)]
+    problem: ProblemView,
+}
+
+pub fn task<'a>(context: &Context, task: &'a Task) -> TaskView<'a> {
+    TaskView {
+        task_id: &task.id,
+        title: &task.title,
+        goal: &task.goal,
+        role: task.role,
+        risk: task.risk.map_or("", Risk::name),
+        dependencies: &task.dependencies,
+        harness: &task.harness,
+        provider: &task.provider,
+        model: &task.model,
+        runtime: &task.runtime,
+        acceptance_tests: &task.acceptance_tests,
+        status: task.status,
+        max_attempts: task.max_attempts,
+        attempts: task.attempts,
+        worker_id: &task.worker_id,
+        lease_expires_at: task.lease_expires_at,
+        heartbeat_at: task.heartbeat_at,
+        wake_at: task.wake_at,
+        session_id: &task.session_id,
+        run_id: &task.run_id,
+        created_at: task.created_at,
+        updated_at: task.updated_at,
+        started_at: task.started_at,
+        ended_at: task.ended_at,
+        metadata: &task.metadata,
+        problem: ProblemView::of(context, task.problem.as_ref()),
+    }
+}
+
+#[derive(Serialize)]
+pub struct BudgetView {
+    max_cost_usd: Option<f64>,
+    max_tokens: Option<u64>,
+    max_seconds: Option<u64>,
+    max_workers: u64,
+    max_tool_calls: Option<u64>,
+    max_risk: &'static str,
+}
+
+pub fn budget(budget: &Budget) -> BudgetView {
+    BudgetView {
+        max_cost_usd: budget.max_cost.map(Money::dollars),
+        max_tokens: budget.max_tokens,
+        max_seconds: budget.max_seconds,
+        max_workers: budget.workers(),
+        max_tool_calls: budget.max_tool_calls,
+        max_risk: budget.max_risk.map_or("", Risk::name),
+    }
+}
+
+#[derive(Serialize)]
+pub struct UsageView {
+    run_count: u64,
+    tokens_in: u64,
+    tokens_out: u64,
+    total_tokens: u64,
+    cost_usd: f64,
+    tool_calls: u64,
+    iterations: u64,
+    latency_ms: u64,
+    token_reports: u64,
+    cost_reports: u64,
+    tool_call_reports: u64,
+    currencies: &'static [&'static str],
+    unknown_token_runs: u64,
+    unknown_cost_runs: u64,
+    unknown_tool_call_runs: u64,
+}
+
+pub fn usage(usage: &budget::Usage) -> UsageView {
     let cost_reports = usage.runs - usage.unknown_cost_runs;
-    json!({
-        "run_count": usage.runs, "tokens_in": usage.tokens_in, "tokens_out": usage.tokens_out, "total_tokens": usage.tokens(),
-        "cost_usd": usage.cost.dollars(), "tool_calls": usage.tool_calls, "iterations": usage.iterations, "latency_ms": usage.latency_ms,
-        "token_reports": usage.runs - usage.unknown_token_runs, "cost_reports": cost_reports, "tool_call_reports": usage.runs,
-        "currencies": if cost_reports > 0 { vec!["USD"] } else { Vec::new() }, "unknown_token_runs": usage.unknown_token_runs,
-        "unknown_cost_runs": usage.unknown_cost_runs, "unknown_tool_call_runs": 0,
-    })
+    UsageView {
+        run_count: usage.runs,
+        tokens_in: usage.tokens_in,
+        tokens_out: usage.tokens_out,
+        total_tokens: usage.tokens(),
+        cost_usd: usage.cost.dollars(),
+        tool_calls: usage.tool_calls,
+        iterations: usage.iterations,
+        latency_ms: usage.latency_ms,
+        token_reports: usage.runs - usage.unknown_token_runs,
+        cost_reports,
+        tool_call_reports: usage.runs,
+        currencies: if cost_reports > 0 { &["USD"] } else { &[] },
+        unknown_token_runs: usage.unknown_token_runs,
+        unknown_cost_runs: usage.unknown_cost_runs,
+        unknown_tool_call_runs: 0,
+    }
 }
 
 pub fn describe_usage(usage: &budget::Usage) -> String {
@@ -98,17 +245,35 @@ pub fn describe_usage(usage: &budget::Usage) -> String {
 }
 
 pub fn describe_budget(caps: &Budget) -> String {
-    let view = budget(caps);
+    let view = text::to_value(&budget(caps));
     let set = view.as_object().into_iter().flatten().filter(|(_, cap)| !cap.is_null() && *cap != "");
     format!("{{{}}}", set.map(|(name, cap)| format!("\"{name}\": {cap}")).collect::<Vec<_>>().join(", "))
 }
 
-pub fn event(order_id: &OrderId, event: &Event) -> Value {
-    json!({
-        "event_id": text::timed_id("event", event.created_at, &format!("{order_id}/{}", event.sequence)), "work_order_id": order_id,
-        "type": event.kind, "created_at": event.created_at, "task_id": event.task_id.as_deref().unwrap_or(""), "actor": event.actor, "data": event.data,
-        "sequence": event.sequence,
-    })
+#[derive(Serialize)]
+pub struct EventView<'a> {
+    event_id: String,
+    work_order_id: &'a OrderId,
+    #[serde(rename = "type")]
+    kind: &'a str,
+    created_at: Time,
+    task_id: &'a str,
+    actor: &'a str,
+    data: &'a Value,
+    sequence: u64,
+}
+
+pub fn event<'a>(order_id: &'a OrderId, event: &'a Event) -> EventView<'a> {
+    EventView {
+        event_id: text::timed_id("event", event.created_at, &format!("{order_id}/{}", event.sequence)),
+        work_order_id: order_id,
+        kind: &event.kind,
+        created_at: event.created_at,
+        task_id: event.task_id.as_deref().unwrap_or(""),
+        actor: &event.actor,
+        data: &event.data,
+        sequence: event.sequence,
+    }
 }
 
 pub fn describe_event(event: &Event) -> String {
@@ -132,28 +297,29 @@ fn describe(context: &Context, Snapshot { order, tasks, .. }: &Snapshot) -> Stri
     lines.extend(order.forked_from.iter().map(|parent| format!("Forked from: {parent}")));
     lines.extend(order.superseded_by.iter().map(|successor| format!("Superseded by: {successor}")));
     let problem = problem(order, tasks);
-    lines.extend(
-        problem.map(|problem| format!("Reason: {}", problem.detail("traceback").as_str().unwrap_or(&problem.message))),
-    );
-    let hint = problem.and_then(|problem| problem.hint.clone());
-    let next = match order.status {
-        OrderStatus::Draft => Some(format!("sq work queue {id}")),
-        OrderStatus::Reviewing if !order.acceptance_tests.is_empty() => Some(format!("sq work check {id}")),
-        OrderStatus::Reviewing | OrderStatus::Checking if !order.delivered => Some(format!("sq work approve {id}")),
-        OrderStatus::Failed
-            if problem.is_some_and(|problem| problem.code == Code::ProgramError) && order.superseded_by.is_none() =>
-        {
-            Some(format!("Fix the program, then go on without repeating its effects: sq work fork {id} --code FILE"))
-        }
-        OrderStatus::Blocked if let Some(flag) = problem.and_then(|problem| problem.detail("flag").as_str()) => {
-            Some(format!("Run the same command with {flag}, or for a worker: sq work resume {id} {flag}"))
-        }
-        OrderStatus::Blocked => hint.map(|hint| {
-            if hint.contains("sq work ") { hint } else { format!("{hint}\nOr for a worker: sq work resume {id}") }
-        }),
-        OrderStatus::Running => Some(format!("sq work watch {id}\nIf its worker is gone: sq work recover {id}")),
-        _ => hint,
-    };
-    lines.extend(next.map(|next| format!("Next: {}", context.pasteable(&next))));
+    lines.extend(problem.map(|problem| format!("Reason: {}", problem.traceback().unwrap_or(&problem.message))));
+    lines.extend(next_step(context, order, problem).map(|next| format!("Next: {next}")));
     lines.join("\n")
+}
+
+fn next_step(context: &Context, order: &Order, problem: Option<&Error>) -> Option<String> {
+    let id = &order.id;
+    let words = match (order.status, problem) {
+        (OrderStatus::Draft, _) => format!("sq work queue {id}"),
+        (OrderStatus::Reviewing, _) if !order.acceptance_tests.is_empty() => format!("sq work check {id}"),
+        (OrderStatus::Reviewing | OrderStatus::Checking, _) if !order.delivered => format!("sq work approve {id}"),
+        (OrderStatus::Running, _) => format!("sq work watch {id}\nIf its worker is gone: sq work recover {id}"),
+        (OrderStatus::Failed, Some(problem)) if problem.code == Code::ProgramError && order.superseded_by.is_none() => {
+            fix_and_fork(id)
+        }
+        (OrderStatus::Blocked, Some(problem)) if let Some(flag) = problem.higher_limit() => {
+            format!("Run the same command with {flag}, or for a worker: sq work resume {id} {flag}")
+        }
+        (OrderStatus::Blocked, Some(problem)) if !problem.remedies.iter().any(Remedy::acts_on_the_order) => {
+            return context
+                .hint(&problem.clone().remedy(Remedy::Worded(format!("Or for a worker: sq work resume {id}"))));
+        }
+        _ => return context.hint(problem?),
+    };
+    Some(context.pasteable(&words))
 }

@@ -1,10 +1,14 @@
 use clap::Args;
+use serde::Serialize;
 use serde_json::json;
 
 use super::{AnyOrder, OneOrder};
 use crate::{
     cli::{Context, Exit, arguments, output::one_line},
-    domain::{CallId, Result, TaskId, order::Author, task::parse_task_id, text},
+    domain::{
+        CallId, Cause, OrderId, Result, TaskId, Time, call::CallOutline, error::WaitKind, order::Author,
+        task::parse_task_id,
+    },
     journal,
 };
 
@@ -15,23 +19,41 @@ pub struct Pending {
     order: AnyOrder,
 }
 
+#[derive(Serialize)]
+struct WaitView {
+    work_order_id: OrderId,
+    task_id: TaskId,
+    waiting_for: WaitKind,
+    since: Time,
+    wake_at: Option<Time>,
+    message: String,
+    hint: String,
+    #[serde(flatten)]
+    call: Option<CallOutline>,
+}
+
 impl Pending {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (store, mut views, mut lines) = (context.store()?, Vec::new(), String::new());
+        let store = context.store()?;
+        let mut views = Vec::new();
+        let mut lines = String::new();
         for (order_id, task) in store.waiting_tasks(self.order.find(&store)?.as_ref())? {
             let Some(wait) = task.problem else { continue };
-            let hint = context.pasteable(wait.hint.as_deref().unwrap_or_default());
+            let Some(Cause::Wait { kind, call, .. }) = wait.cause().cloned() else { continue };
+            let hint = context.hint(&wait).unwrap_or_default();
             lines += &format!("{order_id}  {}  {}\n{hint}\n\n", task.id, one_line(&wait.message, 500));
-            let mut view = json!({
-                "work_order_id": order_id, "task_id": task.id, "waiting_for": wait.detail("waiting_for"), "since": task.updated_at,
-                "wake_at": task.wake_at, "message": wait.message, "hint": hint,
+            let unsettled = store.unsettled_calls(&order_id)?;
+            let parked = unsettled.iter().find(|parked| parked.task_id == task.id && Some(&parked.id) == call.as_ref());
+            views.push(WaitView {
+                call: parked.map(journal::outline),
+                work_order_id: order_id,
+                task_id: task.id,
+                waiting_for: kind,
+                since: task.updated_at,
+                wake_at: task.wake_at,
+                message: wait.message,
+                hint,
             });
-            let parked = store
-                .unsettled_calls(&order_id)?
-                .into_iter()
-                .find(|call| call.task_id == task.id && *call.id == *wait.detail("invocation_id"));
-            parked.iter().for_each(|call| text::merge(&mut view, journal::outline(call)));
-            views.push(view);
         }
         context.show(&views, || if lines.is_empty() { "Nothing is waiting.".into() } else { lines })
     }

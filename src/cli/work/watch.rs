@@ -5,15 +5,26 @@ use std::{
 };
 
 use clap::Args;
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use super::{OneOrder, budgets, views, workers};
+use super::{
+    OneOrder,
+    budgets::{self, BudgetDecision},
+    views::{self, EventView, OrderView},
+    workers,
+};
 use crate::{
     cli::{
         Context, Exit, arguments,
         output::{self, table},
     },
-    domain::{Result, Time, budget::BudgetPhase, order::Event, task::Task},
+    domain::{
+        Result, Time,
+        budget::BudgetPhase,
+        order::Event,
+        task::{Task, TaskStatus},
+        worker::WorkerReport,
+    },
     store::{Snapshot, Store},
 };
 
@@ -64,20 +75,59 @@ impl Watch {
     }
 }
 
-fn report(context: &Context, store: &Store, snapshot: &Snapshot, events: &[Event], now: Time) -> Result<Value> {
-    let (order, mut report) = (&snapshot.order, views::order(context, snapshot));
-    let (elapsed, mut artifact_counts) = (now - order.created_at, BTreeMap::<_, u64>::new());
-    snapshot.artifacts.iter().for_each(|artifact| *artifact_counts.entry(&artifact.kind).or_default() += 1);
-    let live = json!({
-        "observed_at": now, "elapsed_seconds": elapsed, "usage": views::usage(&order.usage), "task_counts": order.task_counts,
-        "policy": budgets::decision(order, BudgetPhase::Admission, &order.usage, now, None),
-        "budget_remaining_seconds": order.budget.max_seconds.map(|seconds| (seconds as f64 - elapsed).max(0.0)),
-        "gates": { "tasks_succeeded": order.all_tasks_succeeded(), "checks_passed": order.checks_passed, "decided": order.decision.is_some() },
-        "artifact_counts": artifact_counts, "workers": workers::known_workers(store)?,
-        "events": events.iter().map(|event| views::event(&order.id, event)).collect::<Value>(),
-    });
-    crate::domain::text::merge(&mut report, live);
-    Ok(report)
+#[derive(Serialize)]
+struct WatchView<'a> {
+    #[serde(flatten)]
+    order: OrderView<'a>,
+    observed_at: Time,
+    elapsed_seconds: f64,
+    usage: views::UsageView,
+    task_counts: &'a BTreeMap<TaskStatus, u64>,
+    policy: BudgetDecision,
+    budget_remaining_seconds: Option<f64>,
+    gates: Gates,
+    artifact_counts: BTreeMap<&'a str, u64>,
+    workers: Vec<WorkerReport>,
+    events: Vec<EventView<'a>>,
+}
+
+#[derive(Serialize)]
+struct Gates {
+    tasks_succeeded: bool,
+    checks_passed: bool,
+    decided: bool,
+}
+
+fn report<'a>(
+    context: &Context,
+    store: &Store,
+    snapshot: &'a Snapshot,
+    events: &'a [Event],
+    now: Time,
+) -> Result<WatchView<'a>> {
+    let order = &snapshot.order;
+    let elapsed = now - order.created_at;
+    let mut artifact_counts = BTreeMap::new();
+    for artifact in &snapshot.artifacts {
+        *artifact_counts.entry(artifact.kind.as_str()).or_default() += 1;
+    }
+    Ok(WatchView {
+        order: views::order(context, snapshot),
+        observed_at: now,
+        elapsed_seconds: elapsed,
+        usage: views::usage(&order.usage),
+        task_counts: &order.task_counts,
+        policy: budgets::decision(order, BudgetPhase::Admission, &order.usage, now, None),
+        budget_remaining_seconds: order.budget.max_seconds.map(|seconds| (seconds as f64 - elapsed).max(0.0)),
+        gates: Gates {
+            tasks_succeeded: order.all_tasks_succeeded(),
+            checks_passed: order.checks_passed,
+            decided: order.decision.is_some(),
+        },
+        artifact_counts,
+        workers: workers::known_workers(store)?,
+        events: events.iter().map(|event| views::event(&order.id, event)).collect(),
+    })
 }
 
 fn describe(Snapshot { order, tasks, .. }: &Snapshot, events: &[Event], now: Time) -> String {

@@ -1,25 +1,38 @@
 use std::{path::PathBuf, sync::Mutex};
 
 use clap::Args;
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{AnyOrder, OneOrder, budgets, views};
+use super::{
+    AnyOrder, OneOrder,
+    budgets::{self, BudgetDecision},
+    views,
+};
 use crate::{
     cli::{
         Context, Exit,
         arguments::{self, ModelFlags},
-        output::{self, one_line, table},
+        output::{self, Both, one_line, table},
     },
-    domain::{Code, Error, Result, Time, budget::BudgetPhase, order::OrderStatus, text},
+    domain::{
+        Code, Error, OrderId, Remedy, Result, TaskId,
+        budget::BudgetPhase,
+        error::Standing,
+        order::{Order, OrderStatus},
+        task::Task,
+        worker::{Plan, Stats, WorkerReport, WorkerStatus},
+    },
     os::{
         self, files,
         presence::{self, Liveness},
         signals,
     },
-    store::{Claimed, Store},
+    program::TaskOutput,
+    store::{Claimed, RunUsageReport, Store},
     worker::{
         Execution, Options, Runner,
-        pool::{self, Plan},
+        pool::{self, Listener},
     },
 };
 
@@ -70,7 +83,7 @@ impl Shared {
 fn log(claimed: &Claimed, execution: &Execution) {
     let why =
         execution.result.as_ref().err().map_or(String::new(), |error| format!(": {}", one_line(&error.message, 300)));
-    output::note(&format!("{}/{} {}{why}", claimed.order.id, claimed.task.id, execution.status()));
+    output::note(&format!("{}/{} {}{why}", claimed.order.id, claimed.task.id, execution.standing().name()));
 }
 
 /// Run an order's tasks until none is ready; exit 1 unless all went well
@@ -95,7 +108,7 @@ impl Run {
             session: self.session,
             ..self.shared.options(self.worker.unwrap_or_else(|| format!("local-{}", std::process::id())))?
         };
-        let (runner, executions) = (Runner::new(store, context.extensions.clone(), options)?, Mutex::new(Vec::new()));
+        let runner = Runner::new(store, context.extensions.clone(), options)?;
         let order = runner.store.order(&id)?;
         let concurrency = order.budget.workers().min(order.task_total()).min(8) as usize;
         let plan = Plan {
@@ -108,60 +121,101 @@ impl Run {
             registers: false,
         };
         signals::tolerate(1);
-        let (_, skipped) = pool::run(&runner, &plan, &|claimed, execution| {
-            log(claimed, execution);
-            os::lock(&executions).push(view(&runner.store, claimed, execution));
-        })?;
+        let collector = Collector { store: &runner.store, executions: Mutex::default() };
+        let (_, skipped) = pool::run(&runner, &plan, &collector)?;
         let snapshot = runner.store.snapshot(&id)?;
         let failure = match (snapshot.order.status, views::problem(&snapshot.order, &snapshot.tasks)) {
             _ if signals::received() > 0 => Some(signals::interrupted()),
-            (OrderStatus::Blocked, Some(problem))
-                if !problem.hint.as_ref().is_some_and(|hint| hint.contains("sq work resume")) =>
-            {
-                let flag = problem.detail("flag").as_str().map_or(String::new(), |flag| format!(" {flag}"));
-                let advice = problem.hint.as_deref().filter(|_| flag.is_empty()).unwrap_or("Nothing is lost.");
-                Some(
-                    problem
-                        .clone()
-                        .hint(format!("{advice}\nBefore you run it again: sq work resume {id}{flag}"))
-                        .with("status", "blocked"),
-                )
+            (OrderStatus::Blocked, Some(problem)) if !problem.remedies.iter().any(Remedy::includes_resume) => {
+                let resume = format!("Before you run it again: sq work resume {id}");
+                let blocked = problem.clone().leaving(Standing::Order(OrderStatus::Blocked));
+                Some(match problem.higher_limit() {
+                    Some(flag) => blocked.hint(format!("Nothing is lost.\n{resume} {flag}")),
+                    None => blocked.remedy(Remedy::Worded(resume)),
+                })
             }
-            (status, Some(problem)) => Some(problem.clone().with("status", status.name())),
+            (status, Some(problem)) => Some(problem.clone().leaving(Standing::Order(status))),
             (status @ (OrderStatus::Draft | OrderStatus::Cancelled | OrderStatus::Rejected), _) => Some(
                 Error::new(Code::InvalidState, format!("{id} is {status}"))
                     .hint(format!("See the next step: sq work status {id}")),
             ),
             _ => skipped.into_iter().next(),
         };
-        let failure = failure.map(|error| context.with_pasteable_hint(error));
-        let mut report = failure.as_ref().map_or(json!({ "status": snapshot.order.status }), Error::report);
-        text::merge(
-            &mut report,
-            json!({ "work_order": views::order(context, &snapshot), "executions": *os::lock(&executions) }),
+        let executions =
+            std::mem::take(&mut *os::lock(&collector.executions)).into_iter().collect::<Result<Vec<_>>>()?;
+        let report = Both(
+            context.summary(failure.as_ref(), snapshot.order.status.name()),
+            json!({ "work_order": views::order(context, &snapshot), "executions": executions }),
         );
-        let contents = os::lock(&executions)
-            .iter()
-            .filter_map(|execution| {
-                execution["content"].as_str().filter(|text| !text.is_empty()).map(|text| format!("{text}\n"))
-            })
-            .collect::<String>();
+        let contents = executions.iter().map(|execution| &execution.content).filter(|content| !content.is_empty());
+        let contents: String = contents.map(|content| format!("{content}\n")).collect();
         context.show(&report, || format!("{contents}WorkOrder status: {}", snapshot.order.status))?;
-        failure.iter().for_each(output::complain);
-        Ok(if failure.is_some() { Exit::Failure } else { Exit::Success })
+        Ok(failure.map_or(Exit::Success, |error| context.complain(&error)))
     }
 }
 
-fn view(store: &Store, claimed: &Claimed, execution: &Execution) -> Value {
-    let (task, result) = (&execution.task, execution.result.as_ref().unwrap_or(&Value::Null));
-    let order = store.order(&claimed.order.id).unwrap_or_else(|_| claimed.order.clone());
-    json!({
-        "work_order_id": order.id, "task_id": task.id, "status": execution.status(), "worker_id": claimed.lease.worker_id,
-        "run_id": task.run_id, "session_id": task.session_id, "content": result["output"].as_str().unwrap_or_default(), "value": result["value"],
-        "error": execution.result.as_ref().err().map_or("", |error| &error.message),
-        "usage": execution.usage.as_ref().map(|usage| usage.report(task, task.updated_at)),
-        "policy": budgets::decision(&order, BudgetPhase::Completion, &order.usage, task.updated_at, None),
-    })
+/// Keeps what each task came to, for the report.
+struct Collector<'a> {
+    store: &'a Store,
+    executions: Mutex<Vec<Result<ExecutionView>>>,
+}
+
+impl Listener for Collector<'_> {
+    fn settled(&self, claimed: &Claimed, execution: &Execution) {
+        log(claimed, execution);
+        os::lock(&self.executions).push(ExecutionView::of(self.store, claimed, execution));
+    }
+}
+
+#[derive(Serialize)]
+struct ExecutionView {
+    work_order_id: OrderId,
+    task_id: TaskId,
+    status: &'static str,
+    worker_id: String,
+    run_id: String,
+    session_id: String,
+    content: String,
+    value: Value,
+    error: String,
+    usage: Option<RunUsageReport>,
+    policy: BudgetDecision,
+}
+
+impl ExecutionView {
+    fn of(store: &Store, claimed: &Claimed, execution: &Execution) -> Result<Self> {
+        let task = &execution.task;
+        let order = store.order(&claimed.order.id).unwrap_or_else(|_| claimed.order.clone());
+        let output = execution.result.as_ref().map_or(Ok(TaskOutput::default()), TaskOutput::read)?;
+        Ok(Self {
+            task_id: task.id.clone(),
+            status: execution.standing().name(),
+            worker_id: claimed.lease.worker_id.clone(),
+            run_id: task.run_id.clone(),
+            session_id: task.session_id.clone(),
+            content: output.output,
+            value: output.value,
+            error: execution.result.as_ref().err().map_or(String::new(), |error| error.message.clone()),
+            usage: execution.usage.as_ref().map(|usage| usage.report(task, task.updated_at)),
+            policy: budgets::decision(&order, BudgetPhase::Completion, &order.usage, task.updated_at, None),
+            work_order_id: order.id,
+        })
+    }
+}
+
+/// A worker's log on stderr.
+struct Log<'a>(&'a Context);
+
+impl Listener for Log<'_> {
+    fn settled(&self, claimed: &Claimed, execution: &Execution) {
+        log(claimed, execution);
+    }
+
+    fn left_alone(&self, order: &Order, task: &Task, objection: &Error) {
+        if !task.reserved {
+            tracing::warn!("leaving {}: {objection}. {}", order.id, self.0.hint(objection).unwrap_or_default());
+        }
+    }
 }
 
 /// Claim and run tasks until stopped; on SIGTERM, finish the running ones first
@@ -204,9 +258,9 @@ impl Worker {
             stale_after,
             registers: true,
         };
-        let (stats, _) = pool::run(&runner, &plan, &log)?;
+        let (stats, _) = pool::run(&runner, &plan, &Log(context))?;
         context.show(&json!({ "worker_id": id, "stats": stats }), || {
-            let pool::Stats { claimed, succeeded, waiting, blocked, failed, .. } = stats;
+            let Stats { claimed, succeeded, waiting, blocked, failed, .. } = stats;
             format!("Worker {id} claimed {claimed}: {succeeded} succeeded, {waiting} waiting, {blocked} blocked, {failed} failed.")
         })
     }
@@ -219,17 +273,14 @@ pub struct Workers {}
 impl Workers {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let workers = known_workers(&context.store()?)?;
-        let row = |worker: &Value| {
-            let [id, status, host] =
-                ["worker_id", "status", "hostname"].map(|key| worker[key].as_str().unwrap_or_default().to_owned());
-            let seen = Time::from_seconds(worker["updated_at"].as_f64().unwrap_or_default()).to_string();
+        let row = |worker: &WorkerReport| {
             [
-                id,
-                status,
-                host,
-                worker["active"].as_array().map_or(0, Vec::len).to_string(),
-                worker["stats"]["claimed"].to_string(),
-                seen,
+                worker.worker_id.clone(),
+                worker.status.to_string(),
+                worker.hostname.clone(),
+                worker.active.len().to_string(),
+                worker.stats.claimed.to_string(),
+                worker.updated_at.unwrap_or(worker.started_at).to_string(),
             ]
         };
         context.show(&workers, || {
@@ -239,14 +290,15 @@ impl Workers {
 }
 
 /// A worker that was killed could not say so itself.
-pub fn known_workers(store: &Store) -> Result<Vec<Value>> {
-    let (mut workers, now) = (store.workers()?, store.now()?);
+pub fn known_workers(store: &Store) -> Result<Vec<WorkerReport>> {
+    let mut workers = store.workers()?;
+    let now = store.now()?;
     for worker in &mut workers {
-        let holder =
-            worker.as_object_mut().and_then(|fields| serde_json::from_value(fields.shift_remove("holder")?).ok());
-        let is_silent = worker["updated_at"].as_f64().is_some_and(|at| now.seconds() - at > SILENCE);
-        if worker["status"] != "stopped" && (is_silent || presence::liveness(holder.as_ref()) == Liveness::Dead) {
-            (worker["status"], worker["active"]) = ("lost".into(), json!([]));
+        let is_dead = presence::liveness(worker.holder.take().as_ref()) == Liveness::Dead;
+        let is_silent = worker.updated_at.is_some_and(|at| now - at > SILENCE);
+        if worker.status != WorkerStatus::Stopped && (is_silent || is_dead) {
+            worker.status = WorkerStatus::Lost;
+            worker.active.clear();
         }
     }
     Ok(workers)

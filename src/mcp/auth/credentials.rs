@@ -10,11 +10,11 @@ use std::{
 use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::TimeZone};
 use rmcp::transport::auth::OAuthTokenResponse;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::{
     config::{self, servers::Server},
-    domain::{Code, Error, Result, text},
+    domain::{Code, Error, Remedy, Result, text},
     os::{files, secrets},
 };
 
@@ -96,7 +96,7 @@ impl<'a> Account<'a> {
                 Code::InvalidInput,
                 format!("the MCP server `{}` is a local command, and has no login", server.id),
             )
-            .hint("See the servers that have one: sq mcp status")
+            .remedy(Remedy::ListLogins)
         })?;
         Ok(Self { server, url, dir: config::home().unwrap_or_default().join(files::PROJECT_DIR).join("mcp-auth") })
     }
@@ -156,21 +156,22 @@ impl<'a> Account<'a> {
     pub async fn adopt(&self) -> Result<()> {
         let _lock = self.lock().await?;
         let (legacy, migrating) = (self.file(self.url, "json"), self.file(self.url, "migrating"));
-        let refuse = |message: String, hint: String| Err(Error::new(Code::InvalidState, message).hint(hint));
+        let refuse = |message: String, remedy| Err(Error::new(Code::InvalidState, message).remedy(remedy));
         let id = text::shell_word(&self.server.id);
         if self.own_file("json").exists() {
-            return refuse(
-                format!("{id} has credentials already"),
-                format!("To replace them, first: sq mcp logout {id}"),
-            );
+            return refuse(format!("{id} has credentials already"), Remedy::LogOutFirst(self.server.id.clone()));
         }
         if migrating.exists() {
-            let hint =
-                format!("It belongs to nobody. Look at it, then remove it or rename it to {}.", legacy.display());
-            return refuse(format!("an interrupted adoption left {}", migrating.display()), hint);
+            return refuse(
+                format!("an interrupted adoption left {}", migrating.display()),
+                Remedy::InspectLeftover(legacy),
+            );
         }
         let Some(credentials) = read(&legacy)? else {
-            return refuse(format!("there are no URL-only credentials for {id}"), format!("Log in: sq mcp login {id}"));
+            return refuse(
+                format!("there are no URL-only credentials for {id}"),
+                Remedy::LogInInstead(self.server.id.clone()),
+            );
         };
         // Of two accounts that adopt at once, only one can rename the file.
         fs::rename(&legacy, &migrating).map_err(|cause| Error::io("rename", &legacy, cause))?;
@@ -180,7 +181,7 @@ impl<'a> Account<'a> {
     }
 
     /// The account's state, without any secret.
-    pub fn status(&self) -> Result<Map<String, Value>> {
+    pub fn status(&self) -> Result<AccountStatus> {
         let credentials = self.load()?;
         let tokens = credentials.as_ref().and_then(|credentials| credentials.oauth_tokens.as_ref());
         let status = match (&credentials, tokens) {
@@ -190,15 +191,23 @@ impl<'a> Account<'a> {
             (None, _) if self.file(self.url, "json").exists() => "adoptable",
             (None, _) => "logged_out",
         };
-        let fields = [
-            ("server", json!(self.server.id)),
-            ("url", json!(self.server.target())),
-            ("status", json!(status)),
-            ("scopes", json!(tokens.map(Tokens::scopes).unwrap_or_default())),
-            ("expires_at", json!(tokens.and_then(|tokens| tokens.expires_at.as_ref()))),
-        ];
-        Ok(fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
+        Ok(AccountStatus {
+            server: self.server.id.clone(),
+            url: self.server.target(),
+            status,
+            scopes: tokens.map_or(Vec::new(), Tokens::scopes),
+            expires_at: tokens.and_then(|tokens| tokens.expires_at.clone()),
+        })
     }
+}
+
+#[derive(Serialize)]
+pub struct AccountStatus {
+    pub server: String,
+    pub url: String,
+    pub status: &'static str,
+    pub scopes: Vec<String>,
+    pub expires_at: Option<String>,
 }
 
 fn read(path: &std::path::Path) -> Result<Option<Credentials>> {
@@ -209,7 +218,7 @@ fn read(path: &std::path::Path) -> Result<Option<Credentials>> {
     // The parser's own message could quote a token.
     let credentials = serde_json::from_slice(&content).map_err(|_| {
         Error::new(Code::LoginRequired, format!("the credentials in {} are damaged", path.display()))
-            .hint("Remove them with `sq mcp logout SERVER`, then log in again.")
+            .remedy(Remedy::LogOutAndIn)
     })?;
     remember_secrets(&credentials);
     Ok(Some(credentials))

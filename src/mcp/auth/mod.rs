@@ -10,35 +10,28 @@ use serde_json::json;
 
 use self::credentials::{Credentials, Tokens};
 pub use self::{
-    credentials::Account,
+    credentials::{Account, AccountStatus},
     login::{Login, log_in},
 };
 use crate::{
     config::servers::Server,
-    domain::{
-        Code, Error, Result,
-        text::{self, shell_word},
-    },
+    domain::{Cause, Code, Error, Remedy, Result, remedy::LoginTarget, text},
     os::secrets,
 };
 
-fn login_command(server: &Server, scope: Option<&str>) -> String {
-    let scopes: String =
-        scope.unwrap_or_default().split_whitespace().map(|scope| format!(" --scope {}", shell_word(scope))).collect();
-    let harness =
-        server.harness.as_deref().map_or(String::new(), |harness| format!(" --harness {}", shell_word(harness)));
-    format!("sq mcp login {}{scopes}{harness}", shell_word(&server.id))
+fn login_target(server: &Server, scope: Option<&str>) -> LoginTarget {
+    LoginTarget { server: server.id.clone(), scope: scope.map(str::to_owned), harness: server.harness.clone() }
 }
 
 pub fn login_required(server: &Server, scope: Option<&str>) -> Error {
     let needs = scope.map_or("a login".to_owned(), |scope| format!("the scope `{scope}`"));
-    let hint = match server.has_own_authorization() {
-        true => "Nothing ran. Correct the server's Authorization header, then run the same command.".to_owned(),
-        false => format!("Nothing ran. Log in, then run the same command: {}", login_command(server, scope)),
+    let remedy = match server.has_own_authorization() {
+        true => Remedy::CorrectAuthorizationHeader,
+        false => Remedy::LogIn(login_target(server, scope)),
     };
     Error::new(Code::LoginRequired, format!("the MCP server `{}` needs {needs}", server.id))
-        .hint(hint)
-        .with("scope", scope)
+        .because(Cause::Login { scope: scope.map(str::to_owned) })
+        .remedy(remedy)
 }
 
 /// The stored token, refreshed first if it has expired or is the one that was `rejected`. No browser opens.
@@ -111,10 +104,6 @@ async fn challenge(server: &Server) -> Option<String> {
 fn failed(server: &Server, action: &str, cause: &dyn std::fmt::Display) -> Error {
     let cause = secrets::redact(&cause.to_string());
     let cause = text::abbreviate(cause.lines().next().unwrap_or_default(), 300);
-    Error::new(Code::LoginRequired, format!("cannot {action} for the MCP server `{}`: {cause}", server.id)).hint(
-        format!(
-            "Check the server's `oauth` settings, and that its `url` is the resource that its metadata names. Then: {}",
-            login_command(server, None)
-        ),
-    )
+    Error::new(Code::LoginRequired, format!("cannot {action} for the MCP server `{}`: {cause}", server.id))
+        .remedy(Remedy::CheckOauthSettings(login_target(server, None)))
 }

@@ -1,11 +1,16 @@
 //! Numbered migrations, and the refusal of databases that are not ours.
 
+mod format_2;
+
 use super::sql::Connection;
-use crate::domain::{Code, Error, Result};
+use crate::{
+    domain::{Code, Error, Remedy, Result},
+    os::crash,
+};
 
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
-const LATEST: u64 = MIGRATIONS.len() as u64;
+const LATEST: u64 = 2;
 
+/// Brings the store to the latest format in one transaction, so that a kill leaves it as it was.
 pub fn prepare(db: &mut dyn Connection, name: &str) -> Result<()> {
     let found = version(db, name)?;
     db.adopt()?;
@@ -19,10 +24,18 @@ pub fn prepare(db: &mut dyn Connection, name: &str) -> Result<()> {
     if applied == 0 {
         db.batch("CREATE TABLE sq_schema (version BIGINT NOT NULL); INSERT INTO sq_schema VALUES (0)")?;
     }
-    for migration in &MIGRATIONS[applied as usize..] {
-        db.batch(&migration.replace("{blob}", dialect.blob).replace("{clustered}", dialect.clustered))?;
+    let in_dialect = |sql: &str| sql.replace("{blob}", dialect.blob).replace("{clustered}", dialect.clustered);
+    if applied < 1 {
+        db.batch(&in_dialect(include_str!("1.sql")))?;
+    }
+    if applied < 2 {
+        // On Postgres this also waits for the older workers' transactions, and keeps new ones out.
+        db.batch(&in_dialect(include_str!("2.sql")))?;
+        format_2::require_idle(db, name)?;
+        format_2::rewrite_rows(db)?;
     }
     db.execute("UPDATE sq_schema SET version = ?1", params![LATEST])?;
+    crash::point("migrating");
     db.batch("COMMIT")
 }
 
@@ -33,12 +46,12 @@ fn version(db: &mut dyn Connection, name: &str) -> Result<u64> {
     }
     if !tables.iter().any(|table| table == "sq_schema") {
         return Err(Error::new(Code::StoreRefused, format!("{name} is not a store of sq: it holds other tables"))
-            .hint("It was left untouched. Name a new file or an empty database with --store."));
+            .remedy(Remedy::NameEmptyStore));
     }
     let version = db.first("SELECT version FROM sq_schema", &[])?.map_or(0, |row| row.count(0));
     if version > LATEST {
         let message = format!("{name} has format {version}, from a newer sq; this one reads up to {LATEST}");
-        return Err(Error::new(Code::StoreRefused, message).hint("It was left untouched. Upgrade sq to open it."));
+        return Err(Error::new(Code::StoreRefused, message).remedy(Remedy::Upgrade));
     }
     Ok(version)
 }

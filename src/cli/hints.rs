@@ -1,0 +1,169 @@
+//! Remedies as words, and as commands that work when they are pasted.
+
+use super::Context;
+use crate::{
+    domain::{
+        Error, Remedy,
+        remedy::{CallAddress, LoginTarget},
+        text::shell_word,
+    },
+    store::Location,
+};
+
+impl Error {
+    /// For an error of the command line's own, which needs no remedy's name.
+    pub(super) fn hint(self, words: impl Into<String>) -> Self {
+        self.instead(Remedy::Worded(words.into()))
+    }
+}
+
+impl Context {
+    pub fn hint(&self, error: &Error) -> Option<String> {
+        let lines: Vec<_> = error.remedies.iter().map(|remedy| words(remedy, self.keeps_record)).collect();
+        (!lines.is_empty()).then(|| self.pasteable(&lines.join("\n")))
+    }
+
+    /// Makes the `sq work` commands in a hint use the store that this command used.
+    pub fn pasteable(&self, hint: &str) -> String {
+        let Some(typed) = &self.store else { return hint.to_owned() };
+        let shown =
+            if let Ok(server @ Location::Postgres(_)) = self.location() { server.to_string() } else { typed.clone() };
+        hint.replace("sq work ", &format!("sq work --store {} ", shell_word(&shown)))
+    }
+}
+
+fn words(remedy: &Remedy, keeps_record: bool) -> String {
+    let safe = if keeps_record { "Nothing is lost. " } else { "" };
+    match remedy {
+        Remedy::Worded(words) => words.clone(),
+        Remedy::RunAgain => format!("{safe}Run the same command to continue."),
+        Remedy::RaiseLimit(flag) if !keeps_record => format!("A temporary run keeps nothing. Run it again with {flag}."),
+        Remedy::RaiseLimit(flag) => format!("{safe}Run the same command with {flag} to continue."),
+        Remedy::RaiseBudget(order, cap) => format!("Raise the budget to continue: sq work resume {order} --max-{cap} VALUE"),
+        Remedy::LiftSpendCaps(order) => format!("No cap can hold over unknown spend. To go on without: sq work resume {order} --no-spend-caps"),
+        Remedy::AcceptDrift(order) => format!(
+            "Undo the change, or accept it: sq work resume {order} --accept-drift --reason 'why it is safe'\n\
+             Then run the same command again."
+        ),
+        Remedy::UndoOrFork(order) => format!("Undo the change, or go on in a fork, which repeats no effect: sq work fork {order} --code FILE"),
+        Remedy::OrFork { order, file } => format!("Or go on in a fork, which repeats no effect: sq work fork {order} --code {}", shell_word(file)),
+        Remedy::Fork(order) => format!("Go on in a fork, which repeats no effect: sq work fork {order} --code FILE"),
+        Remedy::FinishBeforeFork(order) => format!("Let it finish: sq work run {order}\nOnce it has, fork that order: sq work fork {order}"),
+        Remedy::RestorePolicy => format!("{safe}Restore the policy or hook that allowed it, then run the same command."),
+        Remedy::ReadTranscript(file) => format!("Read the transcript: sq session show {}", shell_word(file)),
+        Remedy::Reconcile { address, needs_workspace, has_transcript } => reconcile(address, *needs_workspace, *has_transcript),
+        Remedy::Resume(order) => format!("Run the same command again, or: sq work resume {order}"),
+        Remedy::AllowOrDeny(address) => format!(
+            "Answer with one of these, then run the same command again:\n  \
+             sq work allow {call}\n  \
+             sq work deny {call} --reason 'why not'",
+            call = signed(address)
+        ),
+        Remedy::SendSignal(order, name) => format!("Send it: sq work signal {order} {} --data null", shell_word(name)),
+        Remedy::SeeStatus(order) => format!("See where it stands: sq work status {order}"),
+        Remedy::SeeTasks(order) => format!("See the order's tasks: sq work tree {order}"),
+        Remedy::SeeOpenCalls(order) => format!("See the unsettled ones: sq work invocations {order} --open"),
+        Remedy::Queue(order) => format!("Queue it first: sq work queue {order}"),
+        Remedy::RunChecks(order) => format!("Run them: sq work check {order}"),
+        Remedy::FixAndRunChecks(order) => format!("Fix the cause, then: sq work check {order}"),
+        Remedy::ForkAfterLostWorker(order) => format!("A program can go on in a new order: sq work fork {order}"),
+        Remedy::WatchOrCancel(order) => format!("Follow it: sq work watch {order}\nOr stop it: sq work cancel {order}"),
+        Remedy::AwaitOrCancel(order) => format!("Let it end, or stop it: sq work cancel {order}"),
+        Remedy::StopWorker(order) => format!("Stop it first. If it is on another machine, then: sq work recover {order} --stale-after 0"),
+        Remedy::GiveProgram(order) => format!("Give it one: sq work program-run {order} --code FILE"),
+        Remedy::CheckStoreReachable => format!("{safe}Check that the store is reachable, then run the same command."),
+        Remedy::SetVariable(name) => format!("Set {name}, then run the same command."),
+        Remedy::LogIn(target) => format!("Nothing ran. Log in, then run the same command: {}", login(target)),
+        Remedy::CheckOauthSettings(target) => format!(
+            "Check the server's `oauth` settings, and that its `url` is the resource that its metadata names. Then: {}",
+            login(target)
+        ),
+        Remedy::LogOutFirst(server) => format!("To replace them, first: sq mcp logout {}", shell_word(server)),
+        Remedy::LogInInstead(server) => format!("Log in: sq mcp login {}", shell_word(server)),
+        Remedy::InspectLeftover(file) => format!("It belongs to nobody. Look at it, then remove it or rename it to {}.", file.display()),
+        Remedy::SaveAsUtf8 => "Save the file as UTF-8, then run the command again.".into(),
+        Remedy::UseSmallerFile => "Use a smaller file.".into(),
+        Remedy::ConvertImage => "Convert it to one of these.".into(),
+        Remedy::CorrectFile => "Correct the file, then run the command again.".into(),
+        Remedy::NameHarness => "Pass --harness a spec's path, or the name of one in .superqode/harnesses/.".into(),
+        Remedy::CorrectSessionFile => "Only version 3 session files can be read. Correct the line, or name another file.".into(),
+        Remedy::ListLogins => "See the servers that have one: sq mcp status".into(),
+        Remedy::LogOutAndIn => "Remove them with `sq mcp logout SERVER`, then log in again.".into(),
+        Remedy::FixServer => "Nothing was sent. Fix the server (`sq mcp tools` tries it), then run the same command.".into(),
+        Remedy::FixReplaySafeServer => "It is replay-safe, so nothing is uncertain. Fix the server, then run the same command.".into(),
+        Remedy::ChangePolicy => "The call will not be repeated. Change the policy or hook, then run the same command.".into(),
+        Remedy::FixProgram => "Fix the program, then run it again. `sq check FILE` finds many mistakes before anything runs.".into(),
+        Remedy::WaitForSleep => "Run the same command after that, or leave it to: sq work worker".into(),
+        Remedy::LiftSpendCapsForMcp => "Nothing was sent. Go on with `sq work resume ORDER --no-spend-caps`; --max-tool-calls can bound it instead.".into(),
+        Remedy::CheckBinary => "Check that the program's binary is still in place, then run the same command.".into(),
+        Remedy::VerifyStore => "See how far it goes: sq work verify".into(),
+        Remedy::RestoreRecoverySetting => "Change it back, then run the same command.".into(),
+        Remedy::LeaveImagesOut => "Nothing was sent. Choose another model, or leave the images out.".into(),
+        Remedy::SetPrices => "Nothing was sent. Set input_price and output_price in the harness's model_policy.config, then resume the order.".into(),
+        Remedy::ChooseAnotherId => "Choose another --id, or start over under this one with --fresh.".into(),
+        Remedy::NameStore => "Pass --store FILE or --store postgres://USER@HOST/DATABASE.".into(),
+        Remedy::SeePending => "See what waits, and what moves it on: sq work pending".into(),
+        Remedy::CheckDatabaseServer => "Check the URL, and that the server is up and has room; then run the same command.".into(),
+        Remedy::CorrectDatabaseUrl => "Write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded.".into(),
+        Remedy::ListOrders => "See which there are: sq work list".into(),
+        Remedy::TypeMoreOfId => "Type more of the id. See them all: sq work list".into(),
+        Remedy::NameEmptyStore => "It was left untouched. Name a new file or an empty database with --store.".into(),
+        Remedy::Upgrade => "It was left untouched. Upgrade sq to open it.".into(),
+        Remedy::CheckModel => "Check the endpoint, the key and the model's name, then run the same command.".into(),
+        Remedy::StartFromClient => "This command is for an MCP client to start. `sq mcp serve --help` shows how.".into(),
+        Remedy::CorrectToolArguments => "Correct the arguments, then call it again.".into(),
+        Remedy::FixCheck => "The reply is kept. Fix the check, then run the same command.".into(),
+        Remedy::AcceptEvaluationDrift => "Undo the change, or add --accept-drift to go on regardless, or --fresh to run every case again.".into(),
+        Remedy::RetryErrors => "To run the case again regardless, add --retry-errors.".into(),
+        Remedy::NameAnotherStore => "It was left untouched. Name another with --store.".into(),
+        Remedy::RestoreStore => "Restore it from a backup, or name another with --store.".into(),
+        Remedy::FreeStore => "Another process keeps it locked. End that process, then run the same command.".into(),
+        Remedy::CheckDisk => "Check that the disk has room and is writable, then run the same command.".into(),
+        Remedy::CheckPath => "Check the path and its permissions, then run the command again.".into(),
+        Remedy::CreateAsDraft => "Tasks join a draft: create the order without --queue.".into(),
+        Remedy::ReuseOrFresh => "Add --reuse to go on without repeating them, or --fresh to start over and repeat them.".into(),
+        Remedy::EnableRecovery => "The conversation will start over. With runtime.config.recovery.enabled, it would go on from here.".into(),
+        Remedy::NameCheckout => "Say where the checkout is with --repo DIR.".into(),
+        Remedy::WaiveIsolation => "There are no worktrees yet. To let it write into the repository itself, pass --isolation none.".into(),
+        Remedy::StopOlderWorkers => "Nothing was changed. Let that task end, or stop its worker and wait for its lease to run out; then run the same command.".into(),
+        Remedy::CorrectAuthorizationHeader => "Nothing ran. Correct the server's Authorization header, then run the same command.".into(),
+        Remedy::CallAgainWithReuse => "Call it again with `reuse: true` to go on without repeating them.".into(),
+        Remedy::UseCompatibleProvider => "For another server, pass --provider openai-compatible and set OPENAI_COMPATIBLE_BASE_URL.".into(),
+        Remedy::SetProviderVariable => "Set it, then run the same command.".into(),
+        Remedy::RunEvaluation => "Run its `sq harness eval` command again.".into(),
+        Remedy::KeepEvaluation => "Nothing was kept. With --recovery-store FILE, an evaluation continues where it stopped.".into(),
+    }
+}
+
+/// The arguments that name a call, and whoever answers for it.
+fn signed(CallAddress { order, task, call }: &CallAddress) -> String {
+    format!("{order} {task} {} --actor \"$(whoami)\"", shell_word(call))
+}
+
+fn reconcile(address: &CallAddress, needs_workspace: bool, has_transcript: bool) -> String {
+    let order = &address.order;
+    let command = format!("sq work reconcile {}", signed(address));
+    let workspace =
+        if needs_workspace { format!(" --workspace \"$(sq work fingerprint {order})\"") } else { String::new() };
+    let [question, happened, did_not] = match has_transcript {
+        true => ["Read its transcript in .superqode/sessions", "its work is done", "run it again, effects included"],
+        false => ["Find out whether it happened", "it happened", "it did not happen"],
+    };
+    format!(
+        "{question}, then record one of these:\n  \
+         {command} --reason '{happened}' --output 'what it returned'{workspace}\n  \
+         {command} --reason '{did_not}' --allow-retry\n\
+         Then run the same command again. For a worker, first: sq work resume {order}"
+    )
+}
+
+fn login(LoginTarget { server, scope, harness }: &LoginTarget) -> String {
+    let mut command = format!("sq mcp login {}", shell_word(server));
+    for scope in scope.iter().flat_map(|scopes| scopes.split_whitespace()) {
+        command += &format!(" --scope {}", shell_word(scope));
+    }
+    if let Some(harness) = harness {
+        command += &format!(" --harness {}", shell_word(harness));
+    }
+    command
+}

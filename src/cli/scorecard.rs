@@ -1,0 +1,191 @@
+//! An evaluation's results as scripts see them.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::Context;
+use crate::{
+    domain::{
+        OrderId,
+        budget::{Money, Spend, SpendReport},
+    },
+    eval::{CaseResult, VariantResult, grading::Grade},
+};
+
+#[derive(Serialize)]
+pub struct VariantView<'a> {
+    harness: &'a str,
+    spec: &'a Path,
+    inherits: Option<&'a str>,
+    status: Grade,
+    score: f64,
+    passed: usize,
+    failed: usize,
+    abstained: usize,
+    errors: usize,
+    ungraded: usize,
+    skipped: usize,
+    coverage: f64,
+    accuracy_when_graded: Option<f64>,
+    duration_seconds: f64,
+    usage: UsageView,
+    tokens_per_success: Option<f64>,
+    cost_per_success: Option<f64>,
+    latency_ms_per_success: Option<f64>,
+    recovery_work_order: Option<&'a OrderId>,
+    delta_vs_baseline: f64,
+    regressed: bool,
+    regressions_vs_baseline: Vec<&'a str>,
+    #[serde(flatten)]
+    spend: SpendReport,
+    tasks: Vec<CaseView<'a>>,
+}
+
+#[derive(Serialize)]
+struct CaseView<'a> {
+    id: &'a str,
+    split: &'a str,
+    status: Grade,
+    score: f64,
+    reason: &'a str,
+    evaluation: VerdictView<'a>,
+    duration_seconds: f64,
+    run_id: &'a str,
+    content_chars: usize,
+    usage: UsageView,
+    failure_digest: EmptyOr<FailureDigest<'a>>,
+    recovery: Option<&'static str>,
+    #[serde(flatten)]
+    spend: SpendReport,
+}
+
+#[derive(Serialize)]
+struct VerdictView<'a> {
+    evaluator: &'a str,
+    status: Grade,
+    reason: &'a str,
+    evidence: Grounds,
+}
+
+#[derive(Serialize)]
+struct Grounds {
+    smoke_only: bool,
+}
+
+/// `{}` where there is none.
+#[derive(Serialize)]
+struct EmptyOr<T> {
+    #[serde(flatten)]
+    fields: Option<T>,
+}
+
+#[derive(Serialize)]
+struct FailureDigest<'a> {
+    outcome: Grade,
+    failure_category: &'static str,
+    dimension: &'a str,
+    evidence: [&'a str; 1],
+    implicated_components: [&'a str; 0],
+    suggested_next_checks: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct UsageView {
+    #[serde(flatten)]
+    spend: SpendReport,
+    cost_currency: &'static str,
+    /// The cost that is known, also when the total is not.
+    observed_cost_usd: f64,
+    usage_complete: bool,
+}
+
+fn rounded(number: f64, places: i32) -> f64 {
+    (number * 10f64.powi(places)).round() / 10f64.powi(places)
+}
+
+impl UsageView {
+    fn of(cases: &[CaseResult]) -> Self {
+        let spend = cases.iter().map(|case| case.spend).fold(Spend::NOTHING, Spend::plus);
+        let observed =
+            Money(cases.iter().filter_map(|case| case.spend.cost).fold(0, |sum, cost| sum.saturating_add(cost.0)));
+        Self {
+            spend: spend.report(),
+            cost_currency: "USD",
+            observed_cost_usd: observed.dollars(),
+            usage_complete: spend.tokens().is_some() && spend.cost.is_some(),
+        }
+    }
+}
+
+impl<'a> VariantView<'a> {
+    pub fn of(context: &Context, variant: &'a VariantResult, baseline: &VariantResult) -> Self {
+        let spend = variant.spend();
+        let passed = variant.count(Grade::Passed);
+        let graded = passed + variant.count(Grade::Failed);
+        let regressions = variant.regressions(baseline);
+        let per_success =
+            |total: Option<f64>| total.filter(|_| passed > 0).map(|total| rounded(total / passed as f64, 6));
+        Self {
+            harness: &variant.harness,
+            spec: &variant.spec,
+            inherits: variant.inherits.as_deref(),
+            status: variant.status(),
+            score: rounded(variant.score(), 4),
+            passed,
+            failed: variant.count(Grade::Failed),
+            abstained: variant.count(Grade::Abstained),
+            errors: variant.count(Grade::Error),
+            ungraded: variant.count(Grade::Ungraded),
+            skipped: variant.count(Grade::Skipped),
+            coverage: rounded(graded as f64 / variant.cases.len().max(1) as f64, 4),
+            accuracy_when_graded: (graded > 0).then(|| rounded(passed as f64 / graded as f64, 4)),
+            duration_seconds: rounded(variant.seconds, 3),
+            usage: UsageView::of(&variant.cases),
+            tokens_per_success: per_success(spend.tokens().map(|tokens| tokens as f64)),
+            cost_per_success: per_success(spend.cost.map(Money::dollars)),
+            latency_ms_per_success: per_success(Some(variant.cases.iter().map(|case| case.seconds * 1e3).sum())),
+            recovery_work_order: variant.order_id.as_ref(),
+            delta_vs_baseline: rounded(variant.score() - baseline.score(), 4),
+            regressed: !regressions.is_empty(),
+            regressions_vs_baseline: regressions,
+            spend: spend.report(),
+            tasks: variant.cases.iter().map(|case| CaseView::of(context, case, variant.order_id.is_some())).collect(),
+        }
+    }
+}
+
+impl<'a> CaseView<'a> {
+    fn of(context: &Context, case: &'a CaseResult, is_durable: bool) -> Self {
+        let status = case.verdict.status;
+        let reason = &case.verdict.reason;
+        let failure_digest = (!matches!(status, Grade::Passed | Grade::Skipped)).then(|| FailureDigest {
+            outcome: status,
+            failure_category: case.problem.as_ref().map_or("wrong_answer", |problem| problem.code.name()),
+            dimension: &case.verdict.evaluator,
+            evidence: [reason],
+            implicated_components: [],
+            suggested_next_checks: case.problem.iter().filter_map(|problem| context.hint(problem)).collect(),
+        });
+        Self {
+            id: &case.id,
+            split: &case.split,
+            status,
+            score: f64::from(u8::from(status == Grade::Passed)),
+            reason,
+            evaluation: VerdictView {
+                evaluator: &case.verdict.evaluator,
+                status,
+                reason,
+                evidence: Grounds { smoke_only: false },
+            },
+            duration_seconds: rounded(case.seconds, 3),
+            run_id: &case.run_id,
+            content_chars: case.content_chars,
+            usage: UsageView::of(std::slice::from_ref(case)),
+            failure_digest: EmptyOr { fields: failure_digest },
+            recovery: case.recovery.filter(|_| is_durable),
+            spend: case.spend.report(),
+        }
+    }
+}

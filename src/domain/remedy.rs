@@ -1,0 +1,154 @@
+//! What a person can do about an error. The command line turns each into words and commands.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CallId, OrderId, TaskId, budget::Cap, limits::HigherLimit};
+
+/// One call, named in full.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CallAddress {
+    pub order: OrderId,
+    pub task: TaskId,
+    pub call: CallId,
+}
+
+/// Which server to log in to, and how.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LoginTarget {
+    pub server: String,
+    pub scope: Option<String>,
+    pub harness: Option<String>,
+}
+
+/// A stopped task's remedies are stored with it, so a variant is part of the store's format.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remedy {
+    /// Words that the command line chose itself, or that format 1 stored.
+    Worded(String),
+
+    // Going on with a run.
+    RunAgain,
+    RaiseLimit(HigherLimit),
+    RaiseBudget(OrderId, Cap),
+    LiftSpendCaps(OrderId),
+    LiftSpendCapsForMcp,
+    SetPrices,
+    AcceptDrift(OrderId),
+    UndoOrFork(OrderId),
+    OrFork {
+        order: OrderId,
+        file: String,
+    },
+    Fork(OrderId),
+    ReuseOrFresh,
+    FinishBeforeFork(OrderId),
+    ChooseAnotherId,
+    RestorePolicy,
+    ChangePolicy,
+    RestoreRecoverySetting,
+    EnableRecovery,
+    FixProgram,
+    ReadTranscript(String),
+    Reconcile {
+        address: CallAddress,
+        needs_workspace: bool,
+        has_transcript: bool,
+    },
+    Resume(OrderId),
+    AllowOrDeny(CallAddress),
+    SendSignal(OrderId, String),
+    WaitForSleep,
+
+    // Orders and workers.
+    ListOrders,
+    TypeMoreOfId,
+    SeeStatus(OrderId),
+    SeeTasks(OrderId),
+    SeeOpenCalls(OrderId),
+    SeePending,
+    Queue(OrderId),
+    CreateAsDraft,
+    RunChecks(OrderId),
+    FixAndRunChecks(OrderId),
+    ForkAfterLostWorker(OrderId),
+    WatchOrCancel(OrderId),
+    AwaitOrCancel(OrderId),
+    StopWorker(OrderId),
+    GiveProgram(OrderId),
+    NameCheckout,
+    WaiveIsolation,
+    CheckBinary,
+
+    // Stores.
+    NameStore,
+    NameAnotherStore,
+    NameEmptyStore,
+    RestoreStore,
+    VerifyStore,
+    Upgrade,
+    StopOlderWorkers,
+    FreeStore,
+    CheckDisk,
+    CheckDatabaseServer,
+    CheckStoreReachable,
+    CorrectDatabaseUrl,
+
+    // Files and settings.
+    CheckPath,
+    SaveAsUtf8,
+    UseSmallerFile,
+    ConvertImage,
+    CorrectFile,
+    CorrectSessionFile,
+    NameHarness,
+    SetVariable(String),
+
+    // MCP servers.
+    FixServer,
+    FixReplaySafeServer,
+    LogIn(LoginTarget),
+    CheckOauthSettings(LoginTarget),
+    CorrectAuthorizationHeader,
+    ListLogins,
+    LogOutFirst(String),
+    LogInInstead(String),
+    LogOutAndIn,
+    InspectLeftover(PathBuf),
+    StartFromClient,
+    CorrectToolArguments,
+    CallAgainWithReuse,
+
+    // Models and evaluations.
+    CheckModel,
+    UseCompatibleProvider,
+    SetProviderVariable,
+    LeaveImagesOut,
+    RunEvaluation,
+    RetryErrors,
+    AcceptEvaluationDrift,
+    KeepEvaluation,
+    FixCheck,
+}
+
+impl Remedy {
+    /// Whether it tells a worker's operator how to requeue the task.
+    pub fn includes_resume(&self) -> bool {
+        matches!(
+            self,
+            Self::RaiseBudget(..)
+                | Self::LiftSpendCaps(_)
+                | Self::LiftSpendCapsForMcp
+                | Self::AcceptDrift(_)
+                | Self::Reconcile { .. }
+                | Self::Resume(_)
+        )
+    }
+
+    /// Whether the way on is a command for the order, and not just the same command again.
+    pub fn acts_on_the_order(&self) -> bool {
+        self.includes_resume() || matches!(self, Self::UndoOrFork(_) | Self::FixAndRunChecks(_) | Self::VerifyStore)
+    }
+}

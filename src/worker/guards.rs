@@ -1,0 +1,45 @@
+//! Refusals that keep a new run from repeating what an earlier one did, or may have done.
+
+use crate::{
+    domain::{Cause, Code, Error, OrderId, Result, TaskId, call::Call},
+    journal,
+    store::{INHERITED, Store},
+};
+
+pub fn require_no_open_call(store: &Store, order_id: &OrderId) -> Result<()> {
+    let open = store.unsettled_calls(order_id)?.into_iter().find(Call::is_open);
+    open.map_or(Ok(()), |call| Err(call.unknown_outcome(order_id).about(order_id)))
+}
+
+/// Lists a task's committed effects in an error, leaving out one stream's.
+pub fn require_no_effects(
+    store: &Store,
+    order_id: &OrderId,
+    task_id: &TaskId,
+    except: Option<&str>,
+    subject: &str,
+) -> Result<()> {
+    let mut effects = store.call_outlines(order_id, task_id)?;
+    // What a fork reused is in its inheritance too.
+    effects.retain(|call| {
+        call.is_effect()
+            && Some(call.stream.as_str()) != except
+            && (call.stream == INHERITED || call.notes.reused_from.is_none())
+    });
+    let mut listed = Vec::new();
+    for effect in effects.iter().take(20) {
+        listed.extend(store.calls_after(order_id, task_id, &effect.stream, effect.position - 1, 1)?);
+    }
+    if listed.is_empty() {
+        return Ok(());
+    }
+    let lines: String = listed.iter().map(|call| format!("\n  {}  {}", call.id, journal::describe(call))).collect();
+    let more = if effects.len() > listed.len() {
+        format!("\n  and {} more", effects.len() - listed.len())
+    } else {
+        String::new()
+    };
+    Err(Error::new(Code::EffectsCommitted, format!("{subject}, and has had these effects:{lines}{more}"))
+        .about(order_id)
+        .because(Cause::Effects(listed.iter().map(journal::outline).collect())))
+}

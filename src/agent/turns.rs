@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::{
     Assignment, Report,
@@ -13,9 +13,8 @@ use crate::{
     domain::{
         Code, Error, Remedy, Result,
         budget::{BudgetPhase, Cap, Spend},
-        call::{Call, CallKind, Dispatched},
+        call::{Call, CallKind},
         limits::Limit,
-        task::Program,
         text,
         tool_result::{Image, ToolResult},
     },
@@ -25,8 +24,8 @@ use crate::{
         message::{Block, Message, Role, text_or_blocks},
     },
     os::files,
-    program::{Attempt, Finished, Mode, Run, bridge, description},
-    tools::{Caller, Prepared, Toolbox},
+    program::{StepInterpreter, description},
+    tools::{Caller, Declaration, Spec, Toolbox},
 };
 
 pub const STREAM: &str = "agent";
@@ -125,15 +124,11 @@ impl Turns<'_> {
     fn tool_schemas(&self) -> Vec<Value> {
         let offered = self.calls.tools.offered().into_iter();
         let is_active = |name: &String| self.context.active_tools.as_ref().is_none_or(|active| active.contains(name));
-        let mut schemas: Vec<_> = offered.filter(|spec| is_active(&spec.name)).map(|spec| spec.report()).collect();
-        for schema in &mut schemas {
-            match schema["name"].as_str() {
-                Some("python_program") => schema["description"] = description::of_program(self.assignment.tools).into(),
-                Some("python_repl") => schema["description"] = description::of_repl(self.assignment.tools).into(),
-                _ => {}
-            }
-        }
-        schemas
+        let declare = |spec: &Spec| {
+            let description = &description::of(spec, self.assignment.tools);
+            text::to_value(&Declaration { description, ..spec.declaration() })
+        };
+        offered.filter(|spec| is_active(&spec.name)).map(declare).collect()
     }
 
     fn require_sendable_images(&self) -> Result<()> {
@@ -238,21 +233,20 @@ impl Turns<'_> {
             operation,
             ..ToolCalls::request(name, arguments.clone())
         })?;
-        let (hold, assignment, values) = (self.journal.hold, self.assignment, &self.context.values);
-        let mut orchestrate = |call: &Prepared| match call.tool.as_str() {
-            "python_program" => Some(run_program(hold, assignment, &step_id, &call.arguments, values)),
-            "python_repl" => {
-                Some(bridge::run(assignment.sandbox, assignment.tools, &call.arguments, &step_id, hold.stop))
-            }
-            _ => None,
+        let interpreter = StepInterpreter {
+            hold: self.journal.hold,
+            sandbox: self.assignment.sandbox,
+            tools: self.assignment.tools,
+            id: &step_id,
+            values: &self.context.values,
         };
-        let call = self.calls.call(&mut self.journal, entry, &mut orchestrate)?;
+        let call = self.calls.call(&mut self.journal, entry, Some(&interpreter))?;
         let mut result: ToolResult = serde_json::from_value(call.result.unwrap_or_default()).unwrap_or_default();
         let receipts = result.details["composition"]["calls"].as_array().into_iter().flatten();
         self.report.events.extend(receipts.map(|receipt| ("tool.composition".to_owned(), receipt.clone())));
 
         let offered = result.images.len();
-        result.images.retain(|image| image.is_sendable() && !assignment.model.is_text_only());
+        result.images.retain(|image| image.is_sendable() && !self.assignment.model.is_text_only());
         result.images.truncate(Image::MOST_PER_MESSAGE);
         let mut said = if result.success { result.output } else { format!("Error: {}", result.error_message()) };
         said.extend(result.output_truncated.then_some("\n[The output was truncated.]"));
@@ -286,48 +280,5 @@ impl Turns<'_> {
         self.transcript.note_message(&message, spend.map(|spend| (self.assignment.model, spend)))?;
         self.context.messages.push(message);
         Ok(())
-    }
-}
-
-fn run_program(
-    hold: Hold,
-    assignment: &Assignment,
-    id: &str,
-    arguments: &Value,
-    values: &Map<String, Value>,
-) -> Dispatched<ToolResult> {
-    let program = Program {
-        id: id.into(),
-        file: "program.py".into(),
-        source: arguments["code"].as_str().unwrap_or_default().into(),
-        ..Program::default()
-    };
-    let tools = assignment.tools.for_caller(Caller::Program);
-    let run = Run {
-        hold,
-        sandbox: assignment.sandbox,
-        tools: &tools,
-        program: &program,
-        mode: Mode::Step,
-        stored_values: &|| Ok(values.clone()),
-    };
-    let Attempt { ending, report, .. } = run.execute();
-    match ending {
-        Ok(Finished { product, .. }) => {
-            let details = json!({
-                "composition": report.composition, "program_state": product.program_state,
-                "checkpointed": report.checkpointed, "calls": report.calls,
-            });
-            Dispatched::Answered(ToolResult {
-                output_truncated: product.output_truncated,
-                ..ToolResult::text(product.output).with_details(details)
-            })
-        }
-        // A model that heard of an error in place of an effect's result would ask for the effect again.
-        Err(error) if error.withholds_effect => Dispatched::Unsent(error),
-        Err(error) if matches!(error.code, Code::ProgramError | Code::LimitReached) => Dispatched::Answered(
-            bridge::failure(&error, &report).with_details(json!({ "composition": report.composition })),
-        ),
-        Err(error) => Dispatched::Unsent(error),
     }
 }

@@ -132,7 +132,7 @@ impl App {
     /// # Panics
     /// If a built-in tool has its name.
     pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
-        assert!(crate::domain::tool_names::lookup(tool.name()).is_none(), "`{}` is a built-in tool", tool.name());
+        assert!(crate::tools::built_in(tool.name()).is_none(), "`{}` is a built-in tool", tool.name());
         self.extensions.add_tool(Box::new(tool));
         self
     }

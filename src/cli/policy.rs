@@ -7,12 +7,8 @@ use super::{
 };
 use crate::{
     config::policy::Phase,
-    domain::{
-        Code, Error, Result, text,
-        tool_names::{self, TOOL_NAMES},
-        tool_result::ToolResult,
-    },
-    tools::Caller,
+    domain::{Code, Error, Result, text, tool_result::ToolResult},
+    tools::{self, Caller},
 };
 
 commands! { Policy { Explain(Explain) } }
@@ -50,9 +46,10 @@ impl Explain {
         let (tool, given) = match typed.split_once('/') {
             Some(("ext", name)) if tools.spec(name).is_some() => (name, given),
             Some((server, tool)) => ("mcp_call", json!({ "server": server, "tool": tool, "arguments": given })),
-            None if tool_names::lookup(&typed).is_some() => (tool_names::canonical(&typed), given),
+            None if tools::built_in(&typed).is_some() => (tools::canonical(&typed), given),
             None => {
-                let problem = text::unknown("tool", &typed, &TOOL_NAMES.map(|tool| tool.name));
+                let names: Vec<_> = tools::names().iter().map(|tool| tool.name.as_str()).collect();
+                let problem = text::unknown("tool", &typed, &names);
                 return Err(Error::new(Code::Usage, problem).hint("An MCP tool is written SERVER/TOOL."));
             }
         };

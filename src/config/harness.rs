@@ -22,7 +22,7 @@ use crate::domain::{
     Result,
     limits::{Limits, Preset},
     text,
-    tool_names::{self, READ_TOOLS},
+    tool_names::{Group, ToolName},
 };
 
 const DEFAULT_TURNS: u64 = 50;
@@ -59,11 +59,11 @@ pub struct Harness {
 
 impl Harness {
     /// `reference` is a name, or a path as `anchor` gives it.
-    pub fn load(reference: &str, repo: &Path) -> Result<Self> {
+    pub fn load(reference: &str, repo: &Path, known: &[ToolName]) -> Result<Self> {
         let chain = harness_lookup::chain(reference, repo)?;
         let (mut merged, mut warnings) = (json!({}), Vec::new());
         for document in &chain {
-            warnings.extend(harness_spec::check(document)?);
+            warnings.extend(harness_spec::check(document, known)?);
             text::merge(&mut merged, normalized(document.value.clone()));
         }
         // A mistake in the whole is reported in the last file that has a say on it.
@@ -99,19 +99,18 @@ impl Harness {
             .and_then(|agent| agent.tools.clone())
             .map_or_else(|| vec!["read_only".into()], |tools| tools.0);
         let mut tools: Vec<String> = Vec::new();
-        for name in listed.iter().flat_map(|name| expand(name)) {
-            let allowed = match name {
-                _ if spec.flavor.as_deref().is_some_and(|flavor| flavor.replace('-', "_") == "no_tool") => false,
-                "write" | "edit" => allow_write,
-                // A shell can do all that the other switches forbid.
-                "bash" => {
-                    ![execution.allow_shell, execution.allow_read, execution.allow_write, execution.allow_network]
-                        .contains(&Some(false))
-                }
-                _ => !READ_TOOLS.contains(&name) || execution.allow_read != Some(false),
-            };
-            if allowed && !tools.iter().any(|tool| tool == name) {
-                tools.push(name.to_owned());
+        let has_no_tools = spec.flavor.as_deref().is_some_and(|flavor| flavor.replace('-', "_") == "no_tool");
+        let switches = [execution.allow_shell, execution.allow_read, execution.allow_write, execution.allow_network];
+        let is_switched_off = |group: &Group| match group {
+            Group::Read => execution.allow_read == Some(false),
+            Group::Write => !allow_write,
+            // A shell can do all that the other switches forbid.
+            Group::Shell => switches.contains(&Some(false)),
+            Group::Search => false,
+        };
+        for tool in listed.iter().flat_map(|name| known.iter().filter(|tool| is_meant_by(name, tool))) {
+            if !has_no_tools && !tool.groups.iter().any(is_switched_off) && !tools.contains(&tool.name) {
+                tools.push(tool.name.clone());
             }
         }
 
@@ -133,7 +132,11 @@ impl Harness {
             allow_paths: config.allow_paths,
             allow_write,
             allow_network: execution.allow_network != Some(false),
-            rules: Layer::of_harness(&execution.permission_rules, source_of("/execution_policy/permission_rules"))?,
+            rules: Layer::of_harness(
+                &execution.permission_rules,
+                source_of("/execution_policy/permission_rules"),
+                known,
+            )?,
             hooks: spec.hooks,
             model,
             journals_model_steps: config.recovery.enabled,
@@ -154,11 +157,11 @@ impl Harness {
     }
 }
 
-fn expand(listed: &str) -> Vec<&str> {
+fn is_meant_by(listed: &str, tool: &ToolName) -> bool {
     match listed {
-        "read_only" => READ_TOOLS.to_vec(),
-        "full" => [&READ_TOOLS[..], &["write", "edit", "bash"]].concat(),
-        name => tool_names::lookup(name).map(|tool| tool.name).into_iter().collect(),
+        "read_only" => tool.is_in(Group::Read),
+        "full" => [Group::Read, Group::Write, Group::Shell].into_iter().any(|group| tool.is_in(group)),
+        name => tool.is_called(name),
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::document::Document;
 use crate::{
-    domain::{Code, Error, Remedy, Result, text, tool_names::READ_TOOLS},
+    domain::{Code, Error, Remedy, Result, text},
     os::files,
 };
 
@@ -24,7 +24,7 @@ fn built_in(name: &str) -> Option<Value> {
         "program" => {
             let config =
                 json!({ "monty": { "enabled": true, "limits": { "preset": "large" } }, "whole_results": true });
-            spec("program", "pipy", &READ_TOOLS, config)
+            spec("program", "pipy", &["read", "grep", "find", "ls"], config)
         }
         "pipy" | "pi" | "pi-python" => spec("pipy", "pipy", &["read", "bash", "edit", "write"], json!({})),
         "workbench" | "coding" | "native" | "build" => spec("workbench", "builtin", &workbench, json!({})),

@@ -13,7 +13,8 @@ use super::{
 use crate::domain::{
     Result,
     limits::{Limit, LimitOverrides, LimitSetting},
-    text, tool_names,
+    text,
+    tool_names::ToolName,
 };
 
 #[derive(Debug, Default, Deserialize)]
@@ -200,7 +201,7 @@ pub struct HookCommand {
 }
 
 /// Checks one file, and returns a warning for each key that is accepted but has no effect.
-pub fn check(document: &Document) -> Result<Vec<String>> {
+pub fn check(document: &Document, tools: &[ToolName]) -> Result<Vec<String>> {
     let spec: Spec = document.typed()?;
     let (config, model, execution) = (&spec.runtime.config, &spec.model_policy, &spec.execution_policy);
     limit_overrides(&config.monty.limits).map_err(|(key, problem)| {
@@ -268,13 +269,13 @@ pub fn check(document: &Document) -> Result<Vec<String>> {
         }
     }
     for (at, agent) in spec.agents.iter().flatten().enumerate() {
-        ignored.extend(ignored_in_agent(document, at, agent)?);
+        ignored.extend(ignored_in_agent(document, at, agent, tools)?);
     }
     let warn = |keys: String| format!("{}: sq does not act on {keys}", document.path.display());
     Ok((!ignored.is_empty()).then(|| warn(ignored.join(", "))).into_iter().collect())
 }
 
-fn ignored_in_agent(document: &Document, at: usize, agent: &Agent) -> Result<Vec<String>> {
+fn ignored_in_agent(document: &Document, at: usize, agent: &Agent, tools: &[ToolName]) -> Result<Vec<String>> {
     if at > 0 {
         return Ok(vec![format!("agents.{at} (only the first agent runs)")]);
     }
@@ -287,7 +288,7 @@ fn ignored_in_agent(document: &Document, at: usize, agent: &Agent) -> Result<Vec
     let mut ignored: Vec<_> =
         keys.iter().filter(|(_, value)| value.is_some()).map(|(key, _)| format!("agents.0.{key}")).collect();
     let known: Vec<_> =
-        tool_names::TOOL_NAMES.iter().flat_map(|tool| [tool.name, tool.alias]).chain(["full", "read_only"]).collect();
+        tools.iter().flat_map(|tool| [tool.name.as_str(), &tool.alias]).chain(["full", "read_only"]).collect();
     for tool in agent.tools.iter().flat_map(|tools| &tools.0).filter(|tool| !known.contains(&tool.as_str())) {
         if known.iter().any(|name| strsim::damerau_levenshtein(tool, name) <= 1) {
             return Err(document.mistake(&["agents", "0", "tools"], &text::unknown("tool", tool, &known)));

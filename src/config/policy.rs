@@ -15,7 +15,7 @@ use crate::{
         Result,
         budget::Risk,
         named_enum, text,
-        tool_names::{TOOL_NAMES, ToolName},
+        tool_names::{Group, ToolName},
     },
     os,
 };
@@ -47,7 +47,7 @@ pub struct Rule {
     pub action: Action,
     pub phases: Vec<Phase>,
     pub tools: Vec<GlobMatcher>,
-    pub groups: Vec<String>,
+    pub groups: Vec<Group>,
     pub hosts: Vec<GlobMatcher>,
     pub risks: Vec<Risk>,
     pub providers: Vec<GlobMatcher>,
@@ -90,17 +90,17 @@ struct RuleSpec {
 }
 
 /// The organization's layer, the project's, the harness's, and the order's.
-pub fn layers(repo: &Path, harness: &Layer, governance: Option<&Value>) -> Result<Vec<Layer>> {
+pub fn layers(repo: &Path, harness: &Layer, governance: Option<&Value>, known: &[ToolName]) -> Result<Vec<Layer>> {
     let organization = os::env("SUPERQODE_ORG_POLICY").map(|path| ("organization", path.into()));
     let project =
         super::settings_dirs(repo).into_iter().map(|dir| dir.join("policy.yaml")).filter(|file| file.exists());
     let mut layers = Vec::new();
     for (name, file) in organization.into_iter().chain(project.map(|file| ("project", file))) {
-        layers.push(Layer::parse(name, &read(&file)?)?);
+        layers.push(Layer::parse(name, &read(&file)?, known)?);
     }
     layers.push(harness.clone());
     if let Some(governance) = governance {
-        layers.push(Layer::parse("order", &Document::of("the order's policy", governance.clone()))?);
+        layers.push(Layer::parse("order", &Document::of("the order's policy", governance.clone()), known)?);
     }
     layers.retain(|layer| !layer.rules.is_empty() || !layer.defaults.is_empty());
     Ok(layers)
@@ -113,7 +113,7 @@ pub fn read(file: &Path) -> Result<Document> {
 }
 
 impl Layer {
-    pub fn parse(name: &str, document: &Document) -> Result<Self> {
+    pub fn parse(name: &str, document: &Document, known: &[ToolName]) -> Result<Self> {
         let file: File = document.typed()?;
         if file.version.is_some_and(|version| version != 1) {
             return Err(document.mistake(&["version"], "the only version is 1"));
@@ -135,14 +135,14 @@ impl Layer {
             }
         }
         for (at, spec) in file.rules.into_iter().enumerate() {
-            layer
-                .rules
-                .push(compile(spec, at).map_err(|problem| document.mistake(&["rules", &at.to_string()], &problem))?);
+            layer.rules.push(
+                compile(spec, at, known).map_err(|problem| document.mistake(&["rules", &at.to_string()], &problem))?,
+            );
         }
         Ok(layer)
     }
 
-    pub fn of_harness(rules: &[PermissionRule], spec: &Document) -> Result<Self> {
+    pub fn of_harness(rules: &[PermissionRule], spec: &Document, known: &[ToolName]) -> Result<Self> {
         let convert = |(at, rule): (usize, &PermissionRule)| {
             let one = |text: &String| Strings(vec![text.clone()]);
             let name = rule.argument.clone().filter(|name| !name.is_empty()).unwrap_or("*".into());
@@ -160,6 +160,7 @@ impl Layer {
                     ..RuleSpec::default()
                 },
                 at,
+                known,
             )
             .map_err(|problem| spec.mistake(&["execution_policy", "permission_rules", &at.to_string()], &problem))
         };
@@ -181,12 +182,17 @@ fn parse_phase(name: &str) -> Result<Phase, String> {
     name.parse()
 }
 
+fn parse_group(name: &str) -> Result<Group, String> {
+    let known: Vec<_> = Group::ALL.iter().map(|group| group.name()).collect();
+    name.parse().map_err(|_| format!("this rule could never match: {}", text::unknown("tool group", name, &known)))
+}
+
 fn globs(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<GlobMatcher>, String> {
     let compile = |pattern: &str| GlobBuilder::new(pattern).build().map(|glob| glob.compile_matcher());
     patterns.into_iter().map(|pattern| compile(pattern.as_ref()).map_err(|cause| cause.to_string())).collect()
 }
 
-fn compile(spec: RuleSpec, at: usize) -> Result<Rule, String> {
+fn compile(spec: RuleSpec, at: usize, known: &[ToolName]) -> Result<Rule, String> {
     let list = |key: &str, given: Option<Strings>| match given {
         Some(Strings(items)) if items.is_empty() => Err(format!("the empty list `{key}` could never match")),
         given => Ok(given.unwrap_or_default().0),
@@ -210,7 +216,10 @@ fn compile(spec: RuleSpec, at: usize) -> Result<Rule, String> {
         action: spec.action.unwrap_or(Action::Deny),
         phases: if phases.is_empty() { vec![Phase::ToolCall] } else { phases },
         tools: globs(list("tools", spec.tools)?)?,
-        groups: list("tool_groups", spec.tool_groups)?,
+        groups: list("tool_groups", spec.tool_groups)?
+            .iter()
+            .map(|name| parse_group(name))
+            .collect::<Result<_, _>>()?,
         hosts: globs(hosts.flat_map(|host| [host.trim_start_matches("*.").to_owned(), host]))?,
         risks: list("risks", spec.risks)?.iter().map(|risk| risk.parse()).collect::<Result<_, _>>()?,
         providers: globs(list("providers", spec.providers)?)?,
@@ -218,49 +227,45 @@ fn compile(spec: RuleSpec, at: usize) -> Result<Rule, String> {
         arguments,
         message: spec.message,
     };
-    require_matchable(&rule).map(|()| rule)
+    require_matchable(&rule, known).map(|()| rule)
 }
 
-fn require_matchable(rule: &Rule) -> Result<(), String> {
+fn require_matchable(rule: &Rule, known: &[ToolName]) -> Result<(), String> {
     let never = |why: String| Err(format!("this rule could never match: {why}"));
     if rule.action == Action::Ask && rule.phases.contains(&Phase::ToolResult) {
         return Err(ASK_TOO_LATE.into());
     }
     // `server/tool` names a remote tool, and `ext/name` one that an embedding program added.
     let names_tool = |glob: &GlobMatcher, tool: &ToolName| {
-        glob.is_match(tool.name)
-            || glob.is_match(tool.alias)
+        glob.is_match(&tool.name)
+            || glob.is_match(&tool.alias)
             || (tool.name == "mcp_call" && glob.glob().glob().contains('/'))
     };
-    if let Some(glob) = rule.tools.iter().find(|glob| !TOOL_NAMES.iter().any(|tool| names_tool(glob, tool))) {
-        let names: Vec<_> = TOOL_NAMES.iter().map(|tool| tool.name).collect();
+    if let Some(glob) = rule.tools.iter().find(|glob| !known.iter().any(|tool| names_tool(glob, tool))) {
+        let names: Vec<_> = known.iter().map(|tool| tool.name.as_str()).collect();
         return never(format!(
             "{} (an MCP tool is written SERVER/TOOL)",
             text::unknown("tool", glob.glob().glob(), &names)
         ));
     }
-    let groups = ["read", "search", "write", "shell"];
-    if let Some(group) = rule.groups.iter().find(|group| !groups.contains(&group.as_str())) {
-        return never(text::unknown("tool group", group, &groups));
-    }
     if let Some(glob) = rule.runtimes.iter().find(|glob| !RUNTIMES.iter().any(|name| glob.is_match(name))) {
         return never(text::unknown("runtime", glob.glob().glob(), &RUNTIMES));
     }
-    let has_risk =
-        |tool: &ToolName, risk: &Risk| *risk == tool.risk || (tool.name == "bash" && *risk != Risk::Critical);
-    let tools: Vec<_> = TOOL_NAMES
+    let tools: Vec<_> = known
         .iter()
         .filter(|tool| rule.tools.is_empty() || rule.tools.iter().any(|glob| names_tool(glob, tool)))
-        .filter(|tool| rule.groups.is_empty() || rule.groups.iter().any(|group| tool.groups.contains(&group.as_str())))
-        .filter(|tool| rule.risks.is_empty() || rule.risks.iter().any(|risk| has_risk(tool, risk)))
+        .filter(|tool| rule.groups.is_empty() || rule.groups.iter().any(|group| tool.is_in(*group)))
+        .filter(|tool| rule.risks.is_empty() || rule.risks.iter().any(|risk| tool.risks.contains(risk)))
         .filter(|tool| rule.hosts.is_empty() || tool.arguments.is_none())
         .collect();
     if tools.is_empty() {
         return never("no tool has all of its names, groups, risks and hosts".into());
     }
-    let Some(known) = tools.iter().map(|tool| tool.arguments).collect::<Option<Vec<_>>>() else { return Ok(()) };
+    let Some(known) = tools.iter().map(|tool| tool.arguments.clone()).collect::<Option<Vec<_>>>() else {
+        return Ok(());
+    };
     let of_result = if rule.phases.contains(&Phase::ToolResult) { &RESULT_FIELDS[..] } else { &[] };
-    let known = [&known.concat(), of_result].concat();
+    let known: Vec<_> = known.iter().flatten().map(String::as_str).chain(of_result.iter().copied()).collect();
     match rule.arguments.iter().find(|(name, _)| name != "*" && !known.contains(&name.as_str())) {
         Some((name, _)) => never(text::unknown("argument", name, &known)),
         None => Ok(()),

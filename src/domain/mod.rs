@@ -9,6 +9,7 @@ pub mod limits;
 pub mod order;
 pub mod payload;
 pub mod remedy;
+pub mod safety;
 pub mod schema;
 pub mod task;
 pub mod text;

@@ -77,7 +77,7 @@ fn judge(tools: &Toolbox, retained: &Call, child: Child) -> Result<(), String> {
     if let Some(path) = tools.revealed_file(&child.result) {
         return Err(format!("it shows {path}, which may not be read"));
     }
-    match tools.screen(&prepared, child.result) {
+    match tools.screen(prepared.as_seen(), child.result) {
         Screening::Denied(reason) => Err(format!("its result is refused: {reason}")),
         // A second pass of the same hooks may well change a result again.
         Screening::Passed { rewritten_by: hooks @ Some(_), .. } if hooks != retained.notes.rewritten_by => {

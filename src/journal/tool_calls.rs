@@ -13,12 +13,13 @@ use crate::{
         call::{Call, CallKind, CallStatus, Dispatched},
         error::WaitKind,
         limits::Limit,
+        safety::Safety,
         text::{self, to_value},
-        tool_names::{self, READ_TOOLS},
+        tool_names::Group,
         tool_result::{ToolErrorKind, ToolResult},
     },
     os::{self, stop::Watch},
-    tools::{Admission, Prepared, Screening, Toolbox, evidence::EvidenceFolder},
+    tools::{self, Admission, Conduct, Interpreter, Prepared, Screening, Toolbox, evidence::EvidenceFolder},
 };
 
 /// A tool call by itself, or one of a batch.
@@ -67,22 +68,24 @@ pub struct ToolCalls<'a> {
     pub own_files: Option<Vec<String>>,
 }
 
-/// A tool that is carried out a layer above, because it runs code that calls tools itself.
-pub type Orchestrate<'a> = &'a mut dyn FnMut(&Prepared) -> Option<Dispatched<ToolResult>>;
-
 impl ToolCalls<'_> {
     pub fn request(name: &str, arguments: Value) -> Call {
-        Call { tool: tool_names::canonical(name).to_owned(), arguments, charge: 1, ..Call::default() }
+        Call { tool: tools::canonical(name).to_owned(), arguments, charge: 1, ..Call::default() }
     }
 
-    pub fn call(&mut self, journal: &mut Journal, mut entry: Entry, orchestrate: Orchestrate) -> Result<Call> {
+    pub fn call(
+        &mut self,
+        journal: &mut Journal,
+        mut entry: Entry,
+        interpreter: Option<&dyn Interpreter>,
+    ) -> Result<Call> {
         if entry.is_answered() {
             return self.reuse(journal, entry);
         }
         let admission = self.tools.admit(&entry.call.tool, &entry.call.arguments, &journal.hold.stop.watch());
         let prepared = match admission.map_err(|error| journal.hold.stop.check().err().unwrap_or(error))? {
             Admission::Refused(refusal) => {
-                return journal.answer(entry, to_value(&ToolResult { refused: true, ..refusal }));
+                return journal.answer(entry, to_value(&ToolResult { refused: true, ..*refusal }));
             }
             Admission::Ask(_, rule) if !journal.hold.store.is_durable() => {
                 return journal.answer(
@@ -99,19 +102,18 @@ impl ToolCalls<'_> {
             Admission::Ready(prepared) => prepared,
         };
         note_preparation(&mut entry.call, &prepared);
-        let mut send = |watch: &Watch, key: &str| {
-            orchestrate(&prepared).unwrap_or_else(|| self.tools.dispatch(&prepared, key, watch))
-        };
-        let result = match prepared.is_local {
+        let send = |watch: &Watch, key: &str| self.tools.dispatch(&prepared, key, watch, interpreter);
+        let result = match prepared.conduct.safety == Safety::Local {
             true => match journal.run_locally(&mut entry, |watch| send(watch, ""))? {
                 Dispatched::Answered(result) => result,
                 Dispatched::Unsent(error) => return Err(error),
                 Dispatched::Unknown(cause) => ToolResult::failure(ToolErrorKind::Failed, cause),
             },
-            false => journal.dispatch(&mut entry, prepared.replay_safe, |_, watch, key| send(watch, key))?,
+            false => journal
+                .dispatch(&mut entry, prepared.conduct.safety.is_replay_safe(), |_, watch, key| send(watch, key))?,
         };
         let mut fingerprinted = Ok(());
-        if let (true, Some(own_files)) = (prepared.writes_workspace, &mut self.own_files) {
+        if let (true, Some(own_files)) = (prepared.conduct.writes_workspace, &mut self.own_files) {
             fingerprinted = self.tools.workspace.manifest(&self.tools.limits, own_files).map(|manifest| {
                 entry.call.notes.workspace = Some(manifest.fingerprint());
                 entry.manifest = Some(manifest.0);
@@ -164,7 +166,17 @@ impl ToolCalls<'_> {
         };
         let (tool, arguments) = (entry.call.tool.clone(), entry.call.effective_arguments().clone());
         (entry.call.notes.withheld, entry.call.notes.unscreened) = (false, false);
-        self.conclude(journal, entry, &Prepared { tool, arguments, sensitive: true, ..Prepared::default() }, raw)
+        self.conclude(
+            journal,
+            entry,
+            &Prepared {
+                tool,
+                arguments,
+                conduct: Conduct { is_sensitive: true, ..Conduct::of(Safety::Once) },
+                schema: None,
+            },
+            raw,
+        )
     }
 
     /// Screens a result and commits it. An effect's result is kept even when it may not be shown.
@@ -175,8 +187,8 @@ impl ToolCalls<'_> {
         prepared: &Prepared,
         result: ToolResult,
     ) -> Result<Call> {
-        let raw = (!prepared.is_local).then(|| result.clone());
-        let screened = match self.tools.screen(prepared, result) {
+        let raw = (prepared.conduct.safety != Safety::Local).then(|| result.clone());
+        let screened = match self.tools.screen(prepared.as_seen(), result) {
             Screening::Passed { result, rewritten_by } => {
                 entry.call.notes.rewritten_by = rewritten_by;
                 Ok(*result)
@@ -196,7 +208,7 @@ impl ToolCalls<'_> {
         match (fitting, raw) {
             (Ok(result), _) => {
                 let id = entry.call.id.clone();
-                self.note_result(&mut entry.call, &id, &result, prepared.sensitive);
+                self.note_result(&mut entry.call, &id, &result, prepared.conduct.is_sensitive);
                 journal.complete(entry, to_value(&result))
             }
             (Err(mut error), Some(mut raw)) => {
@@ -229,10 +241,9 @@ fn denial(reason: String) -> ToolResult {
 
 fn note_preparation(call: &mut Call, prepared: &Prepared) {
     call.notes.effective_arguments = (prepared.arguments != call.arguments).then(|| prepared.arguments.clone());
-    call.notes.writes_workspace = prepared.writes_workspace;
+    call.notes.writes_workspace = prepared.conduct.writes_workspace;
     call.notes.schema.clone_from(&prepared.schema);
-    let is_foreign = prepared.tool == "mcp_call" || tool_names::lookup(&prepared.tool).is_none();
-    call.notes.spend = is_foreign.then_some(Spend::UNKNOWN);
+    call.notes.spend = prepared.conduct.spends.then_some(Spend::UNKNOWN);
 }
 
 /// Parks a call for a person, and returns the wait.
@@ -262,7 +273,7 @@ fn read_in_batch(tools: &Toolbox, item: &Value, watch: &Watch) -> BatchRead {
         result: ToolResult { refused: true, ..refusal },
         rewritten_by: None,
     };
-    if !READ_TOOLS.contains(&tool_names::canonical(name)) {
+    if !tools::built_in(name).is_some_and(|listed| listed.spec.names.is_in(Group::Read)) {
         return refuse(denial(format!("only the native read tools run in parallel; call `{name}` with tool_call")));
     }
     let prepared = match tools.authorize(name, arguments) {
@@ -272,10 +283,10 @@ fn read_in_batch(tools: &Toolbox, item: &Value, watch: &Watch) -> BatchRead {
         }
         Err(refusal) => return refuse(*refusal),
     };
-    let Dispatched::Answered(result) = tools.dispatch(&prepared, "", watch) else {
+    let Dispatched::Answered(result) = tools.dispatch(&prepared, "", watch, None) else {
         unreachable!("a read always has an outcome")
     };
-    match tools.screen(&prepared, result) {
+    match tools.screen(prepared.as_seen(), result) {
         Screening::Passed { result, rewritten_by } => {
             BatchRead { arguments: prepared.arguments, result: *result, rewritten_by }
         }

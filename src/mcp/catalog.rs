@@ -11,6 +11,7 @@ use crate::domain::{named_enum, schema::Schema, text};
 const MOST_PAGES: usize = 1_000;
 
 named_enum! {
+    #[derive(schemars::JsonSchema)]
     Kind { Tool = "tool", Resource = "resource", Prompt = "prompt" }
 }
 

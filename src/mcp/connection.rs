@@ -164,7 +164,8 @@ impl Connection {
     }
 
     pub async fn call(&self, call: &Request<'_>, watch: &Watch) -> Result<Value, Failure> {
-        let (name, arguments) = (call.name.to_owned(), call.arguments.as_object().cloned().unwrap_or_default());
+        let name = call.name.to_owned();
+        let arguments = call.arguments.clone();
         let request = match call.kind {
             Kind::Tool => CallToolRequest::new(CallToolRequestParams::new(name).with_arguments(arguments)).into(),
             Kind::Resource => ReadResourceRequest::new(ReadResourceRequestParams::new(name)).into(),

@@ -12,7 +12,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub use self::catalog::{Capability, Catalog, Kind};
 use self::connection::{Connection, Failure};
@@ -38,7 +38,7 @@ pub struct Manager {
 pub struct Request<'a> {
     pub kind: Kind,
     pub name: &'a str,
-    pub arguments: &'a Value,
+    pub arguments: &'a Map<String, Value>,
     /// The same on every retry, so that a server can deduplicate.
     pub idempotency_key: &'a str,
 }

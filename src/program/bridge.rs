@@ -18,7 +18,7 @@ use crate::{
     journal::Scratch,
     os::{self, stop::Stop},
     sandbox::Sandbox,
-    tools::{Caller, Toolbox},
+    tools::{Caller, Snippet, Toolbox},
 };
 
 const MIB: u64 = 1 << 20;
@@ -36,14 +36,15 @@ pub fn toolbox(tools: &Toolbox) -> Toolbox {
     Toolbox { limits, ..tools.for_caller(Caller::Bridge) }
 }
 
-/// `arguments` have passed the tool's schema. `id` becomes the parent of the snippet's calls.
-pub fn run(sandbox: &Sandbox, tools: &Toolbox, arguments: &Value, id: &str, stop: &Stop) -> Dispatched<ToolResult> {
-    let source = arguments["code"].as_str().unwrap_or_default();
+/// `id` becomes the parent of the snippet's calls.
+pub fn run(sandbox: &Sandbox, tools: &Toolbox, snippet: &Snippet, id: &str, stop: &Stop) -> Dispatched<ToolResult> {
     let mut tools = toolbox(tools);
-    tools.limits =
-        tools.limits.with(Limit::Memory, arguments["max_memory"].as_u64().unwrap_or(32 * MIB).clamp(MIB, 128 * MIB));
-    let program = Program { id: id.into(), file: "snippet.py".into(), source: source.into(), ..Program::default() };
-    if arguments["type_check"] == true {
+    tools.limits = tools
+        .limits
+        .with(Limit::Memory, snippet.max_memory.map_or(32 * MIB, |bytes| bytes.0 as u64).clamp(MIB, 128 * MIB));
+    let program =
+        Program { id: id.into(), file: "snippet.py".into(), source: snippet.code.clone(), ..Program::default() };
+    if snippet.type_check {
         let stubs = if is_enabled() { super::stubs::OF_BRIDGE } else { "" };
         let findings: Vec<_> =
             check::findings(&program, stubs).iter().map(|finding| finding.show(&program.file)).collect();
@@ -55,7 +56,8 @@ pub fn run(sandbox: &Sandbox, tools: &Toolbox, arguments: &Value, id: &str, stop
         Ok(scratch) => scratch,
         Err(error) => return Dispatched::Unsent(error),
     };
-    let (own_stop, seconds) = (stop.child(), arguments["max_duration_secs"].as_f64().unwrap_or(2.0).min(30.0));
+    let own_stop = stop.child();
+    let seconds = snippet.max_duration_secs.unwrap_or(2.0).min(30.0);
     own_stop.after(
         Duration::from_secs_f64(seconds),
         Error::new(Code::LimitReached, format!("TimeoutError: the snippet ran for over {seconds} s")),

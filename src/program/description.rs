@@ -6,6 +6,15 @@ use crate::{
     tools::{Caller, Spec, Toolbox},
 };
 
+/// The tool's own description, unless it is one that runs code.
+pub fn of(spec: &Spec, tools: &Toolbox) -> String {
+    match spec.name.as_str() {
+        "python_program" => of_program(tools),
+        "python_repl" => of_repl(tools),
+        _ => spec.description.clone(),
+    }
+}
+
 /// It names no remote tool, so that its size does not depend on how many there are.
 pub fn of_program(tools: &Toolbox) -> String {
     format!(

@@ -97,7 +97,7 @@ impl<'a> ProgramHost<'a> {
             return Ok(Err(Raise::value_error("tool_call(): the name must be a str")));
         };
         let entry = self.enter(session, offset, ToolCalls::request(name, arguments))?;
-        let call = self.calls.call(&mut self.journal, entry, &mut |_| None)?;
+        let call = self.calls.call(&mut self.journal, entry, None)?;
         self.workspace = call.notes.workspace.or(self.workspace.take());
         let result = self.present(call.result.unwrap_or_default(), call.id.to_string());
         if result["success"] == true || matches!(self.mode, Mode::Bridge { .. }) {
@@ -178,9 +178,11 @@ impl<'a> ProgramHost<'a> {
         let entry = self.enter(session, call.offset, request)?;
         let outcome = match name {
             _ if entry.is_answered() => Value::Null,
-            "tool_search" => {
-                self.calls.tools.search(&subject, given["limit"].as_u64(), &self.journal.hold.stop.watch())?
-            }
+            "tool_search" => self.calls.tools.search(
+                &subject,
+                given["limit"].as_u64().map(|limit| limit as usize),
+                &self.journal.hold.stop.watch(),
+            )?,
             "tool_evidence" => self.calls.evidence.as_ref().map(|folder| folder.read(&subject)).unwrap_or_default(),
             "load" => self.values()?.get(&subject).cloned().unwrap_or_default(),
             _ => self.objection_to_storing(&subject, &given["value"])?.into(),

@@ -8,6 +8,7 @@ mod host;
 mod receipts;
 mod report;
 mod restore;
+mod step;
 mod stubs;
 mod waits;
 
@@ -23,6 +24,7 @@ use self::{
 };
 pub use self::{
     report::{Product, ProgramResult, Recovery, RunReport, TaskOutput},
+    step::StepInterpreter,
     stubs::stubs,
 };
 use crate::{

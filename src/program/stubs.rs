@@ -6,7 +6,7 @@ use crate::{
     domain::{Result, text::to_json},
     mcp::Kind,
     os::stop::Watch,
-    tools::Toolbox,
+    tools::{self, Toolbox},
 };
 
 const PRELUDE: &str = "\
@@ -14,31 +14,6 @@ from typing import Any, Literal, NotRequired, TypedDict, overload
 
 input: Any
 results: Any
-
-class GrepMatch(TypedDict):
-    path: str
-    line: int
-    text: str
-
-class GrepDetails(TypedDict):
-    matches: list[GrepMatch]
-    match_count: int
-    limit_reached: bool
-
-class FindDetails(TypedDict):
-    paths: list[str]
-    result_count: int
-    limit_reached: bool
-
-class LsEntry(TypedDict):
-    name: str
-    path: str
-    type: str
-
-class LsDetails(TypedDict):
-    entries: list[LsEntry]
-    entry_count: int
-    limit_reached: bool
 ";
 
 const FUNCTIONS: &str = "
@@ -60,16 +35,18 @@ def tool_evidence(invocation_id: str) -> dict[str, Any]: ...
 
 /// The admitted servers are started, to ask for their schemas.
 pub fn stubs(tools: &Toolbox) -> Result<String> {
-    let mut writer = Writer { text: PRELUDE.to_owned(), classes: 0 };
+    let mut writer = Writer { text: PRELUDE.to_owned(), classes: 0, names_classes: true };
+    for details in tools::names().iter().filter_map(|tool| tools::built_in(&tool.name)?.spec.details.as_ref()) {
+        writer.type_of(details, 0);
+    }
+    writer.names_classes = false;
     writer.result("ToolResult", "Any", "Any");
     let mut overloads = Vec::new();
-    for spec in tools.offered().into_iter().filter(|spec| spec.tool != "mcp_call") {
+    for spec in tools.offered().into_iter().filter(|spec| spec.name != "mcp_call") {
         let arguments = writer.type_of(&spec.schema.json, 0);
-        let result = match spec.tool.as_str() {
-            "grep" => writer.result("GrepResult", "GrepDetails", "Any"),
-            "find" => writer.result("FindResult", "FindDetails", "Any"),
-            "ls" => writer.result("LsResult", "LsDetails", "Any"),
-            _ => "ToolResult".to_owned(),
+        let result = match spec.details.as_ref().and_then(|details| details["title"].as_str()) {
+            Some(class) => writer.result(&class.replace("Details", "Result"), class, "Any"),
+            None => "ToolResult".to_owned(),
         };
         overloads.push((to_json(&spec.name), format!("{arguments} = ..."), result));
     }
@@ -108,6 +85,8 @@ pub fn stubs(tools: &Toolbox) -> Result<String> {
 struct Writer {
     text: String,
     classes: usize,
+    /// Only the titles in our own schemas are fit to be names in Python.
+    names_classes: bool,
 }
 
 impl Writer {
@@ -132,6 +111,15 @@ impl Writer {
             ("number", _) => "float".into(),
             ("boolean", _) => "bool".into(),
             ("array", _) if depth < 8 => format!("list[{}]", self.type_of(&schema["items"], depth + 1)),
+            ("object", Some(properties))
+                if let Some(class) = schema["title"].as_str().filter(|_| self.names_classes) =>
+            {
+                let field =
+                    |(name, inner): (&String, &Value)| format!("    {name}: {}\n", self.type_of(inner, depth + 1));
+                let fields: String = properties.iter().map(field).collect();
+                self.text += &format!("\nclass {class}(TypedDict):\n{fields}");
+                class.to_owned()
+            }
             ("object", Some(properties)) if schema.get("additionalProperties").is_none_or(|more| *more == false) => {
                 let is_required = |name: &str| {
                     schema["required"].as_array().is_some_and(|names| names.iter().any(|required| required == name))

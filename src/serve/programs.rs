@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{Answer, object_schema};
 use crate::{
@@ -17,9 +17,9 @@ use crate::{
     },
     journal::{Journal, Scratch, ToolCalls},
     os::{self, stop::Stop},
-    program::{bridge, description},
+    program::{StepInterpreter, description},
     sandbox::Sandbox,
-    tools::{Caller, Prepared, Toolbox},
+    tools::{Caller, Toolbox},
     views::{FailureView, RunView},
     worker::{
         Observer, Runner,
@@ -137,12 +137,17 @@ impl ProgramTools {
                 (Scratch::empty(OrderId::default(), Budget::default())?, crate::agent::toolbox(&self.tools));
             let mut journal = Journal::open(scratch.hold(stop), "serve".into())?;
             let entry = journal.next(ToolCalls::request("python_repl", arguments.clone()))?;
-            let mut orchestrate =
-                |call: &Prepared| Some(bridge::run(&self.sandbox, &self.tools, &call.arguments, id, stop));
+            let interpreter = StepInterpreter {
+                hold: scratch.hold(stop),
+                sandbox: &self.sandbox,
+                tools: &self.tools,
+                id,
+                values: &Map::new(),
+            };
             let call = ToolCalls { tools: &tools, evidence: None, own_files: None }.call(
                 &mut journal,
                 entry,
-                &mut orchestrate,
+                Some(&interpreter),
             )?;
             Ok(serde_json::from_value(call.result.unwrap_or_default()).unwrap_or_default())
         };

@@ -4,8 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde_json::Value;
 
-use super::{Hook, Spec};
-use crate::domain::{call::Dispatched, schema::Schema, tool_result::ToolResult};
+use super::{
+    Conduct, Hook, Spec, Toolbox,
+    tool::{self, Listed, Sending},
+};
+use crate::domain::{call::Dispatched, safety::Safety, tool_result::ToolResult};
 
 /// Any error that an embedding program's code can return.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -32,36 +35,39 @@ pub trait Tool: Send + Sync {
 
 #[derive(Default)]
 pub struct Extensions {
-    tools: Vec<(Spec, Box<dyn Tool>)>,
+    pub(super) tools: Vec<Listed>,
     pub hooks: Vec<Box<dyn Hook>>,
 }
 
 impl Extensions {
     pub fn add_tool(&mut self, tool: Box<dyn Tool>) {
-        let name = tool.name().to_owned();
-        let spec = Spec {
-            tool: name.clone(),
-            name,
-            description: tool.description().to_owned(),
-            schema: Schema::new(tool.parameters()),
-        };
-        self.tools.push((spec, tool));
+        self.tools.push(Listed::new(Added(tool)));
+    }
+}
+
+struct Added(Box<dyn Tool>);
+
+impl tool::Tool for Added {
+    type Arguments = Value;
+
+    fn spec(&self) -> Spec {
+        Spec::with_schema(self.0.name(), self.0.description(), self.0.parameters())
     }
 
-    pub(super) fn tool(&self, name: &str) -> Option<&dyn Tool> {
-        self.tools.iter().find(|(spec, _)| spec.name == name).map(|(_, tool)| tool.as_ref())
+    fn is_offered(&self, tools: &Toolbox) -> bool {
+        self.0.read_only() || tools.may_write()
     }
 
-    /// Each with whether it is read-only.
-    pub(super) fn specs(&self) -> impl Iterator<Item = (&Spec, bool)> {
-        self.tools.iter().map(|(spec, tool)| (spec, tool.read_only()))
+    fn conduct(&self, _: &Toolbox) -> Conduct {
+        Conduct { spends: true, ..Conduct::of(Safety::declared(self.0.replay_safe())) }
+    }
+
+    fn send(&self, _: &Sending, arguments: Value) -> Dispatched<ToolResult> {
+        guarded(|| self.0.call(&arguments))
+            .map_or_else(|cause| Dispatched::Unknown(cause.to_string()), Dispatched::Answered)
     }
 }
 
 pub(super) fn guarded<T>(foreign_code: impl FnOnce() -> Result<T, BoxError>) -> Result<T, BoxError> {
     catch_unwind(AssertUnwindSafe(foreign_code)).unwrap_or_else(|_| Err("it panicked".into()))
-}
-
-pub(super) fn call(tool: &dyn Tool, arguments: &Value) -> Dispatched<ToolResult> {
-    guarded(|| tool.call(arguments)).map_or_else(|cause| Dispatched::Unknown(cause.to_string()), Dispatched::Answered)
 }

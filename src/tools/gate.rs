@@ -3,19 +3,13 @@
 use serde_json::{Value, json};
 
 use super::{
-    Caller, Prepared, Spec, ToolCall, Toolbox, bad_arguments, catalog, native, not_allowed,
+    Caller, Prepared, Spec, ToolCall, Toolbox, catalog,
     policy::{Decision, Question},
-    workbench,
+    tool::{Checked, Refusal, bad_arguments, not_allowed},
 };
 use crate::{
     config::policy::{Action, Phase},
-    domain::{
-        Result,
-        limits::Limit,
-        text,
-        tool_names::{self, READ_TOOLS},
-        tool_result::ToolResult,
-    },
+    domain::{Result, limits::Limit, safety::Safety, text, tool_names::Group, tool_result::ToolResult},
     os::stop::Watch,
 };
 
@@ -24,7 +18,7 @@ pub enum Admission {
     /// It may run once a person agrees. The text is the rule that asks.
     Ask(Prepared, String),
     /// It never runs, and this is what the caller sees.
-    Refused(ToolResult),
+    Refused(Refusal),
 }
 
 pub enum Screening {
@@ -42,19 +36,17 @@ impl Toolbox {
     pub fn admit(&self, name: &str, arguments: &Value, watch: &Watch) -> Result<Admission> {
         let (mut call, asks) = match self.authorize(name, arguments) {
             Ok(authorized) => authorized,
-            Err(refusal) => return Ok(Admission::Refused(*refusal)),
+            Err(refusal) => return Ok(Admission::Refused(refusal)),
         };
-        if self.only_replay_safe && !call.replay_safe {
+        if self.only_replay_safe && call.conduct.safety == Safety::Once {
             return Ok(Admission::Refused(not_allowed(
                 "a temporary run keeps no record, so it may make only replay-safe calls",
             )));
         }
-        if call.tool == "mcp_call" {
-            self.refuse_spend()?;
-            match self.check_remote(&call.arguments, watch)? {
-                Ok(schema) => call.schema = schema,
-                Err(refusal) => return Ok(Admission::Refused(*refusal)),
-            }
+        let listed = self.tool(&call.tool).expect("an authorized tool exists");
+        match listed.tool.check(self, &call.arguments, watch)? {
+            Checked::Passed { schema } => call.schema = schema,
+            Checked::Refused(refusal) => return Ok(Admission::Refused(refusal)),
         }
         Ok(match asks {
             Some(rule) => Admission::Ask(call, rule),
@@ -63,55 +55,38 @@ impl Toolbox {
     }
 
     /// All of admission that needs no server. The text is a rule that asks for approval.
-    pub fn authorize(&self, name: &str, arguments: &Value) -> Result<(Prepared, Option<String>), Box<ToolResult>> {
-        let spec = self.spec(name).ok_or_else(|| self.not_offered(name))?;
-        let mut call =
-            Prepared { tool: spec.tool.clone(), arguments: validated(spec, arguments.clone())?, ..Prepared::default() };
-        if self.uses_workbench_names() {
-            call.arguments = workbench::native_arguments(&call.tool, call.arguments);
+    pub fn authorize(&self, name: &str, arguments: &Value) -> Result<(Prepared, Option<String>), Refusal> {
+        let listed = self.offered_tool(name).ok_or_else(|| self.not_offered(name))?;
+        let tool = &listed.spec.name;
+        let mut arguments = validated(self.callers_spec(listed), arguments.clone())?;
+        if let Some(view) = self.callers_view(listed) {
+            arguments = (view.translate)(&arguments).map_err(|cause| bad_arguments(format!("{name}: {cause}")))?;
         }
-        let ask = |hook: &dyn super::Hook, arguments: &Value| hook.tool_call(ToolCall { tool: &spec.tool, arguments });
+        let ask = |hook: &dyn super::Hook, arguments: &Value| hook.tool_call(ToolCall { tool, arguments });
         let rewritten = self
-            .run_hooks(&self.harness.hooks.tool_call, &mut call.arguments, ask)
+            .run_hooks(&self.harness.hooks.tool_call, &mut arguments, ask)
             .map_err(|reason| not_allowed(format!("{name}: {reason}")))?;
         if rewritten {
-            call.arguments = validated(catalog::native(&spec.tool).unwrap_or(spec), call.arguments)?;
+            arguments = validated(&listed.spec, arguments)?;
         }
-        self.declare(&mut call)?;
+        let conduct = listed.tool.conduct_of(self, &arguments)?;
+        let call = Prepared { tool: tool.clone(), arguments, conduct, schema: None };
         let Decision { action, reason, .. } = self.decide(Phase::ToolCall, &call.tool, &call.arguments, None);
         match action {
             Action::Allow => Ok((call, None)),
             Action::Ask => Ok((call, Some(reason))),
-            Action::Deny => Err(not_allowed(format!("Contextual policy deny for {name}: {reason}")).into()),
+            Action::Deny => Err(not_allowed(format!("Contextual policy deny for {name}: {reason}"))),
         }
     }
 
-    /// The host alone says what is safe to repeat.
-    fn declare(&self, call: &mut Prepared) -> Result<(), Box<ToolResult>> {
-        match call.tool.as_str() {
-            "mcp_call" => {
-                let grant = self.grant_for(&call.arguments)?;
-                (call.replay_safe, call.writes_workspace, call.sensitive) =
-                    (grant.replay_safe, grant.writes_workspace, grant.sensitive);
-            }
-            name if let Some(tool) = self.extensions.tool(name) => call.replay_safe = tool.replay_safe(),
-            name if native::WRITERS.contains(&name) => call.writes_workspace = true,
-            "python_repl" if self.for_caller(Caller::Bridge).has_effects() => call.writes_workspace = true,
-            // A program's own calls are journaled one by one.
-            _ => (call.replay_safe, call.is_local) = (true, true),
-        }
-        Ok(())
-    }
-
-    pub fn screen(&self, call: &Prepared, mut result: ToolResult) -> Screening {
-        let seen = ToolCall { tool: &call.tool, arguments: &call.arguments };
+    pub fn screen(&self, call: ToolCall, mut result: ToolResult) -> Screening {
         let rewritten = match self
-            .run_hooks(&self.harness.hooks.tool_result, &mut result, |hook, result| hook.tool_result(seen, result))
+            .run_hooks(&self.harness.hooks.tool_result, &mut result, |hook, result| hook.tool_result(call, result))
         {
             Ok(rewritten) => rewritten,
             Err(reason) => return Screening::Denied(format!("the result of {} was {reason}", call.tool)),
         };
-        let decision = self.decide(Phase::ToolResult, &call.tool, &call.arguments, Some(&result));
+        let decision = self.decide(Phase::ToolResult, call.tool, call.arguments, Some(&result));
         if decision.action != Action::Allow {
             return Screening::Denied(format!("Contextual policy suppressed tool result: {}", decision.reason));
         }
@@ -150,15 +125,15 @@ impl Toolbox {
         self.policy.decide(&Question { tool, arguments, phase, result }, &self.workspace)
     }
 
-    fn not_offered(&self, name: &str) -> ToolResult {
+    fn not_offered(&self, name: &str) -> Refusal {
         let offered: Vec<_> = self.offered().iter().map(|spec| spec.name.as_str()).collect();
         let (harness, listed) =
             (&self.harness.name, if offered.is_empty() { "none".into() } else { offered.join(", ") });
-        match tool_names::lookup(name).map(|tool| tool.name) {
-            Some("mcp_call" | "mcp_search") => not_allowed(format!(
+        match catalog::built_in(name).map(|listed| &listed.spec.names) {
+            Some(tool) if tool.name.starts_with("mcp_") => not_allowed(format!(
                 "the harness {harness} admits no MCP tool here; see runtime.config.monty.mcp_tools"
             )),
-            Some(tool) if READ_TOOLS.contains(&tool) => {
+            Some(tool) if tool.is_in(Group::Read) => {
                 not_allowed(format!("the harness {harness} does not enable `{name}`; its tools: {listed}"))
             }
             Some(_) => not_allowed(format!("`{name}` is not available here; the tools: {listed}")),
@@ -168,11 +143,11 @@ impl Toolbox {
 }
 
 /// `None` counts as absent, and `"3"` as an integer where one is expected, as models often write it.
-fn validated(spec: &Spec, mut arguments: Value) -> Result<Value, Box<ToolResult>> {
+fn validated(spec: &Spec, mut arguments: Value) -> Result<Value, Refusal> {
     if arguments.is_null() {
         arguments = json!({});
     }
-    if let (Some(given), Some(_)) = (arguments.as_object_mut(), tool_names::lookup(&spec.tool)) {
+    if let (Some(given), Some(_)) = (arguments.as_object_mut(), catalog::built_in(&spec.name)) {
         given.retain(|_, value| !value.is_null());
         for (name, _) in spec.schema.parameters().filter(|(_, schema)| schema["type"] == "integer") {
             if let Some(number) = given.get(name).and_then(|value| value.as_str()?.parse::<i64>().ok()) {

@@ -1,35 +1,37 @@
 //! The tools that one task may call: what is offered, what is admitted, and how a call is carried out.
 
+mod builtin;
 mod catalog;
 pub mod evidence;
 mod extension;
 mod gate;
 mod hooks;
-mod native;
+mod listing;
+mod paths;
 pub mod policy;
 mod remote;
 mod search;
-mod workbench;
+mod spec;
+mod tool;
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use self::policy::Policy;
 pub use self::{
-    catalog::Spec,
+    builtin::python_repl::Snippet,
+    catalog::{built_in, canonical, names},
     extension::{BoxError, Extensions, Tool},
     gate::{Admission, Screening},
     hooks::{Hook, ToolCall, Verdict},
+    spec::{Declaration, Spec},
+    tool::{Conduct, Interpreter, Refusal, not_allowed},
 };
+use self::{policy::Policy, spec::Count, tool::Sending};
 use crate::{
     config::harness::Harness,
     domain::{
-        Code, Error, Remedy, Result,
-        call::Dispatched,
-        limits::Limits,
-        task::Role,
-        tool_result::{ToolErrorKind, ToolResult},
+        call::Dispatched, limits::Limits, safety::Safety, task::Role, tool_names::Group, tool_result::ToolResult,
     },
     mcp,
     os::stop::Watch,
@@ -62,18 +64,20 @@ pub struct Toolbox {
 }
 
 /// A call that has passed validation, hooks and policy.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Prepared {
     /// The canonical name.
     pub tool: String,
     pub arguments: Value,
-    pub replay_safe: bool,
-    /// Free, quick and without effect, so that its intent needs no commit of its own.
-    pub is_local: bool,
-    pub writes_workspace: bool,
-    pub sensitive: bool,
+    pub conduct: Conduct,
     /// A digest of a remote tool's schema.
     pub schema: Option<String>,
+}
+
+impl Prepared {
+    pub fn as_seen(&self) -> ToolCall<'_> {
+        ToolCall { tool: &self.tool, arguments: &self.arguments }
+    }
 }
 
 impl Toolbox {
@@ -81,13 +85,24 @@ impl Toolbox {
         Self { caller, ..self.clone() }
     }
 
-    pub fn dispatch(&self, call: &Prepared, idempotency_key: &str, watch: &Watch) -> Dispatched<ToolResult> {
-        match call.tool.as_str() {
-            "mcp_call" => self.call_remote(&call.arguments, idempotency_key, watch),
-            "mcp_search" => Dispatched::Answered(self.search_remote(&call.arguments, watch)),
-            name if let Some(tool) = self.extensions.tool(name) => extension::call(tool, &call.arguments),
-            name => native::call(self, name, &call.arguments, watch).map(|result| self.in_callers_words(call, result)),
-        }
+    pub fn dispatch(
+        &self,
+        call: &Prepared,
+        key: &str,
+        watch: &Watch,
+        interpreter: Option<&dyn Interpreter>,
+    ) -> Dispatched<ToolResult> {
+        let Some(listed) = self.tool(&call.tool) else {
+            return Dispatched::Answered(*not_allowed("there is no such tool"));
+        };
+        let sending = Sending { tools: self, key, watch, interpreter };
+        listed.tool.send(&sending, call.arguments.clone()).map(|result| {
+            let view = self.callers_view(listed).filter(|_| result.success);
+            match view.and_then(|view| (view.render)(&call.arguments, &result)) {
+                Some(lines) => ToolResult { output: lines.join("\n"), ..result },
+                None => result,
+            }
+        })
     }
 
     /// What can be reached, by name, so that a continuation can tell what changed.
@@ -99,51 +114,28 @@ impl Toolbox {
 
     /// Whether any call could have an effect.
     pub fn has_effects(&self) -> bool {
-        let is_unsafe = |spec: &Spec| match spec.tool.as_str() {
-            "mcp_call" => self.reaches_any_remote_tool() || self.grants().any(|grant| !grant.replay_safe),
-            name => {
-                native::WRITERS.contains(&name) || self.extensions.tool(name).is_some_and(|tool| !tool.replay_safe())
-            }
-        };
-        self.offered().into_iter().any(is_unsafe)
+        self.offered_tools().any(|listed| listed.tool.conduct(self).safety == Safety::Once)
     }
 
     pub fn can_write_workspace(&self) -> bool {
-        self.offered().iter().any(|spec| native::WRITERS.contains(&spec.tool.as_str()))
+        self.offered_tools()
+            .any(|listed| listed.spec.names.is_in(Group::Write) || listed.spec.names.is_in(Group::Shell))
     }
 
     fn may_write(&self) -> bool {
         self.harness.allow_write && !self.role.is_evidence_only()
     }
 
-    fn uses_workbench_names(&self) -> bool {
-        self.caller == Caller::Bridge || (self.caller == Caller::Model && self.harness.is_workbench)
+    fn lets_model_write_with(&self, tool: &str) -> bool {
+        self.caller == Caller::Model && self.may_write() && self.harness.has_tool(tool)
     }
 
-    fn in_callers_words(&self, call: &Prepared, result: ToolResult) -> ToolResult {
-        if self.uses_workbench_names() && result.success {
-            workbench::render(&call.tool, &call.arguments, result)
-        } else {
-            result
-        }
+    fn gives_whole_results(&self) -> bool {
+        self.harness.whole_results && self.caller != Caller::Model
     }
 
-    fn refuse_spend(&self) -> Result<()> {
-        if !self.caps_spend {
-            return Ok(());
-        }
-        Err(Error::new(
-            Code::BudgetExhausted,
-            "an MCP call's spend is unknown, so it cannot be reserved under the order's cost or token cap",
-        )
-        .remedy(Remedy::LiftSpendCapsForMcp))
+    /// What the caller asked for, or else the harness's default.
+    fn most_results(&self, asked_for: Option<Count>, usual: usize) -> usize {
+        asked_for.map_or(if self.gives_whole_results() { usize::MAX } else { usual }, |limit| limit.0)
     }
-}
-
-fn not_allowed(message: impl Into<String>) -> ToolResult {
-    ToolResult::failure(ToolErrorKind::NotAllowed, message)
-}
-
-fn bad_arguments(message: impl Into<String>) -> ToolResult {
-    ToolResult::failure(ToolErrorKind::BadArguments, message)
 }

@@ -6,9 +6,10 @@ use globset::GlobMatcher;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::catalog;
 use crate::{
     config::policy::{Action, Layer, Phase, Rule},
-    domain::{budget::Risk, tool_names, tool_result::ToolResult},
+    domain::{budget::Risk, tool_names::Group, tool_result::ToolResult},
     workspace::{self, Workspace},
 };
 
@@ -44,7 +45,7 @@ pub struct Matched {
 /// A call in all the ways that a rule may name it.
 struct Subject {
     names: Vec<String>,
-    groups: &'static [&'static str],
+    groups: &'static [Group],
     risk: Risk,
     hosts: Vec<String>,
     /// Argument names and values. A path is where it really leads.
@@ -101,7 +102,7 @@ impl Policy {
             && any(&rule.hosts, &subject.hosts)
             && any(&rule.providers, &[&self.provider])
             && any(&rule.runtimes, &[self.runtime])
-            && (rule.groups.is_empty() || rule.groups.iter().any(|group| subject.groups.contains(&group.as_str())))
+            && (rule.groups.is_empty() || rule.groups.iter().any(|group| subject.groups.contains(group)))
             && (rule.risks.is_empty() || rule.risks.contains(&subject.risk))
             && rule.arguments.iter().all(has_argument)
     }
@@ -110,22 +111,20 @@ impl Policy {
 impl Subject {
     fn of(question: &Question, workspace: &Workspace) -> Self {
         let Question { tool, arguments, result, .. } = *question;
-        let known = tool_names::lookup(tool);
+        let listed = catalog::built_in(tool);
+        let known = listed.map(|listed| &listed.spec.names);
         let word = |name: &str| arguments[name].as_str().unwrap_or_default();
         let mut subject = Self {
             names: known
-                .map_or_else(|| vec![format!("ext/{tool}")], |known| vec![known.name.into(), known.alias.into()]),
+                .map_or_else(|| vec![format!("ext/{tool}")], |known| vec![known.name.clone(), known.alias.clone()]),
             groups: known.map_or(&[], |known| known.groups),
-            risk: if tool == "bash" {
-                shell_risk(word("command"))
-            } else {
-                known.map_or(Risk::Medium, |known| known.risk)
-            },
+            risk: listed
+                .map_or(Risk::Medium, |listed| listed.tool.risk_of(arguments).unwrap_or(listed.spec.names.risks[0])),
             hosts: Vec::new(),
             values: Vec::new(),
             aliases: Vec::new(),
         };
-        let is_remote = tool_names::canonical(tool) == "mcp_call";
+        let is_remote = catalog::canonical(tool) == "mcp_call";
         if is_remote {
             subject.names.push(format!("{}/{}", word("server"), word("tool")));
         }
@@ -171,16 +170,4 @@ impl Subject {
 
 fn plain_host(host: &str) -> String {
     host.trim_end_matches('.').to_lowercase()
-}
-
-fn shell_risk(command: &str) -> Risk {
-    let command = command.to_lowercase();
-    let has = |words: &[&str]| words.iter().any(|word| command.contains(word));
-    if has(&["rm", "delete", "drop", "truncate"]) {
-        Risk::High
-    } else if has(&["mv", "cp", "chmod", "chown"]) {
-        Risk::Medium
-    } else {
-        Risk::Low
-    }
 }

@@ -1,26 +1,15 @@
-//! Which remote capabilities a caller may use, and calling them.
+//! Which remote capabilities a caller may use.
 
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Caller, Toolbox, bad_arguments, not_allowed};
+use super::{Caller, Refusal, Toolbox, builtin::mcp_call, not_allowed};
 use crate::{
     config::{harness::McpGrant, servers::Server},
-    domain::{Result, call::Dispatched, text, tool_result::ToolResult},
-    mcp::{Catalog, Kind, Request},
+    domain::{Result, text},
+    mcp::{Catalog, Kind},
     os::stop::Watch,
 };
-
-pub(super) fn kind_of(arguments: &Value) -> Kind {
-    arguments["kind"].as_str().and_then(|kind| kind.parse().ok()).unwrap_or(Kind::Tool)
-}
-
-fn names(arguments: &Value) -> [&str; 2] {
-    ["server", "tool"].map(|key| arguments[key].as_str().unwrap_or_default())
-}
-
-fn inner_arguments(arguments: &Value) -> Value {
-    arguments.get("arguments").cloned().unwrap_or(json!({}))
-}
 
 impl Toolbox {
     pub(super) fn grants(&self) -> impl Iterator<Item = &McpGrant> {
@@ -47,11 +36,10 @@ impl Toolbox {
     }
 
     pub fn admits_remote(&self, server: &str, name: &str) -> bool {
-        self.grant_for(&json!({ "server": server, "tool": name })).is_ok()
+        self.grant_for(server, name).is_ok()
     }
 
-    pub(super) fn grant_for(&self, arguments: &Value) -> Result<McpGrant, Box<ToolResult>> {
-        let [server, tool] = names(arguments);
+    pub(super) fn grant_for(&self, server: &str, tool: &str) -> Result<McpGrant, Refusal> {
         let is_it = |grant: &&McpGrant| grant.server == server && grant.tool == tool;
         let is_usable = self.admitted_servers().any(|admitted| admitted.id == server);
         let refusal = match self.grants().find(is_it) {
@@ -73,7 +61,7 @@ impl Toolbox {
                 )
             }
         };
-        Err(not_allowed(refusal).into())
+        Err(not_allowed(refusal))
     }
 
     pub fn remote_catalog(&self, server: &Server, kind: Kind, watch: &Watch) -> Result<std::sync::Arc<Catalog>> {
@@ -82,39 +70,9 @@ impl Toolbox {
 
     /// The digest of a tool's current schema, if the server still has the tool.
     pub fn remote_schema(&self, arguments: &Value, watch: &Watch) -> Result<Option<String>> {
-        let [server, name] = names(arguments);
-        let Some(server) = self.harness.servers.get(server) else { return Ok(None) };
-        Ok(self.mcp.catalog(server, kind_of(arguments), Some(name), watch)?.get(name).map(|found| found.digest.clone()))
-    }
-
-    /// Validates a granted call against the server's current schema, and returns that schema's digest.
-    pub(super) fn check_remote(
-        &self,
-        arguments: &Value,
-        watch: &Watch,
-    ) -> Result<Result<Option<String>, Box<ToolResult>>> {
-        let ([server, name], kind) = (names(arguments), kind_of(arguments));
-        // A resource may come from a template, which no listing names.
-        if kind == Kind::Resource {
-            return Ok(Ok(None));
-        }
-        let catalog = self.mcp.catalog(&self.harness.servers[server], kind, Some(name), watch)?;
-        let checked = match catalog.get(name) {
-            Some(found) => found.schema.check(&inner_arguments(arguments)).map(|()| Some(found.digest.clone())),
-            None => Err(text::unknown(kind.name(), name, &catalog.keys().map(String::as_str).collect::<Vec<_>>())),
-        };
-        Ok(checked.map_err(|problem| bad_arguments(format!("{server}/{name}: {problem}")).into()))
-    }
-
-    pub(super) fn call_remote(
-        &self,
-        arguments: &Value,
-        idempotency_key: &str,
-        watch: &Watch,
-    ) -> Dispatched<ToolResult> {
-        let [server, name] = names(arguments);
-        let request =
-            Request { kind: kind_of(arguments), name, arguments: &inner_arguments(arguments), idempotency_key };
-        self.mcp.call(&self.harness.servers[server], &request, watch)
+        let Ok(call) = mcp_call::Arguments::deserialize(arguments) else { return Ok(None) };
+        let Some(server) = self.harness.servers.get(&call.server) else { return Ok(None) };
+        let catalog = self.mcp.catalog(server, call.kind(), Some(&call.tool), watch)?;
+        Ok(catalog.get(&call.tool).map(|found| found.digest.clone()))
     }
 }

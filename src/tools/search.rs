@@ -2,19 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::{Toolbox, remote::kind_of};
+use super::Toolbox;
 use crate::{
-    domain::{Error, Result, text, tool_result::ToolResult},
+    domain::{Error, Result, text},
     mcp::Kind,
     os::stop::Watch,
 };
 
-const USUAL_RESULTS: u64 = 5;
-const MOST_RESULTS: u64 = 20;
+const USUAL_RESULTS: usize = 5;
+const MOST_RESULTS: usize = 20;
 
 impl Toolbox {
     /// `tool_search`: built-in tools and admitted remote ones together.
-    pub fn search(&self, query: &str, limit: Option<u64>, watch: &Watch) -> Result<Value> {
+    pub fn search(&self, query: &str, limit: Option<usize>, watch: &Watch) -> Result<Value> {
         let (remote, mut failures) = self.remote_entries(Kind::Tool, None, watch);
         // A missing answer would be journaled as if the tool did not exist.
         if let Some((_, error)) = failures.pop() {
@@ -27,20 +27,21 @@ impl Toolbox {
             text::merge(&mut entry, call);
             entry
         };
-        let entries = self.offered().iter().map(|spec| spec.report()).chain(remote.into_iter().map(as_call)).collect();
+        let entries = self
+            .offered()
+            .iter()
+            .map(|spec| text::to_value(&spec.declaration()))
+            .chain(remote.into_iter().map(as_call))
+            .collect();
         Ok(rank(entries, query, limit).into())
     }
 
-    /// `mcp_search`.
-    pub(super) fn search_remote(&self, arguments: &Value, watch: &Watch) -> ToolResult {
-        let (entries, failures) = self.remote_entries(kind_of(arguments), arguments["server"].as_str(), watch);
-        let errors: Vec<_> =
-            failures.iter().map(|(server, error)| json!({ "server": server, "error": error.message })).collect();
-        let found = json!({ "tools": rank(entries, arguments["query"].as_str().unwrap_or_default(), arguments["limit"].as_u64()), "errors": errors });
-        ToolResult::text(found.to_string()).with_details(found)
-    }
-
-    fn remote_entries(&self, kind: Kind, only: Option<&str>, watch: &Watch) -> (Vec<Value>, Vec<(&str, Error)>) {
+    pub(super) fn remote_entries(
+        &self,
+        kind: Kind,
+        only: Option<&str>,
+        watch: &Watch,
+    ) -> (Vec<Value>, Vec<(&str, Error)>) {
         let (mut entries, mut failures) = (Vec::new(), Vec::new());
         for server in self.admitted_servers().filter(|server| only.is_none_or(|id| id == server.id)) {
             match self.remote_catalog(server, kind, watch) {
@@ -55,8 +56,8 @@ impl Toolbox {
 }
 
 /// The best matches by BM25, after any exact name. An empty query takes the first few.
-fn rank(entries: Vec<Value>, query: &str, limit: Option<u64>) -> Vec<Value> {
-    let limit = limit.unwrap_or(USUAL_RESULTS).clamp(1, MOST_RESULTS) as usize;
+pub(super) fn rank(entries: Vec<Value>, query: &str, limit: Option<usize>) -> Vec<Value> {
+    let limit = limit.unwrap_or(USUAL_RESULTS).clamp(1, MOST_RESULTS);
     if query.trim().is_empty() || entries.is_empty() {
         return entries.into_iter().take(limit).collect();
     }

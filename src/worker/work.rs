@@ -20,7 +20,7 @@ use crate::{
     llm::{Choice, Model},
     program::{self, Outcome, ProgramResult, Recovery},
     store::Claimed,
-    tools::{Caller, Extensions, Toolbox, policy::Policy},
+    tools::{self, Caller, Extensions, Toolbox, policy::Policy},
     workspace::Workspace,
 };
 
@@ -33,8 +33,8 @@ pub fn toolbox(
     extensions: &Arc<Extensions>,
 ) -> Result<Toolbox> {
     let workspace = Workspace::open(repo, hidden)?;
-    let harness = Harness::load(harness, workspace.root())?;
-    let layers = policy::layers(workspace.root(), &harness.rules, governance)?;
+    let harness = Harness::load(harness, workspace.root(), tools::names())?;
+    let layers = policy::layers(workspace.root(), &harness.rules, governance, tools::names())?;
     Ok(Toolbox {
         policy: Arc::new(Policy { layers, provider: String::new(), runtime: harness.runtime() }),
         workspace: Arc::new(workspace.allowing(&harness.allow_paths)),

@@ -173,7 +173,7 @@ impl Create {
             ..Order::default()
         };
         if let Some(document) = self.policy.as_deref().map(policy::read).transpose()? {
-            policy::Layer::parse("order", &document)?;
+            policy::Layer::parse("order", &document, crate::tools::names())?;
             order.metadata.insert("governance".into(), document.value);
         }
         let first = Task {

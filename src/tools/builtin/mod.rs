@@ -1,0 +1,28 @@
+//! The built-in tools, one to a file.
+
+use std::sync::LazyLock;
+
+use super::tool::Listed;
+
+macro_rules! built_in {
+    ($($module:ident::$tool:ident,)+) => {
+        $(pub mod $module;)+
+
+        pub static ALL: LazyLock<Vec<Listed>> = LazyLock::new(|| vec![$(Listed::new($module::$tool)),+]);
+    };
+}
+
+// In the order in which they are offered.
+built_in! {
+    read::Read,
+    grep::Grep,
+    find::Find,
+    ls::Ls,
+    write::Write,
+    edit::Edit,
+    bash::Bash,
+    mcp_search::McpSearch,
+    mcp_call::McpCall,
+    python_program::PythonProgram,
+    python_repl::PythonRepl,
+}

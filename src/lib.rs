@@ -35,6 +35,7 @@ mod agent;
 mod cli;
 mod config;
 mod domain;
+mod driver;
 mod eval;
 mod executor;
 mod journal;

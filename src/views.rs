@@ -3,7 +3,11 @@
 use serde::Serialize;
 
 use crate::{
-    domain::{CallId, Cause, Code, Error, OrderId, TaskId, Time, call::CallOutline, error::WaitKind, limits::Limit},
+    domain::{
+        CallId, Cause, Code, Error, OrderId, TaskId, Time,
+        error::{CallOutline, WaitKind},
+        limit::Limit,
+    },
     os::secrets,
     program::{Product, RunReport},
     worker::standalone::ProgramRun,

@@ -5,71 +5,63 @@ use serde_json::json;
 use super::{Assignment, Report, turns};
 use crate::{
     domain::{
-        Code, Error, Remedy, Result,
+        Payload, Remedy, Result,
         budget::{Budget, Spend},
-        call::{Call, CallKind, Dispatched},
+        call::{Call, CallKind, Dispatched, Notes, Request, Terms},
         text,
     },
-    journal::{Hold, Journal, Scratch, baseline},
+    driver::{Driver, HeldTask, Purpose, Scratch, baseline},
 };
 
 pub const STREAM: &str = "envelope";
 
-pub fn run(hold: Hold, assignment: &Assignment) -> Result<Report> {
-    let (tools, [id, operation]) = (assignment.tools, assignment.envelope);
-    super::require_no_record_in(hold, turns::STREAM)?;
-    let mut journal = Journal::open(hold, STREAM.into())?;
+pub fn run(held: HeldTask, assignment: &Assignment) -> Result<Report> {
+    super::require_no_record_in(held, turns::STREAM)?;
+    let mut driver = Driver::open(held, assignment.tools, STREAM.into(), Purpose::Step)?;
+    let report = drive(&mut driver, assignment);
+    driver.wind_down(report)
+}
+
+fn drive(driver: &mut Driver, assignment: &Assignment) -> Result<Report> {
+    let held = driver.held;
+    let tools = assignment.tools;
+    let [id, operation] = assignment.envelope;
     let arguments = json!({ "prompt_sha256": text::sha256(assignment.prompt) });
-    let mut entry = journal.next(Call {
-        id: id.into(),
-        kind: CallKind::Envelope,
-        operation: operation.into(),
-        tool: "harness".into(),
-        arguments,
-        ..Call::default()
-    })?;
-    let mut baseline = baseline::verify(hold, tools, entry.is_answered())?;
-    let call = if entry.is_answered() {
-        entry.call
-    } else {
-        entry.call.notes.writes_workspace = true;
-        entry.call.notes.spend.get_or_insert(Spend::NOTHING);
-        entry.call.notes.workspace = Some(baseline.manifest.fingerprint());
-        entry.manifest = Some(std::mem::take(&mut baseline.manifest.0));
-        let report = journal.dispatch(&mut entry, false, |call, _, _| {
-            attempt(hold, assignment, call).unwrap_or_else(Dispatched::Unsent)
-        })?;
-        entry.manifest = None;
+    let request = Request { operation: operation.into(), ..Request::new(CallKind::Envelope, "harness", arguments) };
+    let ticket = driver.start(request, Some(id.into()))?;
+    let mut baseline = baseline::verify(held, tools, driver.is_answered(ticket))?;
+    if !driver.is_answered(ticket) {
+        driver.journal.set_terms(ticket, Terms { writes_workspace: true, ..Terms::default() });
+        driver.journal.notes(ticket).spend.get_or_insert(Spend::NOTHING);
+        driver.record_workspace(ticket, baseline.manifest);
+        driver.send_once(ticket, |_, notes| attempt(held, assignment, notes).unwrap_or_else(Dispatched::Unsent))?;
         // Whatever became of the workspace, the outcome is committed.
         if let Ok(after) = tools.workspace.manifest(&tools.limits, &mut baseline.own_files) {
-            entry.call.notes.workspace = Some(after.fingerprint());
-            entry.manifest = Some(after.0);
+            driver.record_workspace(ticket, after);
         }
-        journal.complete(entry, text::to_value(&report))?
-    };
-    let spend = call.spend();
-    let mut report: Report = serde_json::from_value(call.result.unwrap_or_default()).map_err(|cause| {
-        Error::new(Code::StoreRefused, format!("the result of {id} cannot be read: {cause}"))
-            .remedy(Remedy::VerifyStore)
-    })?;
+    }
+    let spend = driver.journal.call(ticket).spend();
+    let mut report: Report = driver.await_one(ticket)?.result.read()?;
     report.note_spend(spend);
     Ok(report)
 }
 
-fn attempt(hold: Hold, assignment: &Assignment, envelope: &mut Call) -> Result<Dispatched<Report>> {
-    let order = &hold.claimed.order;
+fn attempt(held: HeldTask, assignment: &Assignment, envelope: &mut Notes) -> Result<Dispatched<Payload>> {
+    let order = &held.claimed.order;
     let calls_left = order.budget.max_tool_calls.map(|cap| cap.saturating_sub(order.usage.tool_calls));
     let scratch = Scratch::empty(order.id.clone(), Budget { max_tool_calls: calls_left, ..Budget::default() })?;
-    let inner = Hold { progress: hold.progress, ..scratch.hold(hold.stop) };
-    let outcome = turns::run(hold, inner, assignment, None);
-    let steps = inner.store.call_outlines(&inner.claimed.order.id, &inner.claimed.task.id).unwrap_or_default();
-    envelope.notes.spend =
-        Some(steps.iter().map(Call::spend).fold(envelope.notes.spend.unwrap_or_default(), Spend::plus));
+    let inner = HeldTask { progress: held.progress, ..scratch.held(held.stop) };
+    let outcome = turns::run(held, inner, assignment, None);
+    let steps = match inner.store.call_outlines(&inner.claimed.order.id, &inner.claimed.task.id) {
+        Ok(steps) => steps,
+        Err(error) => return Ok(Dispatched::Unknown(error.message)),
+    };
+    envelope.spend = Some(steps.iter().map(Call::spend).fold(envelope.spend.unwrap_or_default(), Spend::plus));
     Ok(match outcome {
-        Ok(report) => Dispatched::Answered(report),
+        Ok(report) => Dispatched::Answered(Payload::of(&report)),
         Err(error) if steps.iter().any(Call::is_open) => Dispatched::Unknown(error.message),
-        Err(error) if steps.iter().any(|step| step.is_effect() && step.kind != CallKind::Model) => {
-            envelope.notes.failure = Some(error.message.clone());
+        Err(error) if steps.iter().any(|step| step.is_effect() && step.request.kind != CallKind::Model) => {
+            envelope.failure = Some(error.message.clone());
             Dispatched::Unknown(format!("it stopped after using a tool with effects: {}", error.message))
         }
         Err(error) if steps.iter().any(Call::is_effect) => Dispatched::Unsent(error.remedy(Remedy::EnableRecovery)),

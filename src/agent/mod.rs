@@ -9,14 +9,14 @@ use std::{path::Path, time::Instant};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use self::turns::{Said, toolbox};
+pub use self::turns::{StoredReply, toolbox};
 use crate::{
     domain::{
         Code, Error, Payload, Remedy, Result,
         budget::{Money, Spend},
         order::Artifact,
     },
-    journal::{Hold, baseline, recheck},
+    driver::{HeldTask, baseline, recheck},
     llm::Model,
     os,
     program::Outcome,
@@ -84,12 +84,12 @@ impl Report {
     }
 }
 
-pub fn run_task(hold: Hold, assignment: &Assignment) -> Outcome {
-    let (began, harness, lease) = (Instant::now(), &assignment.tools.harness, &hold.claimed.lease);
+pub fn run_task(held: HeldTask, assignment: &Assignment) -> Outcome {
+    let (began, harness, lease) = (Instant::now(), &assignment.tools.harness, &held.claimed.lease);
     let report = match if harness.journals_model_steps {
-        run_journaled(hold, assignment)
+        run_journaled(held, assignment)
     } else {
-        envelope::run(hold, assignment)
+        envelope::run(held, assignment)
     } {
         Ok(report) => report,
         Err(error) => return Err(error).into(),
@@ -130,26 +130,26 @@ pub fn run_task(hold: Hold, assignment: &Assignment) -> Outcome {
     }
 }
 
-fn run_journaled(hold: Hold, assignment: &Assignment) -> Result<Report> {
-    let (lease, tools) = (&hold.claimed.lease, assignment.tools);
+fn run_journaled(held: HeldTask, assignment: &Assignment) -> Result<Report> {
+    let (lease, tools) = (&held.claimed.lease, assignment.tools);
     let mut streams: Vec<_> =
-        hold.store.call_outlines(&lease.order_id, &lease.task_id)?.into_iter().map(|call| call.stream).collect();
+        held.store.call_outlines(&lease.order_id, &lease.task_id)?.into_iter().map(|call| call.place.stream).collect();
     streams.dedup();
-    require_no_record_in(hold, envelope::STREAM)?;
-    let baseline = baseline::verify(hold, tools, !streams.is_empty())?;
+    require_no_record_in(held, envelope::STREAM)?;
+    let baseline = baseline::verify(held, tools, !streams.is_empty())?;
     for stream in &streams {
         let tools = if stream == turns::STREAM { turns::toolbox(tools) } else { tools.for_caller(Caller::Program) };
-        recheck::before_continuing(hold, stream, &tools)?;
+        recheck::before_continuing(held, stream, &tools)?;
     }
     let manifest = baseline.is_new.then_some(baseline.manifest.0);
     let beginning = Beginning { program: None, manifest, own_files: baseline.own_files };
-    hold.store.begin_run(lease, &beginning)?;
-    turns::run(hold, hold, assignment, Some(beginning.own_files))
+    held.store.begin_run(lease, &beginning)?;
+    turns::run(held, held, assignment, Some(beginning.own_files))
 }
 
 /// Each mode is blind to the other's record, and would repeat its effects.
-fn require_no_record_in(hold: Hold, other_modes_stream: &str) -> Result<()> {
-    if hold.store.revision(&hold.claimed.order.id, &hold.claimed.task.id, other_modes_stream)? == 0 {
+fn require_no_record_in(held: HeldTask, other_modes_stream: &str) -> Result<()> {
+    if held.store.revision(&held.claimed.order.id, &held.claimed.task.id, other_modes_stream)? == 0 {
         return Ok(());
     }
     Err(Error::new(Code::Drift, "runtime.config.recovery.enabled changed after the task began")

@@ -11,16 +11,17 @@ use super::{
 };
 use crate::{
     domain::{
-        Code, Error, Remedy, Result,
-        budget::{BudgetPhase, Cap, Spend},
-        call::{Call, CallKind},
-        limits::Limit,
+        Code, Error, Payload, Remedy, Result,
+        budget::{BudgetPhase, Spend},
+        call::{Call, CallKind, Request},
+        limit::Limit,
+        remedy::Cap,
         text,
         tool_result::{Image, ToolResult},
     },
-    journal::{Hold, Journal, ToolCalls},
+    driver::{Driver, HeldTask, Purpose, tool_request},
     llm::{
-        Request,
+        self,
         message::{Block, Message, Role, text_or_blocks},
     },
     os::files,
@@ -33,7 +34,7 @@ pub const STREAM: &str = "agent";
 /// The saved shape of a model request's result.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Said {
+pub struct StoredReply {
     #[serde(deserialize_with = "text_or_blocks")]
     content: Vec<Block>,
 }
@@ -48,10 +49,9 @@ pub fn toolbox(tools: &Toolbox) -> Toolbox {
 
 struct Turns<'a> {
     /// The real task. The journal's may be a scratch one.
-    task: Hold<'a>,
+    task: HeldTask<'a>,
     assignment: &'a Assignment<'a>,
-    journal: Journal<'a>,
-    calls: ToolCalls<'a>,
+    driver: Driver<'a>,
     context: Context,
     transcript: Transcript,
     report: Report,
@@ -60,7 +60,7 @@ struct Turns<'a> {
     call_ids: HashSet<String>,
 }
 
-pub fn run(task: Hold, steps: Hold, assignment: &Assignment, own_files: Option<Vec<String>>) -> Result<Report> {
+pub fn run(task: HeldTask, steps: HeldTask, assignment: &Assignment, own_files: Option<Vec<String>>) -> Result<Report> {
     let tools = toolbox(assignment.tools);
     tools
         .admitted_servers()
@@ -74,11 +74,11 @@ pub fn run(task: Hold, steps: Hold, assignment: &Assignment, own_files: Option<V
         ..Report::default()
     };
     let spent = if own_files.is_some() { Spend::NOTHING } else { earlier_envelopes(task)? };
-    let (journal, calls) =
-        (Journal::open(steps, STREAM.into())?, ToolCalls { tools: &tools, evidence: None, own_files });
-    let mut turns =
-        Turns { task, assignment, journal, calls, context, transcript, report, spent, call_ids: HashSet::new() };
-    turns.converse()?;
+    let mut driver = Driver::open(steps, &tools, STREAM.into(), Purpose::Step)?;
+    driver.own_files = own_files;
+    let mut turns = Turns { task, assignment, driver, context, transcript, report, spent, call_ids: HashSet::new() };
+    let conversed = turns.converse();
+    turns.driver.wind_down(conversed)?;
     let steps = steps.store.call_outlines(&steps.claimed.order.id, &steps.claimed.task.id)?;
     turns.report.tool_calls_made = steps.iter().map(Call::charged).sum();
     turns.report.note_spend(steps.iter().map(Call::spend).fold(Spend::NOTHING, Spend::plus));
@@ -86,14 +86,15 @@ pub fn run(task: Hold, steps: Hold, assignment: &Assignment, own_files: Option<V
 }
 
 /// The envelope in flight is open, and its spend unknown only to those outside it.
-fn earlier_envelopes(task: Hold) -> Result<Spend> {
+fn earlier_envelopes(task: HeldTask) -> Result<Spend> {
     let envelopes = task.store.call_outlines(&task.claimed.order.id, &task.claimed.task.id)?;
     Ok(envelopes.iter().map(Call::reported_spend).fold(Spend::NOTHING, Spend::plus))
 }
 
 impl Turns<'_> {
     fn converse(&mut self) -> Result<()> {
-        let (harness, root) = (&self.calls.tools.harness, self.calls.tools.workspace.root());
+        let harness = &self.assignment.tools.harness;
+        let root = self.assignment.tools.workspace.root();
         let images = self.task.claimed.task.images.iter().map(|path| files::read_image(&root.join(path)));
         self.say(Message::new(Role::User, self.assignment.prompt, images.collect::<Result<Vec<_>>>()?), None)?;
         self.require_sendable_images()?;
@@ -122,7 +123,7 @@ impl Turns<'_> {
     }
 
     fn tool_schemas(&self) -> Vec<Value> {
-        let offered = self.calls.tools.offered().into_iter();
+        let offered = self.driver.tools.offered().into_iter();
         let is_active = |name: &String| self.context.active_tools.as_ref().is_none_or(|active| active.contains(name));
         let declare = |spec: &Spec| {
             let description = &description::of(spec, self.assignment.tools);
@@ -146,34 +147,29 @@ impl Turns<'_> {
     }
 
     fn ask(&mut self, turn: u64, system: &str, tools: &[Value]) -> Result<Message> {
-        let (model, stop) = (self.assignment.model, self.journal.hold.stop);
+        let (model, stop) = (self.assignment.model, self.driver.held.stop);
         let arguments = json!({ "turn": turn, "opening_sha256": (turn == 1).then(|| text::sha256(text::to_json(&self.context.messages))) });
-        let request = Call {
-            id: format!("model/turn-{turn}").into(),
-            kind: CallKind::Model,
-            operation: "model.request".into(),
-            tool: "model".into(),
-            arguments,
-            ..Call::default()
-        };
-        let mut entry = self.journal.next(request)?;
-        let max_tokens = if entry.is_answered() { None } else { self.reserve()? };
-        let request = Request { system, messages: &self.context.messages, tools, max_tokens };
+        let request =
+            Request { operation: "model.request".into(), ..Request::new(CallKind::Model, "model", arguments) };
+        let ticket = self.driver.start(request, Some(format!("model/turn-{turn}").into()))?;
+        let max_tokens = if self.driver.is_answered(ticket) { None } else { self.reserve()? };
+        let request = llm::Request { system, messages: &self.context.messages, tools, max_tokens };
         let body = model.body(&request);
         self.report.events.push(("model.payload".into(), model.measure(&request, &body)));
-        let call = if entry.is_answered() {
-            entry.call
-        } else {
-            entry.call.notes.spend = Some(Spend::UNKNOWN);
-            let reply = self.journal.dispatch(&mut entry, false, |_, _, _| model.send(&body, stop))?;
-            entry.call.notes.spend = Some(reply.spend);
-            self.journal.complete(entry, text::to_value(&Said { content: reply.content }))?
-        };
-        let spend = call.spend();
-        let content =
-            serde_json::from_value(call.result.unwrap_or_default()).map_or(Vec::new(), |said: Said| said.content);
+        if !self.driver.is_answered(ticket) {
+            self.driver.journal.notes(ticket).spend = Some(Spend::UNKNOWN);
+            self.driver.send_once(ticket, |permit, notes| {
+                model.send(permit, &body, stop).map(|reply| {
+                    notes.spend = Some(reply.spend);
+                    Payload::of(&StoredReply { content: reply.content })
+                })
+            })?;
+        }
+        let spend = self.driver.journal.call(ticket).spend();
+        let StoredReply { content } = self.driver.await_one(ticket)?.result.read()?;
         let message = Message { role: Role::Assistant, content, ..Message::default() };
-        (self.spent, self.report.iterations) = (self.spent.plus(spend), turn);
+        self.spent = self.spent.plus(spend);
+        self.report.iterations = turn;
         self.say(message.clone(), Some(spend)).map(|()| message)
     }
 
@@ -223,25 +219,22 @@ impl Turns<'_> {
             text.chars().filter(|c| c.is_ascii_alphanumeric() || "_-".contains(*c)).take(64).collect::<String>()
         };
         let operation =
-            format!("{}tool.{}", if self.calls.tools.harness.is_workbench { "" } else { "pipy." }, plain(name));
+            format!("{}tool.{}", if self.driver.tools.harness.is_workbench { "" } else { "pipy." }, plain(name));
         let mut step_id = plain(model_id);
         if !self.call_ids.insert(step_id.clone()) {
-            step_id = format!("{step_id}.{}", self.journal.cursor.position + 1);
+            step_id = format!("{step_id}.{}", self.driver.journal.cursor().position + 1);
         }
-        let entry = self.journal.next(Call {
-            id: format!("{operation}/{step_id}").into(),
-            operation,
-            ..ToolCalls::request(name, arguments.clone())
-        })?;
+        let id = format!("{operation}/{step_id}");
+        let ticket =
+            self.driver.start(Request { operation, ..tool_request(name, arguments.clone()) }, Some(id.into()))?;
         let interpreter = StepInterpreter {
-            hold: self.journal.hold,
+            held: self.driver.held,
             sandbox: self.assignment.sandbox,
             tools: self.assignment.tools,
             id: &step_id,
             values: &self.context.values,
         };
-        let call = self.calls.call(&mut self.journal, entry, Some(&interpreter))?;
-        let mut result: ToolResult = serde_json::from_value(call.result.unwrap_or_default()).unwrap_or_default();
+        let mut result: ToolResult = self.driver.call_tool(ticket, Some(&interpreter))?.result.read()?;
         let receipts = result.details["composition"]["calls"].as_array().into_iter().flatten();
         self.report.events.extend(receipts.map(|receipt| ("tool.composition".to_owned(), receipt.clone())));
 
@@ -266,7 +259,7 @@ impl Turns<'_> {
         )?;
         match result.details["program_state"]["writes"]
             .as_object()
-            .filter(|writes| call.tool == "python_program" && !writes.is_empty())
+            .filter(|writes| name == "python_program" && !writes.is_empty())
         {
             Some(writes) => {
                 self.context.store(writes);

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Context, Exit, arguments::Setting, output::Both};
 use crate::{
-    domain::{Code, Error, Result, task::Program},
+    domain::{Code, Error, Result, limit::Limit, task::Program},
     os::files,
     program::{self, check},
     tools::Toolbox,
@@ -43,7 +43,7 @@ impl Check {
 }
 
 pub fn refuse_if_flawed(context: &Context, program: &Program, tools: &Toolbox) -> Result<Option<Exit>> {
-    tools.limits.check(crate::domain::limits::Limit::Payload, program.source.len(), "the size of the code")?;
+    tools.limits.check(Limit::Payload, program.source.len(), "the size of the code")?;
     let findings = check::findings(program, &program::stubs(tools)?);
     if findings.is_empty() {
         return Ok(None);

@@ -9,7 +9,7 @@ use super::{
     output,
 };
 use crate::{
-    domain::{Code, Error, Result, limits::Limit},
+    domain::{Code, Error, Result, limit::Limit},
     executor::{Execution, ExecutionError, ExecutorBuilder, PathAccess, Request, Status, saved::SavedSession},
     os::files,
 };

@@ -12,18 +12,15 @@ use serde_json::Value;
 use super::{Context, Exit, arguments, output};
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Result,
-        call::Call,
-        error::WaitKind,
-        order::Author,
-        task::{Program, TaskStatus},
+        Cause, Code, Error, OrderId, Result, call::Call, error::WaitKind, order::Author, status::TaskStatus,
+        task::Program,
     },
-    journal,
+    driver,
     os::{self, crash, signals, stop::Stop},
     views::RunView,
     worker::{
         Observer, Options, Runner,
-        standalone::{ProgramRun, Taken},
+        standalone::{ChosenTask, ProgramRun},
     },
 };
 
@@ -60,11 +57,11 @@ impl Foreground {
         &self,
         context: &Context,
         runner: &Runner,
-        taken: Taken,
+        chosen: ChosenTask,
         program: Option<&Program>,
         style: Style,
     ) -> Result<Exit> {
-        let mut run = self.follow(context, runner, taken, program);
+        let mut run = self.follow(context, runner, chosen, program);
         run.ending = run.ending.map_err(|error| explain(runner, error));
         let printed = run.report.as_ref().map_or("", |report| &report.stdout);
         crash::point("before-print");
@@ -87,22 +84,28 @@ impl Foreground {
         Ok(Exit::Success)
     }
 
-    fn follow(&self, context: &Context, runner: &Runner, mut taken: Taken, program: Option<&Program>) -> ProgramRun {
+    fn follow(
+        &self,
+        context: &Context,
+        runner: &Runner,
+        mut chosen: ChosenTask,
+        program: Option<&Program>,
+    ) -> ProgramRun {
         loop {
             let bar = output::progress("{spinner} {elapsed} {pos} calls done {wide_msg}", 0);
             let progress = |done: u64, call: &Call| {
                 if !bar.is_hidden() {
                     bar.set_position(done);
-                    bar.set_message(output::one_line(&journal::describe(call), 200));
+                    bar.set_message(output::one_line(&driver::describe(call), 200));
                 }
             };
-            let run = taken.run(runner, program, Observer { stop: &Stop::default(), progress: &progress });
+            let run = chosen.run(runner, program, Observer { stop: &Stop::default(), progress: &progress });
             bar.finish_and_clear();
             match &run.ending {
                 Err(wait) if wait.code == Code::Waiting && !self.no_wait => {
-                    match wait_in_place(context, runner, &taken, wait.clone()) {
-                        Ok(retaken) => taken = retaken,
-                        Err(error) => return taken.ended(Err(error), run.report),
+                    match wait_in_place(context, runner, &chosen, wait.clone()) {
+                        Ok(retaken) => chosen = retaken,
+                        Err(error) => return chosen.ended(Err(error), run.report),
                     }
                 }
                 _ => return run,
@@ -112,8 +115,8 @@ impl Foreground {
 }
 
 /// Holds no lease meanwhile, so a worker may be the one that goes on.
-fn wait_in_place(context: &Context, runner: &Runner, taken: &Taken, wait: Error) -> Result<Taken> {
-    let (store, Taken { order_id, task_id, .. }) = (&runner.store, taken);
+fn wait_in_place(context: &Context, runner: &Runner, chosen: &ChosenTask, wait: Error) -> Result<ChosenTask> {
+    let (store, ChosenTask { order_id, task_id, .. }) = (&runner.store, chosen);
     let (typed, answers) = mpsc::channel();
     let Some(Cause::Wait { kind, call, .. }) = wait.cause().cloned() else { return Err(wait) };
     if kind != WaitKind::Approval {
@@ -146,7 +149,7 @@ fn wait_in_place(context: &Context, runner: &Runner, taken: &Taken, wait: Error)
         {
             match runner.take(order_id, task_id, None) {
                 Err(error) if error.code == Code::AlreadyRunning => {}
-                taken => return taken,
+                chosen => return chosen,
             }
         }
         std::thread::sleep(POLL);
@@ -163,7 +166,7 @@ pub fn explain(runner: &Runner, mut error: Error) -> Error {
     match error.cause() {
         Some(Cause::OpenCall(id)) => {
             let open = runner.store.unsettled_calls(&order_id).into_iter().flatten().find(|call| call.id == *id);
-            error.message.extend(open.map(|call| format!("\n  {}", journal::describe(&call))));
+            error.message.extend(open.map(|call| format!("\n  {}", driver::describe(&call))));
             error
         }
         Some(Cause::Exception { .. }) if runner.store.order(&order_id).is_ok_and(|order| !order.is_standalone) => {

@@ -90,7 +90,7 @@ impl Run {
             program,
             repo,
         };
-        let taken = runner.begin(&request).map_err(|error| foreground::explain(&runner, error))?;
-        self.foreground.finish(context, &runner, taken, None, Style::Value)
+        let chosen = runner.begin(&request).map_err(|error| foreground::explain(&runner, error))?;
+        self.foreground.finish(context, &runner, chosen, None, Style::Value)
     }
 }

@@ -7,12 +7,13 @@ use serde_json::{Map, Value};
 
 use super::{
     document::{Document, Strings},
-    policy::Action,
+    policy::PermissionRule,
     servers,
 };
 use crate::domain::{
     Result,
-    limits::{Limit, LimitOverrides, LimitSetting},
+    limit::Limit,
+    limits::{LimitOverrides, LimitSetting},
     text,
     tool_names::ToolName,
 };
@@ -153,15 +154,6 @@ pub struct ExecutionPolicy {
     blocked_categories: Vec<String>,
     pub permission_rules: Vec<PermissionRule>,
     config: Map<String, Value>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct PermissionRule {
-    pub tool: Option<String>,
-    pub pattern: Option<String>,
-    pub argument: Option<String>,
-    pub action: Action,
 }
 
 #[derive(Debug, Deserialize)]

@@ -6,10 +6,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    document::{Document, Strings},
-    harness_spec::PermissionRule,
-};
+use super::document::{Document, Strings};
 use crate::{
     domain::{
         Result,
@@ -87,6 +84,16 @@ struct RuleSpec {
     #[serde(alias = "argument_patterns")]
     arguments: BTreeMap<String, Strings>,
     message: Option<String>,
+}
+
+/// A rule as a harness writes it.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PermissionRule {
+    pub tool: Option<String>,
+    pub pattern: Option<String>,
+    pub argument: Option<String>,
+    pub action: Action,
 }
 
 /// The organization's layer, the project's, the harness's, and the order's.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Cause, Code, Error, OrderId, Remedy, named_enum};
+use super::{Cause, Code, Error, OrderId, Remedy, named_enum, remedy::Cap};
 
 named_enum! {
     Risk { Low = "low", Medium = "medium", High = "high", Critical = "critical" }
@@ -11,10 +11,6 @@ named_enum! {
 
 named_enum! {
     BudgetPhase { Admission = "admission", Completion = "completion" }
-}
-
-named_enum! {
-    Cap { Risk = "risk", Seconds = "seconds", Tokens = "tokens", Cost = "cost", ToolCalls = "tool-calls" }
 }
 
 /// Millionths of a US dollar.

@@ -1,10 +1,13 @@
 //! The one error type: a stable code, what happened, why, and what can be done about it.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{
-    CallId, OrderId, Remedy, Time, call::CallOutline, limits::HigherLimit, named_enum, order::OrderStatus,
-    task::TaskStatus,
+    CallId, OrderId, Remedy, Time,
+    limit::HigherLimit,
+    named_enum,
+    status::{OrderStatus, TaskStatus},
 };
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -43,6 +46,15 @@ named_enum! {
 
 named_enum! {
     WaitKind { Approval = "approval", Signal = "signal", Sleep = "sleep" }
+}
+
+/// A call in brief, with its arguments redacted.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CallOutline {
+    pub invocation_id: CallId,
+    pub tool: String,
+    pub arguments: Value,
+    pub line: u32,
 }
 
 /// What the code and the message leave out, for whoever has to act on an error.

@@ -58,6 +58,13 @@ id_type!(
     CallId
 );
 
+impl CallId {
+    /// The id of a batch's entry, by its index.
+    pub fn child(&self, at: usize) -> Self {
+        Self(format!("{self}/{}", at + 1))
+    }
+}
+
 /// For a field in which scripts expect `""` where there is no task.
 pub mod blank_for_none {
     use serde::{Deserialize, Deserializer, Serializer};

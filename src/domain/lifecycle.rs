@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 use super::{
     Cause, Code, Error, Remedy, Result, TaskId, Time,
     budget::{BudgetPhase, Usage},
-    order::{Author, Decision, Event, Order, OrderStatus},
-    task::{Holder, Lease, Task, TaskStatus},
+    order::{Author, Decision, Event, Order},
+    status::{OrderStatus, TaskStatus},
+    task::{Holder, Lease, Task},
 };
 
 /// A locked order, and the events that this transaction adds to it.

@@ -1,33 +1,18 @@
 //! The limits on one program, and the two named sets of them.
 
-use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
+use std::{collections::BTreeMap, str::FromStr, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Code, Error, Remedy, named_enum, text};
-
-named_enum! {
-    Limit {
-        Calls = "calls",
-        Parallel = "parallel",
-        Seconds = "seconds",
-        ComputeSeconds = "compute_seconds",
-        Memory = "memory",
-        Checkpoint = "checkpoint",
-        Payload = "payload",
-        Text = "text",
-        WorkspaceFiles = "workspace_files",
-        WorkspaceBytes = "workspace_bytes",
-    }
-}
+use super::{
+    Cause, Code, Error, Remedy,
+    limit::{HigherLimit, Limit, MIB},
+    named_enum, text,
+};
 
 named_enum! {
     Preset { Strict = "strict", Large = "large" }
 }
-
-const MIB: u64 = 1 << 20;
-/// Far above any real use, and low enough that sums and deadlines cannot overflow.
-const HIGHEST: u64 = 1 << 40;
 
 impl Limit {
     fn in_preset(self, preset: Preset) -> u64 {
@@ -44,35 +29,6 @@ impl Limit {
             Self::WorkspaceBytes => (256 * MIB, 4096 * MIB),
         };
         if preset == Preset::Strict { strict } else { large }
-    }
-
-    fn counts_bytes(self) -> bool {
-        matches!(self, Self::Memory | Self::Checkpoint | Self::Payload | Self::Text | Self::WorkspaceBytes)
-    }
-
-    fn show(self, value: u64) -> String {
-        if self.counts_bytes() && value.is_multiple_of(MIB) { format!("{}MiB", value / MIB) } else { value.to_string() }
-    }
-
-    pub fn parse_value(self, text: &str) -> Result<u64, String> {
-        let value = if self.counts_bytes() { parse_size::parse_size(text).ok() } else { text.parse().ok() };
-        let example = if self.counts_bytes() { "a size such as 64MiB" } else { "a whole number" };
-        value
-            .filter(|value| (1..=HIGHEST).contains(value))
-            .ok_or_else(|| format!("the limit `{self}` takes {example}, from 1 to {HIGHEST}, not `{text}`"))
-    }
-}
-
-/// A limit that was reached, with a value that has room.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct HigherLimit {
-    pub limit: Limit,
-    pub value: u64,
-}
-
-impl fmt::Display for HigherLimit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "--limit {}={}", self.limit, self.limit.show(self.value))
     }
 }
 

@@ -8,33 +8,8 @@ use serde_json::{Map, Value};
 use super::{
     Error, OrderId, TaskId, Time,
     budget::{Budget, Usage},
-    named_enum,
-    task::TaskStatus,
+    status::{OrderStatus, TaskStatus},
 };
-
-named_enum! {
-    #[derive(Default)]
-    OrderStatus {
-        #[default]
-        Draft = "draft",
-        Queued = "queued",
-        Running = "running",
-        Waiting = "waiting",
-        Blocked = "blocked",
-        Reviewing = "reviewing",
-        Checking = "checking",
-        Accepted = "accepted",
-        Rejected = "rejected",
-        Failed = "failed",
-        Cancelled = "cancelled",
-    }
-}
-
-impl OrderStatus {
-    pub fn is_terminal(self) -> bool {
-        matches!(self, Self::Accepted | Self::Rejected | Self::Failed | Self::Cancelled)
-    }
-}
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Order {

@@ -4,7 +4,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallId, OrderId, TaskId, budget::Cap, limits::HigherLimit};
+use super::{CallId, OrderId, TaskId, limit::HigherLimit};
+use crate::domain::named_enum;
+
+named_enum! {
+    Cap { Risk = "risk", Seconds = "seconds", Tokens = "tokens", Cost = "cost", ToolCalls = "tool-calls" }
+}
 
 /// One call, named in full.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -5,27 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Error, OrderId, TaskId, Time, budget::Risk, limits::LimitOverrides, named_enum};
-
-named_enum! {
-    #[derive(Default)]
-    TaskStatus {
-        #[default]
-        Pending = "pending",
-        Running = "running",
-        Waiting = "waiting",
-        Blocked = "blocked",
-        Succeeded = "succeeded",
-        Failed = "failed",
-        Cancelled = "cancelled",
-    }
-}
-
-impl TaskStatus {
-    pub fn is_terminal(self) -> bool {
-        matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled)
-    }
-}
+use super::{Error, OrderId, TaskId, Time, budget::Risk, limits::LimitOverrides, named_enum, status::TaskStatus};
 
 named_enum! {
     #[derive(Default)]

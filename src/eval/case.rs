@@ -2,11 +2,10 @@
 
 use std::{path::PathBuf, sync::Arc, time::Instant};
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Evaluation,
+    CaseResult, Evaluation,
     dataset::{Case, Work},
     grading::{self, Grade, Reply, Verdict},
     orders::{self, Prepared},
@@ -17,9 +16,9 @@ use crate::{
         budget::Spend,
         call::Call,
         order::{Artifact, Author},
-        task::TaskStatus,
+        status::TaskStatus,
     },
-    journal::{Hold, recheck},
+    driver::{HeldTask, recheck},
     os::{crash, stop::Stop},
     program::{self, Outcome, TaskOutput},
     store::{Completion, Reconciliation},
@@ -37,36 +36,6 @@ const STOPPERS: [Code; 7] = [
     Code::StoreUnavailable,
 ];
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct CaseResult {
-    pub id: String,
-    pub split: String,
-    pub digest: String,
-    pub verdict: Verdict,
-    /// Over all its attempts.
-    pub spend: Spend,
-    pub seconds: f64,
-    pub run_id: String,
-    pub content_chars: usize,
-    #[serde(skip)]
-    pub recovery: Option<&'static str>,
-    #[serde(skip)]
-    pub problem: Option<Error>,
-}
-
-impl CaseResult {
-    pub fn skipped(case: &Case, reason: &str) -> Self {
-        let verdict = Verdict::new(Grade::Skipped, "none", reason);
-        Self {
-            id: case.id.clone(),
-            split: case.split.to_string(),
-            digest: case.digest.clone(),
-            verdict,
-            ..Self::default()
-        }
-    }
-}
-
 /// The result, and the error that stops the evaluation if there is one.
 pub fn run(
     evaluation: &Evaluation,
@@ -80,8 +49,12 @@ pub fn run(
         Ok(result) => return (result, None),
         Err(error) => error,
     };
-    let stopped_after_effects =
-        runner.store.unsettled_calls(order_id).unwrap_or_default().into_iter().find(|call| call.task_id == task_id);
+    let stopped_after_effects = runner
+        .store
+        .unsettled_calls(order_id)
+        .unwrap_or_default()
+        .into_iter()
+        .find(|call| call.place.task_id == task_id);
     if let Some(failure) = stopped_after_effects.and_then(|call| call.notes.failure) {
         error = Error::new(Code::EffectsCommitted, format!("{failure} (after a tool with effects had run)"))
             .remedy(Remedy::RetryErrors);
@@ -134,7 +107,7 @@ fn settle(
         return Ok(CaseResult::skipped(case, "not run: the evaluation stopped at an earlier case"));
     }
     let is_error_after_effects =
-        |call: &Call| evaluation.retry_errors && call.task_id == *task_id && call.notes.failure.is_some();
+        |call: &Call| evaluation.retry_errors && call.place.task_id == *task_id && call.notes.failure.is_some();
     for call in store.unsettled_calls(order_id)?.into_iter().filter(is_error_after_effects) {
         let author = Author { actor: "evaluation".into(), reason: "--retry-errors".into() };
         store.reconcile(
@@ -153,8 +126,8 @@ fn settle(
     let (carried, copy) =
         (prepared.carried.get(&case.digest), evaluation.fresh_workspace.then(|| copy_dir(order_id, task_id)));
     let work =
-        |hold: Hold| attempt(runner, hold, case, carried, copy.as_ref()).unwrap_or_else(|error| Err(error).into());
-    let result = runner.hold(&claimed, Observer::quiet(&Stop::default()), work).result;
+        |held: HeldTask| attempt(runner, held, case, carried, copy.as_ref()).unwrap_or_else(|error| Err(error).into());
+    let result = runner.work_under_lease(&claimed, Observer::quiet(&Stop::default()), work).result;
     if result.is_ok() || !store.is_durable() {
         copy.iter().for_each(|dir| drop(std::fs::remove_dir_all(dir)));
     }
@@ -169,17 +142,17 @@ fn copy_dir(order_id: &OrderId, task_id: &TaskId) -> PathBuf {
 
 fn attempt(
     runner: &Runner,
-    hold: Hold,
+    held: HeldTask,
     case: &Case,
     carried: Option<&CaseResult>,
     copy: Option<&PathBuf>,
 ) -> Result<Outcome> {
-    let (order, task, began) = (&hold.claimed.order, &hold.claimed.task, Instant::now());
+    let (order, task, began) = (&held.claimed.order, &held.claimed.task, Instant::now());
     let mut tools = runner.toolbox(order, task)?;
     let (shared, limits) = (tools.workspace.clone(), tools.limits);
     let committed = |result: &CaseResult, completion: Completion| -> Result<Completion> {
         let workspace =
-            hold.store.is_durable().then(|| shared.manifest(&limits, &mut task.own_files.clone())).transpose()?;
+            held.store.is_durable().then(|| shared.manifest(&limits, &mut task.own_files.clone())).transpose()?;
         let artifact =
             Artifact::of_result(&result.verdict.reason, json!({ "case": case.id, "status": result.verdict.status }));
         Ok(Completion {
@@ -194,18 +167,18 @@ fn attempt(
     }
     if let Some(dir) = copy {
         // A case that goes on from its journal needs its copy as it left it.
-        let has_begun = hold.store.call_outlines(&order.id, &task.id)?.iter().any(|call| call.result_bytes > 0);
+        let has_begun = held.store.call_outlines(&order.id, &task.id)?.iter().any(|call| call.result_bytes() > 0);
         tools.workspace = Arc::new(shared.copied_to(dir, has_begun)?);
     }
     let outcome = match &case.work {
-        Work::Program(program) => program::run_task(hold, &runner.sandbox, &tools, program),
-        Work::Prompt { text, .. } => runner.converse(hold, &tools, text, ["evaluation-case", "evaluation.case"])?,
+        Work::Program(program) => program::run_task(held, &runner.sandbox, &tools, program),
+        Work::Prompt { text, .. } => runner.converse(held, &tools, text, ["evaluation-case", "evaluation.case"])?,
     };
     let (verdict, content_chars, completion) = match outcome.result {
         Ok(completion) => {
             let reply = reply_of(TaskOutput::read(&completion.result)?);
             (
-                grading::grade(&case.criteria, &reply, tools.workspace.root(), hold.stop)?,
+                grading::grade(&case.criteria, &reply, tools.workspace.root(), held.stop)?,
                 reply.text.chars().count(),
                 completion,
             )

@@ -5,10 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::grading::Criterion;
+use super::grading::{Criterion, composed};
 use crate::{
     config::document::{Document, Strings},
     domain::{Result, named_enum, task::Program, text, tool_result::Image},
@@ -184,4 +185,40 @@ fn case(spec: &CaseSpec, written: &Value, dir: &Path) -> Result<Case, (&'static 
         criteria: Criterion::all_of(spec)?,
         digest: text::json_digest(&json!([written, contents])),
     })
+}
+
+impl Criterion {
+    fn all_of(spec: &CaseSpec) -> Result<Vec<Self>, (&'static str, String)> {
+        let texts = |key, Strings(texts): Strings| match texts.is_empty() || texts.iter().any(String::is_empty) {
+            true => Err((key, "it is empty, so any reply would pass".to_owned())),
+            false => Ok(texts.iter().map(|text| composed(text)).collect::<Vec<_>>()),
+        };
+        let mut criteria = Vec::new();
+        if let Some(expected) = spec.expect_contains.clone() {
+            criteria.push(Self::Contains(texts("expect_contains", expected)?));
+        }
+        criteria.extend(spec.expect_equals.clone().map(Self::Equals));
+        if let Some(patterns) = spec.expect_regex.clone() {
+            let compiled =
+                texts("expect_regex", patterns)?.iter().map(|pattern| Regex::new(pattern)).collect::<Result<_, _>>();
+            criteria.push(Self::Matches(compiled.map_err(|cause| ("expect_regex", cause.to_string()))?));
+        }
+        if let Some(evaluator) = &spec.evaluator {
+            criteria.push(match (evaluator.kind.as_str(), &evaluator.expected) {
+                ("contains", expected) => Self::Contains(texts(
+                    "evaluator",
+                    Strings::deserialize(expected).map_err(|cause| ("evaluator", cause.to_string()))?,
+                )?),
+                ("decision", Value::Object(expected)) if !expected.is_empty() => Self::Decision(expected.clone()),
+                ("decision", _) => {
+                    return Err(("evaluator", "`expected` must map at least one key to its value".into()));
+                }
+                (other, _) => {
+                    return Err(("evaluator", text::unknown("evaluator type", other, &["contains", "decision"])));
+                }
+            });
+        }
+        criteria.extend(spec.check.clone().map(Self::Check));
+        Ok(criteria)
+    }
 }

@@ -8,9 +8,7 @@ use serde_json::{Map, Value};
 use tokio::process::Command;
 use unicode_normalization::UnicodeNormalization;
 
-use super::dataset::CaseSpec;
 use crate::{
-    config::document::Strings,
     domain::{Code, Error, Remedy, Result, named_enum, text},
     os::{
         process::{self, Exit},
@@ -64,45 +62,11 @@ pub struct Reply {
 }
 
 /// An accent may be one character or two, depending on who saved the text.
-fn composed(text: &str) -> String {
+pub fn composed(text: &str) -> String {
     text.nfc().collect()
 }
 
 impl Criterion {
-    pub fn all_of(spec: &CaseSpec) -> Result<Vec<Self>, (&'static str, String)> {
-        let texts = |key, Strings(texts): Strings| match texts.is_empty() || texts.iter().any(String::is_empty) {
-            true => Err((key, "it is empty, so any reply would pass".to_owned())),
-            false => Ok(texts.iter().map(|text| composed(text)).collect::<Vec<_>>()),
-        };
-        let mut criteria = Vec::new();
-        if let Some(expected) = spec.expect_contains.clone() {
-            criteria.push(Self::Contains(texts("expect_contains", expected)?));
-        }
-        criteria.extend(spec.expect_equals.clone().map(Self::Equals));
-        if let Some(patterns) = spec.expect_regex.clone() {
-            let compiled =
-                texts("expect_regex", patterns)?.iter().map(|pattern| Regex::new(pattern)).collect::<Result<_, _>>();
-            criteria.push(Self::Matches(compiled.map_err(|cause| ("expect_regex", cause.to_string()))?));
-        }
-        if let Some(evaluator) = &spec.evaluator {
-            criteria.push(match (evaluator.kind.as_str(), &evaluator.expected) {
-                ("contains", expected) => Self::Contains(texts(
-                    "evaluator",
-                    Strings::deserialize(expected).map_err(|cause| ("evaluator", cause.to_string()))?,
-                )?),
-                ("decision", Value::Object(expected)) if !expected.is_empty() => Self::Decision(expected.clone()),
-                ("decision", _) => {
-                    return Err(("evaluator", "`expected` must map at least one key to its value".into()));
-                }
-                (other, _) => {
-                    return Err(("evaluator", text::unknown("evaluator type", other, &["contains", "decision"])));
-                }
-            });
-        }
-        criteria.extend(spec.check.clone().map(Self::Check));
-        Ok(criteria)
-    }
-
     fn judge(&self, reply: &Reply, dir: &Path, stop: &Stop) -> Result<Verdict> {
         let whole: Vec<_> = [&reply.text].into_iter().chain(&reply.other_forms).map(|form| composed(form)).collect();
         let forms = || whole.iter().map(|form| form.trim());

@@ -1,6 +1,7 @@
 //! Evaluations: each case a task of an order, so that a finished case is never paid for twice.
 
 mod case;
+mod case_result;
 pub mod dataset;
 pub mod grading;
 pub mod junit;
@@ -16,7 +17,7 @@ use std::{
     time::Instant,
 };
 
-pub use self::case::CaseResult;
+pub use self::case_result::CaseResult;
 use self::{dataset::Case, orders::Prepared};
 use crate::{
     domain::{Code, Error, OrderId, Result},

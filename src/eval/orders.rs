@@ -11,13 +11,10 @@ use super::{
 use crate::{
     config::harness::{Harness, anchor},
     domain::{
-        Code, Error, OrderId, Remedy, Result, TaskId, Time,
-        call::Call,
-        order::Order,
-        task::{Task, TaskStatus},
+        Code, Error, OrderId, Remedy, Result, TaskId, Time, call::Call, order::Order, status::TaskStatus, task::Task,
         text,
     },
-    journal::baseline,
+    driver::baseline,
     store::{Created, NewOrder, NewTask, OrderKey},
     tools::Toolbox,
     worker::{self, Runner, guards},
@@ -158,7 +155,11 @@ fn origin(evaluation: &Evaluation, runner: &Runner, variants: &[Variant], on_wor
             store.tasks(&order.id)?.iter().filter(|task| task.claims > 0 && task.status != TaskStatus::Succeeded)
         {
             // That case may have changed the workspace itself, and has a check of its own.
-            if store.call_outlines(&order.id, &task.id)?.iter().any(|call| !call.replay_safe && call.dispatches > 0) {
+            if store
+                .call_outlines(&order.id, &task.id)?
+                .iter()
+                .any(|call| !call.is_replay_safe() && call.progress.sendings() > 0)
+            {
                 return Ok(origin_of(order));
             }
         }

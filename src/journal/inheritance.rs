@@ -1,15 +1,17 @@
-//! The calls that a fork may answer from its lineage.
+//! What a fork inherits from its lineage, and which of its requests that answers.
+//!
+//! The invariant: each inherited effect answers at most one request, and an equal request is never sent while an
+//! inherited effect is left to answer it. So the nth equal request gets the nth equal effect, wherever it now stands.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::Hold;
-use crate::{
-    domain::{
-        Result,
-        call::{Call, CallKind, CallNotes, CallStatus, Origin},
-    },
-    store::INHERITED,
+use crate::domain::{
+    call::{Call, CallEvent, CallKind, Notes},
+    tool_result::ToolResult,
 };
+
+/// The stream in which a fork keeps the calls of its lineage.
+pub const INHERITED: &str = "inherited";
 
 #[derive(Default)]
 pub struct Inheritance {
@@ -22,63 +24,80 @@ pub struct Inheritance {
 }
 
 impl Inheritance {
-    pub fn load(hold: Hold, stream: &str, mut prefix: u64) -> Result<Self> {
-        let lease = &hold.claimed.lease;
-        let inherited = hold.store.calls_after(&lease.order_id, &lease.task_id, INHERITED, 0, u64::MAX)?;
+    /// `own` is what the fork has recorded so far.
+    pub fn new(inherited: Vec<Call>, own: &[Call], mut prefix: u64) -> Self {
         let mut movable: HashMap<_, VecDeque<_>> = HashMap::new();
         for call in inherited.iter().filter(|call| call.outlasts_a_difference()) {
-            movable.entry(call.fingerprint()).or_default().push_back(call.position);
+            movable.entry(call.request.fingerprint()).or_default().push_back(call.place.position);
         }
-        let mut unused: HashMap<_, _> = inherited.into_iter().map(|call| (call.position, call)).collect();
-        for own in
-            hold.store.call_outlines(&lease.order_id, &lease.task_id)?.iter().filter(|call| call.stream == stream)
-        {
-            own.notes.reused_from.map(|position| unused.remove(&position));
-            if own.notes.reused_from != Some(own.position) {
+        let mut unused: HashMap<_, _> = inherited.into_iter().map(|call| (call.place.position, call)).collect();
+        for call in own {
+            if let Some(position) = call.reused_from() {
+                unused.remove(&position);
+            }
+            if call.reused_from() != Some(call.place.position) {
                 prefix = 0;
             }
         }
-        Ok(Self { unused, movable, prefix })
+        Self { unused, movable, prefix }
     }
 
-    /// The request, completed from the record if the record has it.
-    pub fn answer(&mut self, request: Call) -> Call {
+    /// Completes a new call from the record, and says whether the record had it.
+    pub(super) fn answer(&mut self, call: &mut Call) -> bool {
         if self.unused.is_empty() {
-            return request;
+            return false;
         }
-        // A failed read that the parent ended on is worth another try. An earlier one was caught, and acted on.
-        let holds = |recorded: &Call| {
-            let failed = recorded.kind == CallKind::Tool
-                && recorded.result.as_ref().is_some_and(|result| result["success"] == false);
-            recorded.is_same_request(&request) && !(failed && recorded.replay_safe && recorded.position == self.prefix)
-        };
-        let recorded = if request.position <= self.prefix && self.unused.get(&request.position).is_some_and(holds) {
-            self.unused.remove(&request.position)
-        } else {
-            self.prefix = 0;
-            let positions = self.movable.get_mut(&request.fingerprint());
-            positions.and_then(|positions| {
-                std::iter::from_fn(|| positions.pop_front()).find_map(|position| self.unused.remove(&position))
-            })
-        };
-        let Some(recorded) = recorded else { return request };
+        let Some(recorded) = self.take_in_place(call).or_else(|| self.take_equal(call)) else { return false };
+        call.terms = recorded.terms;
         // Its cost was counted where it ran.
-        let notes = CallNotes {
-            reused_from: Some(recorded.position),
-            spend: None,
-            lost_a_dispatch: false,
-            evidence: Vec::new(),
-            ..recorded.notes
-        };
-        Call {
-            status: CallStatus::Completed,
-            origin: Origin::Reused,
-            ended_at: Some(request.started_at),
-            result: recorded.result,
-            result_bytes: recorded.result_bytes,
-            replay_safe: recorded.replay_safe,
-            notes,
-            ..request
-        }
+        call.notes = Notes { spend: None, evidence: Vec::new(), ..recorded.notes };
+        let reuse = CallEvent::Reuse { recorded: recorded.progress.into(), position: recorded.place.position };
+        call.progress.apply(reuse).is_ok()
     }
+
+    fn take_in_place(&mut self, call: &Call) -> Option<Call> {
+        let position = call.place.position;
+        let recorded = self.unused.get(&position).filter(|_| position <= self.prefix)?;
+        // A failed read that the parent ended on is worth another try. An earlier one was caught, and acted on.
+        let is_worth_retrying = position == self.prefix && recorded.is_replay_safe() && has_failed(recorded);
+        if is_worth_retrying || !recorded.request.asks_the_same_as(&call.request) {
+            return None;
+        }
+        self.unused.remove(&position)
+    }
+
+    fn take_equal(&mut self, call: &Call) -> Option<Call> {
+        self.prefix = 0;
+        let positions = self.movable.get_mut(&call.request.fingerprint())?;
+        std::iter::from_fn(|| positions.pop_front()).find_map(|position| self.unused.remove(&position))
+    }
+}
+
+fn has_failed(call: &Call) -> bool {
+    let result = call.outcome().filter(|_| call.request.kind == CallKind::Tool).map(|outcome| &outcome.result);
+    result.is_some_and(|result| result.read::<ToolResult>().is_ok_and(|result| !result.success))
+}
+
+/// What a fork inherits: its parent's own `stream`, followed by all else of the lineage that must not happen twice.
+/// Also returns how long that first part is. Calls from the number `from_call` on are left out, to run afresh.
+pub fn bequest(parent: Vec<Call>, successors: Vec<Call>, stream: &str, from_call: Option<u64>) -> (Vec<Call>, u64) {
+    let completed = parent.into_iter().filter(|call| call.outcome().is_some());
+    let (mut own, mut others): (Vec<_>, Vec<_>) = completed.partition(|call| call.place.stream == stream);
+    // What the parent reused is in its own stream already.
+    let reused: HashSet<_> = own.iter().filter_map(Call::reused_from).collect();
+    others.retain(|call| !(call.place.stream == INHERITED && reused.contains(&call.place.position)));
+    let ran_in_successor =
+        |call: &Call| call.place.stream != INHERITED && call.outcome().is_some() && call.reused_from().is_none();
+    others.extend(successors.into_iter().filter(ran_in_successor));
+    others.retain(Call::outlasts_a_difference);
+    if let Some(number) = from_call {
+        let mut numbered = own.iter().enumerate().filter(|(_, call)| call.request.is_numbered());
+        let first_afresh = numbered.nth(number as usize - 1).map_or(own.len(), |(at, _)| at);
+        // Another copy of a call that is to run afresh would answer it.
+        let afresh: HashSet<_> = own.drain(first_afresh..).map(|call| call.request.fingerprint()).collect();
+        others.retain(|call| !afresh.contains(&call.request.fingerprint()));
+    }
+    let prefix = own.len() as u64;
+    own.append(&mut others);
+    (own, prefix)
 }

@@ -1,45 +1,36 @@
-//! The one path from a request to its outcome: replay what is recorded, and commit what is new.
+//! The journal of one stream, with no store, clock or thread: which calls are recorded, which are under way, what must
+//! be committed next, and in which order outcomes reach the program.
+//!
+//! A replay takes the path of the run that it replays. A program's next request depends only on its code, its input,
+//! and the outcomes that it has had, in their order. The journal holds each outcome, and the turn in which each
+//! overlapping one was delivered; and a turn is committed no later than any request that follows it. So whatever was
+//! committed is asked for again, in the same place.
 
-pub mod baseline;
-mod dispatch;
 mod inheritance;
-pub mod recheck;
-mod scratch;
-mod tool_calls;
+#[cfg(test)]
+mod tests;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use self::inheritance::Inheritance;
-pub use self::{
-    scratch::Scratch,
-    tool_calls::{Child, ToolCalls, children},
-};
-use crate::{
-    domain::{
-        Cause, Code, Error, Remedy, Result,
-        call::{Call, CallKind, CallOutline, CallStatus},
-        text::{self, to_json},
-    },
-    os::{self, secrets, stop::Stop},
-    store::{Beginning, Claimed, JournalWrite, Store},
+pub use self::inheritance::{INHERITED, Inheritance, bequest};
+use crate::domain::{
+    CallId, Payload, Result, TaskId, Time,
+    call::{Call, CallEvent, CallKind, CallStatus, Notes, Place, Progress, Request, Screening, Stamp, Terms},
+    safety::Safety,
+    text,
 };
 
-/// Recorded calls are read this many at a time.
-const PAGE: u64 = 64;
-/// Entries that need no commit of their own are written at least this often.
-const MOST_DEFERRED: usize = 1_000;
-
-/// A task while a worker holds it.
-#[derive(Clone, Copy)]
-pub struct Hold<'a> {
-    pub store: &'a Store,
-    pub claimed: &'a Claimed,
-    pub stop: &'a Stop,
-    /// Told the number of calls done, and the one that begins.
-    pub progress: &'a (dyn Fn(u64, &Call) + Sync),
+/// Whose journal it is.
+#[derive(Clone)]
+pub struct Owner {
+    /// Keeps this journal's idempotency keys apart from all others'.
+    pub key_scope: String,
+    pub task_id: TaskId,
+    pub stream: String,
+    pub attempt: u32,
+    pub worker_id: String,
 }
 
 /// How far a run has come. A checkpoint holds one.
@@ -50,236 +41,364 @@ pub struct Cursor {
     pub numbered: u64,
     /// Calls as the limit counts them: each child of a batch, and no retry.
     pub charged: u64,
+    /// How often overlapping calls have been delivered.
+    pub turns: u64,
 }
 
-pub struct Journal<'a> {
-    pub hold: Hold<'a>,
-    pub stream: String,
-    pub cursor: Cursor,
-    /// Stops at the first call that would run.
-    pub dry_run: bool,
-    /// Goes with the next commit.
-    pub beginning: Option<Beginning>,
+/// A call that has started, until it is delivered. It holds the call's position.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Ticket(u64);
+
+/// The right to send one call once. Only the journal makes one, and for a call that reaches outside, only when its
+/// intent is committed.
+#[derive(Debug)]
+pub struct Permit {
+    ticket: Ticket,
+    safety: Safety,
+    key: String,
+}
+
+impl Permit {
+    pub fn ticket(&self) -> Ticket {
+        self.ticket
+    }
+
+    pub fn safety(&self) -> Safety {
+        self.safety
+    }
+
+    /// The idempotency key, which is the same on every sending.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+}
+
+/// What the program is blocked on.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Awaited {
+    One(Ticket),
+    /// Whichever of its overlapping calls finish.
+    Any,
+}
+
+pub struct Delivery {
+    pub id: CallId,
+    pub result: Payload,
+}
+
+/// The run asked for something else than the journal has in that place.
+#[derive(Debug)]
+pub struct Departure {
+    /// `None` is a gap.
+    pub recorded: Option<Call>,
+    pub asked: Call,
+}
+
+/// One commit.
+pub struct Batch<'a> {
+    pub stream: &'a str,
+    /// The last position that the writer knows of. Another value means another copy is running.
+    pub revision: u64,
+    pub appended: Vec<&'a Call>,
+    /// Calls that are there already, each with the status that it must still have.
+    pub updated: Vec<(&'a Call, CallStatus)>,
+    /// Tool calls to reserve against the order's budget.
+    pub charge: u64,
+}
+
+struct Slot {
+    call: Call,
+    /// Its status in the store, once it is there.
+    stored: Option<CallStatus>,
+    unpaid: u64,
+    /// What to go back to if the store refuses the commit that would pay for it.
+    before_paying: Option<Progress>,
+    is_delivered: bool,
+}
+
+pub struct Journal {
+    owner: Owner,
+    cursor: Cursor,
     /// The last position in the store.
     revision: u64,
+    /// Recorded calls that the run has yet to ask for.
     ahead: VecDeque<Call>,
-    deferred: Vec<Call>,
+    /// Calls that are not yet both delivered and committed.
+    slots: BTreeMap<Ticket, Slot>,
+    changed: BTreeSet<Ticket>,
+    /// Those that get a permit from the next commit.
+    intended: Vec<Ticket>,
+    /// Those that can be delivered, by their recorded turn.
+    finished: BTreeSet<(Option<u64>, Ticket)>,
     inheritance: Inheritance,
 }
 
-/// One request on its way through the journal, with what must be committed along with it.
-pub struct Entry {
-    pub call: Call,
-    /// Its status in the store, once it is there.
-    pub stored: Option<CallStatus>,
-    pub checkpoint: Option<Vec<u8>>,
-    pub manifest: Option<Vec<u8>>,
-    pub signal: Option<(String, u64)>,
-    unpaid: u64,
-}
-
-impl Entry {
-    pub fn is_answered(&self) -> bool {
-        self.call.status == CallStatus::Completed
-    }
-
-    /// Answered from a fork's lineage, and not yet in its own journal.
-    pub fn is_inherited(&self) -> bool {
-        self.is_answered() && self.stored.is_none()
-    }
-}
-
-impl<'a> Journal<'a> {
-    pub fn open(hold: Hold<'a>, stream: String) -> Result<Self> {
-        let lease = &hold.claimed.lease;
-        let revision = hold.store.revision(&lease.order_id, &lease.task_id, &stream)?;
-        let (ahead, deferred, inheritance) = Default::default();
-        Ok(Self {
-            hold,
-            stream,
+impl Journal {
+    pub fn new(owner: Owner, revision: u64) -> Self {
+        Self {
+            owner,
             cursor: Cursor::default(),
-            dry_run: false,
-            beginning: None,
             revision,
-            ahead,
-            deferred,
-            inheritance,
-        })
+            ahead: VecDeque::new(),
+            slots: BTreeMap::new(),
+            changed: BTreeSet::new(),
+            intended: Vec::new(),
+            finished: BTreeSet::new(),
+            inheritance: Inheritance::default(),
+        }
     }
 
-    /// Lets a fork answer from its lineage. The first `prefix` calls there still hold in their order.
-    pub fn inherit(&mut self, prefix: u64) -> Result<()> {
-        self.inheritance = Inheritance::load(self.hold, &self.stream, prefix)?;
-        Ok(())
+    pub fn inherit(&mut self, inheritance: Inheritance) {
+        self.inheritance = inheritance;
+    }
+
+    /// Goes on from a checkpoint.
+    pub fn skip_to(&mut self, cursor: Cursor) {
+        self.cursor = cursor;
+    }
+
+    pub fn stream(&self) -> &str {
+        &self.owner.stream
+    }
+
+    pub fn cursor(&self) -> Cursor {
+        self.cursor
     }
 
     pub fn revision(&self) -> u64 {
         self.revision
     }
 
-    /// The recorded entry for the next request, or a new one. An empty id is filled in.
-    pub fn next(&mut self, mut request: Call) -> Result<Entry> {
-        self.hold.stop.check()?;
-        let is_numbered = request.is_numbered();
-        let done = self.cursor.charged;
+    pub fn is_replaying(&self) -> bool {
+        self.cursor.position < self.revision
+    }
+
+    /// Whether the next request needs records that have not been handed to `read_ahead`.
+    pub fn lacks_records(&self) -> bool {
+        self.is_replaying() && self.ahead.is_empty()
+    }
+
+    /// Takes the recorded calls that follow the cursor.
+    pub fn read_ahead(&mut self, recorded: Vec<Call>) {
+        self.ahead = recorded.into();
+    }
+
+    /// Finds the request in the record, or else in a fork's inheritance, or else makes a new call of it.
+    pub fn start(&mut self, request: Request, id: Option<CallId>, now: Time) -> Result<Ticket, Box<Departure>> {
+        let was_recorded = self.is_replaying();
         self.cursor.position += 1;
-        self.cursor.numbered += u64::from(is_numbered);
+        self.cursor.numbered += u64::from(request.is_numbered());
         self.cursor.charged += request.charge;
-        let (lease, position) = (&self.hold.claimed.lease, self.cursor.position);
-        let entry =
-            |stored, call: Call| Entry { call, stored, checkpoint: None, manifest: None, signal: None, unpaid: 0 };
-        if position <= self.revision {
-            if self.ahead.is_empty() {
-                self.ahead = self
-                    .hold
-                    .store
-                    .calls_after(&lease.order_id, &lease.task_id, &self.stream, position - 1, PAGE)?
-                    .into();
+        let ticket = Ticket(self.cursor.position);
+        let mut call = self.new_call(request, id, now);
+        let mut stored = None;
+        if was_recorded {
+            match self.ahead.pop_front() {
+                Some(recorded) if recorded.request.asks_the_same_as(&call.request) => call = recorded,
+                recorded => return Err(Departure { recorded, asked: call }.into()),
             }
-            return match self.ahead.pop_front() {
-                Some(recorded) if recorded.is_same_request(&request) => Ok(entry(Some(recorded.status), recorded)),
-                recorded => Err(self.departure(recorded.as_ref(), &format!("asks for {}", describe(&request)))),
-            };
+            stored = Some(call.status());
+        } else if self.inheritance.answer(&mut call) {
+            self.changed.insert(ticket);
         }
-        if request.id.is_empty() {
-            let (name, number) =
-                if is_numbered { ("call", self.cursor.numbered) } else { (request.kind.name(), position) };
-            request.id = format!("{}/{name}-{number}", self.stream).into();
-        }
-        let call = Call {
-            task_id: lease.task_id.clone(),
-            stream: self.stream.clone(),
-            position,
-            attempt: self.hold.claimed.task.attempts,
-            worker_id: lease.worker_id.clone(),
-            started_at: os::now(),
-            ..request
-        };
-        let call = self.inheritance.answer(call);
-        if call.status != CallStatus::Completed && !matches!(call.kind, CallKind::Reading | CallKind::Function) {
-            if self.dry_run {
-                return Err(Error::new(Code::Waiting, "a dry run ends here").because(Cause::WouldRun(outline(&call))));
-            }
-            (self.hold.progress)(done, &call);
-        }
-        Ok(entry(None, call))
+        self.slots.insert(ticket, Slot { call, stored, unpaid: 0, before_paying: None, is_delivered: false });
+        self.note_if_finished(ticket);
+        Ok(ticket)
     }
 
-    /// Commits an outcome that took no dispatch, unless the entry is answered already.
-    pub fn answer(&mut self, mut entry: Entry, outcome: Value) -> Result<Call> {
-        if entry.is_answered() {
-            return self.accept(entry);
+    fn new_call(&self, request: Request, id: Option<CallId>, now: Time) -> Call {
+        let Owner { task_id, stream, .. } = &self.owner;
+        let Cursor { position, numbered, .. } = self.cursor;
+        let id = id.unwrap_or_else(|| match request.is_numbered() {
+            true => format!("{stream}/call-{numbered}").into(),
+            false => format!("{stream}/{}-{position}", request.kind).into(),
+        });
+        // Until admission says otherwise, anything that can be sent is unsafe.
+        let safety = if request.is_of_the_moment() { Safety::Local } else { Safety::Once };
+        Call {
+            id,
+            place: Place { task_id: task_id.clone(), stream: stream.clone(), position },
+            request,
+            progress: Progress::new(safety, self.stamp(now)),
+            terms: Terms::default(),
+            notes: Notes::default(),
         }
-        entry.unpaid = entry.call.charge;
-        entry.call.replay_safe = true;
-        self.complete(entry, outcome)
     }
 
-    /// Takes an answered entry as it is.
-    pub fn accept(&mut self, entry: Entry) -> Result<Call> {
-        if entry.is_inherited() { self.defer(entry.call) } else { Ok(entry.call) }
+    fn stamp(&self, at: Time) -> Stamp {
+        Stamp { attempt: self.owner.attempt, worker_id: self.owner.worker_id.clone(), at }
     }
 
-    /// A reading of the clock or of entropy. Nothing outside has seen it until the next commit, which includes it.
-    pub fn reading(&mut self, name: &str, arguments: Value, read: impl FnOnce() -> Value) -> Result<Value> {
-        let request =
-            Call { kind: CallKind::Reading, tool: name.into(), arguments, replay_safe: true, ..Call::default() };
-        let entry = self.next(request)?;
-        let call = match entry.is_answered() {
-            true => self.accept(entry)?,
-            false => self.defer(Call { status: CallStatus::Completed, result: Some(read()), ..entry.call })?,
-        };
-        Ok(call.result.unwrap_or_default())
+    pub fn call(&self, ticket: Ticket) -> &Call {
+        &self.slots[&ticket].call
     }
 
-    /// Records that a call waits, and is not sent.
-    pub fn park(&mut self, entry: &mut Entry) -> Result<()> {
-        entry.call.status = CallStatus::Parked;
-        self.commit(entry)
+    pub fn is_stored(&self, ticket: Ticket) -> bool {
+        self.slots[&ticket].stored.is_some()
     }
 
-    /// Refuses a run that ends before it has made all the calls that are recorded.
-    pub fn require_replayed(&mut self) -> Result<()> {
-        if self.cursor.position >= self.revision {
-            return Ok(());
+    pub fn set_terms(&mut self, ticket: Ticket, terms: Terms) {
+        self.change(ticket).call.terms = terms;
+    }
+
+    pub fn notes(&mut self, ticket: Ticket) -> &mut Notes {
+        &mut self.change(ticket).call.notes
+    }
+
+    fn change(&mut self, ticket: Ticket) -> &mut Slot {
+        self.changed.insert(ticket);
+        self.slots.get_mut(&ticket).expect("a ticket is not used after its delivery")
+    }
+
+    pub fn apply(&mut self, ticket: Ticket, event: CallEvent) -> Result<()> {
+        let is_paid_for = matches!(event, CallEvent::Send { .. } | CallEvent::Resolve { .. });
+        let slot = self.change(ticket);
+        let before = is_paid_for.then(|| slot.call.progress.clone());
+        slot.call.progress.apply(event)?;
+        if let Some(before) = before {
+            slot.unpaid += slot.call.request.charge;
+            slot.before_paying.get_or_insert(before);
         }
-        let lease = &self.hold.claimed.lease;
-        let next =
-            self.hold.store.calls_after(&lease.order_id, &lease.task_id, &self.stream, self.cursor.position, 1)?;
-        Err(self.departure(next.first(), "ends"))
-    }
-
-    pub fn flush(&mut self) -> Result<()> {
-        if self.deferred.is_empty() && self.beginning.is_none() {
-            return Ok(());
-        }
-        let write = JournalWrite {
-            stream: &self.stream,
-            revision: self.revision,
-            beginning: self.beginning.as_ref(),
-            appended: &self.deferred,
-            ..JournalWrite::default()
-        };
-        self.hold.store.write_journal(&self.hold.claimed.lease, &write)?;
-        self.beginning = None;
-        self.revision += self.deferred.drain(..).len() as u64;
+        self.note_if_finished(ticket);
         Ok(())
     }
 
-    fn defer(&mut self, call: Call) -> Result<Call> {
-        self.deferred.push(call.clone());
-        if self.deferred.len() >= MOST_DEFERRED {
-            self.flush()?;
+    fn note_if_finished(&mut self, ticket: Ticket) {
+        if let Some(outcome) = self.call(ticket).outcome().filter(|outcome| outcome.screening == Screening::Passed) {
+            self.finished.insert((outcome.turn, ticket));
         }
-        Ok(call)
     }
 
-    fn commit(&mut self, entry: &mut Entry) -> Result<()> {
-        let deferred = self.deferred.len();
-        if entry.stored.is_none() {
-            self.deferred.push(std::mem::take(&mut entry.call));
-        }
-        let write = JournalWrite {
-            stream: &self.stream,
-            revision: self.revision,
-            beginning: self.beginning.as_ref(),
-            appended: &self.deferred,
-            updated: entry.stored.map(|status| (&entry.call, status)),
-            charge: entry.unpaid,
-            checkpoint: entry.checkpoint.as_deref(),
-            manifest: entry.manifest.as_deref(),
-            signal: entry.signal.as_ref().map(|(name, sequence)| (name.as_str(), *sequence)),
-        };
-        let (written, appended) =
-            (self.hold.store.write_journal(&self.hold.claimed.lease, &write), self.deferred.len());
-        if let Some(call) = self.deferred.drain(deferred..).next() {
-            entry.call = call;
-        }
-        written?;
-        self.beginning = None;
-        self.deferred.clear();
-        self.revision += appended as u64;
-        (entry.stored, entry.checkpoint, entry.unpaid) = (Some(entry.call.status), None, 0);
+    /// Records the intent to send a call. Its permit comes from the next commit.
+    pub fn intend(&mut self, ticket: Ticket, safety: Safety, now: Time) -> Result<()> {
+        self.apply(ticket, CallEvent::Send { safety, stamp: self.stamp(now) })?;
+        self.intended.push(ticket);
         Ok(())
     }
 
-    fn departure(&self, recorded: Option<&Call>, now: &str) -> Error {
-        let recorded = recorded.map_or("a gap".to_owned(), |call| format!("{} as {}", call.id, describe(call)));
-        Error::new(Code::Drift, format!("the run departs from its journal, which has {recorded}; now it {now}"))
-            .remedy(Remedy::UndoOrFork(self.hold.claimed.order.id.clone()))
+    /// The permit for a call that is free and has no effect. Its intent shares the commit of its outcome.
+    pub fn permit_locally(&mut self, ticket: Ticket, now: Time) -> Result<Permit> {
+        self.apply(ticket, CallEvent::Send { safety: Safety::Local, stamp: self.stamp(now) })?;
+        Ok(Permit { ticket, safety: Safety::Local, key: String::new() })
     }
-}
 
-/// The tool and its arguments, redacted and short.
-pub fn describe(call: &Call) -> String {
-    format!("{} {}", call.label(), text::abbreviate(&to_json(&secrets::redact_json(call.shown_arguments())), 200))
-}
+    pub fn uncommitted(&self) -> usize {
+        self.changed.len()
+    }
 
-pub fn outline(call: &Call) -> CallOutline {
-    CallOutline {
-        invocation_id: call.id.clone(),
-        tool: call.label(),
-        arguments: secrets::redact_json(call.shown_arguments()),
-        line: call.line,
+    pub fn has_intents(&self) -> bool {
+        !self.intended.is_empty()
+    }
+
+    /// Sent calls of which this journal knows more than the store does. That knowledge exists nowhere else.
+    pub fn uncommitted_fates(&self) -> impl Iterator<Item = &Call> {
+        let changed = self.changed.iter().map(|ticket| &self.slots[ticket]);
+        changed
+            .filter(|slot| slot.stored == Some(CallStatus::Intent) && slot.call.status() != CallStatus::Intent)
+            .map(|slot| &slot.call)
+    }
+
+    /// Hands `write` all that has changed, to commit as one. If it succeeds, the intended calls may be sent.
+    pub fn commit(&mut self, write: impl FnOnce(&Batch) -> Result<()>) -> Result<Vec<Permit>> {
+        // The stream has no gaps, so a new call goes with any that comes after it.
+        let last = self.changed.last().map_or(0, |ticket| ticket.0).max(self.revision);
+        let new = self.slots.range(Ticket(self.revision + 1)..Ticket(last + 1));
+        self.changed.extend(new.map(|(ticket, _)| *ticket));
+        let mut batch = Batch {
+            stream: &self.owner.stream,
+            revision: self.revision,
+            appended: Vec::new(),
+            updated: Vec::new(),
+            charge: 0,
+        };
+        for slot in self.changed.iter().map(|ticket| &self.slots[ticket]) {
+            batch.charge += slot.unpaid;
+            match slot.stored {
+                Some(status) => batch.updated.push((&slot.call, status)),
+                None => batch.appended.push(&slot.call),
+            }
+        }
+        write(&batch)?;
+        self.revision = last;
+        for ticket in std::mem::take(&mut self.changed) {
+            let slot = self.slots.get_mut(&ticket).expect("a changed call has a slot");
+            slot.stored = Some(slot.call.status());
+            slot.unpaid = 0;
+            slot.before_paying = None;
+            if slot.is_delivered {
+                self.slots.remove(&ticket);
+            }
+        }
+        Ok(std::mem::take(&mut self.intended).into_iter().map(|ticket| self.permit(ticket)).collect())
+    }
+
+    fn permit(&self, ticket: Ticket) -> Permit {
+        let Owner { key_scope, task_id, stream, .. } = &self.owner;
+        let key = text::sha256(text::to_json(&(key_scope, task_id, stream, ticket.0)))[..32].to_owned();
+        Permit { ticket, safety: self.call(ticket).progress.safety(), key }
+    }
+
+    /// For a run that stops: takes back what was neither committed nor seen, so that the rest can be committed.
+    pub fn withdraw(&mut self) {
+        self.intended.clear();
+        for slot in self.slots.values_mut() {
+            if let Some(before) = slot.before_paying.take() {
+                slot.call.progress = before;
+                slot.unpaid = 0;
+            }
+        }
+        while let Some(last) = self.slots.last_entry()
+            && last.get().stored.is_none()
+            && last.get().call.status() == CallStatus::Retry
+        {
+            self.changed.remove(&last.remove_entry().0);
+        }
+    }
+
+    /// The calls that the program gets next, if any can be delivered. A recorded turn comes before any new one.
+    pub fn choose(&mut self, awaited: Awaited) -> Result<Vec<Ticket>> {
+        let in_turn = |turn| {
+            Vec::from_iter(self.finished.range((turn, Ticket(0))..=(turn, Ticket(u64::MAX))).map(|(_, ticket)| *ticket))
+        };
+        if let Awaited::One(ticket) = awaited {
+            return Ok(Vec::from_iter(self.finished.remove(&(None, ticket)).then_some(ticket)));
+        }
+        let turn = self.cursor.turns + 1;
+        let mut chosen = in_turn(Some(turn));
+        if chosen.is_empty() {
+            chosen = in_turn(None);
+            for ticket in &chosen {
+                self.finished.remove(&(None, *ticket));
+                self.apply(*ticket, CallEvent::Deliver { turn })?;
+            }
+        }
+        for ticket in &chosen {
+            self.finished.remove(&(Some(turn), *ticket));
+        }
+        self.cursor.turns += u64::from(!chosen.is_empty());
+        Ok(chosen)
+    }
+
+    /// Whether the program must not see this outcome before a commit. Nothing outside knows of a reading, and an
+    /// inherited outcome is on disk already, so those can go with whatever is committed next.
+    pub fn needs_commit(&self, ticket: Ticket) -> bool {
+        let call = self.call(ticket);
+        self.changed.contains(&ticket) && call.request.kind != CallKind::Reading && call.reused_from().is_none()
+    }
+
+    /// Gives up a chosen call's outcome, and with it the ticket.
+    pub fn deliver(&mut self, ticket: Ticket) -> Delivery {
+        assert!(!self.needs_commit(ticket), "an outcome is committed before it is delivered");
+        let call = self.call(ticket);
+        let result = call.outcome().expect("a chosen call is done").result.clone();
+        let delivery = Delivery { id: call.id.clone(), result };
+        if self.changed.contains(&ticket) {
+            let slot = self.change(ticket);
+            slot.is_delivered = true;
+            slot.before_paying = None;
+        } else {
+            self.slots.remove(&ticket);
+        }
+        delivery
     }
 }

@@ -19,6 +19,7 @@ use crate::{
         call::Dispatched,
         text::{self, json_size},
     },
+    journal::Permit,
     os::{self, http::describe, secrets, stop::Stop},
 };
 
@@ -72,7 +73,7 @@ impl Model {
         })
     }
 
-    pub fn send(&self, body: &Value, stop: &Stop) -> Dispatched<Reply> {
+    pub fn send(&self, _: &Permit, body: &Value, stop: &Stop) -> Dispatched<Reply> {
         let mut backoff = BACKOFF.into_iter();
         loop {
             let watch = stop.watch_cancellation();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use rmcp::model::{ClientRequest, ListPromptsRequest, ListResourcesRequest, ListToolsRequest, PaginatedRequestParams};
 use serde_json::{Value, json};
 
-use super::connection::Failure;
+use super::failure::Failure;
 use crate::domain::{named_enum, schema::Schema, text};
 
 const MOST_PAGES: usize = 1_000;

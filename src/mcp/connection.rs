@@ -17,10 +17,10 @@ use rmcp::{
 };
 use serde_json::Value;
 
-use super::{Catalog, Kind, Request, catalog, http, stdio, unavailable};
+use super::{Catalog, Kind, Request, catalog, failure::Failure, http, stdio, unavailable};
 use crate::{
     config::servers::Server,
-    domain::{Cause, Code, Error, Result, text},
+    domain::{Cause, Code, Result, text},
     os::{secrets, stop::Watch},
 };
 
@@ -28,15 +28,6 @@ use crate::{
 const GRACE: Duration = Duration::from_millis(200);
 
 const LAST_WITH_HANDSHAKE: ProtocolVersion = ProtocolVersion::V_2025_11_25;
-
-pub enum Failure {
-    /// The server answered with an error.
-    Refused(String),
-    /// The request provably did not run.
-    Unsent(Error),
-    /// Nobody knows whether it ran.
-    Lost(String),
-}
 
 enum Link {
     Process(Box<stdio::Process>),

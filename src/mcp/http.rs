@@ -20,7 +20,7 @@ use rmcp::{
 };
 use sse_stream::Sse;
 
-use super::{auth, connection::Failure, unavailable};
+use super::{auth, failure::Failure, unavailable};
 use crate::{
     config::servers::Server,
     domain::{Error, Result, text},

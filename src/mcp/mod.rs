@@ -3,6 +3,7 @@
 pub mod auth;
 mod catalog;
 mod connection;
+mod failure;
 mod http;
 mod results;
 mod stdio;
@@ -15,7 +16,7 @@ use std::{
 use serde_json::{Map, Value};
 
 pub use self::catalog::{Capability, Catalog, Kind};
-use self::connection::{Connection, Failure};
+use self::{connection::Connection, failure::Failure};
 use crate::{
     config::servers::Server,
     domain::{

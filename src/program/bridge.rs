@@ -10,12 +10,13 @@ use crate::{
         Cause, Code, Error, OrderId,
         budget::Budget,
         call::Dispatched,
-        limits::{Limit, Limits, Preset},
+        limit::Limit,
+        limits::{Limits, Preset},
         task::Program,
         text,
         tool_result::{ToolErrorKind, ToolResult},
     },
-    journal::Scratch,
+    driver::Scratch,
     os::{self, stop::Stop},
     sandbox::Sandbox,
     tools::{Caller, Snippet, Toolbox},
@@ -63,9 +64,9 @@ pub fn run(sandbox: &Sandbox, tools: &Toolbox, snippet: &Snippet, id: &str, stop
         Error::new(Code::LimitReached, format!("TimeoutError: the snippet ran for over {seconds} s")),
     );
     let mode = Mode::Bridge { has_functions: is_enabled() };
-    let hold = scratch.hold(&own_stop);
+    let held = scratch.held(&own_stop);
     let Attempt { ending, report, .. } =
-        Run { hold, sandbox, tools: &tools, program: &program, mode, stored_values: &|| Ok(Map::new()) }.execute();
+        Run { held, sandbox, tools: &tools, program: &program, mode, stored_values: &|| Ok(Map::new()) }.execute();
     let result = match ending {
         Ok(finished) => ToolResult::text(text::abbreviate(&finished.product.output, OUTPUT_CHARACTERS)),
         Err(error) if error.code == Code::UnknownOutcome || error.withholds_effect => {

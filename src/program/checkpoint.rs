@@ -6,11 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    domain::{
-        Result,
-        limits::{Limit, Limits},
-        text,
-    },
+    domain::{Result, limit::Limit, limits::Limits, text},
     journal::Cursor,
     sandbox::{Printed, Sandbox, Session},
 };

@@ -1,7 +1,7 @@
 //! What a model is told about the Python tools, derived from what is enforced.
 
 use crate::{
-    domain::limits::Limit,
+    domain::limit::Limit,
     sandbox,
     tools::{Caller, Spec, Toolbox},
 };

@@ -2,18 +2,21 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
-use super::{Mode, checkpoint::Checkpoints, waits};
+use super::{Mode, checkpoint::Checkpoints};
 use crate::{
     domain::{
-        Result, Time,
-        call::{Call, CallKind},
-        limits::Limit,
+        CallId, Payload, Result, Time,
+        call::{CallKind, Request, batch_items},
+        limit::Limit,
         task::Program,
         text,
+        tool_result::ToolResult,
     },
-    journal::{Entry, Journal, ToolCalls},
+    driver::{self, Driver, SignalOutcome},
+    journal::Ticket,
     os,
     sandbox::{Answer, Host, HostCall, Raise, Session},
 };
@@ -39,13 +42,10 @@ type Values = Map<String, Value>;
 
 pub struct ProgramHost<'a> {
     mode: Mode,
-    pub journal: Journal<'a>,
-    calls: ToolCalls<'a>,
+    pub driver: Driver<'a>,
     checkpoints: Checkpoints<'a>,
     /// What `store` will publish. Null deletes.
     pub writes: Values,
-    /// The fingerprint after the latest call that wrote.
-    pub workspace: Option<String>,
     stored_values: &'a dyn Fn() -> Result<Values>,
     line_ends: Vec<usize>,
 }
@@ -55,40 +55,46 @@ impl<'a> ProgramHost<'a> {
         mode: Mode,
         program: &Program,
         stored_values: &'a dyn Fn() -> Result<Values>,
-        journal: Journal<'a>,
-        calls: ToolCalls<'a>,
+        driver: Driver<'a>,
         checkpoints: Checkpoints<'a>,
     ) -> Self {
         let line_ends = program.source.match_indices('\n').map(|(at, _)| at).collect();
-        Self { mode, journal, calls, checkpoints, writes: Values::new(), workspace: None, stored_values, line_ends }
+        Self { mode, driver, checkpoints, writes: Values::new(), stored_values, line_ends }
     }
 
-    /// Finds or makes the request's entry, with a checkpoint if one is due.
-    fn enter(&mut self, session: &mut Session, offset: u32, request: Call) -> Result<Entry> {
-        let before = self.journal.cursor;
+    /// Starts a request, with a checkpoint if one is due.
+    fn start(&mut self, session: &mut Session, offset: u32, request: Request) -> Result<Ticket> {
+        let before = self.driver.journal.cursor();
         self.require_room(request.charge)?;
         let line = self.line_ends.partition_point(|end| *end < offset as usize) as u32 + 1;
-        let mut entry = self.journal.next(Call { line, operation: "pipy.program.host".into(), ..request })?;
-        if !entry.is_answered() {
-            entry.checkpoint = self.checkpoints.take_if_due(session, before, &self.writes)?;
+        let ticket = self.driver.start(Request { line, operation: "pipy.program.host".into(), ..request }, None)?;
+        if !self.driver.is_answered(ticket) && !self.driver.journal.is_stored(ticket) {
+            self.driver.extras.checkpoint = self.checkpoints.take_if_due(session, before, &self.writes)?;
         }
-        Ok(entry)
+        Ok(ticket)
     }
 
     fn require_room(&self, charge: u64) -> Result<()> {
-        let (cursor, limits) = (self.journal.cursor, &self.calls.tools.limits);
         // What is recorded was within the limits of its time.
-        if cursor.position < self.journal.revision() {
+        if self.driver.journal.is_replaying() {
             return Ok(());
         }
-        let (calls, free) = (cursor.charged + charge, cursor.position.saturating_sub(cursor.charged + FREE_ENTRIES));
+        let cursor = self.driver.journal.cursor();
+        let limits = &self.driver.tools.limits;
+        let calls = cursor.charged + charge;
+        let free = cursor.position.saturating_sub(cursor.charged + FREE_ENTRIES);
         limits.check(Limit::Calls, calls as usize, &format!("call {calls}"))?;
         limits.check(Limit::Calls, free as usize, "the number of clock readings and waits beyond the first 100,000")
     }
 
-    fn reading(&mut self, name: &str, arguments: Value, read: impl FnOnce() -> Value) -> Result<Value> {
+    fn reading<T: Serialize + DeserializeOwned>(
+        &mut self,
+        name: &str,
+        arguments: Value,
+        read: impl FnOnce() -> T,
+    ) -> Result<T> {
         self.require_room(0)?;
-        self.journal.reading(name, arguments, read)
+        self.driver.reading(name, arguments, || Payload::of(&read()))?.read()
     }
 
     fn tool_call(&mut self, session: &mut Session, offset: u32, mut given: Value) -> Result<Answer> {
@@ -96,23 +102,20 @@ impl<'a> ProgramHost<'a> {
         let Some(name) = given["name"].as_str() else {
             return Ok(Err(Raise::value_error("tool_call(): the name must be a str")));
         };
-        let entry = self.enter(session, offset, ToolCalls::request(name, arguments))?;
-        let call = self.calls.call(&mut self.journal, entry, None)?;
-        self.workspace = call.notes.workspace.or(self.workspace.take());
-        let result = self.present(call.result.unwrap_or_default(), call.id.to_string());
-        if result["success"] == true || matches!(self.mode, Mode::Bridge { .. }) {
-            return Ok(Ok(result));
+        let ticket = self.start(session, offset, driver::tool_request(name, arguments))?;
+        let delivery = self.driver.call_tool(ticket, None)?;
+        let result: ToolResult = delivery.result.read()?;
+        if result.success || matches!(self.mode, Mode::Bridge { .. }) {
+            return Ok(Ok(self.present(&result, &delivery.id)));
         }
-        let message = result["error"].as_str().unwrap_or_default();
-        Ok(Err(Raise::new(result["error_type"].as_str().unwrap_or("RuntimeError"), message)))
+        Ok(Err(Raise::of_failure(&result)))
     }
 
     fn tool_parallel(&mut self, session: &mut Session, offset: u32, mut given: Value) -> Result<Answer> {
-        let is_call = |item: &Value| {
-            item["name"].is_string()
-                && item.as_object().is_some_and(|fields| fields.keys().all(|key| key == "name" || key == "arguments"))
-        };
-        let Some(count) = given["calls"].as_array().filter(|items| items.iter().all(is_call)).map(Vec::len) else {
+        let arguments = given["calls"].take();
+        let items =
+            batch_items(&arguments).ok().filter(|_| arguments.as_array().into_iter().flatten().all(Value::is_object));
+        let Some(count) = items.map(|items| items.len()) else {
             return Ok(Err(Raise::value_error(
                 "tool_parallel() takes a list of {\"name\": ..., \"arguments\": {...}}",
             )));
@@ -120,77 +123,70 @@ impl<'a> ProgramHost<'a> {
         if count == 0 {
             return Ok(Ok(json!([])));
         }
-        self.calls.tools.limits.check(Limit::Parallel, count, &format!("a batch of {count} calls"))?;
-        let request = Call {
-            kind: CallKind::Parallel,
-            tool: "tool_parallel".into(),
-            arguments: given["calls"].take(),
-            charge: count as u64,
-            ..Call::default()
-        };
-        let entry = self.enter(session, offset, request)?;
-        let call = self.calls.parallel(&mut self.journal, entry)?;
-        let Some(Value::Array(results)) = call.result else { return Ok(Ok(json!([]))) };
-        Ok(Ok(results
-            .into_iter()
-            .zip(1..)
-            .map(|(result, number)| self.present(result, format!("{}/{number}", call.id)))
-            .collect()))
+        self.driver.tools.limits.check(Limit::Parallel, count, &format!("a batch of {count} calls"))?;
+        let request = Request { charge: count as u64, ..Request::new(CallKind::Parallel, "tool_parallel", arguments) };
+        let ticket = self.start(session, offset, request)?;
+        let delivery = self.driver.call_batch(ticket)?;
+        let results: Vec<ToolResult> = delivery.result.read()?;
+        Ok(Ok(results.iter().enumerate().map(|(at, result)| self.present(result, &delivery.id.child(at))).collect()))
     }
 
-    /// A stored result as the program sees it.
-    fn present(&self, mut result: Value, id: String) -> Value {
-        let error = match result["success"] == true {
-            true => Value::Null,
-            false => result.get("error").unwrap_or(&result["output"]).clone(),
-        };
-        (result["error"], result["invocation_id"]) = (error, id.into());
-        result["structured_content"] = result["details"]["structured_content"].clone();
+    /// A result as the program sees it.
+    fn present(&self, result: &ToolResult, id: &CallId) -> Value {
+        let mut seen = text::to_value(result);
+        seen["error"] = (!result.success).then(|| result.error_message()).into();
+        seen["invocation_id"] = id.to_string().into();
+        seen["structured_content"] = result.details["structured_content"].clone();
         if matches!(self.mode, Mode::Bridge { .. }) {
-            (result["truncated"], result["structured_truncated"]) =
-                (result["output_truncated"].clone(), result["details_omitted"].clone());
+            seen["truncated"] = result.output_truncated.into();
+            seen["structured_truncated"] = result.details_omitted.into();
         }
-        result
+        seen
     }
 
+    fn wait_for(&mut self, session: &mut Session, offset: u32, name: &str, timeout: &Value) -> Result<Answer> {
+        let seconds = timeout.as_f64().filter(|seconds| *seconds >= 0.0);
+        if seconds.is_none() && !timeout.is_null() {
+            return Ok(Err(Raise::value_error(
+                "wait_for(): the timeout must be None or a number of seconds, at least 0",
+            )));
+        }
+        let ticket = self.start(session, offset, driver::signal_request(name, seconds))?;
+        self.driver.begin_wait_for(ticket, name, seconds)?;
+        Ok(match self.driver.await_one(ticket)?.result.read()? {
+            SignalOutcome::Data(data) => Ok(data),
+            SignalOutcome::TimedOut(_) => {
+                Err(Raise::new("TimeoutError", format!("the signal `{name}` did not come in time")))
+            }
+        })
+    }
+
+    /// A function whose first argument is text, and which sends nothing.
     fn function(&mut self, session: &mut Session, call: &HostCall, given: Value) -> Result<Answer> {
-        let (name, subject) =
-            (call.name.as_str(), ["query", "invocation_id", "key", "name"].iter().find_map(|key| given[key].as_str()));
-        let Some(subject) = subject.map(str::to_owned) else {
+        let name = call.name.as_str();
+        let Some(subject) = ["query", "invocation_id", "key", "name"].iter().find_map(|key| given[key].as_str()) else {
             return Ok(Err(Raise::value_error(format!("{name}(): the first argument must be a str"))));
         };
         if name == "wait_for" {
-            let Some(request) = waits::signal_request(&subject, &given["timeout"]) else {
-                return Ok(Err(Raise::value_error(
-                    "wait_for(): the timeout must be None or a number of seconds, at least 0",
-                )));
-            };
-            let entry = self.enter(session, call.offset, request)?;
-            return waits::signal(&mut self.journal, entry);
+            return self.wait_for(session, call.offset, subject, &given["timeout"]);
         }
-        let request = Call {
-            kind: CallKind::Function,
-            tool: name.into(),
-            arguments: given.clone(),
-            charge: 1,
-            ..Call::default()
-        };
-        let entry = self.enter(session, call.offset, request)?;
-        let outcome = match name {
-            _ if entry.is_answered() => Value::Null,
-            "tool_search" => self.calls.tools.search(
-                &subject,
-                given["limit"].as_u64().map(|limit| limit as usize),
-                &self.journal.hold.stop.watch(),
-            )?,
-            "tool_evidence" => self.calls.evidence.as_ref().map(|folder| folder.read(&subject)).unwrap_or_default(),
-            "load" => self.values()?.get(&subject).cloned().unwrap_or_default(),
-            _ => self.objection_to_storing(&subject, &given["value"])?.into(),
-        };
-        let outcome = self.journal.answer(entry, outcome)?.result.unwrap_or_default();
+        let ticket = self.start(session, call.offset, Request::new(CallKind::Function, name, given.clone()))?;
+        if !self.driver.is_answered(ticket) {
+            let outcome = match name {
+                "tool_search" => {
+                    let limit = given["limit"].as_u64().map(|limit| limit as usize);
+                    Payload::of(&self.driver.tools.search(subject, limit, &self.driver.held.stop.watch())?)
+                }
+                "tool_evidence" => Payload::of(&self.driver.evidence.as_ref().map(|folder| folder.read(subject))),
+                "load" => Payload::of(&self.values()?.get(subject)),
+                _ => Payload::of(&self.objection_to_storing(subject, &given["value"])?),
+            };
+            self.driver.resolve(ticket, outcome)?;
+        }
+        let outcome: Value = self.driver.await_one(ticket)?.result.read()?;
         match (name, outcome.as_str()) {
             ("store", Some(objection)) => return Ok(Err(Raise::value_error(objection))),
-            ("store", None) => drop(self.writes.insert(subject, given["value"].clone())),
+            ("store", None) => drop(self.writes.insert(subject.to_owned(), given["value"].clone())),
             _ => {}
         }
         Ok(Ok(outcome))
@@ -220,23 +216,19 @@ impl<'a> ProgramHost<'a> {
             .find(|(_, size, most)| size > most)
             .map(|(what, size, most)| format!("store(): {what} would take {size} bytes, and the limit is {most}")))
     }
-
-    fn can_wait(&self) -> bool {
-        self.mode == Mode::DryRun || (self.mode == Mode::Task && self.journal.hold.store.is_durable())
-    }
 }
 
 impl Host for ProgramHost<'_> {
     fn functions(&self) -> Vec<&str> {
         let count = match self.mode {
             Mode::Bridge { has_functions } => 4 * usize::from(has_functions),
-            _ => FUNCTIONS.len() - usize::from(!self.can_wait()),
+            _ => FUNCTIONS.len() - usize::from(!self.driver.can_leave()),
         };
         FUNCTIONS[..count].iter().map(|(name, ..)| *name).collect()
     }
 
     fn call(&mut self, session: &mut Session, call: HostCall) -> Result<Answer> {
-        let limits = &self.calls.tools.limits;
+        let limits = &self.driver.tools.limits;
         let (_, parameters, required) = FUNCTIONS.iter().find(|(name, ..)| *name == call.name).unwrap_or(&FUNCTIONS[0]);
         let bound = call.bind(parameters, *required, limits.size(Limit::Payload));
         match bound
@@ -250,20 +242,17 @@ impl Host for ProgramHost<'_> {
     }
 
     fn clock(&mut self) -> Result<Option<Time>> {
-        Ok(self.reading("clock", Value::Null, || os::now().seconds().into())?.as_f64().map(Time::from_seconds))
+        self.reading("clock", Value::Null, os::now).map(Some)
     }
 
     fn entropy(&mut self, bytes: usize) -> Result<String> {
-        Ok(self
-            .reading("entropy", bytes.into(), || os::random_hex(bytes).into())?
-            .as_str()
-            .unwrap_or_default()
-            .to_owned())
+        self.reading("entropy", bytes.into(), || os::random_hex(bytes))
     }
 
     fn sleep(&mut self, session: &mut Session, duration: Duration, offset: u32) -> Result<()> {
-        let (entry, can_wait) = (self.enter(session, offset, waits::sleep_request(duration))?, self.can_wait());
-        waits::sleep(&mut self.journal, entry, can_wait, self.mode == Mode::Task)
+        let ticket = self.start(session, offset, driver::sleep_request(duration.as_secs_f64()))?;
+        self.driver.begin_sleep(ticket, duration.as_secs_f64())?;
+        self.driver.await_one(ticket).map(drop)
     }
 
     fn environment(&self) -> Option<&BTreeMap<String, String>> {

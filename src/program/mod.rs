@@ -10,7 +10,6 @@ mod report;
 mod restore;
 mod step;
 mod stubs;
-mod waits;
 
 use std::time::Instant;
 
@@ -31,12 +30,13 @@ use crate::{
     domain::{
         Cause, Code, Error, Payload, Remedy, Result, TaskId,
         budget::{Spend, SpendReport},
-        limits::{Limit, Limits},
+        limit::Limit,
+        limits::Limits,
         order::{Artifact, Order},
         task::{Program, Task},
         text,
     },
-    journal::{Hold, Journal, ToolCalls},
+    driver::{Driver, HeldTask, Purpose},
     sandbox::{Halt, Printed, Sandbox, Settings, Start, values},
     store::{Completion, ProgramState, RunUsage, Store},
     tools::{Toolbox, evidence::EvidenceFolder},
@@ -71,7 +71,7 @@ pub enum Mode {
 }
 
 pub struct Run<'a> {
-    pub hold: Hold<'a>,
+    pub held: HeldTask<'a>,
     pub sandbox: &'a Sandbox,
     pub tools: &'a Toolbox,
     pub program: &'a Program,
@@ -104,11 +104,11 @@ pub fn dependency_results(store: &Store, order: &Order, task: &Task) -> Result<M
 }
 
 /// Runs a program as its task.
-pub fn run_task(hold: Hold, sandbox: &Sandbox, tools: &Toolbox, program: &Program) -> Outcome {
+pub fn run_task(held: HeldTask, sandbox: &Sandbox, tools: &Toolbox, program: &Program) -> Outcome {
     let began = Instant::now();
-    let stored_values = || hold.store.scoped_values(&hold.claimed.order.value_scope());
+    let stored_values = || held.store.scoped_values(&held.claimed.order.value_scope());
     let Attempt { ending, report, spend } =
-        Run { hold, sandbox, tools, program, mode: Mode::Task, stored_values: &stored_values }.execute();
+        Run { held, sandbox, tools, program, mode: Mode::Task, stored_values: &stored_values }.execute();
     let usage = Some(RunUsage {
         invocation_id: Program::stream(&program.id).into(),
         spend,
@@ -136,9 +136,9 @@ pub fn run_task(hold: Hold, sandbox: &Sandbox, tools: &Toolbox, program: &Progra
 impl Run<'_> {
     /// Runs or continues the program.
     pub fn execute(&self) -> Attempt {
-        let stop = self.hold.stop.child();
+        let stop = self.held.stop.child();
         let mut printed = Printed::default();
-        let mut ending = self.drive(Hold { stop: &stop, ..self.hold }, &mut printed);
+        let mut ending = self.drive(HeldTask { stop: &stop, ..self.held }, &mut printed);
         let tally = match Tally::of(self) {
             Ok(tally) => tally,
             Err(error) => {
@@ -162,7 +162,7 @@ impl Run<'_> {
             stderr: printed.stderr.text,
             program_id: self.program.id.clone(),
             calls: tally.calls,
-            checkpointed: self.hold.store.is_durable(),
+            checkpointed: self.held.store.is_durable(),
             printed_truncated,
             usage: UsageReport { tokens_in, tokens_out, total_tokens, cost_usd, tool_calls: tally.tool_calls },
             composition: tally.composition,
@@ -171,13 +171,19 @@ impl Run<'_> {
         Attempt { ending, report, spend: tally.spend }
     }
 
-    fn drive(&self, hold: Hold, printed: &mut Printed) -> Result<Finished> {
-        let (program, limits) = (self.program, &self.tools.limits);
+    fn drive(&self, held: HeldTask, printed: &mut Printed) -> Result<Finished> {
+        let program = self.program;
+        let limits = &self.tools.limits;
         limits.check(Limit::Payload, program.source.len(), "the size of the code")?;
-        let mut journal = Journal::open(hold, Program::stream(&program.id))?;
-        journal.dry_run = self.mode == Mode::DryRun;
-        let restored = restore::prepare(self, &mut journal)?;
-        let checkpoints = Checkpoints::new(self.sandbox, limits, hold.store.is_durable());
+        let purpose = match self.mode {
+            Mode::Task => Purpose::Task,
+            Mode::DryRun => Purpose::Rehearsal,
+            Mode::Step | Mode::Bridge { .. } => Purpose::Step,
+        };
+        let mut driver = Driver::open(held, self.tools, Program::stream(&program.id), purpose)?;
+        driver.evidence = Some(self.evidence());
+        let restored = restore::prepare(self, &mut driver)?;
+        let checkpoints = Checkpoints::new(self.sandbox, limits, held.store.is_durable());
         let settings = Settings {
             file: program.file.clone(),
             memory: limits.size(Limit::Memory),
@@ -185,33 +191,32 @@ impl Run<'_> {
             printed: limits.size(Limit::Text),
             seed: Some(restored.state.seed.clone()),
         };
-        let mut session = self.sandbox.session(settings, hold.stop)?;
+        let mut session = self.sandbox.session(settings, held.stop)?;
         let mut writes = Map::new();
         let start = match restored.checkpoint.filter(|checkpoint| checkpoints.can_load(checkpoint)) {
             Some(checkpoint) => {
-                (journal.cursor, session.printed, writes) = (checkpoint.cursor, checkpoint.printed, checkpoint.writes);
+                driver.journal.skip_to(checkpoint.cursor);
+                session.printed = checkpoint.printed;
+                writes = checkpoint.writes;
                 Start::Snapshot(checkpoint.snapshot)
             }
             None => {
-                let mut results = dependency_results(hold.store, &hold.claimed.order, &hold.claimed.task)?;
+                let mut results = dependency_results(held.store, &held.claimed.order, &held.claimed.task)?;
                 results.extend(program.results.clone());
                 let inputs = vec![("input", program.input.clone()), ("results", results.into())];
                 Start::Code { source: &program.source, inputs, mounts: Vec::new() }
             }
         };
-        let calls = ToolCalls { tools: self.tools, evidence: Some(self.evidence()), own_files: restored.own_files };
-        let mut host = ProgramHost::new(self.mode, program, self.stored_values, journal, calls, checkpoints);
+        let mut host = ProgramHost::new(self.mode, program, self.stored_values, driver, checkpoints);
         host.writes = writes;
-        hold.stop.after(limits.duration(Limit::Seconds), limits.reached(Limit::Seconds, "the running time"));
-        let ended = session.run(start, &mut host);
+        held.stop.after(limits.duration(Limit::Seconds), limits.reached(Limit::Seconds, "the running time"));
+        let mut ended = session.run(start, &mut host);
         *printed = std::mem::take(&mut session.printed);
         if matches!(ended, Ok(_) | Err(Halt::Raised { .. })) {
             session.finish();
-            host.journal.require_replayed()?;
+            ended = host.driver.require_replayed().map_err(Halt::Host).and(ended);
         }
-        let flushed = host.journal.flush();
-        let object = ended.map_err(|halt| explain(halt, limits))?;
-        flushed?;
+        let object = host.driver.wind_down(ended).map_err(|halt| explain(halt, limits))?;
         let value = match values::ToJson::within(limits.size(Limit::Payload)).convert(object.as_ref(), "value") {
             Ok(value) => value,
             Err(values::Refusal::TooLarge) => return Err(limits.reached(Limit::Payload, "the size of the final value")),
@@ -227,12 +232,13 @@ impl Run<'_> {
             recovery: if restored.continued { Recovery::Continued } else { Recovery::Fresh },
             program_state: StoredValues { writes: host.writes },
         };
-        let state = ProgramState { workspace: host.workspace.unwrap_or(restored.state.workspace), ..restored.state };
-        Ok(Finished { product, state, revision: host.journal.revision() })
+        let state =
+            ProgramState { workspace: host.driver.workspace.unwrap_or(restored.state.workspace), ..restored.state };
+        Ok(Finished { product, state, revision: host.driver.journal.revision() })
     }
 
     fn evidence(&self) -> EvidenceFolder {
-        let (order, task) = (&self.hold.claimed.order, &self.hold.claimed.task);
+        let (order, task) = (&self.held.claimed.order, &self.held.claimed.task);
         // A temporary run promises to store nothing.
         let is_enabled = self.tools.harness.keeps_evidence && !self.tools.only_replay_safe;
         let name = text::to_json(&(&order.id, &task.id, &self.program.id));

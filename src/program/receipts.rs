@@ -10,11 +10,10 @@ use crate::{
     domain::{
         CallId, Result, Time,
         budget::Spend,
-        call::{Call, CallKind, CallStatus, Evidence},
+        call::{Call, CallKind, CallStatus, Child, Evidence},
         task::Program,
         text,
     },
-    journal::{self, Child},
     tools::evidence::{EvidenceFolder, RETENTION_SECONDS},
 };
 
@@ -85,12 +84,12 @@ pub struct Receipt {
 
 impl Tally {
     pub fn of(run: &Run) -> Result<Self> {
-        let (store, lease, stream) = (run.hold.store, &run.hold.claimed.lease, Program::stream(&run.program.id));
+        let (store, lease, stream) = (run.held.store, &run.held.claimed.lease, Program::stream(&run.program.id));
         let mut outlines = store.call_outlines(&lease.order_id, &lease.task_id)?;
-        outlines.retain(|call| call.stream == stream && call.charge > 0);
+        outlines.retain(|call| call.place.stream == stream && call.request.charge > 0);
         let mut tally = Self::default();
         for call in &outlines {
-            tally.calls += call.charge;
+            tally.calls += call.request.charge;
             tally.tool_calls += call.charged();
             tally.spend = tally.spend.plus(call.spend());
             tally.warnings.extend(call.notes.warning.clone());
@@ -102,9 +101,11 @@ impl Tally {
                 .push(format!("{more} more calls have warnings; see: sq work invocations {} --json", lease.order_id));
         }
         let (mut listed, evidence) = (Vec::new(), run.evidence());
-        for outline in outlines.iter().filter(|call| tally.calls <= MOST_LISTED && call.kind != CallKind::Function) {
-            for call in store.calls_after(&lease.order_id, &lease.task_id, &stream, outline.position - 1, 1)? {
-                listed.extend(receipts(&call, &evidence));
+        for outline in
+            outlines.iter().filter(|call| tally.calls <= MOST_LISTED && call.request.kind != CallKind::Function)
+        {
+            for call in store.calls_after(&lease.order_id, &lease.task_id, &stream, outline.place.position - 1, 1)? {
+                listed.extend(receipts(&call, &evidence)?);
             }
         }
         let calls_omitted = tally.calls > MOST_LISTED;
@@ -112,7 +113,7 @@ impl Tally {
             parent_id: stream,
             calls: listed,
             total_calls: tally.calls,
-            total_result_bytes: outlines.iter().map(|call| call.result_bytes).sum(),
+            total_result_bytes: outlines.iter().map(|call| call.result_bytes()).sum(),
             evidence_retention_seconds: RETENTION_SECONDS,
             usage_complete: tally.spend.cost.is_some(),
             calls_omitted,
@@ -133,26 +134,26 @@ impl Composition {
     }
 }
 
-fn receipts(call: &Call, folder: &EvidenceFolder) -> Vec<Receipt> {
-    let permission = match (call.status, &call.notes.approved_by) {
+fn receipts(call: &Call, folder: &EvidenceFolder) -> Result<Vec<Receipt>> {
+    let permission = match (call.status(), call.progress.approved_by()) {
         (CallStatus::Parked, _) => "pending",
         (_, Some(_)) => "approved",
         (_, None) => "allowed",
     };
     let unanswered = |id: &str, tool: &str, arguments: &Value, effective: &Value| Receipt {
         id: id.into(),
-        parent_id: call.stream.clone(),
+        parent_id: call.place.stream.clone(),
         tool: tool.into(),
         status: "blocked".into(),
-        started_at: call.started_at,
-        ended_at: call.ended_at,
+        started_at: call.started_at(),
+        ended_at: call.ended_at(),
         arguments_sha256: text::json_digest(arguments),
         effective_arguments_sha256: text::json_digest(effective),
         permission: permission.into(),
         ..Receipt::default()
     };
-    if call.status != CallStatus::Completed || call.notes.withheld {
-        return vec![unanswered(&call.id, &call.tool, &call.arguments, call.effective_arguments())];
+    if call.status() != CallStatus::Completed || call.is_withheld() {
+        return Ok(vec![unanswered(&call.id, &call.request.tool, &call.request.arguments, call.effective_arguments())]);
     }
     let receipt = |(at, Child { id, tool, arguments, effective_arguments, result }): (usize, Child)| {
         let mut receipt = Receipt {
@@ -164,7 +165,7 @@ fn receipts(call: &Call, folder: &EvidenceFolder) -> Vec<Receipt> {
             truncated: Some(result.output_truncated),
             structured_truncated: Some(result.details_omitted),
             usage: result.usage,
-            ..unanswered(&id, tool, arguments, effective_arguments)
+            ..unanswered(&id, &tool, &arguments, &effective_arguments)
         };
         match call.notes.evidence.get(at) {
             Some(Evidence::Kept { .. }) if !folder.path(&id).exists() => {
@@ -179,10 +180,10 @@ fn receipts(call: &Call, folder: &EvidenceFolder) -> Vec<Receipt> {
                 receipt.evidence_truncated = Some(*truncated);
             }
             Some(Evidence::Absent(reason)) => receipt.evidence_reason = Some(reason.clone()),
-            None if call.dispatches == 0 => receipt.evidence_reason = Some("not_dispatched".into()),
+            None if call.progress.sendings() == 0 => receipt.evidence_reason = Some("not_dispatched".into()),
             None => receipt.evidence_reason = Some("program_cap".into()),
         }
         receipt
     };
-    journal::children(call).enumerate().map(receipt).collect()
+    Ok(call.children()?.into_iter().enumerate().map(receipt).collect())
 }

@@ -3,7 +3,7 @@
 use super::{Mode, Run, checkpoint::Checkpoint};
 use crate::{
     domain::{Remedy, Result, text},
-    journal::{Journal, baseline, recheck},
+    driver::{Driver, baseline, recheck},
     os,
     store::{Beginning, Blob, ProgramState},
 };
@@ -12,13 +12,12 @@ pub struct Restored {
     pub state: ProgramState,
     pub continued: bool,
     pub checkpoint: Option<Checkpoint>,
-    /// Absent where the workspace is not fingerprinted.
-    pub own_files: Option<Vec<String>>,
 }
 
-pub fn prepare(run: &Run, journal: &mut Journal) -> Result<Restored> {
-    let Run { hold, program, tools, .. } = *run;
-    let (store, order, task) = (hold.store, &hold.claimed.order, &hold.claimed.task);
+pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
+    let stream = &driver.journal.stream().to_owned();
+    let Run { held, program, tools, .. } = *run;
+    let (store, order, task) = (held.store, &held.claimed.order, &held.claimed.task);
     let earlier = store.program_state(&order.id, &task.id, &program.id)?.unwrap_or_default();
     let mut state = ProgramState {
         program_id: program.id.clone(),
@@ -37,52 +36,50 @@ pub fn prepare(run: &Run, journal: &mut Journal) -> Result<Restored> {
             os::random_hex(16)
         };
     }
-    let has_calls = journal.revision() > 0;
-    let mut checkpoint = if has_calls { intact_checkpoint(run, &journal.stream)? } else { None };
+    let has_calls = driver.journal.revision() > 0;
+    let mut checkpoint = if has_calls { intact_checkpoint(run, stream)? } else { None };
     let is_own_task = run.mode == Mode::Task && store.is_durable();
     let mut own_files = (run.mode == Mode::Step && store.is_durable()).then(|| task.own_files.clone());
     let mut manifest = None;
     if is_own_task {
         if has_calls && require_same_program(run, &earlier, &state)? {
-            store.discard_checkpoint(&hold.claimed.lease, &journal.stream)?;
+            store.discard_checkpoint(&held.claimed.lease, stream)?;
             checkpoint = None;
         }
-        let baseline = baseline::verify(hold, tools, has_calls)?;
+        let baseline = baseline::verify(held, tools, has_calls)?;
         state.workspace = baseline.manifest.fingerprint();
         if !has_calls && state.workspace != state.inherited_workspace {
             state.inherited_prefix = 0;
         }
-        (own_files, manifest) = (Some(baseline.own_files), baseline.is_new.then_some(baseline.manifest.0));
+        own_files = Some(baseline.own_files);
+        manifest = baseline.is_new.then_some(baseline.manifest.0);
     }
     if has_calls {
-        recheck::before_continuing(hold, &journal.stream, tools)?;
+        recheck::before_continuing(held, stream, tools)?;
     }
     if let (true, Some(own_files)) = (is_own_task, &own_files) {
         let own_files = own_files.clone();
-        journal.beginning = Some(Beginning { program: Some((program.clone(), state.clone())), manifest, own_files });
+        driver.extras.beginning =
+            Some(Beginning { program: Some((program.clone(), state.clone())), manifest, own_files });
         // Until its first call, a stored program loses nothing to a kill, so the two share a commit.
         if has_calls || !program.is_stored {
-            journal.flush()?;
+            driver.commit()?;
         }
     }
     if order.forked_from.is_some() {
-        journal.inherit(state.inherited_prefix)?;
+        driver.inherit(state.inherited_prefix)?;
     }
+    driver.own_files = own_files;
     let was_taken_over = program.is_stored && task.attempts > 1;
-    Ok(Restored {
-        continued: has_calls || was_taken_over || !earlier.workspace.is_empty(),
-        state,
-        checkpoint,
-        own_files,
-    })
+    Ok(Restored { continued: has_calls || was_taken_over || !earlier.workspace.is_empty(), state, checkpoint })
 }
 
 fn intact_checkpoint(run: &Run, stream: &str) -> Result<Option<Checkpoint>> {
-    let (store, lease) = (run.hold.store, &run.hold.claimed.lease);
+    let (store, lease) = (run.held.store, &run.held.claimed.lease);
     match store.blob(&lease.order_id, &lease.task_id, Blob::Checkpoint(stream))? {
         Some(stored) if !stored.intact => {
             let change = "the checkpoint was damaged: it does not match its SHA-256 (once accepted, the journal is replayed instead)";
-            baseline::require_accepted(run.hold, change, &text::sha256(&stored.data))?;
+            baseline::require_accepted(run.held, change, &text::sha256(&stored.data))?;
             store.discard_checkpoint(lease, stream).map(|()| None)
         }
         stored => Ok(stored.and_then(|stored| Checkpoint::decode(stored.data))),
@@ -111,7 +108,7 @@ fn require_same_program(run: &Run, earlier: &ProgramState, now: &ProgramState) -
         return Ok(false);
     }
     let fingerprint = text::sha256(text::to_json(&(&now.code_sha256, &now.input_sha256, &now.capabilities)));
-    baseline::require_accepted(run.hold, &changes.join("; "), &fingerprint).map(|()| true).map_err(|error| {
-        error.remedy(Remedy::OrFork { order: run.hold.claimed.order.id.clone(), file: run.program.file.clone() })
+    baseline::require_accepted(run.held, &changes.join("; "), &fingerprint).map(|()| true).map_err(|error| {
+        error.remedy(Remedy::OrFork { order: run.held.claimed.order.id.clone(), file: run.program.file.clone() })
     })
 }

@@ -5,13 +5,13 @@ use serde_json::{Map, Value, json};
 use super::{Attempt, Finished, Mode, Run, bridge};
 use crate::{
     domain::{Code, call::Dispatched, task::Program, tool_result::ToolResult},
-    journal::Hold,
+    driver::HeldTask,
     sandbox::Sandbox,
     tools::{Caller, Interpreter, Snippet, Toolbox},
 };
 
 pub struct StepInterpreter<'a> {
-    pub hold: Hold<'a>,
+    pub held: HeldTask<'a>,
     pub sandbox: &'a Sandbox,
     pub tools: &'a Toolbox,
     /// The step's id, which becomes its program's.
@@ -22,14 +22,14 @@ pub struct StepInterpreter<'a> {
 
 impl Interpreter for StepInterpreter<'_> {
     fn run_snippet(&self, snippet: &Snippet) -> Dispatched<ToolResult> {
-        bridge::run(self.sandbox, self.tools, snippet, self.id, self.hold.stop)
+        bridge::run(self.sandbox, self.tools, snippet, self.id, self.held.stop)
     }
 
     fn run_program(&self, code: &str) -> Dispatched<ToolResult> {
         let program =
             Program { id: self.id.into(), file: "program.py".into(), source: code.into(), ..Program::default() };
         let run = Run {
-            hold: self.hold,
+            held: self.held,
             sandbox: self.sandbox,
             tools: &self.tools.for_caller(Caller::Program),
             program: &program,

@@ -6,7 +6,7 @@ use monty_types::{CallArgs, ExcType, MontyException};
 use serde_json::{Map, Value};
 
 use super::{Session, values};
-use crate::domain::{Result, Time};
+use crate::domain::{Result, Time, text, tool_result::ToolResult};
 
 /// An `Err` from any method ends the run, and the code cannot catch it.
 pub trait Host {
@@ -33,6 +33,12 @@ impl Raise {
     /// `kind` is a Python exception's name.
     pub fn new(kind: &str, message: impl Into<String>) -> Self {
         Self { kind: kind.parse().unwrap_or(ExcType::RuntimeError), message: message.into() }
+    }
+
+    /// What a tool's failure raises.
+    pub fn of_failure(result: &ToolResult) -> Self {
+        let kind = text::to_value(&result.error_type);
+        Self::new(kind.as_str().unwrap_or("RuntimeError"), result.error_message())
     }
 
     pub fn value_error(message: impl Into<String>) -> Self {

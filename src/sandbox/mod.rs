@@ -2,6 +2,7 @@
 
 mod host;
 mod os_calls;
+mod run;
 mod session;
 mod shadowing;
 pub mod subprocess;

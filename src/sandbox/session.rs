@@ -7,7 +7,7 @@ use monty_types::{ExcType, MontyException, MontyObject, NamedValues, PrintStream
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Host, HostCall, RUNTIME, Raise, Settings, os_calls, shadowing, values};
+use super::{RUNTIME, Settings, shadowing, values};
 use crate::{
     domain::{Error, text},
     os::stop::Stop,
@@ -64,7 +64,7 @@ impl From<Error> for Halt {
     }
 }
 
-enum Turn<'a> {
+pub(super) enum Turn<'a> {
     Start(Start<'a>),
     Resume(ResumeValue),
     Name(Option<MontyObject>),
@@ -74,40 +74,6 @@ enum Turn<'a> {
 impl Session {
     pub(super) fn new(checkout: Checkout, settings: Settings, stop: Stop) -> Self {
         Self { checkout, settings, stop, printed: Printed::default(), busy: Duration::ZERO }
-    }
-
-    pub fn run(&mut self, start: Start, host: &mut dyn Host) -> Result<MontyObject, Halt> {
-        let mut event = self.turn(Turn::Start(start))?;
-        loop {
-            let turn = match event.ok_or_else(|| Halt::Crashed("the snapshot holds no running code".into()))? {
-                TurnEvent::Complete(value) => return Ok(value),
-                TurnEvent::FunctionCall { function_name: name, args: arguments, position, .. } => {
-                    let answer = if host.functions().contains(&name.as_str()) {
-                        host.call(self, HostCall { name, offset: position.start, arguments })?
-                    } else {
-                        Err(unknown_function(&name, &host.functions()))
-                    };
-                    Turn::Resume(answer.map_or_else(
-                        |raise| ResumeValue::Error(raise.into()),
-                        |value| ResumeValue::Return(values::from_json(value)),
-                    ))
-                }
-                TurnEvent::OsCall { function_name, args, position, .. } => {
-                    event = self.turn(Turn::FromMounts)?;
-                    if event.is_some() {
-                        continue;
-                    }
-                    Turn::Resume(os_calls::answer(self, host, &function_name, &args, position.start)?)
-                }
-                TurnEvent::NameLookup { name, .. } => {
-                    Turn::Name(host.functions().contains(&name.as_str()).then(|| MontyObject::function(name, None)))
-                }
-                TurnEvent::ResolveFutures { .. } => {
-                    return Err(Halt::Crashed("the code awaits a future that no host made".into()));
-                }
-            };
-            event = self.turn(turn)?;
-        }
     }
 
     /// Loads the state that an earlier session had between two pieces of code.
@@ -124,7 +90,7 @@ impl Session {
         let _ = RUNTIME.block_on(self.checkout.finish());
     }
 
-    fn turn(&mut self, turn: Turn) -> Result<Option<TurnEvent>, Halt> {
+    pub(super) fn turn(&mut self, turn: Turn) -> Result<Option<TurnEvent>, Halt> {
         self.stop.check()?;
         let Self { checkout, printed, settings, stop, .. } = self;
         let mut on_print = on_print_sync(|stream, text| {
@@ -183,13 +149,4 @@ impl Session {
             other => Halt::Crashed(other.to_string()),
         }
     }
-}
-
-fn unknown_function(name: &str, functions: &[&str]) -> Raise {
-    let advice = match text::nearest(name, functions) {
-        _ if functions.is_empty() => String::new(),
-        Some(nearest) => format!(". Did you mean `{nearest}`? The host functions are: {}", functions.join(", ")),
-        None => format!(". The host functions are: {}", functions.join(", ")),
-    };
-    Raise::new("NameError", format!("name '{name}' is not defined{advice}"))
 }

@@ -15,7 +15,7 @@ use crate::{
         text,
         tool_result::{ToolErrorKind, ToolResult},
     },
-    journal::{Journal, Scratch, ToolCalls},
+    driver::{Driver, Purpose, Scratch, tool_request},
     os::{self, stop::Stop},
     program::{StepInterpreter, description},
     sandbox::Sandbox,
@@ -119,13 +119,13 @@ impl ProgramTools {
             own_files: Vec::new(),
             earlier: if arguments["reuse"] == true { Earlier::Reuse } else { Earlier::Stop },
         };
-        let taken = runner.begin(&request).map_err(|error| match error.code {
+        let chosen = runner.begin(&request).map_err(|error| match error.code {
             Code::EffectsCommitted => error.instead(Remedy::CallAgainWithReuse),
             _ => error,
         })?;
-        let run = taken.run(runner, Some(&request.program), Observer::quiet(stop));
+        let run = chosen.run(runner, Some(&request.program), Observer::quiet(stop));
         if run.ending.is_ok() {
-            runner.store.mark_delivered(&taken.order_id)?;
+            runner.store.mark_delivered(&chosen.order_id)?;
         }
         Ok(run)
     }
@@ -135,21 +135,16 @@ impl ProgramTools {
         let run = || -> Result<ToolResult> {
             let (scratch, tools) =
                 (Scratch::empty(OrderId::default(), Budget::default())?, crate::agent::toolbox(&self.tools));
-            let mut journal = Journal::open(scratch.hold(stop), "serve".into())?;
-            let entry = journal.next(ToolCalls::request("python_repl", arguments.clone()))?;
+            let mut driver = Driver::open(scratch.held(stop), &tools, "serve".into(), Purpose::Step)?;
+            let ticket = driver.start(tool_request("python_repl", arguments.clone()), None)?;
             let interpreter = StepInterpreter {
-                hold: scratch.hold(stop),
+                held: scratch.held(stop),
                 sandbox: &self.sandbox,
                 tools: &self.tools,
                 id,
                 values: &Map::new(),
             };
-            let call = ToolCalls { tools: &tools, evidence: None, own_files: None }.call(
-                &mut journal,
-                entry,
-                Some(&interpreter),
-            )?;
-            Ok(serde_json::from_value(call.result.unwrap_or_default()).unwrap_or_default())
+            driver.call_tool(ticket, Some(&interpreter))?.result.read()
         };
         let result = run().unwrap_or_else(|error| ToolResult::failure(ToolErrorKind::Failed, error.message));
         let structured = json!({ "success": result.success, "output": result.output, "error": result.error, "metadata": result.details });

@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{LockedOrder, Store, locked_order::NO_TASK, sql};
+use super::{
+    LockedOrder, Store,
+    sql::{self, NO_TASK},
+};
 use crate::domain::{
     Error, OrderId, Payload, Result, TaskId, Time,
     task::{Lease, Program, Task},

@@ -6,56 +6,57 @@ use super::{
     Beginning, Blob, LockedOrder, Snapshot, Store,
     sql::{Connection, Row},
 };
-use crate::domain::{
-    Code, Error, OrderId, Remedy, Result, TaskId,
-    budget::Spend,
-    call::{Call, CallKind, CallStatus, Origin},
-    order::Order,
-    task::Lease,
-    text::{self, to_json},
+use crate::{
+    domain::{
+        Code, Error, OrderId, Payload, Remedy, Result, TaskId,
+        budget::Spend,
+        call::{Call, CallEvent, CallKind, CallStatus, Place, Stamp, State},
+        order::Order,
+        task::Lease,
+        text::to_json,
+    },
+    journal::Batch,
 };
-
-/// The stream in which a fork keeps the calls of its lineage.
-pub const INHERITED: &str = "inherited";
 
 const COLUMNS: &str = "task_id, stream, position, state, arguments, result";
 
-/// One commit to one stream.
+/// What commits together with a batch of calls.
 #[derive(Default)]
-pub struct JournalWrite<'a> {
-    pub stream: &'a str,
-    /// The last position that the writer knows of. Another value means another copy is running.
-    pub revision: u64,
-    pub beginning: Option<&'a Beginning>,
-    pub appended: &'a [Call],
-    /// A call that is there already, and the status that it must still have.
-    pub updated: Option<(&'a Call, CallStatus)>,
-    /// Tool calls to reserve against the order's budget.
-    pub charge: u64,
-    pub checkpoint: Option<&'a [u8]>,
-    pub manifest: Option<&'a [u8]>,
-    /// The name and sequence of a signal that this write consumes.
-    pub signal: Option<(&'a str, u64)>,
+pub struct Extras {
+    pub beginning: Option<Beginning>,
+    pub checkpoint: Option<Vec<u8>>,
+    pub manifest: Option<Vec<u8>>,
+    /// The name and sequence of each signal that the batch consumes.
+    pub signals: Vec<(String, u64)>,
+}
+
+/// A call without its arguments and result.
+fn read_outline(row: &Row) -> Result<Call> {
+    let place = Place { task_id: row.text(0).into(), stream: row.text(1).into(), position: row.count(2) };
+    Ok(Call { place, ..row.json(3)? })
 }
 
 fn read_call(row: &Row) -> Result<Call> {
-    Ok(Call {
-        task_id: row.text(0).into(),
-        stream: row.text(1).to_owned(),
-        position: row.count(2),
-        arguments: row.json(4)?,
-        result: (!row.text(5).is_empty()).then(|| row.json(5)).transpose()?,
-        ..row.json(3)?
-    })
+    let mut call = read_outline(row)?;
+    call.request.arguments = row.json(4)?;
+    if call.outcome().is_some() && !call.progress.load_result(Payload::from_stored(row.text(5))) {
+        return Err(Error::damaged(&format!("the result of {} does not match its SHA-256", call.id)));
+    }
+    Ok(call)
 }
 
-/// Returns the result as it was stored.
-pub(super) fn insert(db: &mut dyn Connection, order_id: &OrderId, call: &Call) -> Result<Option<String>> {
-    let (state, arguments, result) = (to_json(call), to_json(&call.arguments), call.result.as_ref().map(to_json));
-    let status = call.status.name();
-    let row = params![order_id, call.task_id, call.stream, call.position, status, state, arguments, result];
-    db.execute("INSERT INTO calls VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", row)?;
-    Ok(result)
+fn stored_result(call: &Call) -> Option<&str> {
+    call.outcome().map(|outcome| outcome.result.json())
+}
+
+pub(super) fn insert(db: &mut dyn Connection, order_id: &OrderId, call: &Call) -> Result<()> {
+    let Place { task_id, stream, position } = &call.place;
+    let state = to_json(call);
+    let arguments = to_json(&call.request.arguments);
+    let status = call.status().name();
+    let result = stored_result(call);
+    let row = params![order_id, task_id, stream, position, status, state, arguments, result];
+    db.execute("INSERT INTO calls VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", row)
 }
 
 fn another_copy(order_id: &OrderId) -> Error {
@@ -86,14 +87,22 @@ pub(super) fn unsettled(db: &mut dyn Connection, order_id: &OrderId, task_id: Op
 }
 
 impl LockedOrder<'_> {
-    /// Returns the result as it was stored.
-    pub(super) fn update_call(&mut self, call: &Call, expected: CallStatus) -> Result<Option<String>> {
+    pub(super) fn update_call(&mut self, call: &Call, expected: CallStatus) -> Result<()> {
         let sql = "UPDATE calls SET status = ?6, state = ?7, result = ?8 \
                    WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 AND position = ?4 AND status = ?5 RETURNING 1";
-        let (state, result) = (to_json(call), call.result.as_ref().map(to_json));
-        let (expected, status) = (expected.name(), call.status.name());
-        let row = params![self.id, call.task_id, call.stream, call.position, expected, status, state, result];
-        self.db.first(sql, row)?.map(|_| result).ok_or_else(|| another_copy(&self.id))
+        let Place { task_id, stream, position } = &call.place;
+        let state = to_json(call);
+        let result = stored_result(call);
+        let [expected, status] = [expected, call.status()].map(CallStatus::name);
+        let row = params![self.id, task_id, stream, position, expected, status, state, result];
+        self.db.first(sql, row)?.map(drop).ok_or_else(|| another_copy(&self.id))
+    }
+
+    /// Moves a stored call on by one event.
+    pub(super) fn advance_call(&mut self, call: &mut Call, event: CallEvent) -> Result<()> {
+        let stored = call.status();
+        call.progress.apply(event)?;
+        self.update_call(call, stored)
     }
 
     /// The block that a task's open call causes, if it has one.
@@ -106,96 +115,98 @@ impl LockedOrder<'_> {
     pub(super) fn abandon_open_calls(&mut self, task_id: &TaskId) -> Result<Option<Error>> {
         let mut problem = None;
         for mut call in unsettled(self.db, &self.id, Some(task_id))?.into_iter().filter(Call::is_open) {
-            if call.status == CallStatus::Intent {
-                call.status = CallStatus::Uncertain;
-                self.update_call(&call, CallStatus::Intent)?;
-                self.announce(&call, None);
+            if call.status() == CallStatus::Intent {
+                self.advance_call(&mut call, CallEvent::Lose { cause: None })?;
+                self.announce(&call);
             }
             problem.get_or_insert(call.unknown_outcome(&self.id));
         }
         Ok(problem)
     }
 
-    fn announce(&mut self, call: &Call, result: Option<&str>) {
-        let (id, attempt) = (&call.id, call.attempt);
-        let (kind, data) = match call.status {
-            _ if call.kind == CallKind::Reading => return,
-            CallStatus::Intent => return self.announce_intent(call),
-            CallStatus::Completed if call.origin == Origin::Reused => ("invocation.reused", json!({ "id": id })),
-            CallStatus::Completed => {
-                let result_sha256 = text::sha256(result.unwrap_or_default());
-                ("invocation.completed", json!({ "id": id, "attempt": attempt, "result_sha256": result_sha256 }))
+    fn announce(&mut self, call: &Call) {
+        let id = &call.id;
+        let Stamp { attempt, worker_id, .. } = call.progress.stamp();
+        let (kind, data) = match call.progress.state() {
+            _ if call.request.kind == CallKind::Reading => return,
+            State::InFlight => return self.announce_intent(call),
+            State::Done(_) if call.reused_from().is_some() => ("invocation.reused", json!({ "id": id })),
+            State::Done(outcome) => {
+                ("invocation.completed", json!({ "id": id, "attempt": attempt, "result_sha256": outcome.sha256 }))
             }
-            CallStatus::Uncertain => ("invocation.uncertain", json!({ "id": id, "attempt": attempt })),
-            CallStatus::Retry => ("invocation.unsent", json!({ "id": id })),
-            CallStatus::Parked => ("invocation.parked", json!({ "id": id })),
+            State::Unknown { .. } => ("invocation.uncertain", json!({ "id": id, "attempt": attempt })),
+            State::Ready => ("invocation.unsent", json!({ "id": id })),
+            State::Parked(_) => ("invocation.parked", json!({ "id": id })),
         };
-        self.emit(kind, Some(&call.task_id), &call.worker_id, data);
+        self.emit(kind, Some(&call.place.task_id), worker_id, data);
     }
 
     fn announce_intent(&mut self, call: &Call) {
-        let Call { id, operation, attempt, replay_safe, .. } = call;
-        let data = json!({ "id": id, "operation": operation, "attempt": attempt, "replay_safe": replay_safe });
-        self.emit("invocation.intent", Some(&call.task_id), &call.worker_id, data);
+        let Stamp { attempt, worker_id, .. } = call.progress.stamp();
+        let data = json!({ "id": call.id, "operation": call.request.operation, "attempt": attempt, "replay_safe": call.is_replay_safe() });
+        self.emit("invocation.intent", Some(&call.place.task_id), worker_id, data);
+    }
+
+    fn write_calls(&mut self, batch: &Batch) -> Result<()> {
+        for (call, stored) in &batch.updated {
+            self.update_call(call, *stored)?;
+            // A screening, a delivery or a place in the queue is no news. Another sending is.
+            if call.status() != *stored || *stored == CallStatus::Intent {
+                self.announce(call);
+            }
+        }
+        for call in &batch.appended {
+            insert(self.db, &self.id, call)?;
+            if call.outcome().is_some() && call.progress.sendings() > 0 {
+                self.announce_intent(call);
+            }
+            if call.status() != CallStatus::Retry {
+                self.announce(call);
+            }
+        }
+        Ok(())
     }
 }
 
 impl Store {
-    pub fn write_journal(&self, lease: &Lease, write: &JournalWrite) -> Result<()> {
+    pub fn write_journal(&self, lease: &Lease, batch: &Batch, extras: &Extras) -> Result<()> {
         self.change(&lease.order_id, |order| {
             let mut task = order.held_task(lease)?;
-            require_revision(order.db, &order.id, &task.id, write.stream, write.revision)?;
-            if let Some(beginning) = write.beginning {
+            require_revision(order.db, &order.id, &task.id, batch.stream, batch.revision)?;
+            if let Some(beginning) = &extras.beginning {
                 order.begin_run(&mut task, beginning)?;
             }
-            if write.charge > 0 {
-                order.charge(write.charge)?;
+            if batch.charge > 0 {
+                order.charge(batch.charge)?;
             }
-            for call in write.appended {
-                let result = insert(order.db, &order.id, call)?;
-                if call.status == CallStatus::Completed && call.dispatches > 0 && call.kind != CallKind::Reading {
-                    order.announce_intent(call);
-                }
-                order.announce(call, result.as_deref());
-            }
-            if let Some((call, expected)) = write.updated {
-                let result = order.update_call(call, expected)?;
-                order.announce(call, result.as_deref());
-            }
-            if let Some(checkpoint) = write.checkpoint {
-                order.put_blob(&task.id, Blob::Checkpoint(write.stream), checkpoint)?;
+            order.write_calls(batch)?;
+            if let Some(checkpoint) = &extras.checkpoint {
+                order.put_blob(&task.id, Blob::Checkpoint(batch.stream), checkpoint)?;
                 let data = json!({
-                    "program_id": write.stream.strip_prefix("program/"), "revision": write.revision + write.appended.len() as u64,
+                    "program_id": batch.stream.strip_prefix("program/"), "revision": batch.revision + batch.appended.len() as u64,
                     "checkpoint_bytes": checkpoint.len(), "attempt": task.attempts,
                 });
                 order.emit("program.pending", Some(&task.id), &lease.worker_id, data);
             }
-            if let Some(manifest) = write.manifest {
+            if let Some(manifest) = &extras.manifest {
                 order.put_blob(&task.id, Blob::Manifest, manifest)?;
             }
-            write.signal.map_or(Ok(()), |(name, sequence)| order.consume_signal(name, sequence))
+            extras.signals.iter().try_for_each(|(name, sequence)| order.consume_signal(name, *sequence))
         })
     }
 
     /// Keeps an outcome that came after its lease had ended, as evidence. It withdraws an unused retry.
-    pub fn keep_late_result(&self, lease: &Lease, late: &Call, result: &Value) -> Result<()> {
+    pub fn keep_late_result(&self, lease: &Lease, late: &Call) -> Result<()> {
+        let Some(outcome) = late.outcome() else { return Ok(()) };
+        let result: Value = outcome.result.read()?;
+        let Place { task_id, stream, position } = &late.place;
+        let sql = format!(
+            "SELECT {COLUMNS} FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 AND position = ?4"
+        );
         self.change(&lease.order_id, |order| {
-            let sql = format!(
-                "SELECT {COLUMNS} FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 AND position = ?4"
-            );
-            let Some(row) = order.db.first(&sql, params![order.id, late.task_id, late.stream, late.position])? else {
-                return Ok(());
-            };
-            let mut call = read_call(&row)?;
-            let stored_status = call.status;
-            if stored_status == CallStatus::Retry {
-                call.status = CallStatus::Uncertain;
-            }
-            call.notes.late_result = Some(result.clone());
-            call.notes.cause =
-                Some("its reply came after the lease had ended; `work invocations --json` shows it".into());
-            order.update_call(&call, stored_status)?;
-            order.emit("invocation.late_result", Some(&call.task_id), &lease.worker_id, json!({ "id": call.id }));
+            let Some(row) = order.db.first(&sql, params![order.id, task_id, stream, position])? else { return Ok(()) };
+            order.advance_call(&mut read_call(&row)?, CallEvent::LateReply(result.clone()))?;
+            order.emit("invocation.late_result", Some(task_id), &lease.worker_id, json!({ "id": late.id }));
             Ok(())
         })
     }
@@ -225,9 +236,9 @@ impl Store {
 
     /// Every call of one task, inherited ones included, without arguments and results.
     pub fn call_outlines(&self, order_id: &OrderId, task_id: &TaskId) -> Result<Vec<Call>> {
-        let sql = "SELECT task_id, stream, position, state, 'null', '' FROM calls \
+        let sql = "SELECT task_id, stream, position, state FROM calls \
                    WHERE order_id = ?1 AND task_id = ?2 ORDER BY stream, position";
-        self.read(|db| db.query(sql, params![order_id, task_id]))?.iter().map(read_call).collect()
+        self.read(|db| db.query(sql, params![order_id, task_id]))?.iter().map(read_outline).collect()
     }
 
     /// Every call of an order, inherited ones included.
@@ -247,10 +258,10 @@ impl Store {
     pub fn order_with_all_spend(&self, order_id: &OrderId) -> Result<Order> {
         let Snapshot { mut order, tasks, .. } = self.snapshot(order_id)?;
         for task in tasks.iter().filter(|task| task.claims > 0 && !task.usage_recorded) {
-            Some(self.task_spend(order_id, &task.id)?)
-                .into_iter()
-                .filter(|spend| *spend != Spend::NOTHING)
-                .for_each(|spend| order.usage.add_run(spend));
+            let spend = self.task_spend(order_id, &task.id)?;
+            if spend != Spend::NOTHING {
+                order.usage.add_run(spend);
+            }
         }
         Ok(order)
     }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Blob, LockedOrder, ProgramState, Store, calls, locked_order::NO_TASK, queries};
+use super::{Blob, LockedOrder, ProgramState, Store, calls, queries, sql::NO_TASK};
 use crate::{
     domain::{
         CallId, OrderId, Payload, Result, TaskId, Time,
@@ -11,7 +11,8 @@ use crate::{
         lifecycle::{self, Ending},
         limits::LimitOverrides,
         order::{Artifact, Order},
-        task::{Holder, Lease, Program, Task, TaskStatus},
+        status::TaskStatus,
+        task::{Holder, Lease, Program, Task},
         text::to_json,
     },
     os::presence::{self, Liveness},

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Store, calls, queries, sql::Connection};
-use crate::domain::{OrderId, Result, call::Call, order::Order, task::TaskStatus, text};
+use crate::domain::{OrderId, Result, call::Call, order::Order, status::TaskStatus, text};
 
 const TABLES_BY_ORDER: [&str; 8] =
     ["tasks", "dependencies", "events", "artifacts", "programs", "calls", "blobs", "signals"];
@@ -124,7 +124,7 @@ fn order_problems(db: &mut dyn Connection, id: &OrderId) -> Result<Vec<String>> 
     }
     for call in calls::unsettled(db, id, None)?.iter().filter(|call| call.is_open()) {
         require(
-            statuses.get(&call.task_id) != Some(&TaskStatus::Succeeded),
+            statuses.get(&call.place.task_id) != Some(&TaskStatus::Succeeded),
             format!("{} is open in a finished task", call.id),
         );
     }

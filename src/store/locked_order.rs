@@ -6,18 +6,16 @@ use serde_json::json;
 
 use super::{
     queries,
-    sql::{Connection, Dialect},
+    sql::{Connection, Dialect, NO_TASK},
 };
 use crate::domain::{
     OrderId, Result, TaskId,
     lifecycle::{self, Change},
-    order::{Artifact, Order, OrderStatus},
+    order::{Artifact, Order},
+    status::OrderStatus,
     task::{Lease, Task},
     text::{self, to_json},
 };
-
-/// In a `task_id` column, for what belongs to the order as a whole.
-pub const NO_TASK: &str = "";
 
 pub struct LockedOrder<'a> {
     pub db: &'a mut dyn Connection,

@@ -31,7 +31,7 @@ use std::{
 
 pub use self::{
     blobs::{Beginning, Blob, LASTING_ACCEPTANCE, ProgramState},
-    calls::{INHERITED, JournalWrite},
+    calls::Extras,
     claims::{Claim, Claimant, Claimed, Completion, RunUsage, RunUsageReport, Settlement},
     operator::{Reconciliation, Resumption},
     orders::{Created, NewOrder, NewTask, OrderKey},

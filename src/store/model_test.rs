@@ -9,8 +9,9 @@ use super::*;
 use crate::domain::{
     budget::Budget,
     lifecycle::Ending,
-    order::{Author, Order, OrderStatus},
-    task::{Lease, Task, TaskStatus},
+    order::{Author, Order},
+    status::{OrderStatus, TaskStatus},
+    task::{Lease, Task},
 };
 
 const ATTEMPTS: u32 = 2;

@@ -1,17 +1,17 @@
 //! What a person does to a stopped task: reconcile a call, and resume.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{LockedOrder, Store, calls};
 use crate::{
     domain::{
-        CallId, Cause, Code, Error, OrderId, Remedy, Result, TaskId,
+        CallId, Cause, Code, Error, OrderId, Payload, Remedy, Result, TaskId,
         budget::Budget,
-        call::{Call, CallKind, CallStatus, Origin},
+        call::{Call, CallEvent, CallKind, CallStatus, Screening},
         limits::LimitOverrides,
-        order::{Author, OrderStatus},
-        task::{Task, TaskStatus},
-        text::to_json,
+        order::Author,
+        status::{OrderStatus, TaskStatus},
+        task::Task,
     },
     os::presence::{self, Liveness},
 };
@@ -21,7 +21,7 @@ pub struct Reconciliation<'a> {
     pub invocation_id: &'a CallId,
     pub author: &'a Author,
     /// The verified result. Without one, a single retry is allowed.
-    pub result: Option<&'a Value>,
+    pub result: Option<&'a Payload>,
     /// The workspace fingerprint that the operator verified.
     pub workspace: Option<&'a str>,
     /// The result's file, if it lies in the repository.
@@ -71,22 +71,17 @@ impl Store {
             let mut task = order.task(task_id)?;
             order.require_stopped(&task)?;
             let mut call = order.unsettled_call(task_id, invocation_id, "an open invocation")?;
-            let stored_status = call.status;
-            if stored_status == CallStatus::Parked {
+            if call.status() == CallStatus::Parked {
                 return Err(Error::new(Code::InvalidState, format!("{invocation_id} was never sent: it is waiting"))
                     .remedy(Remedy::SeePending));
             }
-            call.notes.lost_a_dispatch |= call.notes.failure.take().is_none();
-            call.notes.cause = None;
-            call.status = CallStatus::Retry;
-            if let Some(result) = result {
-                (call.status, call.origin, call.ended_at) =
-                    (CallStatus::Completed, Origin::Reconciled, Some(order.now));
-                call.result_bytes = to_json(result).len();
-                call.result = Some(result.clone());
-                call.notes.unscreened = call.kind == CallKind::Tool;
-            }
-            order.update_call(&call, stored_status)?;
+            let spend_is_known = call.notes.failure.take().is_some();
+            let screening = if call.request.kind == CallKind::Tool { Screening::Pending } else { Screening::Passed };
+            let event = match result.cloned() {
+                Some(result) => CallEvent::Reconcile { result, screening, at: order.now, spend_is_known },
+                None => CallEvent::AllowRetry { spend_is_known },
+            };
+            order.advance_call(&mut call, event)?;
             let data = json!({
                 "id": invocation_id, "reason": author.reason, "allow_retry": result.is_none(), "workspace": workspace,
             });

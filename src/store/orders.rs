@@ -2,19 +2,17 @@
 
 use serde_json::json;
 
-use super::{
-    Blob, Claimant, Claimed, LockedOrder, ProgramState, Store,
-    calls::{self, INHERITED},
-    queries,
-};
+use super::{Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, calls, queries};
 use crate::{
     domain::{
         Code, Error, OrderId, Remedy, Result,
-        call::Call,
-        order::{Artifact, Author, Order, OrderStatus},
-        task::{Program, Task, TaskStatus},
+        call::{Call, Place},
+        order::{Artifact, Author, Order},
+        status::{OrderStatus, TaskStatus},
+        task::{Program, Task},
         text::{self, to_json},
     },
+    journal::INHERITED,
     os,
 };
 
@@ -175,7 +173,10 @@ impl LockedOrder<'_> {
         if let Some((inherited, state)) = &new.inherited {
             self.put_program_state(&task.id, state)?;
             for (call, position) in inherited.iter().zip(1..) {
-                let call = Call { task_id: task.id.clone(), stream: INHERITED.to_owned(), position, ..call.clone() };
+                let call = Call {
+                    place: Place { task_id: task.id.clone(), stream: INHERITED.to_owned(), position },
+                    ..call.clone()
+                };
                 calls::insert(self.db, &self.id, &call)?;
             }
         }

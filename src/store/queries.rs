@@ -2,11 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Store, locked_order::NO_TASK, sql::Connection};
+use super::{
+    Store,
+    sql::{Connection, NO_TASK},
+};
 use crate::domain::{
     Code, Error, OrderId, Remedy, Result, TaskId,
-    order::{Artifact, Event, Order, OrderStatus},
-    task::{Task, TaskStatus},
+    order::{Artifact, Event, Order},
+    status::{OrderStatus, TaskStatus},
+    task::Task,
     text::to_json,
     worker::WorkerReport,
 };

@@ -4,6 +4,9 @@ use serde::de::DeserializeOwned;
 
 use crate::domain::{Error, OrderId, Result, TaskId, Time};
 
+/// In a `task_id` column, for what belongs to the order as a whole.
+pub const NO_TASK: &str = "";
+
 pub struct Dialect {
     pub begin_read: &'static str,
     /// Appended to a `SELECT` to lock its rows until the transaction ends.

@@ -4,12 +4,13 @@ use serde_json::{Value, json};
 
 use super::{LockedOrder, Store, calls};
 use crate::domain::{
-    CallId, Cause, Code, Error, OrderId, Remedy, Result, TaskId, Time,
-    call::{Call, CallKind, CallStatus},
+    CallId, Cause, Code, Error, OrderId, Payload, Remedy, Result, TaskId, Time,
+    call::{Call, CallEvent, CallKind, CallStatus, Wait},
     error::WaitKind,
     order::Author,
-    task::{Task, TaskStatus},
-    text::{to_json, to_value},
+    status::TaskStatus,
+    task::Task,
+    text::to_json,
     tool_result::{ToolErrorKind, ToolResult},
 };
 
@@ -17,8 +18,8 @@ const NEXT_SIGNAL: &str = "SELECT sequence, data FROM signals WHERE order_id = ?
                            ORDER BY sequence LIMIT 1";
 
 fn awaited_signal(call: &Call) -> Option<&str> {
-    (call.kind == CallKind::Signal && call.status == CallStatus::Parked)
-        .then(|| call.arguments["name"].as_str())
+    (call.request.kind == CallKind::Signal && call.status() == CallStatus::Parked)
+        .then(|| call.request.arguments["name"].as_str())
         .flatten()
 }
 
@@ -28,7 +29,7 @@ impl LockedOrder<'_> {
         for call in calls::unsettled(self.db, &self.id, Some(task_id))? {
             let (name, now) = (awaited_signal(&call).map(|name| to_json(&name)), self.now);
             let signalled = name.is_some() && self.db.first(NEXT_SIGNAL, params![self.id, name, now])?.is_some();
-            if call.status == CallStatus::Parked && !signalled {
+            if call.status() == CallStatus::Parked && !signalled {
                 return Ok(true);
             }
         }
@@ -74,7 +75,7 @@ impl Store {
             unsettled
                 .iter()
                 .filter(|call| awaited_signal(call) == Some(name))
-                .try_for_each(|call| order.wake(&call.task_id))
+                .try_for_each(|call| order.wake(&call.place.task_id))
         })
     }
 
@@ -99,24 +100,20 @@ impl Store {
                 return Err(order.refuse("answer a call of"));
             }
             let mut call = order.unsettled_call(task_id, invocation_id, "a parked call")?;
-            if (call.status, call.kind) != (CallStatus::Parked, CallKind::Tool) {
+            if !matches!(call.progress.wait(), Some(Wait::Approval { .. })) {
                 return Err(Error::new(Code::InvalidState, format!("{invocation_id} does not wait for an approval"))
                     .remedy(Remedy::SeePending));
             }
-            call.notes.cause = None;
-            if allow {
-                call.status = CallStatus::Retry;
-                call.notes.approved_by = Some(author.actor.clone());
+            let answer = if allow {
+                CallEvent::Allow { by: author.actor.clone() }
             } else {
-                let denial = format!("denied by {}: {}", author.actor, author.reason);
-                call.result = Some(to_value(&ToolResult {
-                    refused: true,
-                    ..ToolResult::failure(ToolErrorKind::NotAllowed, denial)
-                }));
-                // It was never sent, so it is no effect.
-                (call.status, call.replay_safe, call.ended_at) = (CallStatus::Completed, true, Some(order.now));
-            }
-            order.update_call(&call, CallStatus::Parked)?;
+                let denial = ToolResult::failure(
+                    ToolErrorKind::NotAllowed,
+                    format!("denied by {}: {}", author.actor, author.reason),
+                );
+                CallEvent::Deny { result: Payload::of(&ToolResult { refused: true, ..denial }), at: order.now }
+            };
+            order.advance_call(&mut call, answer)?;
             let event = if allow { "invocation.allowed" } else { "invocation.denied" };
             order.emit(event, Some(task_id), &author.actor, json!({ "id": invocation_id, "reason": author.reason }));
             order.wake(task_id)

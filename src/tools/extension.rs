@@ -1,17 +1,13 @@
 //! Tools and hooks that a program adds when it embeds `sq`.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use serde_json::Value;
 
 use super::{
-    Conduct, Hook, Spec, Toolbox,
-    tool::{self, Listed, Sending},
+    Hook, Spec, Toolbox,
+    foreign::{BoxError, guarded},
+    tool::{self, Conduct, Listed, Sending},
 };
 use crate::domain::{call::Dispatched, safety::Safety, tool_result::ToolResult};
-
-/// Any error that an embedding program's code can return.
-pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A tool that programs and models can call, under the same journal, hooks and policy as the built-in ones.
 pub trait Tool: Send + Sync {
@@ -66,8 +62,4 @@ impl tool::Tool for Added {
         guarded(|| self.0.call(&arguments))
             .map_or_else(|cause| Dispatched::Unknown(cause.to_string()), Dispatched::Answered)
     }
-}
-
-pub(super) fn guarded<T>(foreign_code: impl FnOnce() -> Result<T, BoxError>) -> Result<T, BoxError> {
-    catch_unwind(AssertUnwindSafe(foreign_code)).unwrap_or_else(|_| Err("it panicked".into()))
 }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     config::policy::{Action, Phase},
-    domain::{Result, limits::Limit, safety::Safety, text, tool_names::Group, tool_result::ToolResult},
+    domain::{Result, limit::Limit, safety::Safety, text, tool_names::Group, tool_result::ToolResult},
     os::stop::Watch,
 };
 
@@ -21,7 +21,7 @@ pub enum Admission {
     Refused(Refusal),
 }
 
-pub enum Screening {
+pub enum Screened {
     Passed { result: Box<ToolResult>, rewritten_by: Option<String> },
     Denied(String),
 }
@@ -79,22 +79,22 @@ impl Toolbox {
         }
     }
 
-    pub fn screen(&self, call: ToolCall, mut result: ToolResult) -> Screening {
+    pub fn screen(&self, call: ToolCall, mut result: ToolResult) -> Screened {
         let rewritten = match self
             .run_hooks(&self.harness.hooks.tool_result, &mut result, |hook, result| hook.tool_result(call, result))
         {
             Ok(rewritten) => rewritten,
-            Err(reason) => return Screening::Denied(format!("the result of {} was {reason}", call.tool)),
+            Err(reason) => return Screened::Denied(format!("the result of {} was {reason}", call.tool)),
         };
         let decision = self.decide(Phase::ToolResult, call.tool, call.arguments, Some(&result));
         if decision.action != Action::Allow {
-            return Screening::Denied(format!("Contextual policy suppressed tool result: {}", decision.reason));
+            return Screened::Denied(format!("Contextual policy suppressed tool result: {}", decision.reason));
         }
         if self.caller != Caller::Model {
             result.images_omitted += std::mem::take(&mut result.images).len();
         }
         result.fit(self.limits.size(Limit::Text));
-        Screening::Passed { result: Box::new(result), rewritten_by: rewritten.then(|| self.result_hooks_digest()) }
+        Screened::Passed { result: Box::new(result), rewritten_by: rewritten.then(|| self.result_hooks_digest()) }
     }
 
     /// A file that a retained `grep` shows, and that `read` is now denied.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::{BoxError, Toolbox, extension::guarded};
+use super::{BoxError, Toolbox, foreign::guarded};
 use crate::{
     config::harness::HookCommand,
     domain::{text, tool_result::ToolResult},
@@ -28,6 +28,12 @@ pub struct ToolCall<'a> {
     pub tool: &'a str,
     /// The arguments, after the hooks before this one.
     pub arguments: &'a Value,
+}
+
+impl<'a> ToolCall<'a> {
+    pub(crate) fn new(tool: &'a str, arguments: &'a Value) -> Self {
+        Self { tool, arguments }
+    }
 }
 
 /// What a hook decides.
@@ -122,9 +128,11 @@ impl Hook for CommandHook<'_> {
 
 impl Toolbox {
     pub fn has_hooks(&self) -> bool {
-        !(self.harness.hooks.tool_call.is_empty()
-            && self.harness.hooks.tool_result.is_empty()
-            && self.extensions.hooks.is_empty())
+        self.has_result_hooks() || !self.harness.hooks.tool_call.is_empty()
+    }
+
+    pub fn has_result_hooks(&self) -> bool {
+        !(self.harness.hooks.tool_result.is_empty() && self.extensions.hooks.is_empty())
     }
 
     pub(super) fn result_hooks_digest(&self) -> String {

@@ -13,7 +13,7 @@ use super::{
     spec::Count,
     tool::{Refusal, bad_arguments},
 };
-use crate::domain::{limits::Limit, text, tool_result::ToolResult};
+use crate::domain::{limit::Limit, text, tool_result::ToolResult};
 
 /// Results as text and as data, up to a count and the `text` limit.
 pub struct Found<Item> {

@@ -4,6 +4,7 @@ mod builtin;
 mod catalog;
 pub mod evidence;
 mod extension;
+mod foreign;
 mod gate;
 mod hooks;
 mod listing;
@@ -14,6 +15,7 @@ mod search;
 mod spec;
 mod tool;
 
+use self::tool::not_allowed;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -21,18 +23,24 @@ use serde_json::Value;
 pub use self::{
     builtin::python_repl::Snippet,
     catalog::{built_in, canonical, names},
-    extension::{BoxError, Extensions, Tool},
-    gate::{Admission, Screening},
+    extension::{Extensions, Tool},
+    foreign::BoxError,
+    gate::{Admission, Screened},
     hooks::{Hook, ToolCall, Verdict},
     spec::{Declaration, Spec},
-    tool::{Conduct, Interpreter, Refusal, not_allowed},
+    tool::Interpreter,
 };
-use self::{policy::Policy, spec::Count, tool::Sending};
+use self::{
+    policy::Policy,
+    spec::Count,
+    tool::{Conduct, Sending},
+};
 use crate::{
     config::harness::Harness,
     domain::{
         call::Dispatched, limits::Limits, safety::Safety, task::Role, tool_names::Group, tool_result::ToolResult,
     },
+    journal::Permit,
     mcp,
     os::stop::Watch,
     workspace::Workspace,
@@ -76,7 +84,7 @@ pub struct Prepared {
 
 impl Prepared {
     pub fn as_seen(&self) -> ToolCall<'_> {
-        ToolCall { tool: &self.tool, arguments: &self.arguments }
+        ToolCall::new(&self.tool, &self.arguments)
     }
 }
 
@@ -88,14 +96,15 @@ impl Toolbox {
     pub fn dispatch(
         &self,
         call: &Prepared,
-        key: &str,
+        permit: &Permit,
         watch: &Watch,
         interpreter: Option<&dyn Interpreter>,
     ) -> Dispatched<ToolResult> {
+        assert_eq!(permit.safety(), call.conduct.safety, "a call is sent as it was declared to the journal");
         let Some(listed) = self.tool(&call.tool) else {
             return Dispatched::Answered(*not_allowed("there is no such tool"));
         };
-        let sending = Sending { tools: self, key, watch, interpreter };
+        let sending = Sending { tools: self, key: permit.key(), watch, interpreter };
         listed.tool.send(&sending, call.arguments.clone()).map(|result| {
             let view = self.callers_view(listed).filter(|_| result.success);
             match view.and_then(|view| (view.render)(&call.arguments, &result)) {

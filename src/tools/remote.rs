@@ -1,9 +1,10 @@
 //! Which remote capabilities a caller may use.
 
+use super::tool::not_allowed;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Caller, Refusal, Toolbox, builtin::mcp_call, not_allowed};
+use super::{Caller, Toolbox, builtin::mcp_call, tool::Refusal};
 use crate::{
     config::{harness::McpGrant, servers::Server},
     domain::{Result, text},

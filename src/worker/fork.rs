@@ -8,14 +8,17 @@ use super::{Runner, guards};
 use crate::{
     domain::{
         Cause, Code, Error, OrderId, Remedy, Result, TaskId,
-        call::{Call, CallKind, CallOutline, CallStatus, Origin},
+        call::{Call, CallKind, Origin},
+        error::CallOutline,
         order::Order,
-        task::{Program, Task, TaskStatus},
+        status::TaskStatus,
+        task::{Program, Task},
     },
-    journal::{self, Scratch},
+    driver::{self, Scratch},
+    journal::{INHERITED, bequest},
     os::stop::Stop,
     program::{self, Mode, Run},
-    store::{Blob, INHERITED, NewOrder, NewTask, ProgramState},
+    store::{Blob, NewOrder, NewTask, ProgramState},
     workspace::Manifest,
 };
 
@@ -93,9 +96,9 @@ impl Runner {
         let scope = Order { id: parent_id.clone(), ..new.order.clone() }.value_scope();
         task.task.dependencies.clear();
         let (scratch, stop) = (Scratch::of(new.order, task)?, Stop::default());
-        let (hold, stored_values) = (scratch.hold(&stop), || self.store.scoped_values(&scope));
+        let (held, stored_values) = (scratch.held(&stop), || self.store.scoped_values(&scope));
         let attempt = Run {
-            hold,
+            held,
             sandbox: &self.sandbox,
             tools: &tools,
             program: &program,
@@ -111,15 +114,19 @@ impl Runner {
                 _ => return Err(error),
             }
         }
-        let calls = hold.store.calls(&hold.claimed.order.id, None)?;
+        let calls = held.store.calls(&held.claimed.order.id, None)?;
         let taken: HashSet<_> =
-            calls.iter().filter(|call| call.stream != INHERITED).filter_map(|call| call.notes.reused_from).collect();
+            calls.iter().filter(|call| call.place.stream != INHERITED).filter_map(|call| call.reused_from()).collect();
         let list = |keep: &dyn Fn(&Call) -> bool| {
-            calls.iter().filter(|call| call.kind != CallKind::Reading && keep(call)).map(journal::outline).collect()
+            calls
+                .iter()
+                .filter(|call| call.request.kind != CallKind::Reading && keep(call))
+                .map(driver::outline)
+                .collect()
         };
-        rehearsal.reused = list(&|call| call.stream != INHERITED && call.origin == Origin::Reused);
+        rehearsal.reused = list(&|call| call.place.stream != INHERITED && call.origin() == Origin::Reused);
         rehearsal.recorded_effects =
-            list(&|call| call.stream == INHERITED && call.is_effect() && !taken.contains(&call.position));
+            list(&|call| call.place.stream == INHERITED && call.is_effect() && !taken.contains(&call.place.position));
         Ok(rehearsal)
     }
 
@@ -170,8 +177,10 @@ impl Runner {
             .filter(|(id, _)| !carried.contains(&TaskId::from(id.as_str())));
         program.results.extend(left_behind);
 
-        let (inherited, prefix) =
-            self.inheritance(lineage, old, &Program::stream(&program.id), fork.and_then(|fork| fork.from_call))?;
+        let calls_in = |order: &Order| self.store.calls(&order.id, Some(&old.id));
+        let successors = lineage[1..].iter().map(calls_in).collect::<Result<Vec<_>>>()?.concat();
+        let from_call = fork.and_then(|fork| fork.from_call);
+        let (inherited, prefix) = bequest(calls_in(parent)?, successors, &Program::stream(&program.id), from_call);
         let earlier = self.store.program_state(&parent.id, &old.id, &program.id)?.unwrap_or_default();
         // If the parent never began, the first fork that did drew the seed.
         let mut seed = earlier.seed;
@@ -194,43 +203,5 @@ impl Runner {
             ..ProgramState::default()
         };
         Ok(NewTask { task, program: Some(program), inherited: Some((inherited, state)) })
-    }
-
-    /// The parent's own journal and how long that is, followed by all else of the lineage that must not happen twice.
-    fn inheritance(
-        &self,
-        lineage: &[Order],
-        task: &Task,
-        stream: &str,
-        from_call: Option<u64>,
-    ) -> Result<(Vec<Call>, u64)> {
-        let completed = |order: &Order| -> Result<Vec<Call>> {
-            Ok(self
-                .store
-                .calls(&order.id, Some(&task.id))?
-                .into_iter()
-                .filter(|call| call.status == CallStatus::Completed)
-                .collect())
-        };
-        let (mut own, mut others): (Vec<_>, Vec<_>) =
-            completed(&lineage[0])?.into_iter().partition(|call| call.stream == stream);
-        let reused: HashSet<_> = own.iter().filter_map(|call| call.notes.reused_from).collect();
-        others.retain(|call| {
-            call.outlasts_a_difference() && !(call.stream == INHERITED && reused.contains(&call.position))
-        });
-        for successor in &lineage[1..] {
-            others.extend(completed(successor)?.into_iter().filter(|call| {
-                call.stream != INHERITED && call.origin != Origin::Reused && call.outlasts_a_difference()
-            }));
-        }
-        if let Some(number) = from_call {
-            let numbered = own.iter().enumerate().filter(|(_, call)| call.is_numbered());
-            let afresh = own.split_off(numbered.map(|(at, _)| at).nth(number as usize - 1).unwrap_or(own.len()));
-            // Another copy of a call that is to run afresh would answer it.
-            let afresh: HashSet<_> = afresh.iter().map(Call::fingerprint).collect();
-            others.retain(|call| !afresh.contains(&call.fingerprint()));
-        }
-        let prefix = own.len() as u64;
-        Ok((own.into_iter().chain(others).collect(), prefix))
     }
 }

@@ -2,8 +2,9 @@
 
 use crate::{
     domain::{Cause, Code, Error, OrderId, Result, TaskId, call::Call},
-    journal,
-    store::{INHERITED, Store},
+    driver,
+    journal::INHERITED,
+    store::Store,
 };
 
 pub fn require_no_open_call(store: &Store, order_id: &OrderId) -> Result<()> {
@@ -23,17 +24,17 @@ pub fn require_no_effects(
     // What a fork reused is in its inheritance too.
     effects.retain(|call| {
         call.is_effect()
-            && Some(call.stream.as_str()) != except
-            && (call.stream == INHERITED || call.notes.reused_from.is_none())
+            && Some(call.place.stream.as_str()) != except
+            && (call.place.stream == INHERITED || call.reused_from().is_none())
     });
     let mut listed = Vec::new();
     for effect in effects.iter().take(20) {
-        listed.extend(store.calls_after(order_id, task_id, &effect.stream, effect.position - 1, 1)?);
+        listed.extend(store.calls_after(order_id, task_id, &effect.place.stream, effect.place.position - 1, 1)?);
     }
     if listed.is_empty() {
         return Ok(());
     }
-    let lines: String = listed.iter().map(|call| format!("\n  {}  {}", call.id, journal::describe(call))).collect();
+    let lines: String = listed.iter().map(|call| format!("\n  {}  {}", call.id, driver::describe(call))).collect();
     let more = if effects.len() > listed.len() {
         format!("\n  and {} more", effects.len() - listed.len())
     } else {
@@ -41,5 +42,5 @@ pub fn require_no_effects(
     };
     Err(Error::new(Code::EffectsCommitted, format!("{subject}, and has had these effects:{lines}{more}"))
         .about(order_id)
-        .because(Cause::Effects(listed.iter().map(journal::outline).collect())))
+        .because(Cause::Effects(listed.iter().map(driver::outline).collect())))
 }

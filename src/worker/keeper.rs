@@ -8,15 +8,15 @@ use std::{
 use super::Options;
 use crate::{
     domain::{Code, budget::BudgetPhase},
-    journal::Hold,
+    driver::HeldTask,
     os::signals,
 };
 
 const TICK: Duration = Duration::from_millis(25);
 const CANCELLATION_POLL: Duration = Duration::from_millis(250);
 
-pub fn keep<T>(hold: Hold, options: &Options, work: impl FnOnce() -> T) -> T {
-    let Hold { store, claimed, stop, .. } = hold;
+pub fn keep<T>(held: HeldTask, options: &Options, work: impl FnOnce() -> T) -> T {
+    let HeldTask { store, claimed, stop, .. } = held;
     let (order, lease) = (&claimed.order, Duration::from_secs_f64(options.lease_seconds));
     stop.lease_holds_until(Instant::now() + lease);
     if let Some(seconds) = order.budget.max_seconds {

@@ -16,14 +16,10 @@ use std::{
 pub use self::work::toolbox;
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Payload, Result,
-        call::Call,
-        error::Standing,
-        lifecycle::Ending,
-        limits::LimitOverrides,
-        task::{Task, TaskStatus},
+        Cause, Code, Error, OrderId, Payload, Result, call::Call, error::Standing, lifecycle::Ending,
+        limits::LimitOverrides, status::TaskStatus, task::Task,
     },
-    journal::Hold,
+    driver::HeldTask,
     llm::Choice,
     mcp,
     os::{presence, secrets, signals, stop::Stop},
@@ -122,10 +118,15 @@ impl Runner {
     }
 
     /// Does `work` under a lease that is kept alive, and settles the task by its outcome.
-    pub fn hold(&self, claimed: &Claimed, observer: Observer, work: impl FnOnce(Hold) -> Outcome) -> Execution {
+    pub fn work_under_lease(
+        &self,
+        claimed: &Claimed,
+        observer: Observer,
+        work: impl FnOnce(HeldTask) -> Outcome,
+    ) -> Execution {
         let (stop, lease) = (observer.stop.child(), &claimed.lease);
-        let hold = Hold { store: &self.store, claimed, stop: &stop, progress: observer.progress };
-        let Outcome { result, report, usage, run_id, session_id } = keeper::keep(hold, &self.options, || work(hold));
+        let held = HeldTask { store: &self.store, claimed, stop: &stop, progress: observer.progress };
+        let Outcome { result, report, usage, run_id, session_id } = keeper::keep(held, &self.options, || work(held));
         let (ending, completion, failure) = match result {
             Ok(completion) => (Ending::Succeeded, Some(completion), None),
             Err(error) => (self.ending_for(&error, &claimed.task), None, Some(error)),

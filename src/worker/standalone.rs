@@ -8,8 +8,9 @@ use crate::{
         Code, Error, OrderId, Remedy, Result, TaskId,
         error::Standing,
         limits::LimitOverrides,
-        order::{Order, OrderStatus},
-        task::{Program, Task, TaskStatus},
+        order::Order,
+        status::{OrderStatus, TaskStatus},
+        task::{Program, Task},
         text,
     },
     program::{Product, ProgramResult, RunReport},
@@ -40,7 +41,7 @@ pub struct Request {
 }
 
 /// A task that a foreground command has set out to run.
-pub struct Taken {
+pub struct ChosenTask {
     pub order_id: OrderId,
     pub task_id: TaskId,
     pub state: State,
@@ -60,7 +61,7 @@ pub struct ProgramRun {
     pub report: Option<RunReport>,
 }
 
-impl Taken {
+impl ChosenTask {
     /// Runs the task once, unless it has its result already.
     pub fn run(&self, runner: &Runner, program: Option<&Program>, observer: Observer) -> ProgramRun {
         let (result, report) = match &self.state {
@@ -119,7 +120,7 @@ impl Request {
 }
 
 impl Runner {
-    pub fn begin(&self, request: &Request) -> Result<Taken> {
+    pub fn begin(&self, request: &Request) -> Result<ChosenTask> {
         let ((order, task), claimant) = (request.order_and_task(), self.claimant());
         let key = request.key(&self.toolbox(&order, &task)?.harness.name);
         let mut holder = self.store.order_for_key(&key)?;
@@ -154,7 +155,7 @@ impl Runner {
                 ..new
             })? {
                 Created::New(order_id, claimed) => {
-                    return self.taken(&order_id, &task.id, claimed.map(|claimed| *claimed));
+                    return self.choose(&order_id, &task.id, claimed.map(|claimed| *claimed));
                 }
                 Created::Existing(other) => holder = Some(other),
             }
@@ -162,8 +163,8 @@ impl Runner {
     }
 
     /// Claims one task, or returns the result that it has already.
-    pub fn take(&self, order_id: &OrderId, task_id: &TaskId, limits: Option<&LimitOverrides>) -> Result<Taken> {
-        self.taken(order_id, task_id, self.store.claim_task(order_id, task_id, &self.claimant(), limits)?)
+    pub fn take(&self, order_id: &OrderId, task_id: &TaskId, limits: Option<&LimitOverrides>) -> Result<ChosenTask> {
+        self.choose(order_id, task_id, self.store.claim_task(order_id, task_id, &self.claimant(), limits)?)
     }
 
     /// Claims one task, or says why it cannot be.
@@ -174,7 +175,7 @@ impl Runner {
         }
     }
 
-    pub fn taken(&self, order_id: &OrderId, task_id: &TaskId, claimed: Option<Claimed>) -> Result<Taken> {
+    pub fn choose(&self, order_id: &OrderId, task_id: &TaskId, claimed: Option<Claimed>) -> Result<ChosenTask> {
         let state = match claimed {
             Some(claimed) => State::Claimed(Box::new(claimed)),
             None => match (self.store.order(order_id)?, self.store.task(order_id, task_id)?) {
@@ -184,7 +185,7 @@ impl Runner {
                 (order, task) => return Err(unclaimable(&order, &task)),
             },
         };
-        Ok(Taken { order_id: order_id.clone(), task_id: task_id.clone(), state })
+        Ok(ChosenTask { order_id: order_id.clone(), task_id: task_id.clone(), state })
     }
 
     /// A fork takes its parent's place, also for the command that made the parent.

@@ -16,7 +16,7 @@ use crate::{
         order::Order,
         task::{Program, Role, Task},
     },
-    journal::{Hold, recheck},
+    driver::{HeldTask, recheck},
     llm::{Choice, Model},
     program::{self, Outcome, ProgramResult, Recovery},
     store::Claimed,
@@ -68,21 +68,27 @@ impl Runner {
     /// Runs `program`, or else what is stored with the task.
     pub fn execute(&self, claimed: &Claimed, program: Option<&Program>, observer: Observer) -> Execution {
         let (order, task) = (&claimed.order, &claimed.task);
-        let work = |hold: Hold| -> Result<Outcome> {
+        let work = |held: HeldTask| -> Result<Outcome> {
             let mut tools = self.toolbox(order, task)?;
             tools.only_replay_safe = !self.store.is_durable();
             let stored = if program.is_none() { self.store.stored_program(&order.id, task)? } else { None };
             let stored = stored.map(|program| Program { is_stored: true, ..program });
             match program.or(stored.as_ref()) {
-                Some(program) => Ok(program::run_task(hold, &self.sandbox, &tools, program)),
-                None => self.converse(hold, &tools, &self.prompt(order, task)?, ["harness-task", "harness.task"]),
+                Some(program) => Ok(program::run_task(held, &self.sandbox, &tools, program)),
+                None => self.converse(held, &tools, &self.prompt(order, task)?, ["harness-task", "harness.task"]),
             }
         };
-        self.hold(claimed, observer, |hold| work(hold).unwrap_or_else(|error| Err(error).into()))
+        self.work_under_lease(claimed, observer, |held| work(held).unwrap_or_else(|error| Err(error).into()))
     }
 
-    pub fn converse(&self, hold: Hold, tools: &Toolbox, prompt: &str, envelope: [&'static str; 2]) -> Result<Outcome> {
-        let (order, task) = (&hold.claimed.order, &hold.claimed.task);
+    pub fn converse(
+        &self,
+        held: HeldTask,
+        tools: &Toolbox,
+        prompt: &str,
+        envelope: [&'static str; 2],
+    ) -> Result<Outcome> {
+        let (order, task) = (&held.claimed.order, &held.claimed.task);
         let model = Model::locate(&self.choice(task, tools), &tools.harness.model)?;
         let home = self.options.repo.as_ref().unwrap_or(&order.repository);
         let earlier_session = self.options.session.clone().or(task.session.as_ref().map(|file| home.join(file)));
@@ -95,7 +101,7 @@ impl Runner {
             home,
             envelope,
         };
-        Ok(agent::run_task(hold, &assignment))
+        Ok(agent::run_task(held, &assignment))
     }
 
     /// A succeeded task's result, once current hooks and policy have passed it.

@@ -12,18 +12,13 @@ use sha2::{Digest, Sha256};
 
 use super::{
     Workspace, bytes, git,
+    records::{FileDigest, records},
     stat_cache::{self, StatCache},
 };
 use crate::{
-    domain::{
-        Result,
-        limits::{Limit, Limits},
-        text,
-    },
+    domain::{Result, limit::Limit, limits::Limits, text},
     os,
 };
-
-pub type FileDigest = [u8; 16];
 
 const REVISION: &[u8] = b"(the git revision)";
 /// Running a Python server or its tests makes these.
@@ -35,15 +30,6 @@ const FEW_BYTES: u64 = 1 << 20;
 /// Records of a path, a NUL and a digest.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Manifest(pub Vec<u8>);
-
-pub fn records(mut content: &[u8], value_bytes: usize) -> impl Iterator<Item = (&[u8], &[u8])> {
-    std::iter::from_fn(move || {
-        let (path, rest) = content.split_at(content.iter().position(|byte| *byte == 0)?);
-        let (value, rest) = rest[1..].split_at_checked(value_bytes)?;
-        content = rest;
-        Some((path, value))
-    })
-}
 
 impl Manifest {
     pub fn fingerprint(&self) -> String {

@@ -2,6 +2,7 @@
 
 mod git;
 mod manifest;
+mod records;
 mod stat_cache;
 
 use std::{

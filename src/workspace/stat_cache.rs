@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::manifest::{FileDigest, records};
+use super::records::{FileDigest, records};
 use crate::{domain::Time, os::files};
 
 pub type Stat = [u8; 32];

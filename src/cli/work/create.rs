@@ -15,6 +15,7 @@ use crate::{
         Code, Error, Result, TaskId,
         budget::Risk,
         order::Order,
+        status::OrderStatus,
         task::{Program, Role, Task, parse_task_id},
         text,
         tool_result::Image,
@@ -254,7 +255,7 @@ impl Queue {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
         match store.order(&id)?.status {
-            crate::domain::order::OrderStatus::Blocked => store.resume(&id, &Default::default())?,
+            OrderStatus::Blocked => store.resume(&id, &Default::default())?,
             _ => store.queue(&id)?,
         }
         views::show_order(context, &store, &id)

@@ -80,14 +80,14 @@ impl Fork {
             true => Created::Existing(last.id),
             false => runner.store.create(&NewOrder { claimant: Some(&runner.claimant()), ..new })?,
         };
-        let taken = match created {
-            Created::New(id, claimed) => runner.taken(&id, &task_id, claimed.map(|claimed| *claimed))?,
+        let chosen = match created {
+            Created::New(id, claimed) => runner.choose(&id, &task_id, claimed.map(|claimed| *claimed))?,
             Created::Existing(id) => runner.take(&id, &task_id, Some(&limits))?,
         };
         if !context.json {
-            crate::cli::output::note(&format!("Forked {order_id} as {}.", taken.order_id));
+            crate::cli::output::note(&format!("Forked {order_id} as {}.", chosen.order_id));
         }
-        self.foreground.finish(context, &runner, taken, None, Style::Output)
+        self.foreground.finish(context, &runner, chosen, None, Style::Output)
     }
 }
 

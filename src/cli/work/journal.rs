@@ -1,17 +1,19 @@
 use clap::Args;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{OneOrder, views};
 use crate::{
     cli::{Context, Exit, output::one_line},
     domain::{
-        OrderId, Result, TaskId,
-        call::{Call, CallKind, CallStatus},
+        CallId, OrderId, Payload, Result, TaskId, Time,
+        call::{Call, CallKind, CallStatus, Origin, Place},
         task::parse_task_id,
     },
-    journal,
+    driver,
+    journal::INHERITED,
     os::secrets,
-    store::{INHERITED, Store},
+    store::Store,
 };
 
 /// Show an order's events, oldest first
@@ -93,7 +95,8 @@ impl Invocations {
         let calls = match self.open {
             true => {
                 let is_wanted = |call: &Call| {
-                    call.status != CallStatus::Retry && self.task.as_ref().is_none_or(|task| *task == call.task_id)
+                    call.status() != CallStatus::Retry
+                        && self.task.as_ref().is_none_or(|task| *task == call.place.task_id)
                 };
                 store.unsettled_calls(&id)?.into_iter().filter(is_wanted).collect()
             }
@@ -101,7 +104,7 @@ impl Invocations {
         };
         let programs = store.programs(&id)?;
         let view = |call: &Call| {
-            let program = programs.iter().find(|program| program.task_id == call.task_id);
+            let program = programs.iter().find(|program| program.task_id == call.place.task_id);
             invocation(
                 &id,
                 call,
@@ -109,14 +112,17 @@ impl Invocations {
             )
         };
         let line = |call: &Call| {
-            let (safe, when) = (if call.replay_safe { "True" } else { "False" }, call.started_at);
-            let what = one_line(&journal::describe(call), 300);
+            let (safe, when) = (if call.is_replay_safe() { "True" } else { "False" }, call.started_at());
+            let what = one_line(&driver::describe(call), 300);
             format!(
                 "{}  {}  {}  attempt={}  replay_safe={safe}  {when}  {what}\n",
-                call.task_id, call.id, call.status, call.attempt
+                call.place.task_id,
+                call.id,
+                call.status(),
+                call.progress.stamp().attempt
             )
         };
-        let views: Value = calls.iter().filter(|_| context.json).map(view).collect();
+        let views = calls.iter().filter(|_| context.json).map(view).collect::<Result<Vec<_>>>()?;
         context
             .show(&views, || if calls.is_empty() { "No invocations.".into() } else { calls.iter().map(line).collect() })
     }
@@ -126,30 +132,76 @@ impl Invocations {
 pub fn own_calls(store: &Store, order_id: &OrderId, task_id: Option<&TaskId>) -> Result<Vec<Call>> {
     task_id.map(|task| store.task(order_id, task)).transpose()?;
     let mut calls = store.calls(order_id, task_id)?;
-    calls.retain(|call| call.stream != INHERITED && call.kind != CallKind::Reading);
-    if calls.windows(2).any(|pair| (&pair[0].task_id, &pair[0].stream) != (&pair[1].task_id, &pair[1].stream)) {
-        calls.sort_by(|a, b| a.started_at.total_cmp(&b.started_at));
+    calls.retain(|call| call.place.stream != INHERITED && call.request.kind != CallKind::Reading);
+    let is_another_stream = |a: &Place, b: &Place| a.task_id != b.task_id || a.stream != b.stream;
+    if calls.windows(2).any(|pair| is_another_stream(&pair[0].place, &pair[1].place)) {
+        calls.sort_by(|a, b| a.started_at().total_cmp(&b.started_at()));
     }
     Ok(calls)
 }
 
-fn invocation(order_id: &OrderId, call: &Call, workspace: Option<&str>) -> Value {
+#[derive(Serialize)]
+struct InvocationView {
+    work_order_id: OrderId,
+    task_id: TaskId,
+    invocation_id: CallId,
+    operation: String,
+    tool: String,
+    server: Option<String>,
+    arguments: Value,
+    line: u32,
+    fingerprint: String,
+    replay_safe: u8,
+    worker_id: String,
+    attempt: u32,
+    status: CallStatus,
+    origin: Origin,
+    cause: Option<String>,
+    warning: Option<String>,
+    approved_by: Option<String>,
+    workspace: String,
+    withheld: bool,
+    result: Option<Value>,
+    late_result: Option<Value>,
+    started_at: Time,
+    ended_at: Option<Time>,
+    updated_at: Time,
+}
+
+fn invocation(order_id: &OrderId, call: &Call, workspace: Option<&str>) -> Result<InvocationView> {
     // The shape that `reconcile --result` takes.
-    let saved = |result: &Value| {
-        secrets::redact_strings(&if call.kind == CallKind::Envelope {
-            result.clone()
+    let saved = |result: Value| {
+        secrets::redact_strings(&if call.request.kind == CallKind::Envelope {
+            result
         } else {
             json!({ "value": result })
         })
     };
-    json!({
-        "work_order_id": order_id, "task_id": call.task_id, "invocation_id": call.id, "operation": call.operation,
-        "tool": call.server().map_or(json!(call.tool), |_| call.effective_arguments()["tool"].clone()), "server": call.server(),
-        "arguments": secrets::redact_json(call.shown_arguments()), "line": call.line, "fingerprint": call.fingerprint(),
-        "replay_safe": u8::from(call.replay_safe), "worker_id": call.worker_id, "attempt": call.attempt, "status": call.status,
-        "origin": call.origin, "cause": call.notes.cause, "warning": call.notes.warning, "approved_by": call.notes.approved_by,
-        "workspace": workspace.unwrap_or_default(), "withheld": call.notes.withheld,
-        "result": call.result.as_ref().filter(|_| !call.notes.withheld).map(saved), "late_result": call.notes.late_result.as_ref().map(saved),
-        "started_at": call.started_at, "ended_at": call.ended_at, "updated_at": call.ended_at.unwrap_or(call.started_at),
+    let stamp = call.progress.stamp();
+    Ok(InvocationView {
+        work_order_id: order_id.clone(),
+        task_id: call.place.task_id.clone(),
+        invocation_id: call.id.clone(),
+        operation: call.request.operation.clone(),
+        tool: call.remote().map_or(call.request.tool.as_str(), |(_, tool)| tool).to_owned(),
+        server: call.remote().map(|(server, _)| server.to_owned()),
+        arguments: secrets::redact_json(call.shown_arguments()),
+        line: call.request.line,
+        fingerprint: call.request.fingerprint(),
+        replay_safe: call.is_replay_safe().into(),
+        worker_id: stamp.worker_id.clone(),
+        attempt: stamp.attempt,
+        status: call.status(),
+        origin: call.origin(),
+        cause: call.cause().map(str::to_owned),
+        warning: call.notes.warning.clone(),
+        approved_by: call.progress.approved_by().map(str::to_owned),
+        workspace: workspace.unwrap_or("").to_owned(),
+        withheld: call.is_withheld(),
+        result: call.shown_result().map(Payload::read).transpose()?.map(saved),
+        late_result: call.progress.late_result().cloned().map(saved),
+        started_at: call.started_at(),
+        ended_at: call.ended_at(),
+        updated_at: call.ended_at().unwrap_or(call.started_at()),
     })
 }

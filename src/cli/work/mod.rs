@@ -12,6 +12,7 @@ mod review;
 mod status;
 mod trace;
 mod trace_page;
+mod trace_step;
 mod views;
 mod waits;
 mod watch;

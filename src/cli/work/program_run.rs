@@ -11,11 +11,12 @@ use crate::{
     },
     domain::{
         Code, Error, OrderId, Result, TaskId,
-        task::{Program, Task, TaskStatus, parse_task_id},
+        status::TaskStatus,
+        task::{Program, Task, parse_task_id},
     },
     worker::{
         self, Options, Runner, guards,
-        standalone::{State, Taken},
+        standalone::{ChosenTask, State},
     },
 };
 
@@ -53,11 +54,11 @@ impl ProgramRun {
         let options = Options { limits: self.limits.overrides(), ..self.foreground.options(self.worker.clone()) };
         let runner = Runner::new(store, context.extensions.clone(), options)?;
         runner.sandbox.start_early();
-        let (taken, program) = self.begin(&runner, &order_id).map_err(|error| foreground::explain(&runner, error))?;
-        self.foreground.finish(context, &runner, taken, Some(&program), Style::Output)
+        let (chosen, program) = self.begin(&runner, &order_id).map_err(|error| foreground::explain(&runner, error))?;
+        self.foreground.finish(context, &runner, chosen, Some(&program), Style::Output)
     }
 
-    fn begin(&self, runner: &Runner, order_id: &OrderId) -> Result<(Taken, Program)> {
+    fn begin(&self, runner: &Runner, order_id: &OrderId) -> Result<(ChosenTask, Program)> {
         worker::recover(&runner.store, order_id)?;
         let task = self.choose(runner, order_id)?;
         let stored = runner.store.stored_program(order_id, &task)?;
@@ -75,13 +76,13 @@ impl ProgramRun {
             program.results = stored.results.clone();
             self.require_no_repetition(runner, order_id, &task, &stored, &program)?;
         }
-        let mut taken = runner.take(order_id, &task.id, None)?;
-        if let State::Claimed(claimed) = &mut taken.state {
+        let mut chosen = runner.take(order_id, &task.id, None)?;
+        if let State::Claimed(claimed) = &mut chosen.state {
             let own = arguments::own_files(&claimed.order.repository, &self.code);
             claimed.task.own_files.retain(|file| !own.contains(file));
             claimed.task.own_files.extend(own);
         }
-        Ok((taken, program))
+        Ok((chosen, program))
     }
 
     /// One that this program has begun, then one that is free, then one that has its result or its error.

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::OneOrder;
 use crate::{
-    agent::{Report, Said},
+    agent::{Report, StoredReply},
     cli::{Context, Exit, arguments},
     domain::{
-        CallId, Code, Error, Result, TaskId,
+        CallId, Code, Error, Payload, Result, TaskId,
         call::CallKind,
         limits::{Limits, Preset},
         order::Author,
@@ -63,8 +63,8 @@ impl Reconcile {
         let (repo, calls) = (store.order(&id)?.repository, store.unsettled_calls(&id)?);
         let kind = calls
             .iter()
-            .find(|call| call.task_id == self.task_id && call.id == self.invocation_id)
-            .map(|call| call.kind);
+            .find(|call| call.place.task_id == self.task_id && call.id == self.invocation_id)
+            .map(|call| call.request.kind);
         let result = kind.map(|kind| self.verified_result(kind)).transpose()?.flatten();
         let own_files = arguments::own_files(&repo, &self.result);
         let workspace = self.verified_workspace(&store, &repo, &own_files)?;
@@ -93,7 +93,7 @@ impl Reconcile {
     }
 
     /// The result as the journal keeps it, once it is known to have the shape that this kind of call returns.
-    fn verified_result(&self, kind: CallKind) -> Result<Option<Value>> {
+    fn verified_result(&self, kind: CallKind) -> Result<Option<Payload>> {
         let mut saved = match (&self.result, &self.output) {
             (Some(file), _) => arguments::json_file(file, LARGEST_RESULT)?,
             (_, Some(text)) if kind == CallKind::Tool => json!({ "value": ToolResult::text(text) }),
@@ -104,7 +104,7 @@ impl Reconcile {
         let inner = if is_wrapped { saved["value"].take() } else { saved };
         let (checked, example) = match kind {
             CallKind::Envelope => (in_shape::<Report>(inner), r#"{"content": "the model's last words"}"#),
-            CallKind::Model => (in_shape::<Said>(inner), r#"{"value": {"content": "the model's reply"}}"#),
+            CallKind::Model => (in_shape::<StoredReply>(inner), r#"{"value": {"content": "the model's reply"}}"#),
             _ if is_wrapped => {
                 (in_shape::<ToolResult>(as_tool_result(inner)), r#"{"value": {"success": true, "output": "..."}}"#)
             }
@@ -143,13 +143,11 @@ fn as_tool_result(mut given: Value) -> Value {
     given
 }
 
-fn in_shape<T: DeserializeOwned + serde::Serialize>(given: Value) -> Result<Value, String> {
+fn in_shape<T: DeserializeOwned + serde::Serialize>(given: Value) -> Result<Payload, String> {
     if !given.is_object() {
         return Err("expected an object".into());
     }
-    serde_path_to_error::deserialize::<_, T>(given)
-        .map(|typed| text::to_value(&typed))
-        .map_err(|cause| cause.to_string())
+    serde_path_to_error::deserialize::<_, T>(given).map(|typed| Payload::of(&typed)).map_err(|cause| cause.to_string())
 }
 
 pub fn fingerprint(repo: &Path, hidden: Vec<PathBuf>, own_files: &[String]) -> Result<String> {

@@ -9,7 +9,8 @@ use crate::{
     cli::{Context, Exit, arguments},
     domain::{
         Result,
-        order::{Artifact, Author, OrderStatus},
+        order::{Artifact, Author},
+        status::OrderStatus,
         text,
     },
     os::{process, secrets, stop::Watch},

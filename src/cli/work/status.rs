@@ -8,8 +8,8 @@ use crate::{
     },
     domain::{
         Result,
-        order::OrderStatus,
-        task::{Task, TaskStatus},
+        status::{OrderStatus, TaskStatus},
+        task::Task,
     },
 };
 

@@ -1,21 +1,15 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{OneOrder, journal::own_calls, trace_page};
+use super::{OneOrder, journal::own_calls, trace_page, trace_step::Step};
 use crate::{
     cli::{
         Context, Exit,
         output::{one_line, table},
     },
-    domain::{
-        CallId, Error, Result, TaskId, Time,
-        call::{Call, CallStatus, Origin},
-        task::parse_task_id,
-    },
-    os::secrets,
+    domain::{Error, Result, TaskId, task::parse_task_id},
 };
 
 /// Show an order's calls in order: source line, arguments, duration, size, and how each was answered
@@ -31,60 +25,10 @@ pub struct Trace {
     html: Option<PathBuf>,
 }
 
-#[derive(Serialize)]
-pub struct Step {
-    pub task_id: TaskId,
-    pub invocation_id: CallId,
-    pub line: u32,
-    pub tool: String,
-    pub arguments: Value,
-    pub status: CallStatus,
-    pub origin: Origin,
-    pub replay_safe: bool,
-    pub error: Option<String>,
-    pub attempt: u32,
-    pub started_at: Time,
-    pub duration_ms: Option<f64>,
-    pub result_bytes: usize,
-}
-
-impl Step {
-    fn of(call: &Call) -> Self {
-        let error = call.result.as_ref().filter(|_| !call.notes.withheld).and_then(|result| result["error"].as_str());
-        Self {
-            task_id: call.task_id.clone(),
-            invocation_id: call.id.clone(),
-            line: call.line,
-            tool: call.label(),
-            arguments: secrets::redact_json(call.shown_arguments()),
-            status: call.status,
-            origin: call.origin,
-            replay_safe: call.replay_safe,
-            error: error.map(secrets::redact),
-            attempt: call.attempt,
-            started_at: call.started_at,
-            // A reconciled call ended when somebody said so.
-            duration_ms: call
-                .ended_at
-                .filter(|_| call.origin != Origin::Reconciled)
-                .map(|end| ((end - call.started_at).max(0.0) * 1e5).round() / 100.0),
-            result_bytes: call.result_bytes,
-        }
-    }
-
-    pub fn fate(&self) -> &'static str {
-        if self.status == CallStatus::Completed { self.origin.name() } else { self.status.name() }
-    }
-
-    pub fn duration(&self) -> String {
-        self.duration_ms.map_or("-".into(), |milliseconds| format!("{milliseconds:.1} ms"))
-    }
-}
-
 impl Trace {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
-        let steps: Vec<_> = own_calls(&store, &id, self.task.as_ref())?.iter().map(Step::of).collect();
+        let steps = own_calls(&store, &id, self.task.as_ref())?.iter().map(Step::of).collect::<Result<Vec<_>>>()?;
         if let Some(path) = &self.html {
             let page = trace_page::render(&store, &id, self.task.as_ref(), &steps)?;
             std::fs::write(path, page).map_err(|cause| Error::io("write", path, cause))?;

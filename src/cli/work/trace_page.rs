@@ -1,6 +1,6 @@
 //! A trace as one HTML page, with no script and nothing to fetch.
 
-use super::trace::Step;
+use super::trace_step::Step;
 use crate::{
     domain::{
         OrderId, Result, TaskId,

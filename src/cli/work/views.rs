@@ -14,8 +14,9 @@ use crate::{
     domain::{
         Code, Error, OrderId, Remedy, Result, TaskId, Time,
         budget::{self, Budget, Money, Risk},
-        order::{Artifact, Decision, Event, Order, OrderStatus},
-        task::{Role, Task, TaskStatus},
+        order::{Artifact, Decision, Event, Order},
+        status::{OrderStatus, TaskStatus},
+        task::{Role, Task},
         text,
     },
     store::{Snapshot, Store},

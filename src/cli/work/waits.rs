@@ -6,10 +6,12 @@ use super::{AnyOrder, OneOrder};
 use crate::{
     cli::{Context, Exit, arguments, output::one_line},
     domain::{
-        CallId, Cause, OrderId, Result, TaskId, Time, call::CallOutline, error::WaitKind, order::Author,
+        CallId, Cause, OrderId, Result, TaskId, Time,
+        error::{CallOutline, WaitKind},
+        order::Author,
         task::parse_task_id,
     },
-    journal,
+    driver,
 };
 
 /// List what waits for an approval, a signal or the end of a sleep
@@ -43,9 +45,10 @@ impl Pending {
             let hint = context.hint(&wait).unwrap_or_default();
             lines += &format!("{order_id}  {}  {}\n{hint}\n\n", task.id, one_line(&wait.message, 500));
             let unsettled = store.unsettled_calls(&order_id)?;
-            let parked = unsettled.iter().find(|parked| parked.task_id == task.id && Some(&parked.id) == call.as_ref());
+            let parked =
+                unsettled.iter().find(|parked| parked.place.task_id == task.id && Some(&parked.id) == call.as_ref());
             views.push(WaitView {
-                call: parked.map(journal::outline),
+                call: parked.map(driver::outline),
                 work_order_id: order_id,
                 task_id: task.id,
                 waiting_for: kind,

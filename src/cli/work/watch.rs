@@ -18,13 +18,7 @@ use crate::{
         Context, Exit, arguments,
         output::{self, table},
     },
-    domain::{
-        Result, Time,
-        budget::BudgetPhase,
-        order::Event,
-        task::{Task, TaskStatus},
-        worker::WorkerReport,
-    },
+    domain::{Result, Time, budget::BudgetPhase, order::Event, status::TaskStatus, task::Task, worker::WorkerReport},
     store::{Snapshot, Store},
 };
 

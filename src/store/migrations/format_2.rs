@@ -3,7 +3,11 @@
 use serde_json::{Value, json};
 
 use crate::{
-    domain::{Code, Error, Remedy, Result, task::Holder, text::to_json},
+    domain::{
+        Code, Error, Remedy, Result,
+        task::Holder,
+        text::{self, to_json},
+    },
     os::presence::{self, Liveness},
     store::sql::Connection,
 };
@@ -57,8 +61,87 @@ fn rewrite_tasks(db: &mut dyn Connection, order_id: &str) -> Result<()> {
             "UPDATE tasks SET state = ?3 WHERE order_id = ?1 AND task_id = ?2",
             params![order_id, task_id, state],
         )?;
+        for stream in db.texts::<String>(
+            "SELECT DISTINCT stream FROM calls WHERE order_id = ?1 AND task_id = ?2",
+            params![order_id, task_id],
+        )? {
+            rewrite_calls(db, [order_id, task_id, &stream])?;
+        }
     }
     Ok(())
+}
+
+fn rewrite_calls(db: &mut dyn Connection, [order_id, task_id, stream]: [&str; 3]) -> Result<()> {
+    const IN_STREAM: &str = "order_id = ?1 AND task_id = ?2 AND stream = ?3";
+    let next = format!(
+        "SELECT position, state, result FROM calls WHERE {IN_STREAM} AND position > ?4 ORDER BY position LIMIT 16"
+    );
+    let update = format!("UPDATE calls SET state = ?5 WHERE {IN_STREAM} AND position = ?4");
+    let mut position = 0;
+    loop {
+        let rows = db.query(&next, params![order_id, task_id, stream, position])?;
+        if rows.is_empty() {
+            return Ok(());
+        }
+        for row in rows {
+            position = row.count(0);
+            let state = to_json(&call(&row.json(1)?, row.text(2)));
+            db.execute(&update, params![order_id, task_id, stream, position, state])?;
+        }
+    }
+}
+
+/// The fields that `old` has, of those that are named.
+fn pick(old: &Value, names: &[&str]) -> Value {
+    Value::Object(names.iter().filter_map(|name| Some(((*name).to_owned(), old.get(name)?.clone()))).collect())
+}
+
+/// Format 1 had one flat record, with a status and flags.
+fn call(old: &Value, result: &str) -> Value {
+    let notes = &old["notes"];
+    let state = match (old["status"].as_str(), old["kind"].as_str()) {
+        (Some("completed"), _) => json!({ "done": outcome(old, result) }),
+        (Some("parked"), Some("sleep")) => json!({ "parked": { "sleep": { "until": notes["wake_at"] } } }),
+        (Some("parked"), Some("signal")) => json!({ "parked": { "signal": { "deadline": notes["wake_at"] } } }),
+        (Some("parked"), _) => json!({ "parked": { "approval": { "rule": notes["cause"] } } }),
+        (Some("retry"), _) => json!("ready"),
+        (Some("intent"), _) => json!("in_flight"),
+        _ => json!({ "unknown": { "cause": notes["cause"] } }),
+    };
+    let progress = json!({
+        "state": state,
+        "safety": if old["replay_safe"] == true && old["status"] != "retry" { "repeatable" } else { "once" },
+        "sendings": old["dispatches"],
+        "stamp": { "attempt": old["attempt"], "worker_id": old["worker_id"], "at": old["started_at"] },
+        "lost_a_sending": notes["lost_a_dispatch"] == true,
+        "approved_by": notes["approved_by"],
+        "late_result": notes["late_result"],
+    });
+    json!({
+        "id": old["id"],
+        "request": pick(old, &["kind", "operation", "tool", "charge", "line"]),
+        "progress": progress,
+        "terms": pick(notes, &["effective_arguments", "schema", "writes_workspace"]),
+        "notes": pick(notes, &["spend", "failure", "rewritten_by", "warning", "evidence", "workspace"]),
+    })
+}
+
+fn outcome(old: &Value, result: &str) -> Value {
+    let notes = &old["notes"];
+    let source = match old["origin"].as_str() {
+        Some("reused") => json!({ "reused": notes["reused_from"] }),
+        Some("reconciled") => json!("reconciled"),
+        _ => json!("live"),
+    };
+    let screening = if notes["withheld"] == true {
+        "withheld"
+    } else if notes["unscreened"] == true {
+        "pending"
+    } else {
+        "passed"
+    };
+    let ended_at = if old["ended_at"].is_null() { &old["started_at"] } else { &old["ended_at"] };
+    json!({ "bytes": result.len(), "sha256": text::sha256(result), "source": source, "ended_at": ended_at, "screening": screening })
 }
 
 fn order(mut order: Value) -> Value {

@@ -15,7 +15,7 @@ use crate::{
     domain::{
         budget::Risk,
         call::Dispatched,
-        limits::Limit,
+        limit::Limit,
         text,
         tool_names::Group,
         tool_result::{Image, ToolResult},

@@ -12,11 +12,11 @@ use crate::os::{self, files};
 pub const RETENTION_SECONDS: u64 = 86_400;
 /// The cap is 1,024. The rest is for what other processes add before they look again.
 const MOST_FILES: usize = 896;
-const FILES_PER_LOOK: usize = 32;
-const LOOK_HOLDS: Duration = Duration::from_secs(60);
+const FILES_PER_LISTING: usize = 32;
+const LISTING_HOLDS: Duration = Duration::from_secs(60);
 
 /// What one listing of the folder found. A worker uses it for many programs.
-struct Look {
+struct Listing {
     dir: PathBuf,
     at: Instant,
     /// Files that may be added.
@@ -25,7 +25,7 @@ struct Look {
     oldest: Vec<String>,
 }
 
-static LAST_LOOK: Mutex<Option<Look>> = Mutex::new(None);
+static LAST_LISTING: Mutex<Option<Listing>> = Mutex::new(None);
 
 /// Sorted, and so by age.
 pub fn names(dir: &Path) -> Vec<String> {
@@ -37,14 +37,15 @@ pub fn names(dir: &Path) -> Vec<String> {
 
 /// Makes room for the file `new`. Files that start with `spared` do not give way.
 pub fn make_room(dir: &Path, spared: &str, new: &Path) {
-    let mut last = os::lock(&LAST_LOOK);
-    let current = last.as_mut().filter(|look| look.dir == dir && look.at.elapsed() < LOOK_HOLDS && dir.is_dir());
-    if !current.is_some_and(|look| look.vacate(spared, new)) {
-        last.insert(Look::at(dir)).vacate(spared, new);
+    let mut last = os::lock(&LAST_LISTING);
+    let current =
+        last.as_mut().filter(|listing| listing.dir == dir && listing.at.elapsed() < LISTING_HOLDS && dir.is_dir());
+    if !current.is_some_and(|listing| listing.vacate(spared, new)) {
+        last.insert(Listing::at(dir)).vacate(spared, new);
     }
 }
 
-impl Look {
+impl Listing {
     /// Also removes what has expired, or is over the cap.
     fn at(dir: &Path) -> Self {
         let mut names = names(dir);
@@ -54,7 +55,7 @@ impl Look {
         }
         let cutoff = format!("{:08x}", os::now().seconds() as u64 - RETENTION_SECONDS);
         let age = |name: &str| fs::metadata(dir.join(name))?.modified()?.elapsed().map_err(io::Error::other);
-        let (is_small, mut left) = (names.len() <= FILES_PER_LOOK, names.len());
+        let (is_small, mut left) = (names.len() <= FILES_PER_LISTING, names.len());
         names.retain(|name| {
             // In a small folder every file is looked at.
             let has_expired =
@@ -66,9 +67,9 @@ impl Look {
             }
             !goes
         });
-        let room = (MOST_FILES - names.len()).min(FILES_PER_LOOK);
+        let room = (MOST_FILES - names.len()).min(FILES_PER_LISTING);
         // One program's share, which may be spared, and some more.
-        names.truncate(if room < FILES_PER_LOOK { super::FILES_PER_PROGRAM + FILES_PER_LOOK } else { 0 });
+        names.truncate(if room < FILES_PER_LISTING { super::FILES_PER_PROGRAM + FILES_PER_LISTING } else { 0 });
         names.reverse();
         Self { dir: dir.to_owned(), at: Instant::now(), room, oldest: names }
     }

@@ -1,6 +1,6 @@
 //! The workspace that a task stands on, and the block when it has moved.
 
-use super::Hold;
+use super::HeldTask;
 use crate::{
     domain::{Cause, Code, Error, Remedy, Result, text},
     store::Blob,
@@ -16,11 +16,11 @@ pub struct Baseline {
 }
 
 /// The workspace as it is now. For a task that `has_begun`, it must be as it was last committed.
-pub fn verify(hold: Hold, tools: &Toolbox, has_begun: bool) -> Result<Baseline> {
-    let (order, task) = (&hold.claimed.order, &hold.claimed.task);
+pub fn verify(held: HeldTask, tools: &Toolbox, has_begun: bool) -> Result<Baseline> {
+    let (order, task) = (&held.claimed.order, &held.claimed.task);
     let mut own_files = task.own_files.clone();
     let manifest = tools.workspace.manifest(&tools.limits, &mut own_files)?;
-    let stored = if has_begun { hold.store.blob(&order.id, &task.id, Blob::Manifest)? } else { None };
+    let stored = if has_begun { held.store.blob(&order.id, &task.id, Blob::Manifest)? } else { None };
     let Some(earlier) = stored.map(|blob| Manifest(blob.data)) else {
         return Ok(Baseline { manifest, own_files, is_new: true });
     };
@@ -30,7 +30,7 @@ pub fn verify(hold: Hold, tools: &Toolbox, has_begun: bool) -> Result<Baseline> 
         let plain = tools.workspace.manifest(&tools.limits, &mut Vec::new())?.fingerprint();
         if !task.accepted_drift.contains(&plain) {
             let paths = changes.iter().take(1_000).map(|(path, _)| path.clone()).collect();
-            block_unless_accepted(hold, &describe(&changes), &manifest.fingerprint(), paths)?;
+            block_unless_accepted(held, &describe(&changes), &manifest.fingerprint(), paths)?;
         }
     }
     Ok(Baseline { is_new: manifest != earlier, manifest, own_files })
@@ -42,15 +42,15 @@ pub fn describe(changes: &[(String, &str)]) -> String {
 }
 
 /// Blocks on a change, unless an operator has accepted exactly the state that `fingerprint` stands for.
-pub fn require_accepted(hold: Hold, change: &str, fingerprint: &str) -> Result<()> {
-    block_unless_accepted(hold, change, fingerprint, Vec::new())
+pub fn require_accepted(held: HeldTask, change: &str, fingerprint: &str) -> Result<()> {
+    block_unless_accepted(held, change, fingerprint, Vec::new())
 }
 
-fn block_unless_accepted(hold: Hold, change: &str, fingerprint: &str, changed_paths: Vec<String>) -> Result<()> {
-    if hold.claimed.task.accepted_drift.iter().any(|accepted| accepted == fingerprint) {
+fn block_unless_accepted(held: HeldTask, change: &str, fingerprint: &str, changed_paths: Vec<String>) -> Result<()> {
+    if held.claimed.task.accepted_drift.iter().any(|accepted| accepted == fingerprint) {
         return Ok(());
     }
     Err(Error::new(Code::Drift, format!("since the run stopped, {change}"))
         .because(Cause::Drift { fingerprint: fingerprint.to_owned(), changed_paths })
-        .remedy(Remedy::AcceptDrift(hold.claimed.order.id.clone())))
+        .remedy(Remedy::AcceptDrift(held.claimed.order.id.clone())))
 }

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{Child, Hold, baseline, children};
+use super::{HeldTask, baseline};
 use crate::{
-    domain::{Code, Error, OrderId, Remedy, Result, TaskId, call::Call},
+    domain::{
+        Code, Error, OrderId, Remedy, Result, TaskId,
+        call::{Call, Child},
+    },
     store::{LASTING_ACCEPTANCE, Store},
-    tools::{Screening, Toolbox},
+    tools::{Screened, Toolbox},
 };
 
 /// Rechecks every retained call of a stream. Returns one call of each remote tool, with its schema's digest.
@@ -15,10 +18,10 @@ pub fn stream(store: &Store, order_id: &OrderId, task_id: &TaskId, stream: &str,
     while tools.has_gates() || tools.admitted_servers().next().is_some() {
         let page = store.calls_after(order_id, task_id, stream, after, super::PAGE)?;
         let Some(last) = page.last() else { break };
-        after = last.position;
+        after = last.place.position;
         for retained in page {
             call(tools, &retained)?;
-            if retained.notes.schema.is_some() {
+            if retained.terms.schema.is_some() {
                 remote.insert(retained.label(), retained);
             }
         }
@@ -27,18 +30,18 @@ pub fn stream(store: &Store, order_id: &OrderId, task_id: &TaskId, stream: &str,
 }
 
 /// All that a stopped run must pass before it goes on.
-pub fn before_continuing(hold: Hold, name: &str, tools: &Toolbox) -> Result<()> {
-    let lease = &hold.claimed.lease;
-    for retained in stream(hold.store, &lease.order_id, &lease.task_id, name, tools)? {
-        let current = tools.remote_schema(retained.effective_arguments(), &hold.stop.watch())?;
-        if current != retained.notes.schema {
+pub fn before_continuing(held: HeldTask, name: &str, tools: &Toolbox) -> Result<()> {
+    let lease = &held.claimed.lease;
+    for retained in stream(held.store, &lease.order_id, &lease.task_id, name, tools)? {
+        let current = tools.remote_schema(retained.effective_arguments(), &held.stop.watch())?;
+        if current != retained.terms.schema {
             let change = format!(
                 "the MCP tool {} {}",
                 retained.label(),
                 if current.is_some() { "changed its schema" } else { "is gone" }
             );
             baseline::require_accepted(
-                hold,
+                held,
                 &change,
                 &format!("{LASTING_ACCEPTANCE}{}:{}", retained.label(), current.unwrap_or_default()),
             )?;
@@ -51,7 +54,7 @@ pub fn call(tools: &Toolbox, retained: &Call) -> Result<()> {
     if !tools.has_gates() {
         return Ok(());
     }
-    for child in children(retained).filter(|child| !child.result.refused) {
+    for child in retained.children()?.into_iter().filter(|child| !child.result.refused) {
         let id = child.id.clone();
         judge(tools, retained, child).map_err(|objection| {
             Error::new(Code::PolicyDenied, format!("{id} was made under other rules, and now {objection}"))
@@ -63,12 +66,12 @@ pub fn call(tools: &Toolbox, retained: &Call) -> Result<()> {
 
 fn judge(tools: &Toolbox, retained: &Call, child: Child) -> Result<(), String> {
     let (prepared, asks) = tools
-        .authorize(child.tool, child.arguments)
+        .authorize(&child.tool, &child.arguments)
         .map_err(|refusal| format!("it is refused: {}", refusal.error_message()))?;
-    if let (Some(rule), None) = (asks, &retained.notes.approved_by) {
+    if let (Some(rule), None) = (asks, retained.progress.approved_by()) {
         return Err(format!("it needs an approval: {rule}"));
     }
-    if prepared.arguments != *child.effective_arguments {
+    if prepared.arguments != child.effective_arguments {
         return Err("a hook gives it other arguments".into());
     }
     if retained.awaits_screening() {
@@ -78,11 +81,11 @@ fn judge(tools: &Toolbox, retained: &Call, child: Child) -> Result<(), String> {
         return Err(format!("it shows {path}, which may not be read"));
     }
     match tools.screen(prepared.as_seen(), child.result) {
-        Screening::Denied(reason) => Err(format!("its result is refused: {reason}")),
+        Screened::Denied(reason) => Err(format!("its result is refused: {reason}")),
         // A second pass of the same hooks may well change a result again.
-        Screening::Passed { rewritten_by: hooks @ Some(_), .. } if hooks != retained.notes.rewritten_by => {
+        Screened::Passed { rewritten_by: hooks @ Some(_), .. } if hooks != retained.notes.rewritten_by => {
             Err("a hook rewrites its result".into())
         }
-        Screening::Passed { .. } => Ok(()),
+        Screened::Passed { .. } => Ok(()),
     }
 }

@@ -1,6 +1,6 @@
 //! A task in a temporary store, for work whose steps are not kept.
 
-use super::Hold;
+use super::HeldTask;
 use crate::{
     domain::{
         Error, OrderId, Result,
@@ -42,7 +42,7 @@ impl Scratch {
         }
     }
 
-    pub fn hold<'a>(&'a self, stop: &'a Stop) -> Hold<'a> {
-        Hold { store: &self.store, claimed: &self.claimed, stop, progress: &|_, _| () }
+    pub fn held<'a>(&'a self, stop: &'a Stop) -> HeldTask<'a> {
+        HeldTask { store: &self.store, claimed: &self.claimed, stop, progress: &|_, _| () }
     }
 }

@@ -1,0 +1,64 @@
+//! One call as a trace shows it.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    domain::{
+        CallId, Payload, Result, TaskId, Time,
+        call::{Call, CallKind, CallStatus, Origin},
+        tool_result::ToolResult,
+    },
+    os::secrets,
+};
+
+#[derive(Serialize)]
+pub struct Step {
+    pub task_id: TaskId,
+    pub invocation_id: CallId,
+    pub line: u32,
+    pub tool: String,
+    pub arguments: Value,
+    pub status: CallStatus,
+    pub origin: Origin,
+    pub replay_safe: bool,
+    pub error: Option<String>,
+    pub attempt: u32,
+    pub started_at: Time,
+    pub duration_ms: Option<f64>,
+    pub result_bytes: usize,
+}
+
+impl Step {
+    pub fn of(call: &Call) -> Result<Self> {
+        let result = call.shown_result().filter(|_| call.request.kind == CallKind::Tool);
+        let error = result.map(Payload::read::<ToolResult>).transpose()?.and_then(|result| result.error);
+        Ok(Self {
+            task_id: call.place.task_id.clone(),
+            invocation_id: call.id.clone(),
+            line: call.request.line,
+            tool: call.label(),
+            arguments: secrets::redact_json(call.shown_arguments()),
+            status: call.status(),
+            origin: call.origin(),
+            replay_safe: call.is_replay_safe(),
+            error: error.as_deref().map(secrets::redact),
+            attempt: call.progress.stamp().attempt,
+            started_at: call.started_at(),
+            // A reconciled call ended when somebody said so.
+            duration_ms: call
+                .ended_at()
+                .filter(|_| call.origin() != Origin::Reconciled)
+                .map(|end| ((end - call.started_at()).max(0.0) * 1e5).round() / 100.0),
+            result_bytes: call.result_bytes(),
+        })
+    }
+
+    pub fn fate(&self) -> &'static str {
+        if self.status == CallStatus::Completed { self.origin.name() } else { self.status.name() }
+    }
+
+    pub fn duration(&self) -> String {
+        self.duration_ms.map_or("-".into(), |milliseconds| format!("{milliseconds:.1} ms"))
+    }
+}

@@ -1,0 +1,290 @@
+//! The journal's I/O, for programs and the model loop alike: it commits, sends, waits and delivers.
+//!
+//! A caller starts a request, hands it to the part that knows its kind, and awaits it. Any error stops the run, which
+//! must then be wound down, so that calls in flight finish and are recorded.
+
+pub mod baseline;
+mod batch;
+pub mod recheck;
+mod scratch;
+mod sending;
+mod tool_calls;
+mod waits;
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+
+pub use self::{
+    scratch::Scratch,
+    tool_calls::tool_request,
+    waits::{SignalOutcome, signal_request, sleep_request},
+};
+use self::{sending::Flights, waits::Waits};
+use crate::{
+    domain::{
+        CallId, Cause, Code, Error, Payload, Remedy, Result,
+        call::{Call, CallEvent, CallKind, Request},
+        error::CallOutline,
+        text::{self, to_json},
+    },
+    journal::{Awaited, Delivery, INHERITED, Inheritance, Journal, Owner, Permit, Ticket},
+    os::{self, secrets, stop::Stop},
+    store::{Claimed, Extras, Store},
+    tools::{Interpreter, Toolbox, evidence::EvidenceFolder},
+};
+
+/// Recorded calls are read this many at a time.
+const PAGE: u64 = 64;
+/// Calls that need no commit of their own are written at least this often.
+const MOST_UNCOMMITTED: usize = 1_000;
+/// How long an outcome that exists nowhere else waits for the store.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// A task while a worker holds it.
+#[derive(Clone, Copy)]
+pub struct HeldTask<'a> {
+    pub store: &'a Store,
+    pub claimed: &'a Claimed,
+    pub stop: &'a Stop,
+    /// Told the number of calls done, and the one that begins.
+    pub progress: &'a (dyn Fn(u64, &Call) + Sync),
+}
+
+/// What a stream of calls is for.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// The whole of a task, which can give up its worker while it waits.
+    Task,
+    /// A part of a task, which sleeps where it is.
+    Step,
+    /// A fork's rehearsal, which stops at the first call that would run.
+    Rehearsal,
+}
+
+pub struct Driver<'a> {
+    pub held: HeldTask<'a>,
+    pub tools: Arc<Toolbox>,
+    pub journal: Journal,
+    /// Goes with the next commit.
+    pub extras: Extras,
+    pub evidence: Option<EvidenceFolder>,
+    /// Present where the whole workspace is fingerprinted: the files to leave out.
+    pub own_files: Option<Vec<String>>,
+    /// The fingerprint after the latest call that wrote.
+    pub workspace: Option<String>,
+    purpose: Purpose,
+    flights: Flights,
+    waits: Waits,
+    store_away_since: Option<Instant>,
+}
+
+impl<'a> Driver<'a> {
+    pub fn open(held: HeldTask<'a>, tools: &Toolbox, stream: String, purpose: Purpose) -> Result<Self> {
+        let lease = &held.claimed.lease;
+        let revision = held.store.revision(&lease.order_id, &lease.task_id, &stream)?;
+        let owner = Owner {
+            // A temporary store's ids and positions come again, with other calls.
+            key_scope: if held.store.is_durable() { lease.order_id.to_string() } else { os::random_hex(16) },
+            task_id: lease.task_id.clone(),
+            stream,
+            attempt: held.claimed.task.attempts,
+            worker_id: lease.worker_id.clone(),
+        };
+        Ok(Self {
+            held,
+            tools: Arc::new(tools.clone()),
+            journal: Journal::new(owner, revision),
+            extras: Extras::default(),
+            evidence: None,
+            own_files: None,
+            workspace: None,
+            purpose,
+            flights: Flights::new(),
+            waits: Waits::default(),
+            store_away_since: None,
+        })
+    }
+
+    /// Lets a fork answer from its lineage. The first `prefix` calls there still hold in their order.
+    pub fn inherit(&mut self, prefix: u64) -> Result<()> {
+        let HeldTask { store, claimed: Claimed { lease, .. }, .. } = self.held;
+        let inherited = store.calls_after(&lease.order_id, &lease.task_id, INHERITED, 0, u64::MAX)?;
+        let mut own = store.call_outlines(&lease.order_id, &lease.task_id)?;
+        own.retain(|call| call.place.stream == self.journal.stream());
+        self.journal.inherit(Inheritance::new(inherited, &own, prefix));
+        Ok(())
+    }
+
+    /// Without an id, the call gets the next number.
+    pub fn start(&mut self, request: Request, id: Option<CallId>) -> Result<Ticket> {
+        self.held.stop.check()?;
+        if self.journal.lacks_records() {
+            self.journal.read_ahead(self.recorded_ahead(PAGE)?);
+        }
+        let done = self.journal.cursor().charged;
+        let ticket = match self.journal.start(request, id, os::now()) {
+            Ok(ticket) => ticket,
+            Err(departure) => {
+                return Err(
+                    self.departure(departure.recorded.as_ref(), &format!("asks for {}", describe(&departure.asked)))
+                );
+            }
+        };
+        let call = self.journal.call(ticket);
+        let is_new = !self.journal.is_stored(ticket) && call.outcome().is_none();
+        if is_new && !matches!(call.request.kind, CallKind::Reading | CallKind::Function) {
+            if self.purpose == Purpose::Rehearsal {
+                return Err(Error::new(Code::Waiting, "a dry run ends here").because(Cause::WouldRun(outline(call))));
+            }
+            (self.held.progress)(done, call);
+        }
+        Ok(ticket)
+    }
+
+    fn recorded_ahead(&self, most: u64) -> Result<Vec<Call>> {
+        let lease = &self.held.claimed.lease;
+        self.held.store.calls_after(
+            &lease.order_id,
+            &lease.task_id,
+            self.journal.stream(),
+            self.journal.cursor().position,
+            most,
+        )
+    }
+
+    pub fn is_answered(&self, ticket: Ticket) -> bool {
+        self.journal.call(ticket).outcome().is_some()
+    }
+
+    /// Gives a call an outcome that took no sending.
+    pub fn resolve(&mut self, ticket: Ticket, result: Payload) -> Result<()> {
+        self.journal.apply(ticket, CallEvent::Resolve { result, at: os::now() })
+    }
+
+    /// A reading of the clock or of entropy, which a replay gets from the record.
+    pub fn reading(&mut self, name: &str, arguments: Value, read: impl FnOnce() -> Payload) -> Result<Payload> {
+        let ticket = self.start(Request::new(CallKind::Reading, name, arguments), None)?;
+        if !self.is_answered(ticket) {
+            self.resolve(ticket, read())?;
+        }
+        Ok(self.await_one(ticket)?.result)
+    }
+
+    pub fn await_one(&mut self, ticket: Ticket) -> Result<Delivery> {
+        Ok(self.deliver(Awaited::One(ticket), None)?.remove(0))
+    }
+
+    /// Works until something that is awaited can be delivered. Each round makes at most one commit, which holds all
+    /// the replies that have come and all the intents for which there is room.
+    pub fn deliver(&mut self, awaited: Awaited, interpreter: Option<&dyn Interpreter>) -> Result<Vec<Delivery>> {
+        loop {
+            self.land_replies()?;
+            self.end_due_sleeps()?;
+            self.intend_queued()?;
+            let chosen = self.journal.choose(awaited)?;
+            let must_commit = chosen.is_empty()
+                || self.journal.has_intents()
+                || self.journal.uncommitted() >= MOST_UNCOMMITTED
+                || chosen.iter().any(|ticket| self.journal.needs_commit(*ticket));
+            let mut permits = if must_commit { self.commit()? } else { Vec::new() };
+            // With nothing to overlap, this thread sends the call itself.
+            let is_alone = self.flights.is_idle() && permits.len() == 1;
+            if let Some(permit) = permits.pop_if(|permit| is_alone && awaited == Awaited::One(permit.ticket())) {
+                self.send_here(permit, interpreter)?;
+                continue;
+            }
+            permits.into_iter().for_each(|permit| self.launch(permit));
+            if !chosen.is_empty() {
+                return Ok(chosen.into_iter().map(|ticket| self.journal.deliver(ticket)).collect());
+            }
+            if self.flights.is_idle() {
+                self.wait_idly(awaited)?;
+            } else {
+                let at_most = self.until_next_wake()?;
+                self.await_reply(at_most)?;
+            }
+        }
+    }
+
+    /// Commits all that has changed, if anything has.
+    pub fn commit(&mut self) -> Result<Vec<Permit>> {
+        if self.journal.uncommitted() == 0 && self.extras.beginning.is_none() {
+            return Ok(Vec::new());
+        }
+        let HeldTask { store, claimed, .. } = self.held;
+        loop {
+            let committed = self.journal.commit(|batch| {
+                let _span =
+                    tracing::debug_span!("commit", new = batch.appended.len(), changed = batch.updated.len()).entered();
+                store.write_journal(&claimed.lease, batch, &self.extras)
+            });
+            match committed {
+                Ok(permits) => {
+                    self.extras = Extras::default();
+                    self.store_away_since = None;
+                    return Ok(permits);
+                }
+                Err(error) if error.code == Code::StoreUnavailable && self.can_wait_for_store() => {
+                    std::thread::sleep(PATIENCE / 100)
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    fn can_wait_for_store(&mut self) -> bool {
+        self.journal.uncommitted_fates().next().is_some()
+            && self.store_away_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE
+    }
+
+    /// Ends the run: nothing more is sent, and what is in flight finishes and is recorded.
+    pub fn wind_down<T, E: From<Error>>(&mut self, ending: Result<T, E>) -> Result<T, E> {
+        self.journal.withdraw();
+        // Both belong to calls that may just have been withdrawn.
+        self.extras.checkpoint = None;
+        self.extras.signals.clear();
+        let mut committed = self.commit();
+        while !self.flights.is_idle() {
+            // The run has its reason to stop. What else stands in its way is recorded, and met when it goes on.
+            let _ = self.await_reply(None).and_then(|()| self.land_replies());
+            committed = self.commit();
+        }
+        if committed.as_ref().is_err_and(|error| matches!(error.code, Code::Fenced | Code::Cancelled)) {
+            for call in self.journal.uncommitted_fates().filter(|call| call.is_effect() && call.outcome().is_some()) {
+                self.held.store.keep_late_result(&self.held.claimed.lease, call)?;
+            }
+        }
+        let value = ending?;
+        committed?;
+        Ok(value)
+    }
+
+    /// Refuses a run that ends before it has made all the calls that are recorded.
+    pub fn require_replayed(&self) -> Result<()> {
+        if self.journal.is_replaying() { Err(self.departure(self.recorded_ahead(1)?.first(), "ends")) } else { Ok(()) }
+    }
+
+    fn departure(&self, recorded: Option<&Call>, now: &str) -> Error {
+        let recorded = recorded.map_or("a gap".to_owned(), |call| format!("{} as {}", call.id, describe(call)));
+        Error::new(Code::Drift, format!("the run departs from its journal, which has {recorded}; now it {now}"))
+            .remedy(Remedy::UndoOrFork(self.held.claimed.order.id.clone()))
+    }
+}
+
+/// The tool and its arguments, redacted and short.
+pub fn describe(call: &Call) -> String {
+    format!("{} {}", call.label(), text::abbreviate(&to_json(&secrets::redact_json(call.shown_arguments())), 200))
+}
+
+pub fn outline(call: &Call) -> CallOutline {
+    CallOutline {
+        invocation_id: call.id.clone(),
+        tool: call.label(),
+        arguments: secrets::redact_json(call.shown_arguments()),
+        line: call.request.line,
+    }
+}

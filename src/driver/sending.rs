@@ -1,0 +1,189 @@
+//! Intent, sending, fate: the order that keeps an effect from happening twice.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, mpsc},
+    time::Duration,
+};
+
+use super::Driver;
+use crate::{
+    domain::{
+        Code, Error, Payload, Remedy, Result,
+        call::{CallEvent, Dispatched, Notes, Screening},
+        limit::Limit,
+        safety::Safety,
+        tool_result::ToolResult,
+    },
+    journal::{Permit, Ticket},
+    os::{
+        self, crash, secrets,
+        stop::{Stop, Watch},
+    },
+    tools::{Interpreter, Prepared},
+};
+
+/// How often a replay-safe call is sent in one attempt before a person hears of it.
+const MOST_SENDINGS: u32 = 3;
+
+type Reply = (Ticket, Dispatched<ToolResult>);
+
+/// The tool calls that are admitted and have no outcome yet.
+pub(super) struct Flights {
+    admitted: HashMap<Ticket, Admitted>,
+    /// Those that wait for room, earliest first.
+    queue: VecDeque<Ticket>,
+    in_flight: usize,
+    reply_to: mpsc::Sender<Reply>,
+    replies: mpsc::Receiver<Reply>,
+}
+
+struct Admitted {
+    call: Arc<Prepared>,
+    /// Sendings that went unanswered in this attempt.
+    lost: u32,
+}
+
+impl Flights {
+    pub fn new() -> Self {
+        let (reply_to, replies) = mpsc::channel();
+        Self { admitted: HashMap::new(), queue: VecDeque::new(), in_flight: 0, reply_to, replies }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.in_flight == 0
+    }
+
+    pub fn enqueue(&mut self, ticket: Ticket, call: Prepared) {
+        self.admitted.insert(ticket, Admitted { call: call.into(), lost: 0 });
+        self.queue.push_back(ticket);
+    }
+}
+
+/// Uses up a permit.
+fn send<T>(permit: Permit, stop: &Stop, send: impl FnOnce(&Permit, &Watch) -> Dispatched<T>) -> Dispatched<T> {
+    crash::point("before-dispatch");
+    let watch = if permit.safety().is_replay_safe() { stop.watch() } else { stop.watch_cancellation() };
+    // The commit may have taken longer than the lease.
+    let fate = stop.check().map_or_else(Dispatched::Unsent, |()| send(&permit, &watch));
+    crash::point("after-dispatch");
+    fate
+}
+
+impl Driver<'_> {
+    /// Refuses a call that was lost under a declaration that no longer holds.
+    pub(super) fn require_sendable(&mut self, ticket: Ticket, safety: Safety) -> Result<()> {
+        if self.journal.call(ticket).progress.may_send(safety) {
+            return Ok(());
+        }
+        let cause = "it was in flight, and is no longer declared replay-safe".into();
+        self.journal.apply(ticket, CallEvent::Distrust { cause })?;
+        Err(self.journal.call(ticket).unknown_outcome(&self.held.claimed.order.id))
+    }
+
+    /// Records the intents of as many queued calls as the limit `parallel` has room for.
+    pub(super) fn intend_queued(&mut self) -> Result<()> {
+        let room = self.tools.limits.size(Limit::Parallel).saturating_sub(self.flights.in_flight);
+        for _ in 0..room {
+            let Some(ticket) = self.flights.queue.pop_front() else { break };
+            self.held.stop.check()?;
+            self.journal.intend(ticket, self.flights.admitted[&ticket].call.conduct.safety, os::now())?;
+        }
+        Ok(())
+    }
+
+    fn span(&self, ticket: Ticket) -> tracing::Span {
+        let call = self.journal.call(ticket);
+        tracing::debug_span!("dispatch", call = %call.id, tool = %call.label())
+    }
+
+    pub(super) fn send_here(&mut self, permit: Permit, interpreter: Option<&dyn Interpreter>) -> Result<()> {
+        let ticket = permit.ticket();
+        let call = &self.flights.admitted[&ticket].call;
+        let dispatch = |permit: &Permit, watch: &Watch| self.tools.dispatch(call, permit, watch, interpreter);
+        let fate = self.span(ticket).in_scope(|| send(permit, self.held.stop, dispatch));
+        self.land(ticket, fate)
+    }
+
+    /// Sends a call from a thread of its own.
+    pub(super) fn launch(&mut self, permit: Permit) {
+        let ticket = permit.ticket();
+        let call = self.flights.admitted[&ticket].call.clone();
+        let tools = self.tools.clone();
+        let stop = self.held.stop.clone();
+        let reply_to = self.flights.reply_to.clone();
+        let span = self.span(ticket);
+        self.flights.in_flight += 1;
+        os::runtime().spawn_blocking(move || {
+            let dispatch = |permit: &Permit, watch: &Watch| tools.dispatch(&call, permit, watch, None);
+            // The driver waits for every reply, so even a panic must give one.
+            let fate = catch_unwind(AssertUnwindSafe(|| span.in_scope(|| send(permit, &stop, dispatch))));
+            drop((tools, span));
+            let _ = reply_to.send((ticket, fate.unwrap_or_else(|_| Dispatched::Unknown("its sender panicked".into()))));
+        });
+    }
+
+    pub(super) fn land_replies(&mut self) -> Result<()> {
+        while let Ok((ticket, fate)) = self.flights.replies.try_recv() {
+            self.flights.in_flight -= 1;
+            self.land(ticket, fate)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn await_reply(&mut self, at_most: Option<Duration>) -> Result<()> {
+        let Ok((ticket, fate)) = self.flights.replies.recv_timeout(at_most.unwrap_or(Duration::MAX)) else {
+            return Ok(());
+        };
+        self.flights.in_flight -= 1;
+        self.land(ticket, fate)
+    }
+
+    fn land(&mut self, ticket: Ticket, fate: Dispatched<ToolResult>) -> Result<()> {
+        let mut admitted = self.flights.admitted.remove(&ticket).expect("only an admitted call is sent");
+        if matches!(fate, Dispatched::Unknown(_)) && admitted.call.conduct.safety.is_replay_safe() {
+            admitted.lost += 1;
+            if admitted.lost < MOST_SENDINGS {
+                self.flights.admitted.insert(ticket, admitted);
+                self.flights.queue.push_front(ticket);
+                return Ok(());
+            }
+        }
+        let result = self.answer_or_stop(ticket, fate)?;
+        self.take_result(ticket, &admitted.call, result)
+    }
+
+    /// Records a fate that is no answer, and says what follows from it.
+    fn answer_or_stop<T>(&mut self, ticket: Ticket, fate: Dispatched<T>) -> Result<T> {
+        let cause = match fate {
+            Dispatched::Answered(answer) => return Ok(answer),
+            Dispatched::Unsent(error) => return self.journal.apply(ticket, CallEvent::NotSent).and(Err(error)),
+            Dispatched::Unknown(cause) => secrets::redact(&cause),
+        };
+        self.journal.apply(ticket, CallEvent::Lose { cause: Some(cause.clone()) })?;
+        let call = self.journal.call(ticket);
+        if call.is_open() {
+            return Err(call.unknown_outcome(&self.held.claimed.order.id));
+        }
+        self.held.stop.check()?;
+        let message = format!("{} ({}) went unanswered {MOST_SENDINGS} times: {cause}", call.id, call.label());
+        Err(Error::new(Code::ToolUnavailable, message).remedy(Remedy::FixReplaySafeServer))
+    }
+
+    /// Sends an unsafe call that is not a tool's, such as a model request, while nothing else is under way.
+    pub fn send_once(
+        &mut self,
+        ticket: Ticket,
+        dispatch: impl FnOnce(&Permit, &mut Notes) -> Dispatched<Payload>,
+    ) -> Result<()> {
+        self.require_sendable(ticket, Safety::Once)?;
+        self.journal.intend(ticket, Safety::Once, os::now())?;
+        let permit = self.commit()?.pop().expect("a committed intent has a permit");
+        let span = self.span(ticket);
+        let notes = self.journal.notes(ticket);
+        let fate = span.in_scope(|| send(permit, self.held.stop, |permit, _| dispatch(permit, notes)));
+        let result = self.answer_or_stop(ticket, fate)?;
+        self.journal.apply(ticket, CallEvent::Answer { result, screening: Screening::Passed, at: os::now() })
+    }
+}

@@ -1,0 +1,206 @@
+//! A tool call's way out through admission, and its result's way back through screening.
+
+use serde_json::Value;
+
+use super::{Driver, describe, recheck};
+use crate::{
+    domain::{
+        CallId, Cause, Code, Error, Payload, Remedy, Result,
+        budget::Spend,
+        call::{CallEvent, CallKind, Dispatched, Request, Screening, Terms, Wait},
+        error::WaitKind,
+        limit::Limit,
+        safety::Safety,
+        tool_result::{ToolErrorKind, ToolResult},
+    },
+    journal::{Awaited, Delivery, Ticket},
+    os,
+    tools::{self, Admission, Interpreter, Prepared, Screened, ToolCall},
+    workspace::Manifest,
+};
+
+pub fn tool_request(name: &str, arguments: Value) -> Request {
+    Request::new(CallKind::Tool, tools::canonical(name), arguments)
+}
+
+pub(super) fn denial(reason: String) -> ToolResult {
+    ToolResult { refused: true, ..ToolResult::failure(ToolErrorKind::NotAllowed, reason) }
+}
+
+impl Driver<'_> {
+    /// Makes a tool call, and waits for it.
+    pub fn call_tool(&mut self, ticket: Ticket, interpreter: Option<&dyn Interpreter>) -> Result<Delivery> {
+        self.submit(ticket, interpreter)?;
+        Ok(self.deliver(Awaited::One(ticket), interpreter)?.remove(0))
+    }
+
+    /// Admits a tool call. One that is local runs at once, and any other when the driver next works.
+    pub fn submit(&mut self, ticket: Ticket, interpreter: Option<&dyn Interpreter>) -> Result<()> {
+        if self.is_answered(ticket) {
+            return self.take_recorded(ticket);
+        }
+        let call = self.journal.call(ticket);
+        let admission = self.tools.admit(&call.request.tool, &call.request.arguments, &self.held.stop.watch());
+        // A server's start may have been cut short.
+        let prepared = match admission.map_err(|error| self.held.stop.check().err().unwrap_or(error))? {
+            Admission::Refused(refusal) => {
+                return self.resolve(ticket, Payload::of(&ToolResult { refused: true, ..*refusal }));
+            }
+            Admission::Ask(_, rule) if !self.held.store.is_durable() => {
+                let reason = format!("it needs an approval, which only a journaled run can wait for: {rule}");
+                return self.resolve(ticket, Payload::of(&denial(reason)));
+            }
+            Admission::Ask(prepared, rule)
+                if call.progress.approved_by().is_none() || prepared.arguments != *call.effective_arguments() =>
+            {
+                return self.ask(ticket, &prepared, rule);
+            }
+            Admission::Ask(prepared, _) | Admission::Ready(prepared) => prepared,
+        };
+        self.require_sendable(ticket, prepared.conduct.safety)?;
+        self.note_admission(ticket, &prepared);
+        if prepared.conduct.safety == Safety::Local {
+            return self.run_locally(ticket, &prepared, interpreter);
+        }
+        self.flights.enqueue(ticket, prepared);
+        Ok(())
+    }
+
+    fn note_admission(&mut self, ticket: Ticket, prepared: &Prepared) {
+        let was_rewritten = prepared.arguments != self.journal.call(ticket).request.arguments;
+        let terms = Terms {
+            effective_arguments: was_rewritten.then(|| prepared.arguments.clone()),
+            schema: prepared.schema.clone(),
+            writes_workspace: prepared.conduct.writes_workspace,
+        };
+        self.journal.set_terms(ticket, terms);
+        self.journal.notes(ticket).spend = prepared.conduct.spends.then_some(Spend::UNKNOWN);
+    }
+
+    /// Parks a call for a person.
+    fn ask(&mut self, ticket: Ticket, prepared: &Prepared, rule: String) -> Result<()> {
+        let call = self.journal.call(ticket);
+        if call.progress.wait().is_none() || prepared.arguments != *call.effective_arguments() {
+            self.note_admission(ticket, prepared);
+            self.journal.apply(ticket, CallEvent::Park(Wait::Approval { rule: rule.clone() }))?;
+        }
+        let call = self.journal.call(ticket);
+        let wait = Error::new(Code::Waiting, format!("{} waits for an approval ({rule}): {}", call.id, describe(call)))
+            .because(Cause::Wait { kind: WaitKind::Approval, call: Some(call.id.clone()), wake_at: None })
+            .remedy(Remedy::AllowOrDeny(call.address(&self.held.claimed.order.id)));
+        self.waits.add_for_outsider(ticket, wait);
+        Ok(())
+    }
+
+    fn run_locally(
+        &mut self,
+        ticket: Ticket,
+        prepared: &Prepared,
+        interpreter: Option<&dyn Interpreter>,
+    ) -> Result<()> {
+        let permit = self.journal.permit_locally(ticket, os::now())?;
+        let watch = self.held.stop.watch();
+        let fate = self.tools.dispatch(prepared, &permit, &watch, interpreter);
+        // It may have been cut short.
+        if watch.has_fired() {
+            return Err(self.held.stop.reason());
+        }
+        let result = match fate {
+            Dispatched::Answered(result) => result,
+            Dispatched::Unsent(error) => return Err(error),
+            Dispatched::Unknown(cause) => ToolResult::failure(ToolErrorKind::Failed, cause),
+        };
+        let result = self.screen(ticket, result, prepared.conduct.is_sensitive)?;
+        self.journal.apply(ticket, CallEvent::Answer { result, screening: Screening::Passed, at: os::now() })
+    }
+
+    /// Takes the reply to a call that was sent. It is kept even if it may not be shown.
+    pub(super) fn take_result(&mut self, ticket: Ticket, prepared: &Prepared, mut raw: ToolResult) -> Result<()> {
+        raw.drop_details_too_deep();
+        let answer = CallEvent::Answer { result: Payload::of(&raw), screening: Screening::Pending, at: os::now() };
+        self.journal.apply(ticket, answer)?;
+        let fingerprinted = if prepared.conduct.writes_workspace { self.note_workspace(ticket) } else { Ok(()) };
+        // Hooks take their time, and a kill meanwhile must not cost the reply.
+        if self.tools.has_result_hooks() {
+            self.commit()?;
+        }
+        self.screen_kept(ticket, raw, prepared.conduct.is_sensitive).and(fingerprinted)
+    }
+
+    fn note_workspace(&mut self, ticket: Ticket) -> Result<()> {
+        let Some(own_files) = &mut self.own_files else { return Ok(()) };
+        let manifest = self.tools.workspace.manifest(&self.tools.limits, own_files)?;
+        self.record_workspace(ticket, manifest);
+        Ok(())
+    }
+
+    /// Commits, with a call, the workspace that it stands on or leaves.
+    pub fn record_workspace(&mut self, ticket: Ticket, manifest: Manifest) {
+        self.workspace = Some(manifest.fingerprint());
+        self.journal.notes(ticket).workspace.clone_from(&self.workspace);
+        self.extras.manifest = Some(manifest.0);
+    }
+
+    /// Takes up a tool call or a batch that the record, or a fork's inheritance, has answered.
+    pub(super) fn take_recorded(&mut self, ticket: Ticket) -> Result<()> {
+        let call = self.journal.call(ticket);
+        if !self.journal.is_stored(ticket) {
+            recheck::call(&self.tools, call)?;
+        }
+        if call.notes.workspace.is_some() {
+            self.workspace.clone_from(&call.notes.workspace);
+        }
+        match call.outcome().filter(|_| call.awaits_screening()) {
+            // Whether it was declared sensitive is not recorded.
+            Some(outcome) => self.screen_kept(ticket, outcome.result.read()?, true),
+            None => Ok(()),
+        }
+    }
+
+    fn screen_kept(&mut self, ticket: Ticket, raw: ToolResult, is_sensitive: bool) -> Result<()> {
+        match self.screen(ticket, raw, is_sensitive) {
+            Ok(result) => self.journal.apply(ticket, CallEvent::Screen { result }),
+            Err(mut error) => {
+                self.journal.apply(ticket, CallEvent::Withhold)?;
+                error.withholds_effect = !self.journal.call(ticket).is_replay_safe();
+                Err(error)
+            }
+        }
+    }
+
+    /// The result as the caller may see it, after hooks, policy and limits.
+    fn screen(&mut self, ticket: Ticket, raw: ToolResult, is_sensitive: bool) -> Result<Payload> {
+        let call = self.journal.call(ticket);
+        let id = call.id.clone();
+        let result = match self.tools.screen(ToolCall::new(&call.request.tool, call.effective_arguments()), raw) {
+            Screened::Passed { result, rewritten_by } => {
+                self.journal.notes(ticket).rewritten_by = rewritten_by;
+                *result
+            }
+            Screened::Denied(reason) if call.is_replay_safe() => denial(reason),
+            Screened::Denied(reason) => {
+                let message = format!("{id} ran, and its result is withheld: {reason}");
+                return Err(Error::new(Code::PolicyDenied, message).remedy(Remedy::ChangePolicy));
+            }
+        };
+        let payload = Payload::of(&result);
+        let size = payload.json().len().saturating_sub(result.images.iter().map(|image| image.data.len()).sum());
+        self.tools.limits.check(Limit::Payload, size, &format!("the result of {id}"))?;
+        self.note_result(ticket, &id, &result, is_sensitive);
+        Ok(payload)
+    }
+
+    pub(super) fn note_result(&mut self, ticket: Ticket, id: &CallId, result: &ToolResult, is_sensitive: bool) {
+        let notes = self.journal.notes(ticket);
+        notes.evidence.extend(self.evidence.as_mut().and_then(|folder| folder.keep(id, result, is_sensitive)));
+        let flaw = match result {
+            ToolResult { output_truncated: true, .. } => {
+                "its output was truncated (see the tool's `limit`, and the limit `text`)"
+            }
+            ToolResult { details_omitted: true, .. } => "its details were left out (see the limit `text`)",
+            _ if result.details["invalid_utf8"] == true => "the file is not valid UTF-8, so some bytes were replaced",
+            _ => return,
+        };
+        notes.warning.get_or_insert(format!("{id}: {flaw}"));
+    }
+}

@@ -1,0 +1,173 @@
+//! Durable sleeps and signals, and what a run does when it can only wait.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Driver, Purpose};
+use crate::{
+    domain::{
+        Cause, Code, Error, Payload, Remedy, Result, Time,
+        call::{CallEvent, CallKind, Request, Wait},
+        error::WaitKind,
+    },
+    journal::{Awaited, Ticket},
+    os,
+};
+
+/// A shorter sleep keeps its worker, since giving it up would cost more.
+const WORTH_LEAVING: f64 = 2.0;
+const LONGEST_SECONDS: f64 = 100.0 * 365.0 * 86_400.0;
+
+#[derive(Default)]
+pub(super) struct Waits {
+    /// By the microsecond at which each ends.
+    sleeps: BTreeSet<(u64, Ticket)>,
+    /// Calls that only an approval or a signal moves on, each with what the run says when it leaves.
+    for_outsiders: BTreeMap<Ticket, Error>,
+    /// How far the store's clock is ahead of this machine's, once that has been asked.
+    clock_offset: Option<f64>,
+}
+
+impl Waits {
+    pub fn add_for_outsider(&mut self, ticket: Ticket, wait: Error) {
+        self.for_outsiders.insert(ticket, wait);
+    }
+}
+
+/// The recorded result of `wait_for`.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SignalOutcome {
+    Data(Value),
+    TimedOut(bool),
+}
+
+pub fn sleep_request(seconds: f64) -> Request {
+    Request::new(CallKind::Sleep, "sleep", json!({ "seconds": seconds.min(LONGEST_SECONDS) }))
+}
+
+pub fn signal_request(name: &str, timeout: Option<f64>) -> Request {
+    let timeout = timeout.map(|seconds| seconds.min(LONGEST_SECONDS));
+    Request::new(CallKind::Signal, "wait_for", json!({ "name": name, "timeout": timeout }))
+}
+
+fn microseconds(time: Time) -> u64 {
+    (time.seconds() * 1e6).ceil() as u64
+}
+
+impl Driver<'_> {
+    /// Whether the run can give up its worker, and be woken later.
+    pub fn can_leave(&self) -> bool {
+        self.purpose == Purpose::Rehearsal || (self.purpose == Purpose::Task && self.held.store.is_durable())
+    }
+
+    /// By the store's clock, which is the one that wakes a task.
+    fn now(&mut self) -> Result<Time> {
+        let offset = match self.waits.clock_offset {
+            Some(offset) => offset,
+            None => *self.waits.clock_offset.insert(self.held.store.now()? - os::now()),
+        };
+        Ok(os::now() + offset)
+    }
+
+    /// After a restart, only the remainder is slept.
+    pub fn begin_sleep(&mut self, ticket: Ticket, seconds: f64) -> Result<()> {
+        let until = match self.journal.call(ticket).progress.wait() {
+            _ if self.is_answered(ticket) => return Ok(()),
+            Some(Wait::Sleep { until }) => *until,
+            _ => {
+                let until = self.now()? + seconds.min(LONGEST_SECONDS);
+                self.journal.apply(ticket, CallEvent::Park(Wait::Sleep { until }))?;
+                until
+            }
+        };
+        self.waits.sleeps.insert((microseconds(until), ticket));
+        Ok(())
+    }
+
+    pub fn begin_wait_for(&mut self, ticket: Ticket, name: &str, timeout: Option<f64>) -> Result<()> {
+        if self.is_answered(ticket) {
+            return Ok(());
+        }
+        let order_id = &self.held.claimed.order.id;
+        let now = self.held.store.now()?;
+        let parked = self.journal.call(ticket).progress.wait().cloned();
+        let deadline = match parked {
+            Some(Wait::Signal { deadline }) => deadline,
+            _ => timeout.map(|seconds| now + seconds.min(LONGEST_SECONDS)),
+        };
+        if let Some((sequence, data)) = self.held.store.next_signal(order_id, name, deadline)? {
+            self.extras.signals.push((name.to_owned(), sequence));
+            return self.resolve(ticket, Payload::of(&SignalOutcome::Data(data)));
+        }
+        if deadline.is_some_and(|deadline| deadline <= now) {
+            return self.resolve(ticket, Payload::of(&SignalOutcome::TimedOut(true)));
+        }
+        if parked.is_none() {
+            self.journal.apply(ticket, CallEvent::Park(Wait::Signal { deadline }))?;
+        }
+        let until = deadline.map_or(String::new(), |deadline| format!(" until {deadline}"));
+        let wait = Error::new(Code::Waiting, format!("the program waits for the signal `{name}`{until}"))
+            .because(Cause::Wait {
+                kind: WaitKind::Signal,
+                call: Some(self.journal.call(ticket).id.clone()),
+                wake_at: deadline,
+            })
+            .remedy(Remedy::SendSignal(order_id.clone(), name.to_owned()));
+        self.waits.add_for_outsider(ticket, wait);
+        Ok(())
+    }
+
+    pub(super) fn end_due_sleeps(&mut self) -> Result<()> {
+        while self.until_next_wake()? == Some(Duration::ZERO)
+            && let Some((_, ticket)) = self.waits.sleeps.pop_first()
+        {
+            self.resolve(ticket, Payload::of(&()))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn until_next_wake(&mut self) -> Result<Option<Duration>> {
+        let Some((end, _)) = self.waits.sleeps.first().copied() else { return Ok(None) };
+        Ok(Some(Duration::from_micros(end.saturating_sub(microseconds(self.now()?)))))
+    }
+
+    /// With nothing in flight: sleeps until the next wake, or leaves with the wait as its error.
+    pub(super) fn wait_idly(&mut self, awaited: Awaited) -> Result<()> {
+        let is_awaited = |ticket: &Ticket| awaited == Awaited::Any || awaited == Awaited::One(*ticket);
+        let outsider =
+            self.waits.for_outsiders.iter().find(|(ticket, _)| is_awaited(ticket)).map(|(_, wait)| wait.clone());
+        let Some((end, ticket)) = self.waits.sleeps.iter().find(|(_, ticket)| is_awaited(ticket)).copied() else {
+            return Err(outsider.unwrap_or_else(|| {
+                Error::new(Code::InterpreterCrashed, "the program awaits nothing that can finish")
+            }));
+        };
+        let until = Time::from_seconds(end as f64 / 1e6);
+        if !self.can_leave() || until - self.now()? <= WORTH_LEAVING {
+            let nap = self.until_next_wake()?.unwrap_or(Duration::ZERO);
+            // A task's own sleep does not count towards the limit `seconds`.
+            if self.purpose == Purpose::Task {
+                self.held.stop.postpone(nap);
+            }
+            return self.held.stop.sleep(nap);
+        }
+        let mut wait = outsider.unwrap_or_else(|| {
+            Error::new(Code::Waiting, format!("the program sleeps until {until}"))
+                .because(Cause::Wait {
+                    kind: WaitKind::Sleep,
+                    call: Some(self.journal.call(ticket).id.clone()),
+                    wake_at: None,
+                })
+                .remedy(Remedy::WaitForSleep)
+        });
+        if let Some(Cause::Wait { wake_at, .. }) = wait.cause.as_deref_mut() {
+            *wake_at = Some(until);
+        }
+        Err(wait)
+    }
+}

@@ -1,0 +1,12 @@
+//! Why a request has no result, and what that says about its fate.
+
+use crate::domain::Error;
+
+pub enum Failure {
+    /// The server answered with an error.
+    Refused(String),
+    /// The request provably did not run.
+    Unsent(Error),
+    /// Nobody knows whether it ran.
+    Lost(String),
+}

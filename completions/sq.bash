@@ -191,7 +191,7 @@ _sq() {
 
     case "${cmd}" in
         sq)
-            opts="-h -V --store --json --help --version run check exec work mcp harness policy session"
+            opts="-v -h -V --store --json --verbose --help --version run check exec work mcp harness policy session"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -209,7 +209,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__check)
-            opts="-h --stubs --harness --repo --store --json --help"
+            opts="-v -h --stubs --harness --repo --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -235,7 +235,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__exec)
-            opts="-c -h --code --mount --env --clock --timeout --memory --input --arg --session --reset --describe --store --json --help"
+            opts="-c -v -h --code --mount --env --clock --timeout --memory --input --arg --session --reset --describe --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -289,7 +289,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__harness)
-            opts="-h --store --json --help eval"
+            opts="-v -h --store --json --verbose --help eval"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -307,7 +307,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__harness__subcmd__eval)
-            opts="-h --spec --tasks --variant --provider --model --runtime --working-dir --sandbox --split --live --allow-regressions --recovery-store --retry-errors --fresh-workspace --concurrency --reuse-unchanged --accept-drift --fresh --min-score --junit --limit --limits --store --json --help"
+            opts="-v -h --spec --tasks --variant --provider --model --runtime --working-dir --sandbox --split --live --allow-regressions --recovery-store --retry-errors --fresh-workspace --concurrency --reuse-unchanged --accept-drift --fresh --min-score --junit --limit --limits --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -385,7 +385,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__mcp)
-            opts="-h --store --json --help tools serve login logout adopt status"
+            opts="-v -h --store --json --verbose --help tools serve login logout adopt status"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -403,7 +403,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__mcp__subcmd__adopt)
-            opts="-h --harness --repo --store --json --help"
+            opts="-v -h --harness --repo --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -429,7 +429,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__mcp__subcmd__login)
-            opts="-h --harness --repo --scope --no-browser --store --json --help"
+            opts="-v -h --harness --repo --scope --no-browser --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -459,7 +459,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__mcp__subcmd__logout)
-            opts="-h --harness --repo --store --json --help"
+            opts="-v -h --harness --repo --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -485,7 +485,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__mcp__subcmd__serve)
-            opts="-h --mount --env --clock --timeout --memory --harness --repo --repl --max-sessions --store --json --help"
+            opts="-v -h --mount --env --clock --timeout --memory --harness --repo --repl --max-sessions --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -531,7 +531,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__mcp__subcmd__status)
-            opts="-h --harness --repo --store --json --help"
+            opts="-v -h --harness --repo --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -557,7 +557,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__mcp__subcmd__tools)
-            opts="-h --harness --repo --store --json --help"
+            opts="-v -h --harness --repo --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -583,7 +583,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__policy)
-            opts="-h --store --json --help explain"
+            opts="-v -h --store --json --verbose --help explain"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -601,7 +601,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__policy__subcmd__explain)
-            opts="-h --tool --arguments --arg --phase --output --harness --repo --store --json --help"
+            opts="-v -h --tool --arguments --arg --phase --output --harness --repo --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -647,7 +647,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__run)
-            opts="-h --input --arg --id --harness --repo --limit --limits --scope --temporary --fresh --reuse --check --lease --no-wait --store --json --help"
+            opts="-v -h --input --arg --id --harness --repo --limit --limits --scope --temporary --fresh --reuse --check --lease --no-wait --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -701,7 +701,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__session)
-            opts="-h --store --json --help show"
+            opts="-v -h --store --json --verbose --help show"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -719,7 +719,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__session__subcmd__show)
-            opts="-h --store --json --help"
+            opts="-v -h --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -737,7 +737,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work)
-            opts="-h --store --json --help create add-task queue status list tree watch events program-run programs invocations trace reconcile fingerprint resume fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check approve reject cancel artifacts artifact-add gc verify prepare"
+            opts="-v -h --store --json --verbose --help create add-task queue status list tree watch events program-run programs invocations trace reconcile fingerprint resume fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check approve reject cancel artifacts artifact-add gc verify prepare"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -755,7 +755,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__add__subcmd__task)
-            opts="-h --task-id --title --depends-on --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --store --json --help"
+            opts="-v -h --task-id --title --depends-on --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -845,7 +845,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__allow)
-            opts="-h --actor --reason --store --json --help"
+            opts="-v -h --actor --reason --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -871,7 +871,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__approve)
-            opts="-h --actor --reason --store --json --help"
+            opts="-v -h --actor --reason --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -897,7 +897,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__artifact__subcmd__add)
-            opts="-h --kind --task --path --content --digest --actor --store --json --help"
+            opts="-v -h --kind --task --path --content --digest --actor --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -939,7 +939,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__artifacts)
-            opts="-h --store --json --help"
+            opts="-v -h --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -957,7 +957,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__cancel)
-            opts="-h --actor --reason --store --json --help"
+            opts="-v -h --actor --reason --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -983,7 +983,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__check)
-            opts="-h --timeout --store --json --help"
+            opts="-v -h --timeout --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1005,7 +1005,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__claim)
-            opts="-h --worker --lease --store --json --help"
+            opts="-v -h --worker --lease --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1031,7 +1031,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__complete)
-            opts="-h --worker --attempt --run-id --session-id --store --json --help"
+            opts="-v -h --worker --attempt --run-id --session-id --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1065,7 +1065,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__create)
-            opts="-h --repo --queue --draft --task-id --task-title --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --request-id --scope --policy --harness-version --reuse-evidence --store --json --help"
+            opts="-v -h --repo --queue --draft --task-id --task-title --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --request-id --scope --policy --harness-version --reuse-evidence --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1195,7 +1195,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__deny)
-            opts="-h --actor --reason --store --json --help"
+            opts="-v -h --actor --reason --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1221,7 +1221,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__events)
-            opts="-h --limit --after-sequence --store --json --help"
+            opts="-v -h --limit --after-sequence --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1247,7 +1247,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__fail)
-            opts="-h --worker --attempt --error --run-id --retry --no-retry --store --json --help"
+            opts="-v -h --worker --attempt --error --run-id --retry --no-retry --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1281,7 +1281,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__fingerprint)
-            opts="-h --repo --store --json --help"
+            opts="-v -h --repo --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1303,7 +1303,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__fork)
-            opts="-h --task --code --input --arg --from-call --dry-run --limit --limits --lease --no-wait --store --json --help"
+            opts="-v -h --task --code --input --arg --from-call --dry-run --limit --limits --lease --no-wait --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1353,7 +1353,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__gc)
-            opts="-h --older-than --dry-run --store --json --help"
+            opts="-v -h --older-than --dry-run --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1375,7 +1375,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__heartbeat)
-            opts="-h --worker --attempt --lease --store --json --help"
+            opts="-v -h --worker --attempt --lease --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1405,7 +1405,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__invocations)
-            opts="-h --task --open --store --json --help"
+            opts="-v -h --task --open --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1427,7 +1427,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__list)
-            opts="-h --status --store --json --help"
+            opts="-v -h --status --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1449,7 +1449,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__pending)
-            opts="-h --store --json --help"
+            opts="-v -h --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1467,7 +1467,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__policy)
-            opts="-h --phase --task --risk --add-cost --add-tokens --add-tool-calls --store --json --help"
+            opts="-v -h --phase --task --risk --add-cost --add-tokens --add-tool-calls --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1509,7 +1509,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__prepare)
-            opts="-h --store --json --help"
+            opts="-v -h --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1527,7 +1527,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__program__subcmd__run)
-            opts="-h --code --program-id --task --input --arg --limit --limits --fresh --worker --lease --no-wait --store --json --help"
+            opts="-v -h --code --program-id --task --input --arg --limit --limits --fresh --worker --lease --no-wait --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1581,7 +1581,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__programs)
-            opts="-h --task --store --json --help"
+            opts="-v -h --task --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1603,7 +1603,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__queue)
-            opts="-h --store --json --help"
+            opts="-v -h --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1621,7 +1621,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__reconcile)
-            opts="-h --actor --reason --output --result --allow-retry --workspace --store --json --help"
+            opts="-v -h --actor --reason --output --result --allow-retry --workspace --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1659,7 +1659,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__recover)
-            opts="-h --stale-after --store --json --help"
+            opts="-v -h --stale-after --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1681,7 +1681,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__reject)
-            opts="-h --actor --reason --store --json --help"
+            opts="-v -h --actor --reason --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1707,7 +1707,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__resume)
-            opts="-h --task --actor --accept-drift --no-spend-caps --reason --limit --limits --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --store --json --help"
+            opts="-v -h --task --actor --accept-drift --no-spend-caps --reason --limit --limits --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1769,7 +1769,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__run)
-            opts="-h --worker --session --max-tasks --lease --repo --provider --model --runtime --isolation --sandbox --retry --no-retry --store --json --help"
+            opts="-v -h --worker --session --max-tasks --lease --repo --provider --model --runtime --isolation --sandbox --retry --no-retry --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1827,7 +1827,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__signal)
-            opts="-h --data --actor --store --json --help"
+            opts="-v -h --data --actor --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1853,7 +1853,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__status)
-            opts="-h --store --json --help"
+            opts="-v -h --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1871,7 +1871,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__trace)
-            opts="-h --task --html --store --json --help"
+            opts="-v -h --task --html --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1897,7 +1897,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__tree)
-            opts="-h --store --json --help"
+            opts="-v -h --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1915,7 +1915,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__usage)
-            opts="-h --store --json --help"
+            opts="-v -h --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1933,7 +1933,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__verify)
-            opts="-h --store --json --help"
+            opts="-v -h --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1951,7 +1951,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__watch)
-            opts="-h --interval --events --follow --once --clear --no-clear --store --json --help"
+            opts="-v -h --interval --events --follow --once --clear --no-clear --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1977,7 +1977,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__worker)
-            opts="-h --id --concurrency --once --poll --stale-after --max-tasks --lease --repo --provider --model --runtime --isolation --sandbox --retry --no-retry --store --json --help"
+            opts="-v -h --id --concurrency --once --poll --stale-after --max-tasks --lease --repo --provider --model --runtime --isolation --sandbox --retry --no-retry --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2043,7 +2043,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__workers)
-            opts="-h --store --json --help"
+            opts="-v -h --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

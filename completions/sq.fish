@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_sq_global_optspecs
-    string join \n store= json h/help V/version
+    string join \n store= json v/verbose h/help V/version
 end
 
 function __fish_sq_needs_command
@@ -26,6 +26,7 @@ end
 
 complete -c sq -n "__fish_sq_needs_command" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_needs_command" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_needs_command" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_needs_command" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_needs_command" -s V -l version -d 'Print version'
 complete -c sq -n "__fish_sq_needs_command" -f -a "run" -d 'Run a Python program; if it is killed, the same command continues it'
@@ -52,12 +53,14 @@ complete -c sq -n "__fish_sq_using_subcommand run" -l reuse -d 'Go on from the l
 complete -c sq -n "__fish_sq_using_subcommand run" -l check -d 'Run `sq check` first'
 complete -c sq -n "__fish_sq_using_subcommand run" -l no-wait -d 'Exit at a sleep or a signal, with the status `waiting`'
 complete -c sq -n "__fish_sq_using_subcommand run" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand run" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand run" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c sq -n "__fish_sq_using_subcommand check" -l harness -d 'A harness\'s name, or the path of its spec' -r
 complete -c sq -n "__fish_sq_using_subcommand check" -l repo -d 'The repository [default: the git root, or else the current folder]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand check" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand check" -l stubs -d 'Print the harness\'s Python stubs, for an editor or a model'
 complete -c sq -n "__fish_sq_using_subcommand check" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand check" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand check" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand exec" -s c -l code -d 'The code itself' -r
 complete -c sq -n "__fish_sq_using_subcommand exec" -l mount -d 'Show the folder HOST as the path VIRTUAL; read-only unless it ends in :rw' -r
@@ -72,9 +75,11 @@ complete -c sq -n "__fish_sq_using_subcommand exec" -l clock -d 'Let the code re
 complete -c sq -n "__fish_sq_using_subcommand exec" -l reset -d 'Forget the session\'s variables first'
 complete -c sq -n "__fish_sq_using_subcommand exec" -l describe -d 'Print the sandbox\'s description for a model, and run nothing'
 complete -c sq -n "__fish_sq_using_subcommand exec" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand exec" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand exec" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and not __fish_seen_subcommand_from create add-task queue status list tree watch events program-run programs invocations trace reconcile fingerprint resume fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check approve reject cancel artifacts artifact-add gc verify prepare" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and not __fish_seen_subcommand_from create add-task queue status list tree watch events program-run programs invocations trace reconcile fingerprint resume fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check approve reject cancel artifacts artifact-add gc verify prepare" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and not __fish_seen_subcommand_from create add-task queue status list tree watch events program-run programs invocations trace reconcile fingerprint resume fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check approve reject cancel artifacts artifact-add gc verify prepare" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and not __fish_seen_subcommand_from create add-task queue status list tree watch events program-run programs invocations trace reconcile fingerprint resume fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check approve reject cancel artifacts artifact-add gc verify prepare" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and not __fish_seen_subcommand_from create add-task queue status list tree watch events program-run programs invocations trace reconcile fingerprint resume fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check approve reject cancel artifacts artifact-add gc verify prepare" -f -a "create" -d 'Create a WorkOrder with its first task'
 complete -c sq -n "__fish_sq_using_subcommand work; and not __fish_seen_subcommand_from create add-task queue status list tree watch events program-run programs invocations trace reconcile fingerprint resume fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check approve reject cancel artifacts artifact-add gc verify prepare" -f -a "add-task" -d 'Add a task to a draft'
@@ -152,6 +157,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l draft -d 'Leave it open for add-task (the default)'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l reuse-evidence
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l task-id -d 'Its id in the order' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l title -d '[default: its id]' -r
@@ -177,19 +183,24 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l limits -d 'Start from this set of limits, not the harness\'s' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from queue" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from queue" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from queue" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from queue" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from status" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from status" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from status" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from status" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from list" -l status -d 'Only those with this status' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from list" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from list" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from list" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from tree" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from tree" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from tree" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from tree" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from watch" -l interval -d 'Between two looks' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from watch" -l events -d 'How many events to show' -r
@@ -199,11 +210,13 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from watch" -l clear -d 'Redraw in place (the default on a terminal)'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from watch" -l no-clear -d 'Print each view below the last'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from watch" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from watch" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from watch" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from events" -l limit -d 'Only the newest N, or the next N after --after-sequence' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from events" -l after-sequence -d 'Only those after this one' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from events" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from events" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from events" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from events" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l code -d 'The program [default: the one stored with the task]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l program-id -d 'The program\'s name in the task [default: primary]' -r
@@ -218,20 +231,24 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l fresh -d 'Start under another --program-id although that repeats the earlier program\'s effects'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l no-wait -d 'Exit at a sleep or a signal, with the status `waiting`'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from programs" -l task -d 'Only this task\'s' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from programs" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from programs" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from programs" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from programs" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from invocations" -l task -d 'Only this task\'s' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from invocations" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from invocations" -l open -d 'Only those that are not settled'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from invocations" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from invocations" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from invocations" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from trace" -l task -d 'Only this task\'s' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from trace" -l html -d 'Also write a self-contained page, with the program beside a timeline' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from trace" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from trace" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from trace" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from trace" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l actor -d 'Who found out' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l reason -d 'How they know' -r
@@ -241,10 +258,12 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l allow-retry -d 'It did not happen, so it may be sent once more'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fingerprint" -l repo -d 'The repository [default: the git root, or else the current folder]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fingerprint" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fingerprint" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fingerprint" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fingerprint" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l task -d 'Only this task' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l actor -d 'Who resumes it' -r
@@ -261,6 +280,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l accept-drift -d 'Go on with the workspace as it is now, and whatever else the block named'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l no-spend-caps -d 'Remove the token and cost caps, which cannot hold once some spend is unknown'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l task -d 'Which task [default: the one that failed or is blocked]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l code -d 'The corrected program [default: the stored one]' -r -F
@@ -274,24 +294,29 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l dry-run -d 'Dispatch nothing; show what would be reused, and the first call that would run'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l no-wait -d 'Exit at a sleep or a signal, with the status `waiting`'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from allow" -l actor -d 'Who allows it' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from allow" -l reason -d 'Why; it is recorded' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from allow" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from allow" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from allow" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from allow" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from deny" -l actor -d 'Who refuses it' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from deny" -l reason -d 'Why; the program sees it' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from deny" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from deny" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from deny" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from deny" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from signal" -l data -d 'What wait_for returns' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from signal" -l actor -d 'Who sends it' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from signal" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from signal" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from signal" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from signal" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l worker -d 'This worker\'s name' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l session -d 'Have the model continue from this session file' -r -F
@@ -310,6 +335,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l retry -d 'After a passing fault, such as a rate limit, try again if attempts are left (the default)'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l no-retry -d 'Block at once instead'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l id -d 'This worker\'s name' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l concurrency -d 'How many tasks run at once' -r
@@ -331,20 +357,24 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l retry -d 'After a passing fault, such as a rate limit, try again if attempts are left (the default)'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l no-retry -d 'Block at once instead'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from workers" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from workers" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from workers" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from workers" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from claim" -l worker -d 'The worker\'s name' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from claim" -l lease -d 'For how long' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from claim" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from claim" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from claim" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from claim" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from heartbeat" -l worker -d 'The worker that holds it' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from heartbeat" -l attempt -d 'Refuse unless the task is still in this attempt' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from heartbeat" -l lease -d 'For how long from now' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from heartbeat" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from heartbeat" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from heartbeat" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from heartbeat" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from complete" -l worker -d 'The worker that holds it' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from complete" -l attempt -d 'Refuse unless the task is still in this attempt' -r
@@ -352,6 +382,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from complete" -l session-id -d 'A label, recorded with the task' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from complete" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from complete" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from complete" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from complete" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fail" -l worker -d 'The worker that holds it' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fail" -l attempt -d 'Refuse unless the task is still in this attempt' -r
@@ -361,13 +392,16 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fail" -l retry -d 'Try again if attempts are left (the default)'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fail" -l no-retry -d 'Fail for good'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fail" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fail" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fail" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from recover" -l stale-after -d 'Also take those with no heartbeat for this long, whatever their lease' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from recover" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from recover" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from recover" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from recover" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from usage" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from usage" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from usage" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from usage" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from policy" -l phase -d 'Admission needs room under each cap; completion only needs the caps to have held' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from policy" -l task -d 'Also judge this task\'s risk' -r
@@ -377,28 +411,34 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from policy" -l add-tool-calls -d 'Suppose this many more tool calls' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from policy" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from policy" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from policy" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from policy" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from check" -l timeout -d 'For each command' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from check" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from check" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from check" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from check" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from approve" -l actor -d 'Who decides' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from approve" -l reason -d 'Why; it is recorded' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from approve" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from approve" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from approve" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from approve" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reject" -l actor -d 'Who decides' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reject" -l reason -d 'Why; it is recorded' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reject" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reject" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reject" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reject" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from cancel" -l actor -d 'Who decides' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from cancel" -l reason -d 'Why; it is recorded' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from cancel" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from cancel" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from cancel" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from cancel" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from artifacts" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from artifacts" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from artifacts" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from artifacts" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from artifact-add" -l kind -d 'Any word' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from artifact-add" -l task -d 'The task that it belongs to' -r
@@ -408,20 +448,25 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from artifact-add" -l actor -d 'Who attaches it' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from artifact-add" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from artifact-add" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from artifact-add" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from artifact-add" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from gc" -l older-than -d 'Only those that ended longer ago than this, such as 30d, 12h or 0s' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from gc" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from gc" -l dry-run -d 'Only list them'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from gc" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from gc" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from gc" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from verify" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from verify" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from verify" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from verify" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from prepare" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from prepare" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from prepare" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from prepare" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and not __fish_seen_subcommand_from tools serve login logout adopt status" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and not __fish_seen_subcommand_from tools serve login logout adopt status" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand mcp; and not __fish_seen_subcommand_from tools serve login logout adopt status" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and not __fish_seen_subcommand_from tools serve login logout adopt status" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and not __fish_seen_subcommand_from tools serve login logout adopt status" -f -a "tools" -d 'Start each configured server, and show its tools, which of them programs may call, or why it does not start'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and not __fish_seen_subcommand_from tools serve login logout adopt status" -f -a "serve" -d 'Offer sandboxed Python, and durable programs over other MCP servers, to an MCP client on stdio'
@@ -433,6 +478,7 @@ complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_fr
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from tools" -l repo -d 'The repository [default: the git root, or else the current folder]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from tools" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from tools" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from tools" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from tools" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l mount -d 'Show the folder HOST as the path VIRTUAL; read-only unless it ends in :rw' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l env -d 'Put a variable in os.environ' -r
@@ -445,6 +491,7 @@ complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_fr
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l clock -d 'Let the code read the time'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l repl -d 'Keep each session\'s variables between calls of monty_python_code'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from login" -l harness -d 'A harness\'s name, or the path of its spec' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from login" -l repo -d 'The repository [default: the git root, or else the current folder]' -r -F
@@ -452,24 +499,29 @@ complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_fr
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from login" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from login" -l no-browser -d 'Only print the address to visit'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from login" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from login" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from login" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from logout" -l harness -d 'A harness\'s name, or the path of its spec' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from logout" -l repo -d 'The repository [default: the git root, or else the current folder]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from logout" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from logout" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from logout" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from logout" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from adopt" -l harness -d 'A harness\'s name, or the path of its spec' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from adopt" -l repo -d 'The repository [default: the git root, or else the current folder]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from adopt" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from adopt" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from adopt" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from adopt" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from status" -l harness -d 'A harness\'s name, or the path of its spec' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from status" -l repo -d 'The repository [default: the git root, or else the current folder]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from status" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from status" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from status" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from status" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand harness; and not __fish_seen_subcommand_from eval" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand harness; and not __fish_seen_subcommand_from eval" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand harness; and not __fish_seen_subcommand_from eval" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand harness; and not __fish_seen_subcommand_from eval" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand harness; and not __fish_seen_subcommand_from eval" -f -a "eval" -d 'Run a file of tasks against one harness or several, and score them'
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l spec -d 'A harness spec; the first is the baseline' -r -F
@@ -499,9 +551,11 @@ complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcomman
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l accept-drift -d 'Continue although the workspace has changed'
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l fresh -d 'Run every case again, whatever is stored'
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c sq -n "__fish_sq_using_subcommand policy; and not __fish_seen_subcommand_from explain" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand policy; and not __fish_seen_subcommand_from explain" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand policy; and not __fish_seen_subcommand_from explain" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand policy; and not __fish_seen_subcommand_from explain" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand policy; and not __fish_seen_subcommand_from explain" -f -a "explain" -d 'Show what the policy decides for one call, and by which rules'
 complete -c sq -n "__fish_sq_using_subcommand policy; and __fish_seen_subcommand_from explain" -l tool -d 'The same, as a flag' -r
@@ -513,11 +567,14 @@ complete -c sq -n "__fish_sq_using_subcommand policy; and __fish_seen_subcommand
 complete -c sq -n "__fish_sq_using_subcommand policy; and __fish_seen_subcommand_from explain" -l repo -d 'The repository [default: the git root, or else the current folder]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand policy; and __fish_seen_subcommand_from explain" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand policy; and __fish_seen_subcommand_from explain" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand policy; and __fish_seen_subcommand_from explain" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand policy; and __fish_seen_subcommand_from explain" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand session; and not __fish_seen_subcommand_from show" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand session; and not __fish_seen_subcommand_from show" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand session; and not __fish_seen_subcommand_from show" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand session; and not __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand session; and not __fish_seen_subcommand_from show" -f -a "show" -d 'Print the context that a model would see of a version 3 session file'
 complete -c sq -n "__fish_sq_using_subcommand session; and __fish_seen_subcommand_from show" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand session; and __fish_seen_subcommand_from show" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand session; and __fish_seen_subcommand_from show" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand session; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'

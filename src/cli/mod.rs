@@ -56,6 +56,9 @@ struct Cli {
     /// Print one JSON document, also on failure
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
+    /// Show each claim, commit and dispatch on stderr, with the time that it took
+    #[arg(short, long, global = true, help_heading = "Global options")]
+    verbose: bool,
 }
 
 commands! {
@@ -146,10 +149,10 @@ impl App {
     /// Carries out the process's arguments. It must be the first thing that `main` does.
     pub fn run(self) -> ExitCode {
         subprocess::serve_if_worker();
-        output::start_logging();
         let mut context = Context { store: None, json: false, keeps_record: true, extensions: self.extensions.into() };
         let outcome = match Cli::try_parse() {
-            Ok(Cli { command, store, json }) => {
+            Ok(Cli { command, store, json, verbose }) => {
+                output::start_logging(verbose);
                 context.store = store;
                 context.json = json;
                 command.run(&context)

@@ -5,6 +5,10 @@ use std::{
     io::{self, IsTerminal, Write},
     time::Duration,
 };
+use tracing_subscriber::{
+    filter::filter_fn,
+    fmt::{format::FmtSpan, time::uptime},
+};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
@@ -153,7 +157,7 @@ pub fn progress(template: &str, length: u64) -> ProgressBar {
 }
 
 /// Only our own warnings are shown: a library's could hold a token.
-pub fn start_logging() {
+pub fn start_logging(verbose: bool) {
     struct AsWarning;
     impl<S: tracing::Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N>
         for AsWarning
@@ -164,10 +168,13 @@ pub fn start_logging() {
             writeln!(writer, "warning: {}", text::printable(&secrets::redact(&message)))
         }
     }
-    let layer =
-        tracing_subscriber::fmt::layer().log_internal_errors(false).event_format(AsWarning).with_writer(io::stderr);
-    let _ = tracing_subscriber::registry()
-        .with(layer)
-        .with(Targets::new().with_target("sq_work", LevelFilter::WARN))
-        .try_init();
+    let warnings = tracing_subscriber::fmt::layer().log_internal_errors(false).with_writer(io::stderr);
+    let warnings =
+        warnings.event_format(AsWarning).with_filter(Targets::new().with_target("sq_work", LevelFilter::WARN));
+    // A span is shown when it ends, with how long it took. Spans hold ids and tools' names, and never arguments.
+    let is_our_span = |seen: &tracing::Metadata| seen.is_span() && seen.target().starts_with("sq_work");
+    let spans = tracing_subscriber::fmt::layer().log_internal_errors(false).with_writer(io::stderr);
+    let spans = spans.with_span_events(FmtSpan::CLOSE).with_timer(uptime()).with_target(false).with_level(false);
+    let spans = verbose.then(|| spans.with_filter(filter_fn(is_our_span)));
+    let _ = tracing_subscriber::registry().with(warnings).with(spans).try_init();
 }

@@ -274,6 +274,7 @@ impl LockedOrder<'_> {
     }
 
     pub(super) fn claim_task(&mut self, mut task: Task, claimant: &Claimant) -> Result<Option<Claimed>> {
+        let _span = tracing::debug_span!("claim", order = %self.id, task = %task.id).entered();
         let lease = match self.open_call_problem(&task.id)? {
             Some(problem) => {
                 self.block(&mut task, problem);

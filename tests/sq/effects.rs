@@ -287,3 +287,12 @@ fn a_failing_task_does_not_cost_its_sibling_an_outcome() {
     let calls = project.json(&format!("work invocations {id} --task primary"));
     assert_has(json!([calls[0]["result"], calls[0]["late_result"]]), "recorded one");
 }
+
+#[test]
+fn verbose_shows_a_commit_on_each_side_of_a_dispatch() {
+    let project = appending(json!({}));
+    let said = project.sq(&format!("{RUN} -v")).ok().err;
+    let spans: Vec<_> = said.lines().filter_map(|line| line.split_once("s ")?.1.split('{').next()).collect();
+    assert_eq!(spans.join(" "), "claim commit dispatch commit commit dispatch commit", "{said}");
+    assert_has(said, "tool=ledger/append");
+}

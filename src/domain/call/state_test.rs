@@ -102,11 +102,11 @@ impl World {
                 self.accepts(CallEvent::LateReply(Value::Null));
                 assert!(!self.call.may_send(Safety::Once), "a late reply left a permission");
             }
-            (Step::Park, false) => drop(self.accepts(CallEvent::Park(Wait::Approval { rule: String::new() }))),
-            (Step::Allow, false) => drop(self.accepts(CallEvent::Allow { by: String::new() })),
-            (Step::Refuse, false) => drop(self.accepts(CallEvent::Resolve { result, at })),
+            (Step::Park, false) => _ = self.accepts(CallEvent::Park(Wait::Approval { rule: String::new() })),
+            (Step::Allow, false) => _ = self.accepts(CallEvent::Allow { by: String::new() }),
+            (Step::Refuse, false) => _ = self.accepts(CallEvent::Resolve { result, at }),
             (Step::Reconcile, false) => {
-                drop(self.accepts(CallEvent::Reconcile { result, screening, at, spend_is_known: false }))
+                _ = self.accepts(CallEvent::Reconcile { result, screening, at, spend_is_known: false })
             }
             (Step::AllowRetry, false) => {
                 if self.accepts(CallEvent::AllowRetry { spend_is_known: false }) {

@@ -46,11 +46,7 @@ impl Tool for Edit {
     }
 
     fn workbench(&self) -> Option<View> {
-        Some(View {
-            spec: Spec::of::<WorkbenchArguments>("edit_file", "Replace text in a file."),
-            translate: translate,
-            render: render,
-        })
+        Some(View { spec: Spec::of::<WorkbenchArguments>("edit_file", "Replace text in a file."), translate, render })
     }
 }
 

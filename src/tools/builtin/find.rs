@@ -53,8 +53,8 @@ impl Tool for Find {
     fn workbench(&self) -> Option<View> {
         Some(View {
             spec: Spec::of::<WorkbenchArguments>("glob", "Find files by name with a glob pattern."),
-            translate: translate,
-            render: render,
+            translate,
+            render,
         })
     }
 }

@@ -68,8 +68,8 @@ impl Tool for Grep {
     fn workbench(&self) -> Option<View> {
         Some(View {
             spec: Spec::of::<WorkbenchArguments>("grep", "Search the contents of files for a regular expression."),
-            translate: translate,
-            render: render,
+            translate,
+            render,
         })
     }
 }

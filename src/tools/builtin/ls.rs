@@ -55,11 +55,7 @@ impl Tool for Ls {
     }
 
     fn workbench(&self) -> Option<View> {
-        Some(View {
-            spec: Spec::of::<WorkbenchArguments>("list_directory", DESCRIPTION),
-            translate: translate,
-            render: render,
-        })
+        Some(View { spec: Spec::of::<WorkbenchArguments>("list_directory", DESCRIPTION), translate, render })
     }
 }
 

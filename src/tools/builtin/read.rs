@@ -73,8 +73,8 @@ impl Tool for Read {
     fn workbench(&self) -> Option<View> {
         Some(View {
             spec: Spec::of::<WorkbenchArguments>("read_file", "Read a file, with line numbers."),
-            translate: translate,
-            render: render,
+            translate,
+            render,
         })
     }
 }

@@ -124,6 +124,9 @@ _sq() {
             sq__subcmd__work,list)
                 cmd="sq__subcmd__work__subcmd__list"
                 ;;
+            sq__subcmd__work,logs)
+                cmd="sq__subcmd__work__subcmd__logs"
+                ;;
             sq__subcmd__work,pending)
                 cmd="sq__subcmd__work__subcmd__pending"
                 ;;
@@ -737,7 +740,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work)
-            opts="-v -h --store --json --verbose --help create add-task queue status list tree watch events program-run programs invocations trace reconcile fingerprint resume fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check approve reject cancel artifacts artifact-add gc verify prepare"
+            opts="-v -h --store --json --verbose --help create add-task queue status list tree watch events logs program-run programs invocations trace reconcile fingerprint resume fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check approve reject cancel artifacts artifact-add gc verify prepare"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1434,6 +1437,28 @@ _sq() {
             fi
             case "${prev}" in
                 --status)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sq__subcmd__work__subcmd__logs)
+            opts="-f -v -h --task --follow --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --task)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -50,7 +50,7 @@ fn attempt(held: HeldTask, assignment: &Assignment, envelope: &mut Notes) -> Res
     let order = &held.claimed.order;
     let calls_left = order.budget.max_tool_calls.map(|cap| cap.saturating_sub(order.usage.tool_calls));
     let scratch = Scratch::empty(order.id.clone(), Budget { max_tool_calls: calls_left, ..Budget::default() })?;
-    let inner = HeldTask { progress: held.progress, ..scratch.held(held.stop) };
+    let inner = HeldTask { spectator: held.spectator, ..scratch.held(held.stop) };
     let outcome = turns::run(held, inner, assignment, None);
     let steps = match inner.store.call_outlines(&inner.claimed.order.id, &inner.claimed.task.id) {
         Ok(steps) => steps,

@@ -2,21 +2,21 @@
 
 use std::{
     io::{self, IsTerminal},
-    sync::mpsc,
+    sync::{Arc, mpsc},
     time::Duration,
 };
 
 use clap::Args;
-use serde_json::Value;
 
-use super::{Context, Exit, arguments, output};
+use super::{Context, Exit, arguments, live::Live, output};
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Result, call::Call, error::WaitKind, order::Author, status::TaskStatus,
+        Cause, Code, Error, OrderId, Result, error::WaitKind, log::Channel, order::Author, status::TaskStatus,
         task::Program,
     },
-    driver,
+    driver::{self, Spectator},
     os::{self, crash, signals, stop::Stop},
+    program::{Product, Recovery},
     views::RunView,
     worker::{
         Observer, Options, Runner,
@@ -61,19 +61,36 @@ impl Foreground {
         program: Option<&Program>,
         style: Style,
     ) -> Result<Exit> {
-        let mut run = self.follow(context, runner, chosen, program);
+        let live = Arc::new(Live::new(context.json));
+        let mut run = self.follow(context, runner, chosen, program, &live);
         run.ending = run.ending.map_err(|error| explain(runner, error));
+        if let Some(report) = &run.report {
+            // A result that was stored has not been shown by this command.
+            let is_stored = run.ending.as_ref().is_ok_and(|product| product.recovery == Recovery::Reused);
+            if is_stored {
+                live.printed(Channel::Stderr, 0, &report.stderr, 0);
+            }
+            if !context.json {
+                live.printed(Channel::Stdout, 0, &report.stdout, if is_stored { 0 } else { report.stdout.len() });
+            }
+        }
         let printed = run.report.as_ref().map_or("", |report| &report.stdout);
+        let line_end = if printed.is_empty() || printed.ends_with('\n') { "" } else { "\n" };
+        live.require_written()?;
         crash::point("before-print");
         match (&run.ending, style) {
             _ if context.json => output::print_json(&RunView::of(&run, |error| context.hint(error)))?,
-            (Ok(product), Style::Output) => output::print_data(&format!("{}\n", product.output))?,
-            (Ok(product), Style::Value) => output::print_result(printed, &product.value)?,
-            (Err(_), _) => output::print_result(printed, &Value::Null)?,
+            (Ok(product), Style::Output) => {
+                let shown = product.output.strip_prefix(printed.trim_end()).unwrap_or("");
+                output::print_data(&format!("{line_end}{}\n", shown.strip_prefix('\n').unwrap_or(shown)))?;
+            }
+            (Ok(Product { value, .. }), Style::Value) if !value.is_null() => {
+                output::print_data(&format!("{line_end}{value}\n"))?
+            }
+            _ => {}
         }
-        if let Some(report) = &run.report {
-            output::note(&report.stderr);
-            report.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        for warning in run.report.iter().flat_map(|report| &report.warnings) {
+            tracing::warn!("{warning}");
         }
         if let Err(error) = &run.ending {
             return Ok(context.complain(error));
@@ -90,17 +107,13 @@ impl Foreground {
         runner: &Runner,
         mut chosen: ChosenTask,
         program: Option<&Program>,
+        live: &Arc<Live>,
     ) -> ProgramRun {
+        let spectator: Arc<dyn Spectator> = live.clone();
         loop {
-            let bar = output::progress("{spinner} {elapsed} {pos} calls done {wide_msg}", 0);
-            let progress = |done: u64, call: &Call| {
-                if !bar.is_hidden() {
-                    bar.set_position(done);
-                    bar.set_message(output::one_line(&driver::describe(call), 200));
-                }
-            };
-            let run = chosen.run(runner, program, Observer { stop: &Stop::default(), progress: &progress });
-            bar.finish_and_clear();
+            let run = live.while_running(|| {
+                chosen.run(runner, program, Observer { stop: &Stop::default(), spectator: &spectator })
+            });
             match &run.ending {
                 Err(wait) if wait.code == Code::Waiting && !self.no_wait => {
                     match wait_in_place(context, runner, &chosen, wait.clone()) {

@@ -23,6 +23,7 @@ mod foreground;
 #[cfg(test)]
 mod generated;
 mod hints;
+mod live;
 mod mcp;
 mod output;
 mod policy;

@@ -100,6 +100,11 @@ pub fn print_data(data: &str) -> Result<()> {
     if io::stdout().is_terminal() { write_out(&text::printable(data)) } else { write_out(data) }
 }
 
+/// A program's own text on stderr, line ends as they are.
+pub fn print_aside(text: &str) {
+    let _ = io::stderr().write_all(text::printable(&secrets::redact_known(text)).as_bytes());
+}
+
 /// What code printed, then its value as JSON unless that is `None`.
 pub fn print_result(printed: &str, value: &serde_json::Value) -> Result<()> {
     let line_end = if value.is_null() || printed.is_empty() || printed.ends_with('\n') { "" } else { "\n" };

@@ -7,6 +7,7 @@ pub mod ids;
 pub mod lifecycle;
 pub mod limit;
 pub mod limits;
+pub mod log;
 pub mod order;
 pub mod payload;
 pub mod remedy;

@@ -8,6 +8,7 @@ mod batch;
 pub mod recheck;
 mod scratch;
 mod sending;
+mod spectator;
 mod tool_calls;
 mod waits;
 
@@ -20,6 +21,7 @@ use serde_json::Value;
 
 pub use self::{
     scratch::Scratch,
+    spectator::{NOBODY, Spectator},
     tool_calls::tool_request,
     waits::{SignalOutcome, signal_request, sleep_request},
 };
@@ -50,8 +52,7 @@ pub struct HeldTask<'a> {
     pub store: &'a Store,
     pub claimed: &'a Claimed,
     pub stop: &'a Stop,
-    /// Told the number of calls done, and the one that begins.
-    pub progress: &'a (dyn Fn(u64, &Call) + Sync),
+    pub spectator: &'a Arc<dyn Spectator>,
 }
 
 /// What a stream of calls is for.
@@ -140,7 +141,7 @@ impl<'a> Driver<'a> {
             if self.purpose == Purpose::Rehearsal {
                 return Err(Error::new(Code::Waiting, "a dry run ends here").because(Cause::WouldRun(outline(call))));
             }
-            (self.held.progress)(done, call);
+            self.held.spectator.call_begins(done, call);
         }
         Ok(ticket)
     }
@@ -212,7 +213,7 @@ impl<'a> Driver<'a> {
 
     /// Commits all that has changed, if anything has.
     pub fn commit(&mut self) -> Result<Vec<Permit>> {
-        if self.journal.uncommitted() == 0 && self.extras.beginning.is_none() {
+        if self.journal.uncommitted() == 0 && self.extras.beginning.is_none() && self.extras.log.is_empty() {
             return Ok(Vec::new());
         }
         let HeldTask { store, claimed, .. } = self.held;
@@ -257,6 +258,9 @@ impl<'a> Driver<'a> {
             for call in self.journal.uncommitted_fates().filter(|call| call.is_effect() && call.outcome().is_some()) {
                 self.held.store.keep_late_result(&self.held.claimed.lease, call)?;
             }
+        }
+        if committed.as_ref().is_err_and(|error| error.code == Code::Cancelled) {
+            self.held.store.keep_late_log(&self.held.claimed.lease, &self.extras.log)?;
         }
         let value = ending?;
         committed?;

@@ -1,6 +1,6 @@
 //! A task in a temporary store, for work whose steps are not kept.
 
-use super::HeldTask;
+use super::{HeldTask, NOBODY};
 use crate::{
     domain::{
         Error, OrderId, Result,
@@ -43,6 +43,6 @@ impl Scratch {
     }
 
     pub fn held<'a>(&'a self, stop: &'a Stop) -> HeldTask<'a> {
-        HeldTask { store: &self.store, claimed: &self.claimed, stop, progress: &|_, _| () }
+        HeldTask { store: &self.store, claimed: &self.claimed, stop, spectator: &NOBODY }
     }
 }

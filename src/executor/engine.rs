@@ -70,6 +70,7 @@ impl Engine {
             compute: None,
             printed: grants.max_stream_bytes,
             seed: None,
+            on_print: None,
         };
         let mut session =
             self.sandbox.session(settings, &stop).map_err(|error| ExecutionError::Worker(error.message))?;

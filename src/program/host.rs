@@ -11,6 +11,7 @@ use crate::{
         CallId, Payload, Result, Time,
         call::{CallKind, Request, batch_items},
         limit::Limit,
+        log::{Extent, LogEntry},
         task::Program,
         text,
         tool_result::ToolResult,
@@ -46,6 +47,8 @@ pub struct ProgramHost<'a> {
     checkpoints: Checkpoints<'a>,
     /// What `store` will publish. Null deletes.
     pub writes: Values,
+    /// How much of the printed text is in the log, or on its way there.
+    pub logged: Extent,
     stored_values: &'a dyn Fn() -> Result<Values>,
     line_ends: Vec<usize>,
 }
@@ -59,11 +62,22 @@ impl<'a> ProgramHost<'a> {
         checkpoints: Checkpoints<'a>,
     ) -> Self {
         let line_ends = program.source.match_indices('\n').map(|(at, _)| at).collect();
-        Self { mode, driver, checkpoints, writes: Values::new(), stored_values, line_ends }
+        Self { mode, driver, checkpoints, writes: Values::new(), logged: Extent::default(), stored_values, line_ends }
+    }
+
+    /// Has the next commit keep what was printed for the first time.
+    pub fn log(&mut self, session: &mut Session) {
+        for (channel, offset, text) in session.pieces.drain(..) {
+            let text = self.logged.advance(channel, offset, &text).to_owned();
+            if !text.is_empty() {
+                self.driver.extras.log.push(LogEntry { channel, text, at: os::now(), extent: self.logged });
+            }
+        }
     }
 
     /// Starts a request, with a checkpoint if one is due.
     fn start(&mut self, session: &mut Session, offset: u32, request: Request) -> Result<Ticket> {
+        self.log(session);
         let before = self.driver.journal.cursor();
         self.require_room(request.charge)?;
         let line = self.line_ends.partition_point(|end| *end < offset as usize) as u32 + 1;

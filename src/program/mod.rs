@@ -32,12 +32,13 @@ use crate::{
         budget::{Spend, SpendReport},
         limit::Limit,
         limits::Limits,
+        log::{Channel, Extent},
         order::{Artifact, Order},
         task::{Program, Task},
         text,
     },
     driver::{Driver, HeldTask, Purpose},
-    sandbox::{Halt, Printed, Sandbox, Settings, Start, values},
+    sandbox::{Halt, OnPrint, Printed, Sandbox, Settings, Start, values},
     store::{Completion, ProgramState, RunUsage, Store},
     tools::{Toolbox, evidence::EvidenceFolder},
 };
@@ -184,7 +185,16 @@ impl Run<'_> {
         driver.evidence = Some(self.evidence());
         let restored = restore::prepare(self, &mut driver)?;
         let checkpoints = Checkpoints::new(self.sandbox, limits, held.store.is_durable());
+        let is_task = self.mode == Mode::Task;
+        let logged = if is_task && restored.continued {
+            held.store.log_extent(&held.claimed.order.id, &held.claimed.task.id)?
+        } else {
+            Extent::default()
+        };
+        let spectator = held.spectator.clone();
+        let on_print = move |channel, offset, text: &str| spectator.printed(channel, offset, text, logged.of(channel));
         let settings = Settings {
+            on_print: is_task.then(|| Box::new(on_print.clone()) as OnPrint),
             file: program.file.clone(),
             memory: limits.size(Limit::Memory),
             compute: Some(limits.duration(Limit::ComputeSeconds)),
@@ -198,6 +208,9 @@ impl Run<'_> {
                 driver.journal.skip_to(checkpoint.cursor);
                 session.printed = checkpoint.printed;
                 writes = checkpoint.writes;
+                if is_task {
+                    on_print(Channel::Stdout, 0, &session.printed.stdout.text);
+                }
                 Start::Snapshot(checkpoint.snapshot)
             }
             None => {
@@ -209,8 +222,10 @@ impl Run<'_> {
         };
         let mut host = ProgramHost::new(self.mode, program, self.stored_values, driver, checkpoints);
         host.writes = writes;
+        host.logged = logged;
         held.stop.after(limits.duration(Limit::Seconds), limits.reached(Limit::Seconds, "the running time"));
         let mut ended = session.run(start, &mut host);
+        host.log(&mut session);
         *printed = std::mem::take(&mut session.printed);
         if matches!(ended, Ok(_) | Err(Halt::Raised { .. })) {
             session.finish();

@@ -24,7 +24,7 @@ pub use self::{
     session::{Halt, Printed, Session, Start},
 };
 use crate::{
-    domain::{Code, Error, Remedy, Result},
+    domain::{Code, Error, Remedy, Result, log::Channel},
     os::{self, files, stop::Stop},
 };
 
@@ -42,6 +42,9 @@ pub struct Sandbox {
     identity: Option<String>,
 }
 
+/// Hears each line as it is printed, with its offset in its channel.
+pub type OnPrint = Box<dyn Fn(Channel, usize, &str) + Send + Sync>;
+
 pub struct Settings {
     /// The name that tracebacks show.
     pub file: String,
@@ -51,6 +54,7 @@ pub struct Settings {
     pub printed: usize,
     /// Makes `random` repeat itself on replay.
     pub seed: Option<String>,
+    pub on_print: Option<OnPrint>,
 }
 
 impl Sandbox {
@@ -106,8 +110,13 @@ impl Sandbox {
                 .map_or(RandomStart::System, |seed| RandomStart::Seed(RandomSeed::Str(seed))),
             ..OsPolicy::default()
         };
-        let config =
-            ReplConfig { script_name: settings.file.clone(), limits: Some(limits), os_policy, ..ReplConfig::default() };
+        let config = ReplConfig {
+            script_name: settings.file.clone(),
+            limits: Some(limits),
+            os_policy,
+            print_flush_interval: settings.on_print.is_some().then_some(Duration::ZERO),
+            ..ReplConfig::default()
+        };
         let _ = os::lock(&self.starting).take().map(JoinHandle::join);
         // An idle worker may have been killed since it was last used.
         let checkout =

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{RUNTIME, Settings, shadowing, values};
 use crate::{
-    domain::{Error, text},
+    domain::{Error, log::Channel, text},
     os::stop::Stop,
 };
 
@@ -18,6 +18,8 @@ pub struct Session {
     settings: Settings,
     stop: Stop,
     pub printed: Printed,
+    /// Each piece of text since the host last took them, with its offset.
+    pub pieces: Vec<(Channel, usize, String)>,
     /// Time spent waiting for the interpreter, which is what a replay would cost.
     pub busy: Duration,
 }
@@ -73,7 +75,7 @@ pub(super) enum Turn<'a> {
 
 impl Session {
     pub(super) fn new(checkout: Checkout, settings: Settings, stop: Stop) -> Self {
-        Self { checkout, settings, stop, printed: Printed::default(), busy: Duration::ZERO }
+        Self { checkout, settings, stop, printed: Printed::default(), pieces: Vec::new(), busy: Duration::ZERO }
     }
 
     /// Loads the state that an earlier session had between two pieces of code.
@@ -92,12 +94,22 @@ impl Session {
 
     pub(super) fn turn(&mut self, turn: Turn) -> Result<Option<TurnEvent>, Halt> {
         self.stop.check()?;
-        let Self { checkout, printed, settings, stop, .. } = self;
+        let Self { checkout, printed, pieces, settings, stop, .. } = self;
         let mut on_print = on_print_sync(|stream, text| {
-            let stream = if stream == PrintStream::Stderr { &mut printed.stderr } else { &mut printed.stdout };
-            if !stream.truncated {
-                stream.text.push_str(text);
-                stream.truncated = text::cut(&mut stream.text, settings.printed);
+            let channel = if stream == PrintStream::Stderr { Channel::Stderr } else { Channel::Stdout };
+            let stream = if channel == Channel::Stderr { &mut printed.stderr } else { &mut printed.stdout };
+            if stream.truncated {
+                return;
+            }
+            let offset = stream.text.len();
+            stream.text.push_str(text);
+            stream.truncated = text::cut(&mut stream.text, settings.printed);
+            let Some(on_print) = &settings.on_print else { return };
+            let kept = &stream.text[offset..];
+            on_print(channel, offset, kept);
+            match pieces.last_mut() {
+                Some((last, _, piece)) if *last == channel => piece.push_str(kept),
+                _ => pieces.push((channel, offset, kept.to_owned())),
             }
         });
         let exchange = async {

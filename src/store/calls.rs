@@ -11,6 +11,7 @@ use crate::{
         Code, Error, OrderId, Payload, Remedy, Result, TaskId,
         budget::Spend,
         call::{Call, CallEvent, CallKind, CallStatus, Place, Stamp, State},
+        log::LogEntry,
         order::Order,
         task::Lease,
         text::to_json,
@@ -28,6 +29,7 @@ pub struct Extras {
     pub manifest: Option<Vec<u8>>,
     /// The name and sequence of each signal that the batch consumes.
     pub signals: Vec<(String, u64)>,
+    pub log: Vec<LogEntry>,
 }
 
 /// A call without its arguments and result.
@@ -180,6 +182,7 @@ impl Store {
                 order.charge(batch.charge)?;
             }
             order.write_calls(batch)?;
+super::logs::insert(order.db, lease, &extras.log)?;
             if let Some(checkpoint) = &extras.checkpoint {
                 order.put_blob(&task.id, Blob::Checkpoint(batch.stream), checkpoint)?;
                 let data = json!({

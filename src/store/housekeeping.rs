@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::{Store, calls, queries, sql::Connection};
 use crate::domain::{OrderId, Result, call::Call, order::Order, status::TaskStatus, text};
 
-const TABLES_BY_ORDER: [&str; 8] =
-    ["tasks", "dependencies", "events", "artifacts", "programs", "calls", "blobs", "signals"];
+const TABLES_BY_ORDER: [&str; 9] =
+    ["tasks", "dependencies", "events", "artifacts", "programs", "calls", "blobs", "signals", "logs"];
 
 impl Store {
     /// Removes the orders that finished over `age` seconds ago, and names them.

@@ -10,6 +10,7 @@ mod housekeeping;
 #[cfg(test)]
 mod late_result_test;
 mod locked_order;
+mod logs;
 mod migrations;
 #[cfg(test)]
 mod model_test;

@@ -16,10 +16,10 @@ use std::{
 pub use self::work::toolbox;
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Payload, Result, call::Call, error::Standing, lifecycle::Ending,
-        limits::LimitOverrides, status::TaskStatus, task::Task,
+        Cause, Code, Error, OrderId, Payload, Result, error::Standing, lifecycle::Ending, limits::LimitOverrides,
+        status::TaskStatus, task::Task,
     },
-    driver::HeldTask,
+    driver::{HeldTask, NOBODY, Spectator},
     llm::Choice,
     mcp,
     os::{presence, secrets, signals, stop::Stop},
@@ -79,12 +79,12 @@ impl Execution {
 #[derive(Clone, Copy)]
 pub struct Observer<'a> {
     pub stop: &'a Stop,
-    pub progress: &'a (dyn Fn(u64, &Call) + Sync),
+    pub spectator: &'a Arc<dyn Spectator>,
 }
 
 impl<'a> Observer<'a> {
     pub fn quiet(stop: &'a Stop) -> Self {
-        Self { stop, progress: &|_, _| () }
+        Self { stop, spectator: &NOBODY }
     }
 }
 
@@ -125,7 +125,7 @@ impl Runner {
         work: impl FnOnce(HeldTask) -> Outcome,
     ) -> Execution {
         let (stop, lease) = (observer.stop.child(), &claimed.lease);
-        let held = HeldTask { store: &self.store, claimed, stop: &stop, progress: observer.progress };
+        let held = HeldTask { store: &self.store, claimed, stop: &stop, spectator: observer.spectator };
         let Outcome { result, report, usage, run_id, session_id } = keeper::keep(held, &self.options, || work(held));
         let (ending, completion, failure) = match result {
             Ok(completion) => (Ending::Succeeded, Some(completion), None),

@@ -8,6 +8,7 @@ mod examples;
 mod fork;
 mod lifecycle;
 mod limits;
+mod logs;
 mod model_loop;
 mod oauth;
 mod policy;

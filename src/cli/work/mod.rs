@@ -5,6 +5,7 @@ mod fork;
 mod housekeeping;
 mod journal;
 mod leases;
+mod logs;
 mod program_run;
 mod reconcile;
 mod resume;
@@ -36,6 +37,7 @@ commands! {
         Tree(status::Tree),
         Watch(watch::Watch),
         Events(journal::Events),
+        Logs(logs::Logs),
         ProgramRun(program_run::ProgramRun),
         Programs(journal::Programs),
         Invocations(journal::Invocations),

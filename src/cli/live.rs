@@ -1,0 +1,78 @@
+//! A run in the foreground as it happens: its prints, and a line of progress on a terminal.
+
+use std::{
+    io::{self, IsTerminal},
+    sync::{Mutex, OnceLock},
+};
+
+use indicatif::ProgressBar;
+
+use super::output;
+use crate::{
+    domain::{
+        Error, Result,
+        call::Call,
+        log::{Channel, Extent},
+    },
+    driver::{self, Spectator},
+    os,
+};
+
+pub struct Live {
+    /// With `--json`, stdout is kept for the document.
+    keeps_stdout: bool,
+    shown: Mutex<Extent>,
+    bar: Mutex<ProgressBar>,
+    first_failure: OnceLock<Error>,
+}
+
+impl Live {
+    pub fn new(keeps_stdout: bool) -> Self {
+        Self {
+            keeps_stdout,
+            shown: Mutex::default(),
+            bar: ProgressBar::hidden().into(),
+            first_failure: OnceLock::new(),
+        }
+    }
+
+    /// Fails if any of the output could not be written.
+    pub fn require_written(&self) -> Result<()> {
+        self.first_failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    pub fn while_running<T>(&self, run: impl FnOnce() -> T) -> T {
+        *os::lock(&self.bar) = output::progress("{spinner} {elapsed} {pos} calls done {wide_msg}", 0);
+        let outcome = run();
+        os::lock(&self.bar).finish_and_clear();
+        outcome
+    }
+}
+
+impl Spectator for Live {
+    fn call_begins(&self, done: u64, call: &Call) {
+        let bar = os::lock(&self.bar);
+        if !bar.is_hidden() {
+            bar.set_position(done);
+            bar.set_message(output::one_line(&driver::describe(call), 200));
+        }
+    }
+
+    fn printed(&self, channel: Channel, offset: usize, text: &str, logged: usize) {
+        let is_data = channel == Channel::Stdout && !self.keeps_stdout;
+        let mut shown = os::lock(&self.shown);
+        // A pipe or a file gets the whole output of the run, however often it was restarted. A person has seen it.
+        if !is_data || io::stdout().is_terminal() {
+            shown.advance(channel, logged, "");
+        }
+        let new = shown.advance(channel, offset, text);
+        // A closed pipe is reported with the result, and must not cut an effect short.
+        os::lock(&self.bar).suspend(|| {
+            if !is_data {
+                output::print_aside(new);
+            } else if let Err(failure) = output::print_data(new) {
+                self.first_failure.get_or_init(|| failure);
+            }
+        });
+    }
+}

@@ -1,0 +1,18 @@
+//! Whoever follows a run as it happens.
+
+use std::sync::{Arc, LazyLock};
+
+use crate::domain::{call::Call, log::Channel};
+
+pub trait Spectator: Send + Sync {
+    fn call_begins(&self, _done: u64, _call: &Call) {}
+
+    /// `text` starts at `offset` of its channel. Earlier attempts printed all up to `logged`.
+    fn printed(&self, _channel: Channel, _offset: usize, _text: &str, _logged: usize) {}
+}
+
+struct Nobody;
+
+impl Spectator for Nobody {}
+
+pub static NOBODY: LazyLock<Arc<dyn Spectator>> = LazyLock::new(|| Arc::new(Nobody));

@@ -44,6 +44,13 @@ complete -c sq -n "__fish_sq_using_subcommand run" -l harness -d 'A harness\'s n
 complete -c sq -n "__fish_sq_using_subcommand run" -l repo -d 'The repository [default: the git root, or else the current folder]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand run" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l limits -d 'Start from this set of limits, not the harness\'s' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l max-cost -d 'The most US dollars that the order may spend' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l max-tokens -d 'The most model tokens' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l max-seconds -d 'The most seconds, from the order\'s creation' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l max-tool-calls -d 'The most tool calls, retries included' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l max-workers -d 'The most tasks that run at once [default: 1]' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l max-risk -d 'The highest risk of a task that may run' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l scope -d 'Share store() and load() with every order of this scope' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l lease -d 'Seconds for which another machine waits before it takes over a run that has gone silent' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
@@ -143,6 +150,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l session -d 'Have the model continue from this session file' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l limits -d 'Start from this set of limits, not the harness\'s' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l max-cost -d 'The most US dollars that the order may spend' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l max-tokens -d 'The most model tokens' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l max-seconds -d 'The most seconds, from the order\'s creation' -r
@@ -182,6 +190,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l session -d 'Have the model continue from this session file' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l limits -d 'Start from this set of limits, not the harness\'s' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
@@ -232,6 +241,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l arg -d 'One entry of `input`, which is then a dict of strings' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l limits -d 'Start from this set of limits, not the harness\'s' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l worker -d 'This worker\'s name' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l lease -d 'Seconds for which another machine waits before it takes over a run that has gone silent' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
@@ -277,6 +287,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l reason -d 'Why; it is recorded' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l limits -d 'Start from this set of limits, not the harness\'s' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l max-cost -d 'The most US dollars that the order may spend' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l max-tokens -d 'The most model tokens' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l max-seconds -d 'The most seconds, from the order\'s creation' -r
@@ -296,6 +307,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l from-call -d 'Run call N and all after it afresh, effects included' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l limits -d 'Start from this set of limits, not the harness\'s' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l lease -d 'Seconds for which another machine waits before it takes over a run that has gone silent' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l dry-run -d 'Dispatch nothing; show what would be reused, and the first call that would run'

@@ -19,7 +19,7 @@ use crate::{
         text,
         tool_result::{Image, ToolResult},
     },
-    driver::{Driver, HeldTask, Purpose, tool_request},
+    driver::{Driver, HeldTask, Purpose, Watched, tool_request},
     llm::{
         self,
         message::{Block, Message, Role, text_or_blocks},
@@ -75,7 +75,7 @@ pub fn run(task: HeldTask, steps: HeldTask, assignment: &Assignment, own_files: 
     };
     let spent = if own_files.is_some() { Spend::NOTHING } else { earlier_envelopes(task)? };
     let mut driver = Driver::open(steps, &tools, STREAM.into(), Purpose::Step)?;
-    driver.own_files = own_files;
+    driver.watched = own_files.map_or(Watched::Nothing, |except| Watched::Everything { except });
     let mut turns = Turns { task, assignment, driver, context, transcript, report, spent, call_ids: HashSet::new() };
     let conversed = turns.converse();
     turns.driver.wind_down(conversed)?;

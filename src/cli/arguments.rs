@@ -12,7 +12,8 @@ use crate::{
         Code, Error, Result,
         budget::{Budget, Money, Risk},
         limits::{LimitOverrides, LimitSetting, Preset},
-        task::Program,
+        order::Amendment,
+        task::{Drift, Program},
         text,
     },
     llm::Choice,
@@ -95,6 +96,20 @@ impl LimitFlags {
             preset: self.limits,
             values: self.limit.iter().map(|LimitSetting(limit, value)| (*limit, *value)).collect(),
         }
+    }
+}
+
+/// What a program may do and depend on. An order keeps these.
+#[derive(Args)]
+pub struct ProgramFlags {
+    /// What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness's]
+    #[arg(long, value_name = "reads|all|none")]
+    drift: Option<Drift>,
+}
+
+impl ProgramFlags {
+    pub fn amendment(&self) -> Amendment {
+        Amendment { drift: self.drift, ..Amendment::default() }
     }
 }
 

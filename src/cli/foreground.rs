@@ -11,7 +11,11 @@ use clap::Args;
 use super::{Context, Exit, arguments, live::Live, output};
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Result, error::WaitKind, log::Channel, order::Author, status::TaskStatus,
+        Cause, Code, Error, OrderId, Result,
+        error::WaitKind,
+        log::Channel,
+        order::{Amendment, Author},
+        status::TaskStatus,
         task::Program,
     },
     driver::{self, Spectator},
@@ -160,7 +164,7 @@ fn wait_in_place(context: &Context, runner: &Runner, chosen: &ChosenTask, wait: 
         } else if task.status != TaskStatus::Waiting
             || task.wake_at.is_some_and(|at| store.now().is_ok_and(|now| now >= at))
         {
-            match runner.take(order_id, task_id, None) {
+            match runner.take(order_id, task_id, &Amendment::default()) {
                 Err(error) if error.code == Code::AlreadyRunning => {}
                 chosen => return chosen,
             }

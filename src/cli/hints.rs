@@ -45,6 +45,7 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
             "Undo the change, or accept it: sq work resume {order} --accept-drift --reason 'why it is safe'\n\
              Then run the same command again."
         ),
+Remedy::WatchNothing => "A program that expects its files to change, such as a poller, wants --drift none.".into(),
         Remedy::UndoOrFork(order) => format!("Undo the change, or go on in a fork, which repeats no effect: sq work fork {order} --code FILE"),
         Remedy::OrFork { order, file } => format!("Or go on in a fork, which repeats no effect: sq work fork {order} --code {}", shell_word(file)),
         Remedy::Fork(order) => format!("Go on in a fork, which repeats no effect: sq work fork {order} --code FILE"),

@@ -4,18 +4,17 @@ use clap::Args;
 
 use super::{
     Context, Exit,
-    arguments::{self, Input, LimitFlags, Setting},
+    arguments::{self, BudgetFlags, Input, LimitFlags, ProgramFlags, Setting},
     check,
     foreground::{self, Foreground, Style},
 };
 use crate::{
-    domain::{Result, task::Program, text},
+    domain::{Result, order::Amendment, task::Program, text},
     store::{Location, Store},
     worker::{
         Runner,
         standalone::{Earlier, Request},
     },
-    workspace::Workspace,
 };
 
 /// Run a Python program; if it is killed, the same command continues it
@@ -35,6 +34,10 @@ pub struct Run {
     setting: Setting,
     #[command(flatten)]
     limits: LimitFlags,
+    #[command(flatten)]
+    program: ProgramFlags,
+    #[command(flatten)]
+    budget: BudgetFlags,
     /// Share store() and load() with every order of this scope
     #[arg(long, value_name = "NAME", value_parser = arguments::name)]
     scope: Option<String>,
@@ -64,12 +67,7 @@ impl Run {
         {
             return Ok(exit);
         }
-        let store = if self.temporary {
-            Store::open(&Location::Temporary)?
-        } else {
-            Workspace::look_ahead(&repo);
-            context.store()?
-        };
+        let store = if self.temporary { Store::open(&Location::Temporary)? } else { context.store()? };
         let runner = Runner::new(store, context.extensions.clone(), self.foreground.options(None))?;
         runner.sandbox.start_early();
         let path = self.file.canonicalize().ok().filter(|path| path.is_file() && self.file.as_os_str() != "-");
@@ -77,7 +75,11 @@ impl Run {
             origin: path.map_or_else(|| text::sha256(&program.source), |path| path.display().to_string()),
             own_files: arguments::own_files(&repo, [&self.file]),
             harness: self.setting.harness(&repo),
-            limits: self.limits.overrides(),
+            amendment: Amendment {
+                limits: Some(self.limits.overrides()),
+                budget: self.budget.budget(),
+                ..self.program.amendment()
+            },
             earlier: if self.fresh {
                 Earlier::Repeat
             } else if self.reuse {

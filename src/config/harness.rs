@@ -21,6 +21,7 @@ pub use super::{
 use crate::domain::{
     Result,
     limits::{Limits, Preset},
+    task::Drift,
     text,
     tool_names::{Group, ToolName},
 };
@@ -42,6 +43,7 @@ pub struct Harness {
     /// Whether reads and searches return everything unless asked for less.
     pub whole_results: bool,
     pub keeps_evidence: bool,
+    pub drift: Drift,
     pub allow_paths: Vec<PathBuf>,
     pub allow_write: bool,
     pub allow_network: bool,
@@ -128,6 +130,12 @@ impl Harness {
             servers,
             limits: Limits::preset(Preset::Strict).overridden(&overrides),
             whole_results: config.whole_results,
+            // Not a setting of the built-in spec, whose digest stored evaluations are known by.
+            drift: config.monty.drift.unwrap_or(if chain[0].value["name"] == "program" {
+                Drift::Reads
+            } else {
+                Drift::All
+            }),
             keeps_evidence: config.monty.evidence != Some(false),
             allow_paths: config.allow_paths,
             allow_write,

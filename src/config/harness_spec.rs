@@ -14,6 +14,7 @@ use crate::domain::{
     Result,
     limit::Limit,
     limits::{LimitOverrides, LimitSetting},
+    task::Drift,
     text,
     tool_names::ToolName,
 };
@@ -95,6 +96,7 @@ pub struct Monty {
     pub mcp_tools: Vec<McpGrant>,
     pub limits: Value,
     pub evidence: Option<bool>,
+    pub drift: Option<Drift>,
 }
 
 /// A remote capability that programs may use, as the host declares it.

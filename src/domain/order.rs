@@ -8,7 +8,9 @@ use serde_json::{Map, Value};
 use super::{
     Error, OrderId, TaskId, Time,
     budget::{Budget, Usage},
+    limits::LimitOverrides,
     status::{OrderStatus, TaskStatus},
+    task::{Drift, Task},
 };
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -88,6 +90,25 @@ impl Order {
 
     pub fn value_scope(&self) -> String {
         self.scope.as_ref().map_or_else(|| self.id.to_string(), |name| format!("scope:{name}"))
+    }
+}
+
+/// What a person's command changes about a task and its order.
+#[derive(Debug, Clone, Default)]
+pub struct Amendment {
+    /// In place of the task's.
+    pub limits: Option<LimitOverrides>,
+    pub drift: Option<Drift>,
+    pub budget: Budget,
+}
+
+impl Amendment {
+    pub fn apply(&self, order: &mut Order, task: &mut Task) {
+        if let Some(limits) = &self.limits {
+            task.limits = limits.clone();
+        }
+        task.drift = self.drift.or(task.drift);
+        order.budget = order.budget.amended(&self.budget);
     }
 }
 

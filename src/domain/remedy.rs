@@ -42,6 +42,7 @@ pub enum Remedy {
     LiftSpendCapsForMcp,
     SetPrices,
     AcceptDrift(OrderId),
+    WatchNothing,
     UndoOrFork(OrderId),
     OrFork {
         order: OrderId,

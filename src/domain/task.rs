@@ -30,6 +30,11 @@ impl Role {
     }
 }
 
+named_enum! {
+    /// Which changes to the repository block a program that goes on after a stop.
+    Drift { Reads = "reads", All = "all", None = "none" }
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Task {
     pub id: TaskId,
@@ -54,6 +59,8 @@ pub struct Task {
     /// The id of the program stored with this task.
     pub program_id: Option<String>,
     pub limits: LimitOverrides,
+    /// In place of the harness's.
+    pub drift: Option<Drift>,
     /// Run only by the command that made it, never by a worker.
     pub reserved: bool,
     pub status: TaskStatus,
@@ -105,6 +112,7 @@ impl Task {
             images: work.images,
             session: work.session,
             limits: work.limits,
+            drift: work.drift,
             reserved: work.reserved,
             max_attempts: work.max_attempts,
             own_files: work.own_files,

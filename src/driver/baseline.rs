@@ -1,5 +1,7 @@
 //! The workspace that a task stands on, and the block when it has moved.
 
+use std::path::Path;
+
 use super::HeldTask;
 use crate::{
     domain::{Cause, Code, Error, Remedy, Result, text},
@@ -24,16 +26,29 @@ pub fn verify(held: HeldTask, tools: &Toolbox, has_begun: bool) -> Result<Baseli
     let Some(earlier) = stored.map(|blob| Manifest(blob.data)) else {
         return Ok(Baseline { manifest, own_files, is_new: true });
     };
-    let changes = manifest.changes_since(&earlier, &own_files);
+    let mut changes = manifest.changes_since(&earlier, &own_files);
+    // A call that was lost in flight, and will be sent again, may have made some of these itself.
+    for call in held.store.unsettled_calls(&order.id)? {
+        if call.place.task_id == task.id && call.is_replay_safe() && call.progress.sendings() > 0 {
+            let is_its_own = |path: &str| call.terms.changes.iter().any(|changed| Path::new(path).starts_with(changed));
+            changes.retain(|(path, _)| !call.terms.changes_any_file && !is_its_own(path));
+        }
+    }
     if !changes.is_empty() {
         // An operator's fingerprint knows nothing of this task's own files.
         let plain = tools.workspace.manifest(&tools.limits, &mut Vec::new())?.fingerprint();
         if !task.accepted_drift.contains(&plain) {
-            let paths = changes.iter().take(1_000).map(|(path, _)| path.clone()).collect();
-            block_unless_accepted(held, &describe(&changes), &manifest.fingerprint(), paths)?;
+            block_on_changes(held, &changes, &manifest.fingerprint())?;
         }
     }
     Ok(Baseline { is_new: manifest != earlier, manifest, own_files })
+}
+
+pub fn block_on_changes(held: HeldTask, changes: &[(String, &str)], fingerprint: &str) -> Result<()> {
+    let paths = changes.iter().take(1_000).map(|(path, _)| path.clone()).collect();
+    let blocked = block_unless_accepted(held, &describe(changes), fingerprint, paths);
+    let is_program = held.claimed.task.program_id.is_some();
+    blocked.map_err(|error| if is_program { error.remedy(Remedy::WatchNothing) } else { error })
 }
 
 pub fn describe(changes: &[(String, &str)]) -> String {

@@ -5,6 +5,7 @@
 
 pub mod baseline;
 mod batch;
+mod reads;
 pub mod recheck;
 mod scratch;
 mod sending;
@@ -20,6 +21,7 @@ use std::{
 use serde_json::Value;
 
 pub use self::{
+    reads::Reads,
     scratch::Scratch,
     spectator::{NOBODY, Spectator},
     tool_calls::tool_request,
@@ -66,6 +68,13 @@ pub enum Purpose {
     Rehearsal,
 }
 
+/// The part of the workspace that the run depends on, and so keeps a record of.
+pub enum Watched {
+    Nothing,
+    Reads(Reads),
+    Everything { except: Vec<String> },
+}
+
 pub struct Driver<'a> {
     pub held: HeldTask<'a>,
     pub tools: Arc<Toolbox>,
@@ -73,8 +82,7 @@ pub struct Driver<'a> {
     /// Goes with the next commit.
     pub extras: Extras,
     pub evidence: Option<EvidenceFolder>,
-    /// Present where the whole workspace is fingerprinted: the files to leave out.
-    pub own_files: Option<Vec<String>>,
+    pub watched: Watched,
     /// The fingerprint after the latest call that wrote.
     pub workspace: Option<String>,
     purpose: Purpose,
@@ -101,7 +109,7 @@ impl<'a> Driver<'a> {
             journal: Journal::new(owner, revision),
             extras: Extras::default(),
             evidence: None,
-            own_files: None,
+            watched: Watched::Nothing,
             workspace: None,
             purpose,
             flights: Flights::new(),
@@ -213,7 +221,7 @@ impl<'a> Driver<'a> {
 
     /// Commits all that has changed, if anything has.
     pub fn commit(&mut self) -> Result<Vec<Permit>> {
-        if self.journal.uncommitted() == 0 && self.extras.beginning.is_none() && self.extras.log.is_empty() {
+        if self.journal.uncommitted() == 0 && !self.extras.is_due() {
             return Ok(Vec::new());
         }
         let HeldTask { store, claimed, .. } = self.held;
@@ -265,6 +273,14 @@ impl<'a> Driver<'a> {
         let value = ending?;
         committed?;
         Ok(value)
+    }
+
+    /// Has the next commit store the list of files that the run has read, as they are now.
+    pub fn keep_reads(&mut self) {
+        let position = self.journal.revision();
+        if let Watched::Reads(reads) = &mut self.watched {
+            self.extras.reads = Some(reads.stored(&self.tools.workspace, position));
+        }
     }
 
     /// Refuses a run that ends before it has made all the calls that are recorded.

@@ -77,7 +77,7 @@ fn judge(tools: &Toolbox, retained: &Call, child: Child) -> Result<(), String> {
     if retained.awaits_screening() {
         return Ok(());
     }
-    if let Some(path) = tools.revealed_file(&child.result) {
+    if let Some(path) = tools.revealed_file(prepared.as_seen(), &child.result) {
         return Err(format!("it shows {path}, which may not be read"));
     }
     match tools.screen(prepared.as_seen(), child.result) {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Driver, describe, recheck};
+use super::{Driver, Watched, describe, recheck};
 use crate::{
     domain::{
         CallId, Cause, Code, Error, Payload, Remedy, Result,
@@ -68,11 +68,23 @@ impl Driver<'_> {
 
     fn note_admission(&mut self, ticket: Ticket, prepared: &Prepared) {
         let was_rewritten = prepared.arguments != self.journal.call(ticket).request.arguments;
+        let writes = prepared.conduct.writes_workspace;
+        let changes: Vec<_> = self
+            .tools
+            .files_changed(prepared.as_seen())
+            .iter()
+            .map(|path| self.tools.workspace.real_name(path))
+            .collect();
         let terms = Terms {
             effective_arguments: was_rewritten.then(|| prepared.arguments.clone()),
             schema: prepared.schema.clone(),
-            writes_workspace: prepared.conduct.writes_workspace,
+            writes_workspace: writes && matches!(self.watched, Watched::Everything { .. }),
+            changes_any_file: writes && changes.is_empty(),
+            changes,
         };
+        if let Watched::Reads(reads) = &mut self.watched {
+            reads.note_changes(&terms);
+        }
         self.journal.set_terms(ticket, terms);
         self.journal.notes(ticket).spend = prepared.conduct.spends.then_some(Spend::UNKNOWN);
     }
@@ -128,7 +140,7 @@ impl Driver<'_> {
     }
 
     fn note_workspace(&mut self, ticket: Ticket) -> Result<()> {
-        let Some(own_files) = &mut self.own_files else { return Ok(()) };
+        let Watched::Everything { except: own_files } = &mut self.watched else { return Ok(()) };
         let manifest = self.tools.workspace.manifest(&self.tools.limits, own_files)?;
         self.record_workspace(ticket, manifest);
         Ok(())
@@ -146,6 +158,9 @@ impl Driver<'_> {
         let call = self.journal.call(ticket);
         if !self.journal.is_stored(ticket) {
             recheck::call(&self.tools, call)?;
+            if let Watched::Reads(reads) = &mut self.watched {
+                reads.take_in(call);
+            }
         }
         if call.notes.workspace.is_some() {
             self.workspace.clone_from(&call.notes.workspace);
@@ -186,8 +201,18 @@ impl Driver<'_> {
         let payload = Payload::of(&result);
         let size = payload.json().len().saturating_sub(result.images.iter().map(|image| image.data.len()).sum());
         self.tools.limits.check(Limit::Payload, size, &format!("the result of {id}"))?;
+        let call = self.journal.call(ticket);
+        let shown = self.tools.files_shown(ToolCall::new(&call.request.tool, call.effective_arguments()), &result);
+        self.note_shown(ticket, shown);
         self.note_result(ticket, &id, &result, is_sensitive);
         Ok(payload)
+    }
+
+    pub(super) fn note_shown(&mut self, ticket: Ticket, paths: Vec<String>) {
+        if let Watched::Reads(reads) = &mut self.watched {
+            let shown = paths.iter().filter_map(|path| reads.note_shown(&self.tools.workspace, path));
+            self.journal.notes(ticket).shown_files.extend(shown);
+        }
     }
 
     pub(super) fn note_result(&mut self, ticket: Ticket, id: &CallId, result: &ToolResult, is_sensitive: bool) {

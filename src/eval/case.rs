@@ -15,7 +15,7 @@ use crate::{
         Code, Error, OrderId, Payload, Remedy, Result, TaskId,
         budget::Spend,
         call::Call,
-        order::{Artifact, Author},
+        order::{Amendment, Artifact, Author},
         status::TaskStatus,
     },
     driver::{HeldTask, recheck},
@@ -122,7 +122,7 @@ fn settle(
             },
         )?;
     }
-    let claimed = runner.claim(order_id, task_id, None)?;
+    let claimed = runner.claim(order_id, task_id, &Amendment::default())?;
     let (carried, copy) =
         (prepared.carried.get(&case.digest), evaluation.fresh_workspace.then(|| copy_dir(order_id, task_id)));
     let work =

@@ -231,7 +231,13 @@ impl Run<'_> {
             session.finish();
             ended = host.driver.require_replayed().map_err(Halt::Host).and(ended);
         }
-        let object = host.driver.wind_down(ended).map_err(|halt| explain(halt, limits))?;
+        let ended = host.driver.wind_down(ended).map_err(|halt| explain(halt, limits));
+        if ended.is_err() {
+            host.driver.keep_reads();
+            // The calls' own notes do as well, but for what the run's commands changed.
+            let _ = host.driver.commit();
+        }
+        let object = ended?;
         let value = match values::ToJson::within(limits.size(Limit::Payload)).convert(object.as_ref(), "value") {
             Ok(value) => value,
             Err(values::Refusal::TooLarge) => return Err(limits.reached(Limit::Payload, "the size of the final value")),

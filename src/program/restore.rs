@@ -2,8 +2,8 @@
 
 use super::{Mode, Run, checkpoint::Checkpoint};
 use crate::{
-    domain::{Remedy, Result, text},
-    driver::{Driver, baseline, recheck},
+    domain::{Remedy, Result, task::Drift, text},
+    driver::{Driver, Reads, Watched, baseline, recheck},
     os,
     store::{Beginning, Blob, ProgramState},
 };
@@ -39,28 +39,22 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
     let has_calls = driver.journal.revision() > 0;
     let mut checkpoint = if has_calls { intact_checkpoint(run, stream)? } else { None };
     let is_own_task = run.mode == Mode::Task && store.is_durable();
-    let mut own_files = (run.mode == Mode::Step && store.is_durable()).then(|| task.own_files.clone());
-    let mut manifest = None;
+    if run.mode == Mode::Step && store.is_durable() {
+        driver.watched = Watched::Everything { except: task.own_files.clone() };
+    }
+    let mut beginning = None;
     if is_own_task {
         if has_calls && require_same_program(run, &earlier, &state)? {
             store.discard_checkpoint(&held.claimed.lease, stream)?;
             checkpoint = None;
         }
-        let baseline = baseline::verify(held, tools, has_calls)?;
-        state.workspace = baseline.manifest.fingerprint();
-        if !has_calls && state.workspace != state.inherited_workspace {
-            state.inherited_prefix = 0;
-        }
-        own_files = Some(baseline.own_files);
-        manifest = baseline.is_new.then_some(baseline.manifest.0);
+        beginning = Some(watch_workspace(run, driver, &mut state)?);
     }
     if has_calls {
         recheck::before_continuing(held, stream, tools)?;
     }
-    if let (true, Some(own_files)) = (is_own_task, &own_files) {
-        let own_files = own_files.clone();
-        driver.extras.beginning =
-            Some(Beginning { program: Some((program.clone(), state.clone())), manifest, own_files });
+    if let Some(beginning) = beginning {
+        driver.extras.beginning = Some(Beginning { program: Some((program.clone(), state.clone())), ..beginning });
         // Until its first call, a stored program loses nothing to a kill, so the two share a commit.
         if has_calls || !program.is_stored {
             driver.commit()?;
@@ -69,9 +63,38 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
     if order.forked_from.is_some() {
         driver.inherit(state.inherited_prefix)?;
     }
-    driver.own_files = own_files;
+
     let was_taken_over = program.is_stored && task.attempts > 1;
-    Ok(Restored { continued: has_calls || was_taken_over || !earlier.workspace.is_empty(), state, checkpoint })
+    Ok(Restored { continued: has_calls || was_taken_over || !earlier.code_sha256.is_empty(), state, checkpoint })
+}
+
+/// Verifies the part of the workspace that the program depends on, and has the driver keep its record.
+fn watch_workspace(run: &Run, driver: &mut Driver, state: &mut ProgramState) -> Result<Beginning> {
+    let Run { held, tools, .. } = *run;
+    let task = &held.claimed.task;
+    let has_calls = driver.journal.revision() > 0;
+    let mut beginning = Beginning { program: None, manifest: None, own_files: task.own_files.clone() };
+    match task.drift.unwrap_or(tools.harness.drift) {
+        Drift::None => {}
+        Drift::Reads if has_calls => {
+            let mut reads = Reads::load(held.store, &held.claimed.order.id, &task.id, driver.journal.stream())?;
+            reads.verify(held, &tools.workspace)?;
+            driver.watched = Watched::Reads(reads);
+            driver.keep_reads();
+        }
+        Drift::Reads => driver.watched = Watched::Reads(Reads::default()),
+        Drift::All => {
+            let baseline = baseline::verify(held, tools, has_calls)?;
+            state.workspace = baseline.manifest.fingerprint();
+            if !has_calls && state.workspace != state.inherited_workspace {
+                state.inherited_prefix = 0;
+            }
+            driver.watched = Watched::Everything { except: baseline.own_files.clone() };
+            beginning.manifest = baseline.is_new.then_some(baseline.manifest.0);
+            beginning.own_files = baseline.own_files;
+        }
+    }
+    Ok(beginning)
 }
 
 fn intact_checkpoint(run: &Run, stream: &str) -> Result<Option<Checkpoint>> {

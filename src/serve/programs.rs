@@ -9,7 +9,7 @@ use crate::{
     domain::{
         Code, Error, OrderId, Remedy, Result,
         budget::Budget,
-        limits::LimitOverrides,
+        order::Amendment,
         schema::Schema,
         task::Program,
         text,
@@ -115,7 +115,7 @@ impl ProgramTools {
             id: arguments["id"].as_str().map(str::to_owned),
             origin: text::sha256(source),
             scope: None,
-            limits: LimitOverrides::default(),
+            amendment: Amendment::default(),
             own_files: Vec::new(),
             earlier: if arguments["reuse"] == true { Earlier::Reuse } else { Earlier::Stop },
         };

@@ -24,6 +24,8 @@ pub enum Blob<'a> {
     Checkpoint(&'a str),
     /// The workspace as the task last committed it.
     Manifest,
+    /// The files whose content the task was given.
+    Reads,
     Result,
 }
 
@@ -33,6 +35,7 @@ impl Blob<'_> {
             Self::Program(id) => format!("program:{id}"),
             Self::Checkpoint(stream) => format!("checkpoint:{stream}"),
             Self::Manifest => "manifest".to_owned(),
+            Self::Reads => "reads".to_owned(),
             Self::Result => "result".to_owned(),
         }
     }
@@ -51,7 +54,7 @@ pub struct ProgramState {
     pub code_sha256: String,
     pub input_sha256: String,
     pub capabilities: Vec<String>,
-    /// Empty until the program has begun.
+    /// Its fingerprint, where the whole workspace is watched.
     pub workspace: String,
     /// For a fork: how many inherited calls are its parent's own journal, and the workspace they ended on.
     pub inherited_prefix: u64,
@@ -143,7 +146,7 @@ impl Store {
         self.json_blob(order_id, &task.id, Blob::Program(id))?.map(|stored| stored.read()).transpose()
     }
 
-    fn json_blob(&self, order_id: &OrderId, task_id: &TaskId, blob: Blob) -> Result<Option<Payload>> {
+    pub fn json_blob(&self, order_id: &OrderId, task_id: &TaskId, blob: Blob) -> Result<Option<Payload>> {
         let Some(stored) = self.blob(order_id, task_id, blob)? else { return Ok(None) };
         match str::from_utf8(&stored.data) {
             Ok(json) if stored.intact => Ok(Some(Payload::from_stored(json))),

@@ -27,9 +27,17 @@ pub struct Extras {
     pub beginning: Option<Beginning>,
     pub checkpoint: Option<Vec<u8>>,
     pub manifest: Option<Vec<u8>>,
+    pub reads: Option<Vec<u8>>,
     /// The name and sequence of each signal that the batch consumes.
     pub signals: Vec<(String, u64)>,
     pub log: Vec<LogEntry>,
+}
+
+impl Extras {
+    /// Whether it needs a commit even when no call has changed.
+    pub fn is_due(&self) -> bool {
+        self.beginning.is_some() || self.reads.is_some() || !self.log.is_empty()
+    }
 }
 
 /// A call without its arguments and result.
@@ -194,7 +202,10 @@ super::logs::insert(order.db, lease, &extras.log)?;
             if let Some(manifest) = &extras.manifest {
                 order.put_blob(&task.id, Blob::Manifest, manifest)?;
             }
-            extras.signals.iter().try_for_each(|(name, sequence)| order.consume_signal(name, *sequence))
+            if let Some(reads) = &extras.reads {
+order.put_blob(&task.id, Blob::Reads, reads)?;
+}
+extras.signals.iter().try_for_each(|(name, sequence)| order.consume_signal(name, *sequence))
         })
     }
 
@@ -234,6 +245,23 @@ super::logs::insert(order.db, lease, &extras.log)?;
         self.read(|db| db.query(&sql, params![order_id, task_id, stream, after, limit]))?
             .iter()
             .map(read_call)
+            .collect()
+    }
+
+    /// Like `calls_after`, without arguments and results.
+    pub fn outlines_after(
+        &self,
+        order_id: &OrderId,
+        task_id: &TaskId,
+        stream: &str,
+        after: u64,
+        limit: u64,
+    ) -> Result<Vec<Call>> {
+        let sql = "SELECT task_id, stream, position, state FROM calls \
+                   WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 AND position > ?4 ORDER BY position LIMIT ?5";
+        self.read(|db| db.query(sql, params![order_id, task_id, stream, after, limit]))?
+            .iter()
+            .map(read_outline)
             .collect()
     }
 

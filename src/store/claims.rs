@@ -9,8 +9,7 @@ use crate::{
         CallId, OrderId, Payload, Result, TaskId, Time,
         budget::{Spend, SpendReport},
         lifecycle::{self, Ending},
-        limits::LimitOverrides,
-        order::{Artifact, Order},
+        order::{Amendment, Artifact, Order},
         status::TaskStatus,
         task::{Holder, Lease, Program, Task},
         text::to_json,
@@ -159,7 +158,7 @@ impl Store {
         order_id: &OrderId,
         task_id: &TaskId,
         claimant: &Claimant,
-        limits: Option<&LimitOverrides>,
+        amendment: &Amendment,
     ) -> Result<Option<Claimed>> {
         self.change(order_id, |order| {
             let mut task = order.task(task_id)?;
@@ -167,9 +166,7 @@ impl Store {
             if !stopped || task.unmet_dependencies > 0 || !order.order.has_room_for_a_worker() {
                 return Ok(None);
             }
-            if let Some(limits) = limits {
-                task.limits = limits.clone();
-            }
+            amendment.apply(&mut order.order, &mut task);
             order.claim_task(task, claimant)
         })
     }

@@ -52,5 +52,5 @@ fn a_late_result_withdraws_an_unused_retry_and_changes_nothing_else() {
 
     let call = store.calls(&id, None).unwrap().remove(0);
     assert_eq!((call.status(), call.progress.late_result()), (CallStatus::Uncertain, Some(&json!("done"))));
-    assert!(store.claim_task(&id, &"t".into(), &claimant, None).unwrap().is_none());
+    assert!(store.claim_task(&id, &"t".into(), &claimant, &Default::default()).unwrap().is_none());
 }

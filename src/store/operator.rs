@@ -6,10 +6,9 @@ use super::{LockedOrder, Store, calls};
 use crate::{
     domain::{
         CallId, Cause, Code, Error, OrderId, Payload, Remedy, Result, TaskId,
-        budget::Budget,
         call::{Call, CallEvent, CallKind, CallStatus, Screening},
         limits::LimitOverrides,
-        order::Author,
+        order::{Amendment, Author},
         status::{OrderStatus, TaskStatus},
         task::Task,
     },
@@ -35,7 +34,7 @@ pub struct Resumption {
     /// Accepts what blocked the task, and these workspace fingerprints.
     pub accept_drift: Option<Vec<String>>,
     pub limits: LimitOverrides,
-    pub budget: Budget,
+    pub amendment: Amendment,
     pub lifts_spend_caps: bool,
 }
 
@@ -105,7 +104,7 @@ impl Store {
             if order.order.status != OrderStatus::Blocked {
                 return Err(order.refuse("resume"));
             }
-            order.order.budget = order.order.budget.amended(&resumption.budget);
+            order.order.budget = order.order.budget.amended(&resumption.amendment.budget);
             if resumption.lifts_spend_caps {
                 (order.order.budget.max_cost, order.order.budget.max_tokens) = (None, None);
             }
@@ -133,6 +132,7 @@ impl Store {
                     );
                 }
                 task.limits.amend(&resumption.limits);
+resumption.amendment.apply(&mut order.order, &mut task);
                 order.requeue(&mut task);
                 order.save_task(&task)?;
             }

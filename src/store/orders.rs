@@ -7,7 +7,7 @@ use crate::{
     domain::{
         Code, Error, OrderId, Remedy, Result,
         call::{Call, Place},
-        order::{Artifact, Author, Order},
+        order::{Amendment, Artifact, Author, Order},
         status::{OrderStatus, TaskStatus},
         task::{Program, Task},
         text::{self, to_json},
@@ -35,6 +35,13 @@ pub struct NewOrder<'a> {
     pub supersedes: Option<(OrderId, u64)>,
     /// Claims the first task in the same transaction, so that no worker gets there first.
     pub claimant: Option<&'a Claimant>,
+}
+
+impl NewOrder<'_> {
+    /// Changes the order and its first task.
+    pub fn amend(&mut self, amendment: &Amendment) {
+        amendment.apply(&mut self.order, &mut self.tasks[0].task);
+    }
 }
 
 /// A name that at most one order has at a time.

@@ -97,11 +97,11 @@ impl Toolbox {
         Screened::Passed { result: Box::new(result), rewritten_by: rewritten.then(|| self.result_hooks_digest()) }
     }
 
-    /// A file that a retained `grep` shows, and that `read` is now denied.
-    pub fn revealed_file<'r>(&self, result: &'r ToolResult) -> Option<&'r str> {
-        let paths =
-            result.details["matches"].as_array().into_iter().flatten().filter_map(|found| found["path"].as_str());
-        paths.into_iter().find(|path| !self.may_reveal_contents(path))
+    /// A file that a retained result shows, and that `read` is now denied.
+    pub fn revealed_file(&self, call: ToolCall, result: &ToolResult) -> Option<String> {
+        // A call that names its file has been judged by that name already.
+        let is_search = call.arguments.get("pattern").is_some();
+        self.files_shown(call, result).into_iter().find(|path| is_search && !self.may_reveal_contents(path))
     }
 
     pub(super) fn may_reveal_contents(&self, path: &str) -> bool {

@@ -114,6 +114,15 @@ impl Toolbox {
         })
     }
 
+    pub fn files_shown(&self, call: ToolCall, result: &ToolResult) -> Vec<String> {
+        let listed = self.tool(call.tool).filter(|_| result.success);
+        listed.map_or(Vec::new(), |listed| listed.tool.files_shown(call.arguments, result))
+    }
+
+    pub fn files_changed(&self, call: ToolCall) -> Vec<String> {
+        self.tool(call.tool).map_or(Vec::new(), |listed| listed.tool.files_changed(call.arguments))
+    }
+
     /// What can be reached, by name, so that a continuation can tell what changed.
     pub fn capabilities(&self) -> Vec<String> {
         let tools = self.offered().into_iter().map(|spec| spec.name.clone());

@@ -45,6 +45,16 @@ pub trait Tool: Send + Sync + 'static {
 
     fn send(&self, call: &Sending, arguments: Self::Arguments) -> Dispatched<ToolResult>;
 
+    /// The paths of the files whose content a successful result shows.
+    fn files_shown(&self, _arguments: &Self::Arguments, _result: &ToolResult) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The paths that a call changes, for a tool that writes the workspace and knows where.
+    fn files_changed(&self, _arguments: &Self::Arguments) -> Vec<String> {
+        Vec::new()
+    }
+
     /// How the workbench harness shows it, if that differs.
     fn workbench(&self) -> Option<View> {
         None
@@ -150,6 +160,14 @@ impl<T: Tool> Tool for Parsing<T> {
             Ok(arguments) => self.0.check(tools, &arguments, watch),
             Err(refusal) => Ok(Checked::Refused(refusal)),
         }
+    }
+
+    fn files_shown(&self, arguments: &Value, result: &ToolResult) -> Vec<String> {
+        parse(arguments).map_or(Vec::new(), |arguments| self.0.files_shown(&arguments, result))
+    }
+
+    fn files_changed(&self, arguments: &Value) -> Vec<String> {
+        parse(arguments).map_or(Vec::new(), |arguments| self.0.files_changed(&arguments))
     }
 
     fn send(&self, call: &Sending, arguments: Value) -> Dispatched<ToolResult> {

@@ -12,9 +12,9 @@ use crate::{
         error::CallOutline,
         order::Order,
         status::TaskStatus,
-        task::{Program, Task},
+        task::{Drift, Program, Task},
     },
-    driver::{self, Scratch},
+    driver::{self, Reads, Scratch},
     journal::{INHERITED, bequest},
     os::stop::Stop,
     program::{self, Mode, Run},
@@ -150,6 +150,32 @@ impl Runner {
         Ok(lineage)
     }
 
+    /// Whether what the parent's reads returned still holds, and the fingerprint if the whole workspace is watched.
+    fn compare_workspace(
+        &self,
+        parent: &Order,
+        task: &mut Task,
+        program_id: &str,
+        began_on: &str,
+    ) -> Result<(bool, String)> {
+        let tools = self.toolbox(parent, task)?;
+        match task.drift.unwrap_or(tools.harness.drift) {
+            Drift::None => Ok((true, String::new())),
+            Drift::Reads => {
+                let mut reads = Reads::load(&self.store, &parent.id, &task.id, &Program::stream(program_id))?;
+                Ok((reads.look_again(&tools.workspace, &task.own_files).is_empty(), String::new()))
+            }
+            Drift::All => {
+                let current = tools.workspace.manifest(&tools.limits, &mut task.own_files)?;
+                let is_same = match self.store.blob(&parent.id, &task.id, Blob::Manifest)? {
+                    Some(committed) => current.changes_since(&Manifest(committed.data), &task.own_files).is_empty(),
+                    None => current.fingerprint() == began_on,
+                };
+                Ok((is_same, current.fingerprint()))
+            }
+        }
+    }
+
     fn carry(&self, lineage: &[Order], old: &Task, carried: &HashSet<&TaskId>, fork: Option<&Fork>) -> Result<NewTask> {
         let parent = &lineage[0];
         let mut task = old.unstarted();
@@ -189,17 +215,12 @@ impl Runner {
                 seed = self.store.program_state(&successor.id, &old.id, &program.id)?.unwrap_or_default().seed;
             }
         }
-        let tools = self.toolbox(parent, &task)?;
-        let current = tools.workspace.manifest(&tools.limits, &mut task.own_files)?;
-        let is_same = match self.store.blob(&parent.id, &old.id, Blob::Manifest)? {
-            Some(committed) => current.changes_since(&Manifest(committed.data), &task.own_files).is_empty(),
-            None => current.fingerprint() == earlier.workspace,
-        };
+        let (is_same, workspace) = self.compare_workspace(parent, &mut task, &program.id, &earlier.workspace)?;
         let state = ProgramState {
             program_id: program.id.clone(),
             seed,
             inherited_prefix: if is_same { prefix } else { 0 },
-            inherited_workspace: current.fingerprint(),
+            inherited_workspace: workspace,
             ..ProgramState::default()
         };
         Ok(NewTask { task, program: Some(program), inherited: Some((inherited, state)) })

@@ -7,8 +7,7 @@ use crate::{
     domain::{
         Code, Error, OrderId, Remedy, Result, TaskId,
         error::Standing,
-        limits::LimitOverrides,
-        order::Order,
+        order::{Amendment, Order},
         status::{OrderStatus, TaskStatus},
         task::{Program, Task},
         text,
@@ -35,7 +34,7 @@ pub struct Request {
     /// What identifies the program when there is no such name.
     pub origin: String,
     pub scope: Option<String>,
-    pub limits: LimitOverrides,
+    pub amendment: Amendment,
     pub own_files: Vec<String>,
     pub earlier: Earlier,
 }
@@ -98,7 +97,7 @@ impl Request {
             goal: goal.clone(),
             harness: harness.clone(),
             harness_source,
-            limits: self.limits.clone(),
+
             own_files: self.own_files.clone(),
             // It goes on however often it is killed.
             max_attempts: 1_000_000_000,
@@ -131,7 +130,7 @@ impl Runner {
                 let (last, last_task) = self.latest_of_lineage(holder)?;
                 if self.continues(request, &last, &last_task)? {
                     return self
-                        .take(&last.id, &last_task.id, Some(&request.limits))
+                        .take(&last.id, &last_task.id, &request.amendment)
                         .map_err(|error| error.about(&last.id));
                 }
                 if request.earlier == Earlier::Reuse {
@@ -143,12 +142,12 @@ impl Runner {
                         from_call: None,
                     };
                     new = self.plan_fork(&fork)?;
-                    new.tasks[0].task.limits = request.limits.clone();
                 } else {
                     self.require_nothing_to_repeat(request, &last, &last_task)?;
                     new.supersedes = (!last.is_finished()).then_some((last.id, last.event_count));
                 }
             }
+            new.amend(&request.amendment);
             match self.store.create(&NewOrder {
                 key: Some(OrderKey { name: key.clone(), taken_from: holder }),
                 claimant: Some(&claimant),
@@ -163,13 +162,13 @@ impl Runner {
     }
 
     /// Claims one task, or returns the result that it has already.
-    pub fn take(&self, order_id: &OrderId, task_id: &TaskId, limits: Option<&LimitOverrides>) -> Result<ChosenTask> {
-        self.choose(order_id, task_id, self.store.claim_task(order_id, task_id, &self.claimant(), limits)?)
+    pub fn take(&self, order_id: &OrderId, task_id: &TaskId, amendment: &Amendment) -> Result<ChosenTask> {
+        self.choose(order_id, task_id, self.store.claim_task(order_id, task_id, &self.claimant(), amendment)?)
     }
 
     /// Claims one task, or says why it cannot be.
-    pub fn claim(&self, order_id: &OrderId, task_id: &TaskId, limits: Option<&LimitOverrides>) -> Result<Claimed> {
-        match self.store.claim_task(order_id, task_id, &self.claimant(), limits)? {
+    pub fn claim(&self, order_id: &OrderId, task_id: &TaskId, amendment: &Amendment) -> Result<Claimed> {
+        match self.store.claim_task(order_id, task_id, &self.claimant(), amendment)? {
             Some(claimed) => Ok(claimed),
             None => Err(unclaimable(&self.store.order(order_id)?, &self.store.task(order_id, task_id)?)),
         }

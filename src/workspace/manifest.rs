@@ -5,7 +5,7 @@ use std::{
     fs::{self, File, Metadata},
     io::{self, Read},
     os::unix::fs::MetadataExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use sha2::{Digest, Sha256};
@@ -63,6 +63,14 @@ struct Entry<'a> {
 }
 
 impl Workspace {
+    /// A digest of one file's content, or `None` if it cannot be read.
+    pub fn content_digest(&self, name: &str) -> Option<String> {
+        let path = Some(self.root.join(name)).filter(|path| path.is_file())?;
+        let mut hasher = Sha256::new();
+        hash_file(&path, &mut hasher).ok()?;
+        Some(hex::encode(shorten(hasher)))
+    }
+
     /// Leaves out `own_files`, and adds to them the files that our own output is redirected to.
     pub fn manifest(&self, limits: &Limits, own_files: &mut Vec<String>) -> Result<Manifest> {
         let began = os::now();
@@ -134,7 +142,12 @@ fn hash_content(entry: &Entry, hasher: &mut Sha256) -> io::Result<()> {
     }
     // The other bits follow the umask, which differs between two machines' checkouts.
     hasher.update((entry.file.mode() & 0o700).to_le_bytes());
-    let (mut file, mut buffer) = (File::open(entry.path)?, [0; 32 << 10]);
+    hash_file(entry.path, hasher)
+}
+
+fn hash_file(path: &Path, hasher: &mut Sha256) -> io::Result<()> {
+    let mut file = File::open(path)?;
+    let mut buffer = [0; 32 << 10];
     while let read @ 1.. = file.read(&mut buffer)? {
         hasher.update(&buffer[..read]);
     }

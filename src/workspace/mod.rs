@@ -35,12 +35,6 @@ impl Workspace {
         Ok(Self { root: files::canonical_dir(root)?, allowed: Vec::new(), hidden })
     }
 
-    /// Asks git in the background for what the first fingerprint will need.
-    pub fn look_ahead(root: &Path) {
-        let root = root.to_owned();
-        std::thread::spawn(move || git::view(&root));
-    }
-
     pub fn allowing(mut self, paths: &[PathBuf]) -> Self {
         self.allowed = paths.iter().filter_map(|path| self.root.join(path).canonicalize().ok()).collect();
         self
@@ -103,6 +97,11 @@ impl Workspace {
             return refuse("it is sq's own state");
         }
         Ok(real)
+    }
+
+    /// Where a path really leads, from the root if it lies inside.
+    pub fn real_name(&self, typed: &str) -> String {
+        self.locate(typed).map_or_else(|_| typed.to_owned(), |real| self.relative(&real).to_string_lossy().into_owned())
     }
 
     pub fn is_own_state(&self, real: &Path) -> bool {

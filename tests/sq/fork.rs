@@ -122,7 +122,7 @@ fn a_failed_read_is_tried_again_only_if_the_parent_ended_on_it() {
     let body = "def read(path):\n    return tool_call('read', {'path': path})['output']\n\
                 try:\n    read('optional.txt')\nexcept FileNotFoundError:\n    append(read('n.txt'))\nread('needed.txt')";
     project.write("p.py", format!("{APPEND}{body}"));
-    project.fails("run p.py --harness ledger", "program_error");
+    project.fails("run p.py --harness ledger --drift all", "program_error");
     project.write("n.txt", "2");
     project.write("needed.txt", "here");
     assert_eq!(

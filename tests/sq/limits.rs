@@ -17,7 +17,7 @@ fn each_limit_blocks_and_a_higher_one_continues() {
     project.write("other.txt", "");
     for (limit, source) in cases {
         project.write("p.py", source);
-        let blocked = project.fails(&format!("run p.py --limit {limit}"), "limit_reached");
+        let blocked = project.fails(&format!("run p.py --drift all --limit {limit}"), "limit_reached");
         assert_has(&blocked["error"], &format!("--limit {}=", limit.split('=').next().unwrap()));
         assert_eq!(json!([blocked["status"], project.latest()["tasks"][0]["attempts"]]), json!(["blocked", 0]));
         let result = project.json("run p.py");

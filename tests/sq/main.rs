@@ -2,6 +2,7 @@
 //! can gets a database there in place of SQLite.
 
 mod check;
+mod drift;
 mod effects;
 mod evaluation;
 mod examples;

@@ -91,7 +91,7 @@ fn drift_blocks_until_it_is_undone_or_accepted() {
     project.write("README.md", "changed\n");
     project.write("new.txt", "");
     let blocked = project.fails("run p.py", "drift");
-    assert_eq!(json!([blocked["status"], blocked["changed_paths"]]), json!(["blocked", ["README.md", "new.txt"]]));
+    assert_eq!(json!([blocked["status"], blocked["changed_paths"]]), json!(["blocked", ["README.md"]]));
     assert_has(project.sq(&format!("work status {}", project.latest_id())).out, "--accept-drift");
     project.paste(&blocked, "--accept-drift");
     assert_eq!(project.json("run p.py")["value"]["total"], 13 * 2 + 8 * 2);

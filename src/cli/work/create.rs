@@ -8,7 +8,7 @@ use crate::{
     agent::session,
     cli::{
         Context, Exit,
-        arguments::{self, BudgetFlags, Input, LimitFlags, ModelFlags},
+        arguments::{self, BudgetFlags, Input, LimitFlags, ModelFlags, ProgramFlags},
     },
     config::{harness::anchor, policy},
     domain::{
@@ -58,6 +58,8 @@ struct TaskFlags {
     session: Option<PathBuf>,
     #[command(flatten)]
     limits: LimitFlags,
+    #[command(flatten)]
+    program: ProgramFlags,
 }
 
 impl TaskFlags {
@@ -108,6 +110,7 @@ impl TaskFlags {
             images: self.image.iter().map(portable).collect(),
             session: self.session.as_ref().map(portable),
             limits: self.limits.overrides(),
+            drift: self.program.amendment().drift,
             own_files: arguments::own_files(repo, &self.code),
             ..task
         };

@@ -7,12 +7,13 @@ use super::OneOrder;
 use crate::{
     cli::{
         Context, Exit,
-        arguments::{self, Input, LimitFlags},
+        arguments::{self, Input, LimitFlags, ProgramFlags},
         foreground::{self, Foreground, Style},
         output::table,
     },
     domain::{
         Result, TaskId,
+        order::Amendment,
         task::{Program, parse_task_id},
         text,
     },
@@ -45,6 +46,8 @@ pub struct Fork {
     #[command(flatten)]
     limits: LimitFlags,
     #[command(flatten)]
+    program: ProgramFlags,
+    #[command(flatten)]
     foreground: Foreground,
 }
 
@@ -62,6 +65,7 @@ impl Fork {
             from_call: self.from_call,
         };
         let mut new = runner.plan_fork(&fork).map_err(|error| foreground::explain(&runner, error))?;
+        new.amend(&self.program.amendment());
         let first = &mut new.tasks[0];
         first.task.limits.amend(&self.limits.overrides());
         if let (Some(program), Some(input)) = (&mut first.program, self.input.value()?) {
@@ -75,14 +79,14 @@ impl Fork {
         }
         // The same command continues the fork that it made.
         let last = runner.store.order(new.supersedes.as_ref().map_or(&order_id, |(id, _)| id))?;
-        let limits = new.tasks[0].task.limits.clone();
+        let amendment = Amendment { limits: Some(new.tasks[0].task.limits.clone()), ..self.program.amendment() };
         let created = match last.request_digest == new.order.request_digest && !last.is_finished() {
             true => Created::Existing(last.id),
             false => runner.store.create(&NewOrder { claimant: Some(&runner.claimant()), ..new })?,
         };
         let chosen = match created {
             Created::New(id, claimed) => runner.choose(&id, &task_id, claimed.map(|claimed| *claimed))?,
-            Created::Existing(id) => runner.take(&id, &task_id, Some(&limits))?,
+            Created::Existing(id) => runner.take(&id, &task_id, &amendment)?,
         };
         if !context.json {
             crate::cli::output::note(&format!("Forked {order_id} as {}.", chosen.order_id));

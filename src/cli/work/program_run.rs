@@ -6,7 +6,7 @@ use super::OneOrder;
 use crate::{
     cli::{
         Context, Exit,
-        arguments::{self, Input, LimitFlags},
+        arguments::{self, Input, LimitFlags, ProgramFlags},
         foreground::{self, Foreground, Style},
     },
     domain::{
@@ -38,6 +38,8 @@ pub struct ProgramRun {
     input: Input,
     #[command(flatten)]
     limits: LimitFlags,
+    #[command(flatten)]
+    program: ProgramFlags,
     /// Start under another --program-id although that repeats the earlier program's effects
     #[arg(long)]
     fresh: bool,
@@ -76,7 +78,7 @@ impl ProgramRun {
             program.results = stored.results.clone();
             self.require_no_repetition(runner, order_id, &task, &stored, &program)?;
         }
-        let mut chosen = runner.take(order_id, &task.id, None)?;
+        let mut chosen = runner.take(order_id, &task.id, &self.program.amendment())?;
         if let State::Claimed(claimed) = &mut chosen.state {
             let own = arguments::own_files(&claimed.order.repository, &self.code);
             claimed.task.own_files.retain(|file| !own.contains(file));

@@ -4,9 +4,13 @@ use super::{OneOrder, reconcile, views};
 use crate::{
     cli::{
         Context, Exit,
-        arguments::{self, BudgetFlags, LimitFlags},
+        arguments::{self, BudgetFlags, LimitFlags, ProgramFlags},
     },
-    domain::{Result, TaskId, order::Author, task::parse_task_id},
+    domain::{
+        Result, TaskId,
+        order::{Amendment, Author},
+        task::parse_task_id,
+    },
     store::Resumption,
     worker::guards,
 };
@@ -34,6 +38,8 @@ pub struct Resume {
     #[command(flatten)]
     limits: LimitFlags,
     #[command(flatten)]
+    program: ProgramFlags,
+    #[command(flatten)]
     budget: BudgetFlags,
 }
 
@@ -55,7 +61,7 @@ impl Resume {
             author: Author { actor: self.actor, reason: self.reason.unwrap_or_default() },
             accept_drift: self.accept_drift.then(current).transpose()?,
             limits: self.limits.overrides(),
-            budget: self.budget.budget(),
+            amendment: Amendment { budget: self.budget.budget(), ..self.program.amendment() },
             lifts_spend_caps: self.no_spend_caps,
         };
         store.resume(&id, &resumption)?;

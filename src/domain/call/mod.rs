@@ -113,6 +113,12 @@ pub struct Terms {
     pub schema: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub writes_workspace: bool,
+    /// It may change files in the repository, and does not say which.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub changes_any_file: bool,
+    /// The files and folders that it changes, where it says so.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub changes: Vec<String>,
 }
 
 /// What was learned on the way. Nothing here decides whether the call is sent.
@@ -135,6 +141,9 @@ pub struct Notes {
     /// The workspace fingerprint after a call that may write.
     #[serde(default, skip_serializing_if = "is_default")]
     pub workspace: Option<String>,
+    /// The files whose content the result shows, each with its digest then.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shown_files: Vec<(String, String)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -151,6 +151,7 @@ fn order(mut order: Value) -> Value {
 
 fn task(mut task: Value) -> Value {
     task["problem"] = problem(&task["problem"], &task["wake_at"]);
+    task["drift"] = "all".into();
     task
 }
 

@@ -65,6 +65,13 @@ impl Tool for Grep {
         answered(grep(call, &arguments))
     }
 
+    fn files_shown(&self, _: &Arguments, result: &ToolResult) -> Vec<String> {
+        let matches = GrepDetails::deserialize(&result.details).map_or(Vec::new(), |details| details.matches);
+        let mut paths: Vec<_> = matches.into_iter().map(|found| found.path).collect();
+        paths.dedup();
+        paths
+    }
+
     fn workbench(&self) -> Option<View> {
         Some(View {
             spec: Spec::of::<WorkbenchArguments>("grep", "Search the contents of files for a regular expression."),

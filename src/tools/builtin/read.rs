@@ -70,6 +70,10 @@ impl Tool for Read {
         answered(paths::resolve(call.tools, &arguments.path).and_then(read))
     }
 
+    fn files_shown(&self, arguments: &Arguments, _: &ToolResult) -> Vec<String> {
+        vec![arguments.path.clone()]
+    }
+
     fn workbench(&self) -> Option<View> {
         Some(View {
             spec: Spec::of::<WorkbenchArguments>("read_file", "Read a file, with line numbers."),

@@ -1,0 +1,48 @@
+use crate::support::*;
+
+const RUN: &str = "run p.py --no-wait";
+
+fn waiting_after_a_read(flags: &str) -> Project {
+    let project = Project::new();
+    project.write("notes.txt", "a needle");
+    project.write(
+        "p.py",
+        "tool_call('read', {'path': './README.md'})\ntool_call('grep', {'pattern': 'a n[e]edle'})\nwait_for('go')",
+    );
+    project.fails(&format!("{RUN} {flags}"), "waiting");
+    project.json(&format!("work signal {} go", project.latest_id()));
+    project
+}
+
+#[test]
+fn commits_and_other_files_are_no_drift() {
+    let project = waiting_after_a_read("");
+    project.write("other.txt", "new");
+    project.git("add -A");
+    project.git("commit -qm more");
+    project.shell("set -o pipefail; sq run p.py | tee run.log").ok();
+}
+
+#[test]
+fn a_file_whose_content_the_run_was_given_blocks_it() {
+    for (file, way_on) in [("README.md", "--drift none"), ("notes.txt", "")] {
+        let project = waiting_after_a_read("");
+        project.write(file, "changed");
+        let blocked = project.fails(RUN, "drift");
+        assert_eq!(blocked["changed_paths"], json!([file]));
+        assert_has(&blocked["hint"], "--drift none");
+        if way_on.is_empty() {
+            project.paste(&blocked, "--accept-drift");
+        }
+        project.json(&format!("{RUN} {way_on}"));
+    }
+}
+
+#[test]
+fn all_is_kept_with_the_order_and_is_the_default_of_other_harnesses() {
+    for (first, again) in [("--drift all", ""), ("--harness workbench", "--harness workbench")] {
+        let project = waiting_after_a_read(first);
+        project.write("other.txt", "new");
+        project.fails(&format!("{RUN} {again}"), "drift");
+    }
+}

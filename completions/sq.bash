@@ -212,7 +212,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__check)
-            opts="-v -h --stubs --harness --repo --store --json --verbose --help"
+            opts="-A -v -h --stubs --module-stub --harness --repo --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --drift --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -223,6 +223,38 @@ _sq() {
                     return 0
                     ;;
                 --repo)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-run)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-net)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-write)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-read)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-mcp)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --drift)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -488,7 +520,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__mcp__subcmd__serve)
-            opts="-v -h --mount --env --clock --timeout --memory --harness --repo --repl --max-sessions --store --json --verbose --help"
+            opts="-A -v -h --mount --env --clock --timeout --memory --harness --repo --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --drift --repl --max-sessions --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -515,6 +547,38 @@ _sq() {
                     return 0
                     ;;
                 --repo)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-run)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-net)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-write)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-read)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-mcp)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --drift)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -650,7 +714,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__run)
-            opts="-v -h --input --arg --id --harness --repo --limit --limits --drift --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --scope --temporary --fresh --reuse --check --lease --no-wait --store --json --verbose --help"
+            opts="-A -v -h --input --arg --id --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --drift --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --scope --temporary --fresh --reuse --check --lease --no-wait --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -681,6 +745,34 @@ _sq() {
                     return 0
                     ;;
                 --limits)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-run)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-net)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-write)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-read)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-mcp)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -786,7 +878,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__add__subcmd__task)
-            opts="-v -h --task-id --title --depends-on --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --drift --store --json --verbose --help"
+            opts="-A -v -h --task-id --title --depends-on --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --drift --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -861,6 +953,34 @@ _sq() {
                     return 0
                     ;;
                 --limits)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-run)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-net)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-write)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-read)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-mcp)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1100,7 +1220,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__create)
-            opts="-v -h --repo --queue --draft --task-id --task-title --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --drift --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --request-id --scope --policy --harness-version --reuse-evidence --store --json --verbose --help"
+            opts="-A -v -h --repo --queue --draft --task-id --task-title --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --drift --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --request-id --scope --policy --harness-version --reuse-evidence --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1175,6 +1295,34 @@ _sq() {
                     return 0
                     ;;
                 --limits)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-run)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-net)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-write)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-read)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-mcp)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1342,7 +1490,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__fork)
-            opts="-v -h --task --code --input --arg --from-call --dry-run --limit --limits --drift --lease --no-wait --store --json --verbose --help"
+            opts="-A -v -h --task --code --input --arg --from-call --dry-run --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --drift --lease --no-wait --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1373,6 +1521,34 @@ _sq() {
                     return 0
                     ;;
                 --limits)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-run)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-net)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-write)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-read)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-mcp)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1592,7 +1768,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__program__subcmd__run)
-            opts="-v -h --code --program-id --task --input --arg --limit --limits --drift --fresh --worker --lease --no-wait --store --json --verbose --help"
+            opts="-A -v -h --code --program-id --task --input --arg --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --drift --fresh --worker --lease --no-wait --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1623,6 +1799,34 @@ _sq() {
                     return 0
                     ;;
                 --limits)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-run)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-net)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-write)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-read)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-mcp)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1690,7 +1894,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__reconcile)
-            opts="-v -h --actor --reason --output --result --allow-retry --workspace --store --json --verbose --help"
+            opts="-v -h --actor --reason --output --as-text --result --allow-retry --workspace --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1776,7 +1980,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__resume)
-            opts="-v -h --task --actor --accept-drift --no-spend-caps --reason --limit --limits --drift --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --store --json --verbose --help"
+            opts="-A -v -h --task --actor --accept-drift --no-spend-caps --reason --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --drift --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1799,6 +2003,34 @@ _sq() {
                     return 0
                     ;;
                 --limits)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-run)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-net)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-write)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-read)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-mcp)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1842,7 +2074,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__run)
-            opts="-v -h --worker --session --max-tasks --lease --repo --provider --model --runtime --isolation --sandbox --retry --no-retry --store --json --verbose --help"
+            opts="-v -h --worker --session --max-tasks --lease --repo --provider --model --runtime --isolation --sandbox --retry --ceiling --no-retry --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1886,6 +2118,10 @@ _sq() {
                     ;;
                 --sandbox)
                     COMPREPLY=($(compgen -W "local none" -- "${cur}"))
+                    return 0
+                    ;;
+                --ceiling)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --store)
@@ -2050,7 +2286,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__worker)
-            opts="-v -h --id --concurrency --once --poll --stale-after --max-tasks --lease --repo --provider --model --runtime --isolation --sandbox --retry --no-retry --store --json --verbose --help"
+            opts="-v -h --id --concurrency --once --poll --stale-after --max-tasks --lease --repo --provider --model --runtime --isolation --sandbox --retry --ceiling --no-retry --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2102,6 +2338,10 @@ _sq() {
                     ;;
                 --sandbox)
                     COMPREPLY=($(compgen -W "local none" -- "${cur}"))
+                    return 0
+                    ;;
+                --ceiling)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --store)

@@ -44,6 +44,13 @@ complete -c sq -n "__fish_sq_using_subcommand run" -l harness -d 'A harness\'s n
 complete -c sq -n "__fish_sq_using_subcommand run" -l repo -d 'The repository [default: the git root, or else the current folder]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand run" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l limits -d 'Start from this set of limits, not the harness\'s' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l allow-run -d 'Run these programs, or any, outside the sandbox' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l allow-read -d 'Read under these paths outside the repository' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l max-cost -d 'The most US dollars that the order may spend' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l max-tokens -d 'The most model tokens' -r
@@ -54,6 +61,8 @@ complete -c sq -n "__fish_sq_using_subcommand run" -l max-risk -d 'The highest r
 complete -c sq -n "__fish_sq_using_subcommand run" -l scope -d 'Share store() and load() with every order of this scope' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l lease -d 'Seconds for which another machine waits before it takes over a run that has gone silent' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l allow-model -d 'Ask models'
+complete -c sq -n "__fish_sq_using_subcommand run" -s A -l allow-all -d 'All of these but variables and secrets'
 complete -c sq -n "__fish_sq_using_subcommand run" -l temporary -d 'Store nothing, and allow only replay-safe calls'
 complete -c sq -n "__fish_sq_using_subcommand run" -l fresh -d 'Start over, and repeat the last run\'s effects; if that run is stopped, the same command continues it'
 complete -c sq -n "__fish_sq_using_subcommand run" -l reuse -d 'Go on from the last run\'s journal, and repeat none of its effects'
@@ -64,8 +73,19 @@ complete -c sq -n "__fish_sq_using_subcommand run" -s v -l verbose -d 'Show each
 complete -c sq -n "__fish_sq_using_subcommand run" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c sq -n "__fish_sq_using_subcommand check" -l harness -d 'A harness\'s name, or the path of its spec' -r
 complete -c sq -n "__fish_sq_using_subcommand check" -l repo -d 'The repository [default: the git root, or else the current folder]' -r -F
+complete -c sq -n "__fish_sq_using_subcommand check" -l allow-run -d 'Run these programs, or any, outside the sandbox' -r
+complete -c sq -n "__fish_sq_using_subcommand check" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
+complete -c sq -n "__fish_sq_using_subcommand check" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
+complete -c sq -n "__fish_sq_using_subcommand check" -l allow-read -d 'Read under these paths outside the repository' -r
+complete -c sq -n "__fish_sq_using_subcommand check" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand check" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
+complete -c sq -n "__fish_sq_using_subcommand check" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
+complete -c sq -n "__fish_sq_using_subcommand check" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand check" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand check" -l stubs -d 'Print the harness\'s Python stubs, for an editor or a model'
+complete -c sq -n "__fish_sq_using_subcommand check" -l module-stub -d 'Print the stub of the module `sq`, to save as sq.pyi for an editor'
+complete -c sq -n "__fish_sq_using_subcommand check" -l allow-model -d 'Ask models'
+complete -c sq -n "__fish_sq_using_subcommand check" -s A -l allow-all -d 'All of these but variables and secrets'
 complete -c sq -n "__fish_sq_using_subcommand check" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand check" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand check" -s h -l help -d 'Print help'
@@ -150,6 +170,13 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l session -d 'Have the model continue from this session file' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l limits -d 'Start from this set of limits, not the harness\'s' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-run -d 'Run these programs, or any, outside the sandbox' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-read -d 'Read under these paths outside the repository' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l max-cost -d 'The most US dollars that the order may spend' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l max-tokens -d 'The most model tokens' -r
@@ -164,6 +191,8 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l queue -d 'Make it claimable at once'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l draft -d 'Leave it open for add-task (the default)'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-model -d 'Ask models'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -s A -l allow-all -d 'All of these but variables and secrets'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l reuse-evidence
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
@@ -190,8 +219,17 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l session -d 'Have the model continue from this session file' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l limits -d 'Start from this set of limits, not the harness\'s' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-run -d 'Run these programs, or any, outside the sandbox' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-read -d 'Read under these paths outside the repository' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-model -d 'Ask models'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -s A -l allow-all -d 'All of these but variables and secrets'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -s h -l help -d 'Print help'
@@ -241,10 +279,19 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l arg -d 'One entry of `input`, which is then a dict of strings' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l limits -d 'Start from this set of limits, not the harness\'s' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-run -d 'Run these programs, or any, outside the sandbox' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-read -d 'Read under these paths outside the repository' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l worker -d 'This worker\'s name' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l lease -d 'Seconds for which another machine waits before it takes over a run that has gone silent' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-model -d 'Ask models'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -s A -l allow-all -d 'All of these but variables and secrets'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l fresh -d 'Start under another --program-id although that repeats the earlier program\'s effects'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l no-wait -d 'Exit at a sleep or a signal, with the status `waiting`'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l json -d 'Print one JSON document, also on failure'
@@ -269,10 +316,11 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from trace" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l actor -d 'Who found out' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l reason -d 'How they know' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l output -d 'It happened, and returned this text' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l output -d 'It happened, and returned this: a tool\'s text or JSON, a command\'s output, or a reply\'s body' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l result -d 'It happened, with this result: {"value": {"success": true, "output": "..."}}' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l workspace -d 'The workspace that goes with the result, as `work fingerprint` prints it' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l as-text -d 'Take --output as plain text, although the program reads structured content'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l allow-retry -d 'It did not happen, so it may be sent once more'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
@@ -287,6 +335,13 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l reason -d 'Why; it is recorded' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l limits -d 'Start from this set of limits, not the harness\'s' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-run -d 'Run these programs, or any, outside the sandbox' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-read -d 'Read under these paths outside the repository' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l max-cost -d 'The most US dollars that the order may spend' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l max-tokens -d 'The most model tokens' -r
@@ -297,6 +352,8 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l accept-drift -d 'Go on with the workspace as it is now, and whatever else the block named'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l no-spend-caps -d 'Remove the token and cost caps, which cannot hold once some spend is unknown'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-model -d 'Ask models'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -s A -l allow-all -d 'All of these but variables and secrets'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -s h -l help -d 'Print help'
@@ -307,10 +364,19 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l from-call -d 'Run call N and all after it afresh, effects included' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l limits -d 'Start from this set of limits, not the harness\'s' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-run -d 'Run these programs, or any, outside the sandbox' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-read -d 'Read under these paths outside the repository' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l lease -d 'Seconds for which another machine waits before it takes over a run that has gone silent' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l dry-run -d 'Dispatch nothing; show what would be reused, and the first call that would run'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-model -d 'Ask models'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -s A -l allow-all -d 'All of these but variables and secrets'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l no-wait -d 'Exit at a sleep or a signal, with the status `waiting`'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
@@ -350,6 +416,7 @@ worktree\t''
 none\t''"
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l sandbox -d 'There is only one: tools run on this machine' -r -f -a "local\t''
 none\t''"
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l ceiling -d 'Leave tasks that are granted more than this, written as after --allow-: run=git,net; with no value, nothing' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l retry -d 'After a passing fault, such as a rate limit, try again if attempts are left (the default)'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l no-retry -d 'Block at once instead'
@@ -371,6 +438,7 @@ worktree\t''
 none\t''"
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l sandbox -d 'There is only one: tools run on this machine' -r -f -a "local\t''
 none\t''"
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l ceiling -d 'Leave tasks that are granted more than this, written as after --allow-: run=git,net; with no value, nothing' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l once -d 'Exit when nothing more can be claimed'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l retry -d 'After a passing fault, such as a rate limit, try again if attempts are left (the default)'
@@ -505,9 +573,19 @@ complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_fr
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l memory -d 'Memory for the code' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l harness -d 'A harness\'s name, or the path of its spec' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l repo -d 'The repository [default: the git root, or else the current folder]' -r -F
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-run -d 'Run these programs, or any, outside the sandbox' -r
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-read -d 'Read under these paths outside the repository' -r
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l max-sessions -d 'The least recently used session beyond this many is forgotten' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l clock -d 'Let the code read the time'
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-model -d 'Ask models'
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -s A -l allow-all -d 'All of these but variables and secrets'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l repl -d 'Keep each session\'s variables between calls of monty_python_code'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'

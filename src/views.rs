@@ -43,6 +43,12 @@ enum CauseView<'a> {
         limit: Limit,
         flag: String,
     },
+    Grant {
+        flag: String,
+    },
+    Exit {
+        exit_status: u8,
+    },
     Budget {
         violation: &'a str,
     },
@@ -96,6 +102,8 @@ impl<'a> CauseView<'a> {
                 Self::Wait { waiting_for: *kind, invocation_id: call, wake_at: *wake_at }
             }
             Cause::Limit { higher, .. } => Self::Limit { limit: higher.limit, flag: higher.to_string() },
+            Cause::Grant(grant) => Self::Grant { flag: grant.flag() },
+            Cause::Exit(status) => Self::Exit { exit_status: *status },
             Cause::Budget { violation } => Self::Budget { violation },
             Cause::Drift { fingerprint, changed_paths } => Self::Drift { fingerprint, changed_paths },
             Cause::OpenCall(invocation_id) => Self::OpenCall { invocation_id },

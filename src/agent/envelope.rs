@@ -8,9 +8,12 @@ use crate::{
         Payload, Remedy, Result,
         budget::{Budget, Spend},
         call::{Call, CallKind, Dispatched, Notes, Request, Terms},
+        order::Order,
+        task::{Program, Task},
         text,
     },
     driver::{Driver, HeldTask, Purpose, Scratch, baseline},
+    store::NewTask,
 };
 
 pub const STREAM: &str = "envelope";
@@ -49,7 +52,12 @@ fn drive(driver: &mut Driver, assignment: &Assignment) -> Result<Report> {
 fn attempt(held: HeldTask, assignment: &Assignment, envelope: &mut Notes) -> Result<Dispatched<Payload>> {
     let order = &held.claimed.order;
     let calls_left = order.budget.max_tool_calls.map(|cap| cap.saturating_sub(order.usage.tool_calls));
-    let scratch = Scratch::empty(order.id.clone(), Budget { max_tool_calls: calls_left, ..Budget::default() })?;
+    let budget = Budget { max_tool_calls: calls_left, ..Budget::default() };
+    let task =
+        Task { id: Program::DEFAULT_ID.into(), max_attempts: 1, dialect: held.claimed.task.dialect, ..Task::default() };
+    // With the order's own id, so that a remedy names that.
+    let stand_in = Order { id: order.id.clone(), repository: order.repository.clone(), budget, ..Order::default() };
+    let scratch = Scratch::of(stand_in, NewTask { task, ..NewTask::default() })?;
     let inner = HeldTask { spectator: held.spectator, ..scratch.held(held.stop) };
     let outcome = turns::run(held, inner, assignment, None);
     let steps = match inner.store.call_outlines(&inner.claimed.order.id, &inner.claimed.task.id) {

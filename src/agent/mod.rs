@@ -124,6 +124,7 @@ pub fn run_task(held: HeldTask, assignment: &Assignment) -> Outcome {
     Outcome {
         result,
         report: None,
+        advance: None,
         usage: Some(usage),
         run_id: report.run_id,
         session_id: format!("{}-{}", lease.order_id, lease.task_id),

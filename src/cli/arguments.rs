@@ -11,6 +11,7 @@ use crate::{
     domain::{
         Code, Error, Result,
         budget::{Budget, Money, Risk},
+        grant::{Grant, GrantKind, Grants},
         limits::{LimitOverrides, LimitSetting, Preset},
         order::Amendment,
         task::{Drift, Program},
@@ -18,6 +19,7 @@ use crate::{
     },
     llm::Choice,
     os::files,
+    program::source,
     tools::Toolbox,
     worker,
     workspace::Workspace,
@@ -44,14 +46,7 @@ impl Input {
     }
 
     pub fn program(&self, file: &Path, id: &str) -> Result<Program> {
-        let name = if file == Path::new("-") { "stdin.py".into() } else { file.display().to_string() };
-        Ok(Program {
-            id: id.into(),
-            file: name,
-            source: files::read_source(file)?,
-            input: self.value()?.unwrap_or_default(),
-            ..Program::default()
-        })
+        Ok(Program { id: id.into(), input: self.value()?.unwrap_or_default(), ..source::read(file)? })
     }
 }
 
@@ -102,6 +97,34 @@ impl LimitFlags {
 /// What a program may do and depend on. An order keeps these.
 #[derive(Args)]
 pub struct ProgramFlags {
+    /// Run these programs, or any, outside the sandbox
+    #[arg(long, value_name = "PROGRAM", num_args = 0..=1, require_equals = true, default_missing_value = "*", value_delimiter = ',', value_parser = |scope: &str| grant(GrantKind::Run, scope))]
+    allow_run: Vec<Grant>,
+    /// Send HTTP requests to these hosts, or to any
+    #[arg(long, value_name = "HOST[:PORT]", num_args = 0..=1, require_equals = true, default_missing_value = "*", value_delimiter = ',', value_parser = |scope: &str| grant(GrantKind::Net, scope))]
+    allow_net: Vec<Grant>,
+    /// Write under these paths, or anywhere in the repository but .git and .superqode
+    #[arg(long, value_name = "PATH", num_args = 0..=1, require_equals = true, default_missing_value = "*", value_delimiter = ',', value_parser = |scope: &str| grant(GrantKind::Write, scope))]
+    allow_write: Vec<Grant>,
+    /// Read under these paths outside the repository
+    #[arg(long, value_name = "PATH", value_delimiter = ',', value_parser = |scope: &str| grant(GrantKind::Read, scope))]
+    allow_read: Vec<Grant>,
+    /// Read these environment variables, which are journaled
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = |scope: &str| grant(GrantKind::Env, scope))]
+    allow_env: Vec<Grant>,
+    /// Use these variables as secrets, which are never stored; with @HOST, only there
+    #[arg(long, value_name = "NAME[@HOST]", value_delimiter = ',', value_parser = |scope: &str| grant(GrantKind::Secret, scope))]
+    allow_secret: Vec<Grant>,
+    /// Ask models
+    #[arg(long)]
+    allow_model: bool,
+    /// Call these MCP servers or tools, as not replay-safe
+    #[arg(long, value_name = "SERVER[/TOOL]", value_delimiter = ',', value_parser = |scope: &str| grant(GrantKind::Mcp, scope))]
+    allow_mcp: Vec<Grant>,
+    /// All of these but variables and secrets
+    #[arg(short = 'A', long)]
+    allow_all: bool,
+
     /// What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness's]
     #[arg(long, value_name = "reads|all|none")]
     drift: Option<Drift>,
@@ -109,8 +132,29 @@ pub struct ProgramFlags {
 
 impl ProgramFlags {
     pub fn amendment(&self) -> Amendment {
-        Amendment { drift: self.drift, ..Amendment::default() }
+        let named = [
+            &self.allow_run,
+            &self.allow_net,
+            &self.allow_write,
+            &self.allow_read,
+            &self.allow_env,
+            &self.allow_secret,
+            &self.allow_mcp,
+        ];
+        let mut grants = Grants(named.into_iter().flatten().cloned().collect());
+        if self.allow_model {
+            grants.0.insert(Grant::whole(GrantKind::Model));
+        }
+        if self.allow_all {
+            let unnamed = GrantKind::ALL.iter().filter(|kind| !matches!(kind, GrantKind::Env | GrantKind::Secret));
+            grants.0.extend(unnamed.copied().map(Grant::whole));
+        }
+        Amendment { drift: self.drift, grants, ..Amendment::default() }
     }
+}
+
+fn grant(kind: GrantKind, scope: &str) -> Result<Grant, String> {
+    if scope == "*" { kind.name().parse() } else { format!("{kind}={scope}").parse() }
 }
 
 #[derive(Args)]
@@ -187,6 +231,12 @@ impl Setting {
     /// As typed, and in a form that holds from any working directory.
     pub fn harness(&self, repo: &Path) -> (String, String) {
         (self.harness.clone(), anchor(&self.harness, repo))
+    }
+
+    pub fn granted_toolbox(&self, context: &Context, flags: &ProgramFlags) -> Result<Toolbox> {
+        let mut tools = self.toolbox(context)?;
+        std::sync::Arc::make_mut(&mut tools.grants).add(&flags.amendment().grants);
+        Ok(tools)
     }
 
     pub fn toolbox(&self, context: &Context) -> Result<Toolbox> {

@@ -1,13 +1,26 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use serde::Serialize;
 use serde_json::json;
 
-use super::{Context, Exit, arguments::Setting, output::Both};
+use super::{
+    Context, Exit,
+    arguments::{ProgramFlags, Setting},
+    output::Both,
+};
 use crate::{
-    domain::{Code, Error, Result, limit::Limit, task::Program},
-    os::files,
-    program::{self, check},
+    domain::{
+        Code, Error, Result,
+        grant::Grant,
+        limit::Limit,
+        task::{Dialect, Program},
+    },
+    program::{
+        self,
+        check::{self, Checked, Finding},
+        source,
+    },
     tools::Toolbox,
 };
 
@@ -15,43 +28,71 @@ use crate::{
 #[derive(Args)]
 pub struct Check {
     /// The program, or - for standard input
-    #[arg(required_unless_present = "stubs")]
+    #[arg(required_unless_present_any = ["stubs", "module_stub"])]
     file: Option<PathBuf>,
     /// Print the harness's Python stubs, for an editor or a model
     #[arg(long)]
     stubs: bool,
+    /// Print the stub of the module `sq`, to save as sq.pyi for an editor
+    #[arg(long, conflicts_with = "stubs")]
+    module_stub: bool,
     #[command(flatten)]
     setting: Setting,
+    #[command(flatten)]
+    program: ProgramFlags,
 }
 
 impl Check {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let tools = self.setting.toolbox(context)?;
+        if self.module_stub {
+            return context.show(&json!({ "stubs": source::SQ_STUB }), || source::SQ_STUB.into());
+        }
+        let tools = self.setting.granted_toolbox(context, &self.program)?;
         let Some(file) = self.file.filter(|_| !self.stubs) else {
             let stubs = program::stubs(&tools)?;
             return context.show(&json!({ "stubs": stubs }), || stubs.clone());
         };
-        let program =
-            Program { file: file.display().to_string(), source: files::read_source(&file)?, ..Program::default() };
-        match refuse_if_flawed(context, &program, &tools)? {
-            Some(exit) => Ok(exit),
-            None => context.show(&json!({ "status": "passed", "file": program.file, "findings": [] }), || {
-                format!("{}: no problems found", program.file)
-            }),
+        let program = source::read(&file)?;
+        let checked = examine(&program, &tools)?;
+        if !checked.findings.is_empty() {
+            return refuse(context, &program, &checked);
         }
+        let report = Report::of(&program, &checked);
+        context.show(&Both(json!({ "status": "passed" }), &report), || match report.grants.as_slice() {
+            [] => format!("{}: no problems found", program.file),
+            grants => format!("{}: no problems found\nIt needs: {}", program.file, grants.join(" ")),
+        })
     }
 }
 
-pub fn refuse_if_flawed(context: &Context, program: &Program, tools: &Toolbox) -> Result<Option<Exit>> {
-    tools.limits.check(Limit::Payload, program.source.len(), "the size of the code")?;
-    let findings = check::findings(program, &program::stubs(tools)?);
-    if findings.is_empty() {
-        return Ok(None);
+#[derive(Serialize)]
+struct Report<'a> {
+    file: &'a str,
+    findings: &'a [Finding],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    grants: Vec<String>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    warnings: &'a [String],
+}
+
+impl<'a> Report<'a> {
+    fn of(program: &'a Program, Checked { findings, warnings, needs }: &'a Checked) -> Self {
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Self { file: &program.file, findings, warnings, grants: needs.iter().map(Grant::flag).collect() }
     }
+}
+
+pub fn examine(program: &Program, tools: &Toolbox) -> Result<Checked> {
+    tools.limits.check(Limit::Payload, program.code_bytes(), "the size of the code")?;
+    Ok(check::check(program, Dialect::Full, &program::stubs(tools)?, &tools.grants))
+}
+
+pub fn refuse(context: &Context, program: &Program, checked: &Checked) -> Result<Exit> {
+    let findings = &checked.findings;
     let error = Error::new(Code::CheckFailed, format!("{} has {} problem(s)", program.file, findings.len()))
         .hint("Nothing ran. Correct them, then check again.");
-    let report = Both(context.failure(&error), json!({ "file": program.file, "findings": findings }));
+    let report = Both(context.failure(&error), Report::of(program, checked));
     context.show(&report, || findings.iter().map(|finding| finding.show(&program.file) + "\n").collect())?;
     context.complain(&error);
-    Ok(Some(Exit::Refused))
+    Ok(Exit::Refused)
 }

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, IsTerminal},
-    sync::{Arc, mpsc},
+    sync::{Arc, LazyLock, Mutex, mpsc},
     time::Duration,
 };
 
@@ -11,8 +11,9 @@ use clap::Args;
 use super::{Context, Exit, arguments, live::Live, output};
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Result,
+        Cause, Code, Error, OrderId, Remedy, Result,
         error::WaitKind,
+        grant::Grants,
         log::Channel,
         order::{Amendment, Author},
         status::TaskStatus,
@@ -97,7 +98,8 @@ impl Foreground {
             tracing::warn!("{warning}");
         }
         if let Err(error) = &run.ending {
-            return Ok(context.complain(error));
+            let exit = context.complain(error);
+            return Ok(if let Some(Cause::Exit(status)) = error.cause() { Exit::Program(*status) } else { exit });
         }
         if runner.store.order(&run.order_id)?.is_standalone {
             runner.store.mark_delivered(&run.order_id)?;
@@ -125,38 +127,78 @@ impl Foreground {
                         Err(error) => return chosen.ended(Err(error), run.report),
                     }
                 }
+                Err(block) if let Some(amendment) = ask_for_grant(block) => {
+                    match runner.take(&chosen.order_id, &chosen.task_id, &amendment) {
+                        Ok(retaken) => chosen = retaken,
+                        Err(error) => return chosen.ended(Err(error), run.report),
+                    }
+                }
                 _ => return run,
             }
         }
     }
 }
 
+fn has_terminal() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+fn is_yes(answer: &str) -> bool {
+    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}
+
+/// The next line that a person types. One reader serves all questions, so none steals another's answer.
+fn typed_line(patience: Duration) -> Result<String, mpsc::RecvTimeoutError> {
+    static LINES: LazyLock<Mutex<mpsc::Receiver<String>>> = LazyLock::new(|| {
+        let (typed, lines) = mpsc::sync_channel(0);
+        std::thread::spawn(move || io::stdin().lines().map_while(Result::ok).try_for_each(|line| typed.send(line)));
+        lines.into()
+    });
+    os::lock(&LINES).recv_timeout(patience)
+}
+
+/// On a terminal, the grant that a blocked run lacks, if a person gives it.
+fn ask_for_grant(block: &Error) -> Option<Amendment> {
+    let Some(Cause::Grant(grant)) = block.cause().filter(|_| has_terminal()) else { return None };
+    output::note(&format!("Blocked: {block}\nGrant it to this run? [y/N]"));
+    while signals::received() == 0 {
+        match typed_line(POLL) {
+            Err(mpsc::RecvTimeoutError::Timeout) => {}
+            answer => {
+                return is_yes(&answer.ok()?)
+                    .then(|| Amendment { grants: Grants([grant.clone()].into()), ..Amendment::default() });
+            }
+        }
+    }
+    None
+}
+
 /// Holds no lease meanwhile, so a worker may be the one that goes on.
 fn wait_in_place(context: &Context, runner: &Runner, chosen: &ChosenTask, wait: Error) -> Result<ChosenTask> {
     let (store, ChosenTask { order_id, task_id, .. }) = (&runner.store, chosen);
-    let (typed, answers) = mpsc::channel();
+
     let Some(Cause::Wait { kind, call, .. }) = wait.cause().cloned() else { return Err(wait) };
     if kind != WaitKind::Approval {
         let how = context.hint(&wait).filter(|_| kind == WaitKind::Signal);
         output::note(&format!("{order_id} is waiting: {wait}. Ctrl-C is safe.\n{}", how.unwrap_or_default()));
-    } else if io::stdin().is_terminal() && io::stderr().is_terminal() {
+    } else if has_terminal() {
         output::note(&format!("{wait}\nAllow it? [y/N]"));
-        std::thread::spawn(move || typed.send(io::stdin().lines().next()));
     } else {
         return Err(wait);
     }
     while signals::received() == 0 {
-        match (answers.try_recv(), &call) {
-            (Ok(Some(Ok(answer))), Some(call)) => {
+        let asked = call.as_ref().filter(|_| kind == WaitKind::Approval);
+        match asked.map(|call| (call, typed_line(Duration::ZERO))) {
+            Some((call, Ok(answer))) => {
                 let author = Author {
                     actor: os::env("USER").unwrap_or("human".into()),
                     reason: "answered at the terminal".into(),
                 };
-                let allows = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
-                store.answer_approval(order_id, task_id, call, allows, &author)?;
+
+                store.answer_approval(order_id, task_id, call, is_yes(&answer), &author)?;
             }
-            (Ok(_), _) => return Err(wait),
-            (Err(_), _) => {}
+            Some((_, Err(mpsc::RecvTimeoutError::Disconnected))) => return Err(wait),
+            _ => {}
         }
         let task = store.task(order_id, task_id)?;
         if task.status == TaskStatus::Running {
@@ -186,6 +228,7 @@ pub fn explain(runner: &Runner, mut error: Error) -> Error {
             error.message.extend(open.map(|call| format!("\n  {}", driver::describe(&call))));
             error
         }
+        Some(Cause::Exit(_)) => error.instead(Remedy::SeeLog(order_id)),
         Some(Cause::Exception { .. }) if runner.store.order(&order_id).is_ok_and(|order| !order.is_standalone) => {
             error.hint(fix_and_fork(&order_id))
         }

@@ -4,7 +4,7 @@ use super::Context;
 use crate::{
     domain::{
         Error, Remedy,
-        remedy::{CallAddress, LoginTarget},
+        remedy::{CallAddress, LoginTarget, Shape},
         text::shell_word,
     },
     store::Location,
@@ -39,6 +39,10 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::RunAgain => format!("{safe}Run the same command to continue."),
         Remedy::RaiseLimit(flag) if !keeps_record => format!("A temporary run keeps nothing. Run it again with {flag}."),
         Remedy::RaiseLimit(flag) => format!("{safe}Run the same command with {flag} to continue."),
+Remedy::Grant(grant) => format!("{safe}Run the same command with {} to continue.", grant.flag()),
+Remedy::RaiseCeiling => "Leave it to another worker, or start this one with a higher --ceiling.".into(),
+Remedy::LengthenSecret => "If it is no secret, grant it with --allow-env and read it from os.environ.".into(),
+Remedy::SeeLog(order) => format!("See what it printed: sq work logs {order}"),
         Remedy::RaiseBudget(order, cap) => format!("Raise the budget to continue: sq work resume {order} --max-{cap} VALUE"),
         Remedy::LiftSpendCaps(order) => format!("No cap can hold over unknown spend. To go on without: sq work resume {order} --no-spend-caps"),
         Remedy::AcceptDrift(order) => format!(
@@ -52,7 +56,7 @@ Remedy::WatchNothing => "A program that expects its files to change, such as a p
         Remedy::FinishBeforeFork(order) => format!("Let it finish: sq work run {order}\nOnce it has, fork that order: sq work fork {order}"),
         Remedy::RestorePolicy => format!("{safe}Restore the policy or hook that allowed it, then run the same command."),
         Remedy::ReadTranscript(file) => format!("Read the transcript: sq session show {}", shell_word(file)),
-        Remedy::Reconcile { address, needs_workspace, has_transcript } => reconcile(address, *needs_workspace, *has_transcript),
+        Remedy::Reconcile { address, needs_workspace, has_transcript, shape } => reconcile(address, *needs_workspace, *has_transcript, *shape),
         Remedy::Resume(order) => format!("Run the same command again, or: sq work resume {order}"),
         Remedy::AllowOrDeny(address) => format!(
             "Answer with one of these, then run the same command again:\n  \
@@ -91,7 +95,7 @@ Remedy::WatchNothing => "A program that expects its files to change, such as a p
         Remedy::ListLogins => "See the servers that have one: sq mcp status".into(),
         Remedy::LogOutAndIn => "Remove them with `sq mcp logout SERVER`, then log in again.".into(),
         Remedy::FixServer => "Nothing was sent. Fix the server (`sq mcp tools` tries it), then run the same command.".into(),
-        Remedy::FixReplaySafeServer => "It is replay-safe, so nothing is uncertain. Fix the server, then run the same command.".into(),
+        Remedy::FixReplaySafeServer => "It is replay-safe, so nothing is uncertain. Fix the cause, then run the same command.".into(),
         Remedy::ChangePolicy => "The call will not be repeated. Change the policy or hook, then run the same command.".into(),
         Remedy::FixProgram => "Fix the program, then run it again. `sq check FILE` finds many mistakes before anything runs.".into(),
         Remedy::WaitForSleep => "Run the same command after that, or leave it to: sq work worker".into(),
@@ -100,7 +104,7 @@ Remedy::WatchNothing => "A program that expects its files to change, such as a p
         Remedy::VerifyStore => "See how far it goes: sq work verify".into(),
         Remedy::RestoreRecoverySetting => "Change it back, then run the same command.".into(),
         Remedy::LeaveImagesOut => "Nothing was sent. Choose another model, or leave the images out.".into(),
-        Remedy::SetPrices => "Nothing was sent. Set input_price and output_price in the harness's model_policy.config, then resume the order.".into(),
+        Remedy::SetPrices => "Nothing was sent. Set input_price and output_price in the harness's model_policy.config or in sq.ask, then resume the order.".into(),
         Remedy::ChooseAnotherId => "Choose another --id, or start over under this one with --fresh.".into(),
         Remedy::NameStore => "Pass --store FILE or --store postgres://USER@HOST/DATABASE.".into(),
         Remedy::SeePending => "See what waits, and what moves it on: sq work pending".into(),
@@ -141,7 +145,13 @@ fn signed(CallAddress { order, task, call }: &CallAddress) -> String {
     format!("{order} {task} {} --actor \"$(whoami)\"", shell_word(call))
 }
 
-fn reconcile(address: &CallAddress, needs_workspace: bool, has_transcript: bool) -> String {
+fn reconcile(address: &CallAddress, needs_workspace: bool, has_transcript: bool, shape: Shape) -> String {
+    let output = match shape {
+        Shape::Text => "what it returned",
+        Shape::Json => r#"{"its structured content": "as JSON"}"#,
+        Shape::Stdout => "what it printed",
+        Shape::Body => "the body of its reply",
+    };
     let order = &address.order;
     let command = format!("sq work reconcile {}", signed(address));
     let workspace =
@@ -152,7 +162,7 @@ fn reconcile(address: &CallAddress, needs_workspace: bool, has_transcript: bool)
     };
     format!(
         "{question}, then record one of these:\n  \
-         {command} --reason '{happened}' --output 'what it returned'{workspace}\n  \
+         {command} --reason '{happened}' --output '{output}'{workspace}\n  \
          {command} --reason '{did_not}' --allow-retry\n\
          Then run the same command again. For a worker, first: sq work resume {order}"
     )

@@ -5,18 +5,20 @@ use std::{
     sync::{Mutex, OnceLock},
 };
 
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output;
 use crate::{
     domain::{
         Error, Result,
         call::Call,
-        log::{Channel, Extent},
+        log::{Advance, Channel, Extent},
     },
     driver::{self, Spectator},
     os,
 };
+
+const STEPS: u64 = 1_000;
 
 pub struct Live {
     /// With `--json`, stdout is kept for the document.
@@ -52,10 +54,29 @@ impl Live {
 impl Spectator for Live {
     fn call_begins(&self, done: u64, call: &Call) {
         let bar = os::lock(&self.bar);
-        if !bar.is_hidden() {
+        // The program's own account says more than its calls do.
+        if !bar.is_hidden() && bar.length() == Some(0) {
             bar.set_position(done);
             bar.set_message(output::one_line(&driver::describe(call), 200));
         }
+    }
+
+    fn advanced(&self, advance: &Advance) {
+        let bar = os::lock(&self.bar);
+        if bar.is_hidden() {
+            return;
+        }
+        if bar.length() == Some(0) {
+            let template = if advance.total.is_some() {
+                "{elapsed} {bar:30} {wide_msg}"
+            } else {
+                "{spinner} {elapsed} {wide_msg}"
+            };
+            bar.set_style(ProgressStyle::with_template(template).expect("our templates are valid"));
+            bar.set_length(STEPS);
+        }
+        bar.set_position(advance.total.map_or(0, |total| (advance.done / total * STEPS as f64) as u64));
+        bar.set_message(output::one_line(&advance.to_string(), 200));
     }
 
     fn printed(&self, channel: Channel, offset: usize, text: &str, logged: usize) {

@@ -87,10 +87,12 @@ commands! {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Exit {
-    Success = 0,
-    Failure = 1,
+    Success,
+    Failure,
     /// A usage error, a failed check, or a regression.
-    Refused = 2,
+    Refused,
+    /// What a program gave `sys.exit`.
+    Program(u8),
 }
 
 #[derive(Clone)]
@@ -168,6 +170,11 @@ impl App {
         };
         let exit = outcome.unwrap_or_else(|error| context.fail(&error));
         presence::withdraw();
-        ExitCode::from(exit as u8)
+        ExitCode::from(match exit {
+            Exit::Success => 0,
+            Exit::Failure => 1,
+            Exit::Refused => 2,
+            Exit::Program(status) => status,
+        })
     }
 }

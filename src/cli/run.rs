@@ -62,10 +62,11 @@ impl Run {
         let context = &Context { keeps_record: !self.temporary, ..context.clone() };
         let program = self.input.program(&self.file, Program::DEFAULT_ID)?;
         let repo = self.setting.repo()?;
-        if self.check
-            && let Some(exit) = check::refuse_if_flawed(context, &program, &self.setting.toolbox(context)?)?
-        {
-            return Ok(exit);
+        if self.check {
+            let checked = check::examine(&program, &self.setting.granted_toolbox(context, &self.program)?)?;
+            if !checked.findings.is_empty() {
+                return check::refuse(context, &program, &checked);
+            }
         }
         let store = if self.temporary { Store::open(&Location::Temporary)? } else { context.store()? };
         let runner = Runner::new(store, context.extensions.clone(), self.foreground.options(None))?;
@@ -87,6 +88,7 @@ impl Run {
             } else {
                 Earlier::Stop
             },
+            is_written_by_model: false,
             id: self.id,
             scope: self.scope,
             program,

@@ -20,6 +20,7 @@ pub use super::{
 };
 use crate::domain::{
     Result,
+    grant::Grants,
     limits::{Limits, Preset},
     task::Drift,
     text,
@@ -44,6 +45,9 @@ pub struct Harness {
     pub whole_results: bool,
     pub keeps_evidence: bool,
     pub drift: Drift,
+    pub grants: Grants,
+    pub trusts_declarations: bool,
+    pub allow_shell: bool,
     pub allow_paths: Vec<PathBuf>,
     pub allow_write: bool,
     pub allow_network: bool,
@@ -110,7 +114,9 @@ impl Harness {
             Group::Shell => switches.contains(&Some(false)),
             Group::Search => false,
         };
-        for tool in listed.iter().flat_map(|name| known.iter().filter(|tool| is_meant_by(name, tool))) {
+        for tool in
+            listed.iter().flat_map(|name| known.iter().filter(|tool| !tool.is_library() && is_meant_by(name, tool)))
+        {
             if !has_no_tools && !tool.groups.iter().any(is_switched_off) && !tools.contains(&tool.name) {
                 tools.push(tool.name.clone());
             }
@@ -136,6 +142,9 @@ impl Harness {
             } else {
                 Drift::All
             }),
+            grants: config.monty.grants,
+            trusts_declarations: config.monty.trust_declarations,
+            allow_shell: execution.allow_shell != Some(false),
             keeps_evidence: config.monty.evidence != Some(false),
             allow_paths: config.allow_paths,
             allow_write,

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::domain::{
     Result,
+    grant::Grants,
     limit::Limit,
     limits::{LimitOverrides, LimitSetting},
     task::Drift,
@@ -97,6 +98,9 @@ pub struct Monty {
     pub limits: Value,
     pub evidence: Option<bool>,
     pub drift: Option<Drift>,
+    pub grants: Grants,
+    /// Whether `replay_safe=True` and `idempotent=True` count in a program that a model wrote.
+    pub trust_declarations: bool,
 }
 
 /// A remote capability that programs may use, as the host declares it.

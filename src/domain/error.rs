@@ -5,9 +5,11 @@ use serde_json::Value;
 
 use super::{
     CallId, OrderId, Remedy, Time,
+    grant::Grant,
     limit::HigherLimit,
     named_enum,
     status::{OrderStatus, TaskStatus},
+    text,
 };
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -28,6 +30,7 @@ named_enum! {
         TaskFailed = "task_failed",
         CheckFailed = "check_failed",
         LimitReached = "limit_reached",
+        GrantNeeded = "grant_needed",
         BudgetExhausted = "budget_exhausted",
         Drift = "drift",
         UnknownOutcome = "unknown_outcome",
@@ -71,6 +74,9 @@ pub enum Cause {
         exceeded: String,
         higher: HigherLimit,
     },
+    Grant(Grant),
+    /// `sys.exit` with a status other than 0.
+    Exit(u8),
     Budget {
         violation: String,
     },
@@ -151,6 +157,16 @@ impl Error {
         Self::new(Code::Io, format!("cannot {action} {}: {cause}", path.display())).remedy(Remedy::CheckPath)
     }
 
+    /// The block that a missing grant causes. `action` is what the program was about to do.
+    pub fn needs(grant: Grant, action: &str) -> Self {
+        Self::new(
+            Code::GrantNeeded,
+            format!("the program may not {} without {}", text::abbreviate(action, 300), grant.flag()),
+        )
+        .because(Cause::Grant(grant.clone()))
+        .remedy(Remedy::Grant(grant))
+    }
+
     /// A stored record that is not what it should be.
     pub fn damaged(what: &str) -> Self {
         Self::new(Code::StoreRefused, format!("the store is damaged: {what}")).remedy(Remedy::VerifyStore)
@@ -194,7 +210,7 @@ impl Error {
     /// What the store said, or else what this kind of error usually means.
     pub fn standing(&self) -> Standing {
         self.standing.unwrap_or(match self.code {
-            Code::UnknownOutcome | Code::EffectsCommitted | Code::Drift | Code::PolicyDenied => {
+            Code::UnknownOutcome | Code::EffectsCommitted | Code::Drift | Code::PolicyDenied | Code::GrantNeeded => {
                 Standing::Task(TaskStatus::Blocked)
             }
             Code::Waiting => Standing::Task(TaskStatus::Waiting),
@@ -209,8 +225,12 @@ impl Error {
         if let Some(Cause::Exception { traceback }) = self.cause() { Some(traceback) } else { None }
     }
 
-    /// The limit that would let the run go on.
-    pub fn higher_limit(&self) -> Option<HigherLimit> {
-        if let Some(Cause::Limit { higher, .. }) = self.cause() { Some(*higher) } else { None }
+    /// The flag that would let the run go on: a higher limit, or a grant.
+    pub fn missing_flag(&self) -> Option<String> {
+        match self.cause()? {
+            Cause::Limit { higher, .. } => Some(higher.to_string()),
+            Cause::Grant(grant) => Some(grant.flag()),
+            _ => None,
+        }
     }
 }

@@ -1,4 +1,6 @@
-//! What a program prints.
+//! What a program prints, and how far it says that it has come.
+
+use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -37,4 +39,27 @@ pub struct LogEntry {
     pub at: Time,
     /// With this entry.
     pub extent: Extent,
+}
+
+/// What `sq.progress` was last told.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Advance {
+    pub done: f64,
+    pub total: Option<f64>,
+    pub text: Option<String>,
+    /// Units a second, once some were done in this attempt.
+    pub rate: Option<f64>,
+    pub seconds_left: Option<f64>,
+}
+
+impl fmt::Display for Advance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.done)?;
+        self.total.iter().try_for_each(|total| write!(f, "/{total}"))?;
+        self.rate.iter().try_for_each(|rate| write!(f, ", {rate:.1}/s"))?;
+        if let Some(left) = self.seconds_left.and_then(|left| Duration::try_from_secs_f64(left.ceil()).ok()) {
+            write!(f, ", {} left", humantime::format_duration(left))?;
+        }
+        self.text.iter().try_for_each(|text| write!(f, ", {text}"))
+    }
 }

@@ -3,6 +3,7 @@
 pub mod budget;
 pub mod call;
 pub mod error;
+pub mod grant;
 pub mod ids;
 pub mod lifecycle;
 pub mod limit;

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::{
     Error, OrderId, TaskId, Time,
     budget::{Budget, Usage},
+    grant::Grants,
     limits::LimitOverrides,
     status::{OrderStatus, TaskStatus},
     task::{Drift, Task},
@@ -23,6 +24,8 @@ pub struct Order {
     pub harness: String,
     pub harness_version: String,
     pub budget: Budget,
+    /// For all its tasks.
+    pub grants: Grants,
     pub usage: Usage,
     /// How many tasks are in each state, so that no transition has to count them.
     pub task_counts: BTreeMap<TaskStatus, u64>,
@@ -58,6 +61,7 @@ impl Order {
             harness: self.harness.clone(),
             harness_version: self.harness_version.clone(),
             budget: self.budget.clone(),
+            grants: self.grants.clone(),
             scope: self.scope.clone(),
             metadata: self.metadata.clone(),
             is_standalone: self.is_standalone,
@@ -99,6 +103,8 @@ pub struct Amendment {
     /// In place of the task's.
     pub limits: Option<LimitOverrides>,
     pub drift: Option<Drift>,
+    /// On top of the task's.
+    pub grants: Grants,
     pub budget: Budget,
 }
 
@@ -108,6 +114,7 @@ impl Amendment {
             task.limits = limits.clone();
         }
         task.drift = self.drift.or(task.drift);
+        task.grants.add(&self.grants);
         order.budget = order.budget.amended(&self.budget);
     }
 }

@@ -4,11 +4,23 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallId, OrderId, TaskId, limit::HigherLimit};
+use super::{CallId, OrderId, TaskId, grant::Grant, limit::HigherLimit};
 use crate::domain::named_enum;
 
 named_enum! {
     Cap { Risk = "risk", Seconds = "seconds", Tokens = "tokens", Cost = "cost", ToolCalls = "tool-calls" }
+}
+
+/// What a call returns, as a person who reconciles it has to write it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shape {
+    #[default]
+    Text,
+    /// An MCP tool's structured content.
+    Json,
+    Stdout,
+    Body,
 }
 
 /// One call, named in full.
@@ -37,6 +49,10 @@ pub enum Remedy {
     // Going on with a run.
     RunAgain,
     RaiseLimit(HigherLimit),
+    Grant(Grant),
+    RaiseCeiling,
+    LengthenSecret,
+    SeeLog(OrderId),
     RaiseBudget(OrderId, Cap),
     LiftSpendCaps(OrderId),
     LiftSpendCapsForMcp,
@@ -62,6 +78,7 @@ pub enum Remedy {
         address: CallAddress,
         needs_workspace: bool,
         has_transcript: bool,
+        shape: Shape,
     },
     Resume(OrderId),
     AllowOrDeny(CallAddress),

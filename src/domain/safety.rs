@@ -9,6 +9,8 @@ named_enum! {
         Local = "local",
         /// It reaches outside, and may be sent again.
         Repeatable = "repeatable",
+        /// It has an effect, which its receiver makes once however often it is sent under one key.
+        Idempotent = "idempotent",
         /// It is sent once for each permission.
         Once = "once",
     }
@@ -17,6 +19,10 @@ named_enum! {
 impl Safety {
     pub fn declared(replay_safe: bool) -> Self {
         if replay_safe { Self::Repeatable } else { Self::Once }
+    }
+
+    pub fn has_effect(self) -> bool {
+        matches!(self, Self::Idempotent | Self::Once)
     }
 
     pub fn is_replay_safe(self) -> bool {

@@ -1,11 +1,14 @@
 //! One unit of work in an order, and the lease under which a worker holds it.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Error, OrderId, TaskId, Time, budget::Risk, limits::LimitOverrides, named_enum, status::TaskStatus};
+use super::{
+    Error, OrderId, TaskId, Time, budget::Risk, grant::Grants, limits::LimitOverrides, log::Advance, named_enum,
+    status::TaskStatus, text,
+};
 
 named_enum! {
     #[derive(Default)]
@@ -27,6 +30,18 @@ impl Role {
 
     pub fn runs_programs(self) -> bool {
         matches!(self, Self::Investigator | Self::Custom)
+    }
+}
+
+named_enum! {
+    /// What a program's Python means. A stored run keeps the meaning that it began with.
+    #[derive(Default)]
+    Dialect {
+        /// Monty as it is, with the bare host functions.
+        Bare = "bare",
+        /// With `sq`, files, imports, and generator expressions that stop early.
+        #[default]
+        Full = "full",
     }
 }
 
@@ -61,6 +76,11 @@ pub struct Task {
     pub limits: LimitOverrides,
     /// In place of the harness's.
     pub drift: Option<Drift>,
+    /// On top of the order's and the harness's.
+    pub grants: Grants,
+    pub dialect: Dialect,
+    /// Its program came from a model, whose word on what is replay-safe does not count.
+    pub is_written_by_model: bool,
     /// Run only by the command that made it, never by a worker.
     pub reserved: bool,
     pub status: TaskStatus,
@@ -83,6 +103,8 @@ pub struct Task {
     pub own_files: Vec<String>,
     /// Whether the order's totals include what it has spent.
     pub usage_recorded: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Advance>,
     pub session_id: String,
     pub run_id: String,
     pub metadata: Map<String, Value>,
@@ -113,6 +135,9 @@ impl Task {
             session: work.session,
             limits: work.limits,
             drift: work.drift,
+            grants: work.grants,
+            dialect: work.dialect,
+            is_written_by_model: work.is_written_by_model,
             reserved: work.reserved,
             max_attempts: work.max_attempts,
             own_files: work.own_files,
@@ -169,6 +194,12 @@ pub struct Program {
     /// The name that tracebacks show.
     pub file: String,
     pub source: String,
+    /// The files beside it that it imports, by their dotted names.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub modules: BTreeMap<String, Module>,
+    /// Its `__file__`, if it came from a file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
     pub input: Value,
     /// In a fork: the values of the dependencies that stayed behind in the parent order.
     pub results: Map<String, Value>,
@@ -177,8 +208,30 @@ pub struct Program {
     pub is_stored: bool,
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Module {
+    pub file: String,
+    pub source: String,
+}
+
 impl Program {
     pub const DEFAULT_ID: &str = "primary";
+
+    pub fn code_sha256(&self) -> String {
+        if self.modules.is_empty() {
+            return text::sha256(&self.source);
+        }
+        let modules: Vec<_> = self.modules.iter().map(|(name, module)| (name, &module.source)).collect();
+        text::sha256(text::to_json(&(&self.source, modules)))
+    }
+
+    pub fn has_code_of(&self, other: &Self) -> bool {
+        self.code_sha256() == other.code_sha256()
+    }
+
+    pub fn code_bytes(&self) -> usize {
+        self.source.len() + self.modules.values().map(|module| module.source.len()).sum::<usize>()
+    }
 
     pub fn stream(id: &str) -> String {
         format!("program/{id}")

@@ -20,7 +20,13 @@ pub struct ToolName {
 
 impl ToolName {
     pub fn is_called(&self, name: &str) -> bool {
-        self.name == name || self.alias == name
+        self.name == name || (self.alias == name && !self.is_library())
+    }
+
+    /// Whether it stands behind the module `sq` or Python's files. Such a tool is not offered by name, and its alias
+    /// only lets a policy's rules for that other tool apply to it too.
+    pub fn is_library(&self) -> bool {
+        self.name.contains('.')
     }
 
     pub fn is_in(&self, group: Group) -> bool {

@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::text;
+use super::{budget::Spend, text};
 
 /// The Python exception that a failed call raises.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +22,21 @@ pub enum ToolErrorKind {
     /// `RuntimeError`: the tool ran and reported a failure.
     #[serde(rename = "RuntimeError")]
     Failed,
+    /// `FileExistsError`.
+    #[serde(rename = "FileExistsError")]
+    Exists,
+    /// `IsADirectoryError`.
+    #[serde(rename = "IsADirectoryError")]
+    IsADirectory,
+    /// `NotADirectoryError`.
+    #[serde(rename = "NotADirectoryError")]
+    NotADirectory,
+    /// `TimeoutError`.
+    #[serde(rename = "TimeoutError")]
+    TimedOut,
+    /// `OSError`.
+    #[serde(rename = "OSError")]
+    System,
 }
 
 /// The known outcome of a tool call, successful or not.
@@ -60,7 +75,17 @@ pub struct ToolResult {
     /// The failure is ours and holds nothing from the tool, so there is nothing to recheck.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) refused: bool,
+    /// What the call cost, if its tool knows.
+    #[serde(skip)]
+    pub(crate) spend: Option<Spend>,
+    /// The failure may pass, and it is safe to send the call again.
+    #[serde(skip)]
+    pub(crate) may_pass: Option<RetryAfter>,
 }
+
+/// The seconds that a server asked to wait, if it said.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct RetryAfter(pub Option<f64>);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -13,7 +13,7 @@ use crate::{
         tool_result::ToolResult,
     },
     journal::{Delivery, Permit, Ticket},
-    os::{self, stop::Watch},
+    os::{self, stop::Stop},
     tools::{self, Screened, ToolCall, Toolbox},
 };
 
@@ -40,7 +40,7 @@ impl Driver<'_> {
         let items = batch_items(&self.journal.call(ticket).request.arguments)?;
         let permit = self.journal.permit_locally(ticket, os::now())?;
         let watch = self.held.stop.watch();
-        let reads = read_all(&self.tools, &items, &permit, &watch);
+        let reads = read_all(&self.tools, &items, &permit, self.held.stop);
         // It may have been cut short.
         if watch.has_fired() {
             return Err(self.held.stop.reason());
@@ -65,11 +65,11 @@ impl Driver<'_> {
     }
 }
 
-fn read_all(tools: &Toolbox, items: &[BatchItem], permit: &Permit, watch: &Watch) -> Result<Vec<Read>> {
+fn read_all(tools: &Toolbox, items: &[BatchItem], permit: &Permit, stop: &Stop) -> Result<Vec<Read>> {
     let total = AtomicUsize::new(0);
     let read_within_limits = |item: &BatchItem| {
         tools.limits.check(Limit::Memory, total.load(Ordering::Relaxed), "the size of a batch's results")?;
-        let read = read(tools, item, permit, watch);
+        let read = read(tools, item, permit, stop);
         let size = text::json_size(&read.result);
         total.fetch_add(size, Ordering::Relaxed);
         tools.limits.check(Limit::Payload, size, "the size of a result").map(|()| read)
@@ -78,14 +78,16 @@ fn read_all(tools: &Toolbox, items: &[BatchItem], permit: &Permit, watch: &Watch
     os::in_parallel(items, if is_heavy { 2 } else { 32 }, read_within_limits).into_iter().collect()
 }
 
-fn read(tools: &Toolbox, item: &BatchItem, permit: &Permit, watch: &Watch) -> Read {
+fn read(tools: &Toolbox, item: &BatchItem, permit: &Permit, stop: &Stop) -> Read {
     let name = &item.name;
     let refuse = |refusal: ToolResult| Read {
         item: item.clone(),
         result: ToolResult { refused: true, ..refusal },
         rewritten_by: None,
     };
-    if !tools::built_in(name).is_some_and(|listed| listed.spec.names.is_in(Group::Read)) {
+    if !tools::built_in(name)
+        .is_some_and(|listed| listed.spec.names.is_in(Group::Read) && !listed.spec.names.is_library())
+    {
         return refuse(denial(format!("only the native read tools run in parallel; call `{name}` with tool_call")));
     }
     let prepared = match tools.authorize(name, &item.arguments) {
@@ -95,7 +97,7 @@ fn read(tools: &Toolbox, item: &BatchItem, permit: &Permit, watch: &Watch) -> Re
         }
         Err(refusal) => return refuse(*refusal),
     };
-    let Dispatched::Answered(result) = tools.dispatch(&prepared, permit, watch, None) else {
+    let Dispatched::Answered(result) = tools.dispatch(&prepared, permit, stop, &stop.watch(), None) else {
         unreachable!("a read always has an outcome")
     };
     match tools.screen(prepared.as_seen(), result) {

@@ -5,6 +5,7 @@
 
 pub mod baseline;
 mod batch;
+mod progress;
 mod reads;
 pub mod recheck;
 mod scratch;
@@ -20,6 +21,7 @@ use std::{
 
 use serde_json::Value;
 
+use self::{progress::Pace, sending::Flights, waits::Waits};
 pub use self::{
     reads::Reads,
     scratch::Scratch,
@@ -27,12 +29,12 @@ pub use self::{
     tool_calls::tool_request,
     waits::{SignalOutcome, signal_request, sleep_request},
 };
-use self::{sending::Flights, waits::Waits};
 use crate::{
     domain::{
         CallId, Cause, Code, Error, Payload, Remedy, Result,
         call::{Call, CallEvent, CallKind, Request},
         error::CallOutline,
+        log::Advance,
         text::{self, to_json},
     },
     journal::{Awaited, Delivery, INHERITED, Inheritance, Journal, Owner, Permit, Ticket},
@@ -85,6 +87,9 @@ pub struct Driver<'a> {
     pub watched: Watched,
     /// The fingerprint after the latest call that wrote.
     pub workspace: Option<String>,
+    /// The latest that the program has reported.
+    pub advance: Option<Advance>,
+    pace: Pace,
     purpose: Purpose,
     flights: Flights,
     waits: Waits,
@@ -111,6 +116,8 @@ impl<'a> Driver<'a> {
             evidence: None,
             watched: Watched::Nothing,
             workspace: None,
+            advance: None,
+            pace: Pace::default(),
             purpose,
             flights: Flights::new(),
             waits: Waits::default(),

@@ -3,8 +3,7 @@
 use super::{HeldTask, NOBODY};
 use crate::{
     domain::{
-        Error, OrderId, Result,
-        budget::Budget,
+        Error, Result,
         order::Order,
         task::{Program, Task},
     },
@@ -18,10 +17,9 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// `order_id` is the order that it works for, if there is one, so that a remedy names that.
-    pub fn empty(order_id: OrderId, budget: Budget) -> Result<Self> {
+    pub fn empty() -> Result<Self> {
         let task = Task { id: Program::DEFAULT_ID.into(), max_attempts: 1, ..Task::default() };
-        Self::of(Order { id: order_id, budget, ..Order::default() }, NewTask { task, ..NewTask::default() })
+        Self::of(Order::default(), NewTask { task, ..NewTask::default() })
     }
 
     pub fn of(order: Order, task: NewTask) -> Result<Self> {

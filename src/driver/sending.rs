@@ -14,14 +14,14 @@ use crate::{
         call::{CallEvent, Dispatched, Notes, Screening},
         limit::Limit,
         safety::Safety,
-        tool_result::ToolResult,
+        tool_result::{RetryAfter, ToolResult},
     },
     journal::{Permit, Ticket},
     os::{
         self, crash, secrets,
         stop::{Stop, Watch},
     },
-    tools::{Interpreter, Prepared},
+    tools::{Conduct, Interpreter, Prepared},
 };
 
 /// How often a replay-safe call is sent in one attempt before a person hears of it.
@@ -55,10 +55,19 @@ impl Flights {
         self.in_flight == 0
     }
 
-    pub fn enqueue(&mut self, ticket: Ticket, call: Prepared) {
+    pub fn admit(&mut self, ticket: Ticket, call: Prepared) {
         self.admitted.insert(ticket, Admitted { call: call.into(), lost: 0 });
+    }
+
+    pub fn enqueue(&mut self, ticket: Ticket) {
         self.queue.push_back(ticket);
     }
+}
+
+/// Seconds before a retry: up to a quarter of one at first, doubling to a minute. Jitter keeps siblings apart.
+fn backoff(pauses: u32) -> f64 {
+    let most = (0.25 * 2f64.powi(pauses.min(8).cast_signed())).min(60.0);
+    most * (0.5 + os::random_fraction() / 2.0)
 }
 
 /// Uses up a permit.
@@ -101,7 +110,8 @@ impl Driver<'_> {
     pub(super) fn send_here(&mut self, permit: Permit, interpreter: Option<&dyn Interpreter>) -> Result<()> {
         let ticket = permit.ticket();
         let call = &self.flights.admitted[&ticket].call;
-        let dispatch = |permit: &Permit, watch: &Watch| self.tools.dispatch(call, permit, watch, interpreter);
+        let dispatch =
+            |permit: &Permit, watch: &Watch| self.tools.dispatch(call, permit, self.held.stop, watch, interpreter);
         let fate = self.span(ticket).in_scope(|| send(permit, self.held.stop, dispatch));
         self.land(ticket, fate)
     }
@@ -116,7 +126,7 @@ impl Driver<'_> {
         let span = self.span(ticket);
         self.flights.in_flight += 1;
         os::runtime().spawn_blocking(move || {
-            let dispatch = |permit: &Permit, watch: &Watch| tools.dispatch(&call, permit, watch, None);
+            let dispatch = |permit: &Permit, watch: &Watch| tools.dispatch(&call, permit, &stop, watch, None);
             // The driver waits for every reply, so even a panic must give one.
             let fate = catch_unwind(AssertUnwindSafe(|| span.in_scope(|| send(permit, &stop, dispatch))));
             drop((tools, span));
@@ -142,7 +152,18 @@ impl Driver<'_> {
 
     fn land(&mut self, ticket: Ticket, fate: Dispatched<ToolResult>) -> Result<()> {
         let mut admitted = self.flights.admitted.remove(&ticket).expect("only an admitted call is sent");
-        if matches!(fate, Dispatched::Unknown(_)) && admitted.call.conduct.safety.is_replay_safe() {
+        let Conduct { safety, retries, .. } = admitted.call.conduct;
+        let was_lost = matches!(fate, Dispatched::Unknown(_)) && safety.is_replay_safe();
+        let may_pass = match &fate {
+            Dispatched::Answered(result) => result.may_pass,
+            _ => was_lost.then_some(RetryAfter(None)),
+        };
+        let pauses = self.journal.call(ticket).progress.pauses();
+        if let Some(RetryAfter(told)) = may_pass.filter(|_| pauses < retries) {
+            self.flights.admitted.insert(ticket, admitted);
+            return self.postpone(ticket, told.unwrap_or_else(|| backoff(pauses)), was_lost);
+        }
+        if was_lost {
             admitted.lost += 1;
             if admitted.lost < MOST_SENDINGS {
                 self.flights.admitted.insert(ticket, admitted);

@@ -62,7 +62,11 @@ impl Driver<'_> {
         if prepared.conduct.safety == Safety::Local {
             return self.run_locally(ticket, &prepared, interpreter);
         }
-        self.flights.enqueue(ticket, prepared);
+        self.flights.admit(ticket, prepared);
+        match self.journal.call(ticket).progress.wait() {
+            Some(Wait::Sleep { until }) => self.waits.wake_at(*until, ticket),
+            _ => self.flights.enqueue(ticket),
+        }
         Ok(())
     }
 
@@ -94,7 +98,7 @@ impl Driver<'_> {
         let call = self.journal.call(ticket);
         if call.progress.wait().is_none() || prepared.arguments != *call.effective_arguments() {
             self.note_admission(ticket, prepared);
-            self.journal.apply(ticket, CallEvent::Park(Wait::Approval { rule: rule.clone() }))?;
+            self.journal.apply(ticket, CallEvent::Park(Wait::Approval { rule: rule.clone(), deadline: None }))?;
         }
         let call = self.journal.call(ticket);
         let wait = Error::new(Code::Waiting, format!("{} waits for an approval ({rule}): {}", call.id, describe(call)))
@@ -112,7 +116,7 @@ impl Driver<'_> {
     ) -> Result<()> {
         let permit = self.journal.permit_locally(ticket, os::now())?;
         let watch = self.held.stop.watch();
-        let fate = self.tools.dispatch(prepared, &permit, &watch, interpreter);
+        let fate = self.tools.dispatch(prepared, &permit, self.held.stop, &watch, interpreter);
         // It may have been cut short.
         if watch.has_fired() {
             return Err(self.held.stop.reason());
@@ -129,6 +133,9 @@ impl Driver<'_> {
     /// Takes the reply to a call that was sent. It is kept even if it may not be shown.
     pub(super) fn take_result(&mut self, ticket: Ticket, prepared: &Prepared, mut raw: ToolResult) -> Result<()> {
         raw.drop_details_too_deep();
+        if raw.spend.is_some() {
+            self.journal.notes(ticket).spend = raw.spend;
+        }
         let answer = CallEvent::Answer { result: Payload::of(&raw), screening: Screening::Pending, at: os::now() };
         self.journal.apply(ticket, answer)?;
         let fingerprinted = if prepared.conduct.writes_workspace { self.note_workspace(ticket) } else { Ok(()) };
@@ -177,7 +184,7 @@ impl Driver<'_> {
             Ok(result) => self.journal.apply(ticket, CallEvent::Screen { result }),
             Err(mut error) => {
                 self.journal.apply(ticket, CallEvent::Withhold)?;
-                error.withholds_effect = !self.journal.call(ticket).is_replay_safe();
+                error.withholds_effect = self.journal.call(ticket).is_effect();
                 Err(error)
             }
         }
@@ -192,7 +199,7 @@ impl Driver<'_> {
                 self.journal.notes(ticket).rewritten_by = rewritten_by;
                 *result
             }
-            Screened::Denied(reason) if call.is_replay_safe() => denial(reason),
+            Screened::Denied(reason) if !call.progress.safety().has_effect() => denial(reason),
             Screened::Denied(reason) => {
                 let message = format!("{id} ran, and its result is withheld: {reason}");
                 return Err(Error::new(Code::PolicyDenied, message).remedy(Remedy::ChangePolicy));
@@ -223,7 +230,7 @@ impl Driver<'_> {
                 "its output was truncated (see the tool's `limit`, and the limit `text`)"
             }
             ToolResult { details_omitted: true, .. } => "its details were left out (see the limit `text`)",
-            _ if result.details["invalid_utf8"] == true => "the file is not valid UTF-8, so some bytes were replaced",
+            _ if result.details["invalid_utf8"] == true => "its text is not valid UTF-8, so some bytes were replaced",
             _ => return,
         };
         notes.warning.get_or_insert(format!("{id}: {flaw}"));

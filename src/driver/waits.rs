@@ -12,8 +12,9 @@ use super::{Driver, Purpose};
 use crate::{
     domain::{
         Cause, Code, Error, Payload, Remedy, Result, Time,
-        call::{CallEvent, CallKind, Request, Wait},
+        call::{ApprovalOutcome, CallEvent, CallKind, Request, Wait},
         error::WaitKind,
+        text,
     },
     journal::{Awaited, Ticket},
     os,
@@ -34,6 +35,10 @@ pub(super) struct Waits {
 }
 
 impl Waits {
+    pub fn wake_at(&mut self, until: Time, ticket: Ticket) {
+        self.sleeps.insert((microseconds(until), ticket));
+    }
+
     pub fn add_for_outsider(&mut self, ticket: Ticket, wait: Error) {
         self.for_outsiders.insert(ticket, wait);
     }
@@ -86,7 +91,45 @@ impl Driver<'_> {
                 until
             }
         };
-        self.waits.sleeps.insert((microseconds(until), ticket));
+        self.waits.wake_at(until, ticket);
+        Ok(())
+    }
+
+    /// Has a tool call that failed wait before it is sent again.
+    pub(super) fn postpone(&mut self, ticket: Ticket, seconds: f64, was_lost: bool) -> Result<()> {
+        let until = self.now()? + seconds.min(LONGEST_SECONDS);
+        self.journal.apply(ticket, CallEvent::Postpone { until, was_lost })?;
+        self.waits.wake_at(until, ticket);
+        Ok(())
+    }
+
+    /// `sq.approve`. A person's answer completes the call in the store.
+    pub fn begin_approval(&mut self, ticket: Ticket, question: &str, timeout: Option<f64>) -> Result<()> {
+        if self.is_answered(ticket) {
+            return Ok(());
+        }
+        let now = self.held.store.now()?;
+        let deadline = match self.journal.call(ticket).progress.wait() {
+            Some(Wait::Approval { deadline, .. }) => *deadline,
+            _ => {
+                let deadline = timeout.map(|seconds| now + seconds.min(LONGEST_SECONDS));
+                let rule = text::abbreviate(question.lines().next().unwrap_or(""), 200).into_owned();
+                self.journal.apply(ticket, CallEvent::Park(Wait::Approval { rule, deadline }))?;
+                deadline
+            }
+        };
+        if deadline.is_some_and(|deadline| deadline <= now) {
+            return self.resolve(ticket, Payload::of(&ApprovalOutcome::TimedOut));
+        }
+        let call = self.journal.call(ticket);
+        let until = deadline.map_or(String::new(), |deadline| format!(" until {deadline}"));
+        let wait = Error::new(
+            Code::Waiting,
+            format!("the program waits for an approval{until}: {}", text::abbreviate(question, 20_000)),
+        )
+        .because(Cause::Wait { kind: WaitKind::Approval, call: Some(call.id.clone()), wake_at: deadline })
+        .remedy(Remedy::AllowOrDeny(call.address(&self.held.claimed.order.id)));
+        self.waits.add_for_outsider(ticket, wait);
         Ok(())
     }
 
@@ -127,7 +170,10 @@ impl Driver<'_> {
         while self.until_next_wake()? == Some(Duration::ZERO)
             && let Some((_, ticket)) = self.waits.sleeps.pop_first()
         {
-            self.resolve(ticket, Payload::of(&()))?;
+            match self.journal.call(ticket).request.kind {
+                CallKind::Tool => self.flights.enqueue(ticket),
+                _ => self.resolve(ticket, Payload::of(&()))?,
+            }
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! A tasks file, read into cases.
 
+use crate::program::source;
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
@@ -40,7 +41,7 @@ pub struct Case {
 
 pub enum Work {
     Prompt { text: String, images: Vec<PathBuf> },
-    Program(Program),
+    Program(Box<Program>),
 }
 
 #[derive(Deserialize)]
@@ -139,14 +140,8 @@ fn case(spec: &CaseSpec, written: &Value, dir: &Path) -> Result<Case, (&'static 
         "held-out" | "heldout" | "holdout" | "out" | "validation" | "test" => Split::HeldOut,
         other => return Err(("split", text::unknown("split", other, &["held-in", "held-out"]))),
     };
-    let program = |file: String, source: String| {
-        Work::Program(Program {
-            id: Program::DEFAULT_ID.into(),
-            file,
-            source,
-            input: spec.input.clone(),
-            ..Program::default()
-        })
+    let program = |code: Program| {
+        Work::Program(Program { id: Program::DEFAULT_ID.into(), input: spec.input.clone(), ..code }.into())
     };
     let (work, contents) = match (&spec.prompt, &spec.program, &spec.code) {
         (Some(prompt), None, None) if !prompt.trim().is_empty() && spec.input.is_null() => {
@@ -164,12 +159,14 @@ fn case(spec: &CaseSpec, written: &Value, dir: &Path) -> Result<Case, (&'static 
             (Work::Prompt { text: prompt.clone(), images }, digests)
         }
         (None, Some(file), None) if spec.images.0.is_empty() => {
-            let source = files::read_source(&beside(dir, file)).map_err(|error| ("program", error.message))?;
-            (program(file.display().to_string(), source.clone()), source)
+            let read = source::read(&beside(dir, file)).map_err(|error| ("program", error.message))?;
+            let contents = read.modules.values().fold(read.source.clone(), |all, module| all + &module.source);
+            (program(Program { file: file.display().to_string(), ..read }), contents)
         }
-        (None, None, Some(code)) if spec.images.0.is_empty() => {
-            (program(format!("{}.py", spec.id), code.clone()), String::new())
-        }
+        (None, None, Some(code)) if spec.images.0.is_empty() => (
+            program(Program { file: format!("{}.py", spec.id), source: code.clone(), ..Program::default() }),
+            String::new(),
+        ),
         _ => {
             return Err((
                 "id",

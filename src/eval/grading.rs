@@ -153,6 +153,6 @@ fn check(line: &str, reply: &Reply, dir: &Path, stop: &Stop) -> Result<Verdict> 
             format!("the check `{line}` exited with {code}. {}", said.trim()).trim_end(),
         )),
         Exit::TimedOut => Err(broken(format!("ran for over {CHECK_TIMEOUT:?}"))),
-        Exit::Stopped => Err(stop.reason()),
+        Exit::Stopped | Exit::Overflowed => Err(stop.reason()),
     }
 }

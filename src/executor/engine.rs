@@ -13,7 +13,7 @@ use super::{
 use crate::{
     domain::{Code, Error, Result, Time, text},
     os::{self, stop::Stop},
-    sandbox::{self, Answer, Halt, Host, HostCall, Raise, Sandbox, Session, Settings, Start, values},
+    sandbox::{self, Answer, Halt, Host, HostCall, Position, Raise, Sandbox, Session, Settings, Start, values},
 };
 
 /// For the code, the input, the output, and a host function's arguments.
@@ -84,8 +84,13 @@ impl Engine {
             .clone()
             .or(earlier.is_none().then_some(serde_json::Value::Null))
             .map(|input| ("input", input));
-        let start =
-            Start::Code { source: &request.code, inputs: inputs.into_iter().collect(), mounts: grants.open_mounts()? };
+        let start = Start::Code {
+            source: &request.code,
+            inputs: inputs.into_iter().collect(),
+            mounts: grants.open_mounts()?,
+            prelude: None,
+            cwd: None,
+        };
         stop.after(
             grants.timeout,
             Error::new(Code::LimitReached, format!("TimeoutError: the code ran for over {:?}", grants.timeout)),
@@ -93,7 +98,7 @@ impl Engine {
         let mut ended = session.run(start, &mut GrantedHost { engine: self, grants: &grants, stop: &stop });
         let printed = std::mem::take(&mut session.printed);
         // After a timeout or an overrun the interpreter is gone, and the session stays as it was before the request.
-        if matches!(ended, Ok(_) | Err(Halt::Raised { .. })) {
+        if matches!(ended, Ok(_) | Err(Halt::Raised(_))) {
             match state.map(|state| session.snapshot().map(|interpreter| *state = State { access, interpreter })) {
                 Some(Err(halt)) => ended = Err(halt),
                 _ => session.finish(),
@@ -103,7 +108,7 @@ impl Engine {
         let (status, output, complaint) = match converted {
             Ok(Ok(output)) => (Status::Success, Some(output), String::new()),
             Ok(Err(refusal)) => (Status::Failed, None, format!("ValueError: the code ran, but {refusal}")),
-            Err(Halt::Raised { traceback, .. }) => (Status::Failed, None, traceback),
+            Err(Halt::Raised(raised)) => (Status::Failed, None, raised.to_string()),
             Err(Halt::OutOfMemory) => {
                 (Status::Failed, None, format!("MemoryError: the code needed over {} bytes of memory", self.memory))
             }
@@ -195,11 +200,13 @@ impl Host for GrantedHost<'_> {
         Ok(os::random_hex(bytes))
     }
 
-    fn sleep(&mut self, _: &mut Session, duration: Duration, _: u32) -> Result<()> {
+    fn sleep(&mut self, _: &mut Session, duration: Duration, _: Position) -> Result<()> {
         self.stop.sleep(duration)
     }
 
-    fn environment(&self) -> Option<&BTreeMap<String, String>> {
-        Some(&self.grants.environment)
+    fn environment(&mut self, name: Option<&str>) -> Result<BTreeMap<String, String>> {
+        let mut variables = self.grants.environment.clone();
+        variables.retain(|granted, _| name.is_none_or(|name| name == granted));
+        Ok(variables)
     }
 }

@@ -56,6 +56,7 @@ pub struct Permit {
     ticket: Ticket,
     safety: Safety,
     key: String,
+    is_repeat: bool,
 }
 
 impl Permit {
@@ -65,6 +66,11 @@ impl Permit {
 
     pub fn safety(&self) -> Safety {
         self.safety
+    }
+
+    /// Whether an earlier sending went unanswered.
+    pub fn is_repeat(&self) -> bool {
+        self.is_repeat
     }
 
     /// The idempotency key, which is the same on every sending.
@@ -279,7 +285,7 @@ impl Journal {
     /// The permit for a call that is free and has no effect. Its intent shares the commit of its outcome.
     pub fn permit_locally(&mut self, ticket: Ticket, now: Time) -> Result<Permit> {
         self.apply(ticket, CallEvent::Send { safety: Safety::Local, stamp: self.stamp(now) })?;
-        Ok(Permit { ticket, safety: Safety::Local, key: String::new() })
+        Ok(Permit { ticket, safety: Safety::Local, key: String::new(), is_repeat: false })
     }
 
     pub fn uncommitted(&self) -> usize {
@@ -335,7 +341,8 @@ impl Journal {
     fn permit(&self, ticket: Ticket) -> Permit {
         let Owner { key_scope, task_id, stream, .. } = &self.owner;
         let key = text::sha256(text::to_json(&(key_scope, task_id, stream, ticket.0)))[..32].to_owned();
-        Permit { ticket, safety: self.call(ticket).progress.safety(), key }
+        let progress = &self.call(ticket).progress;
+        Permit { ticket, safety: progress.safety(), key, is_repeat: progress.lost_a_sending() }
     }
 
     /// For a run that stops: takes back what was neither committed nor seen, so that the rest can be committed.

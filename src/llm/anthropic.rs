@@ -65,5 +65,9 @@ pub fn reply(reply: &Value) -> Option<Reply> {
     let tokens_in =
         usage["input_tokens"].as_u64().map(|uncached| cached.into_iter().fold(uncached, u64::saturating_add));
     let content = reply["content"].as_array()?.iter().filter_map(block).collect();
-    Some(Reply { content, spend: Spend { tokens_in, tokens_out: usage["output_tokens"].as_u64(), cost: None } })
+    Some(Reply {
+        content,
+        is_cut: reply["stop_reason"] == "max_tokens",
+        spend: Spend { tokens_in, tokens_out: usage["output_tokens"].as_u64(), cost: None },
+    })
 }

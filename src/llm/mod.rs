@@ -7,7 +7,7 @@ mod openai;
 
 use std::time::Duration;
 
-use reqwest::{Response, StatusCode, header::RETRY_AFTER};
+use reqwest::StatusCode;
 use serde_json::{Value, json};
 
 pub use self::endpoint::{Choice, Model};
@@ -40,6 +40,8 @@ pub struct Request<'a> {
 pub struct Reply {
     pub content: Vec<Block>,
     pub spend: Spend,
+    /// It stopped at the limit on its length.
+    pub is_cut: bool,
 }
 
 enum Failure {
@@ -110,7 +112,8 @@ impl Model {
             false => Failure::Unknown(format!("no reply came from the model: {}", describe(&cause))),
         };
         let mut response = self.post_request().map_err(lost)?.json(body).send().await.map_err(lost)?;
-        let (status, retry_after, mut bytes) = (response.status(), retry_after(&response), Vec::new());
+        let (status, retry_after, mut bytes) =
+            (response.status(), os::http::retry_after(response.headers()), Vec::new());
         while let Some(chunk) = response.chunk().await.map_err(lost)?.filter(|_| bytes.len() <= LARGEST_REPLY) {
             bytes.extend_from_slice(&chunk);
         }
@@ -131,12 +134,4 @@ impl Model {
         parsed.spend.cost = parsed.spend.cost.or(self.price(parsed.spend));
         Ok(parsed)
     }
-}
-
-/// Seconds, or a date.
-fn retry_after(response: &Response) -> Option<Duration> {
-    let told = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
-    let until_date =
-        || Some(jiff::fmt::rfc2822::parse(told).ok()?.timestamp().as_second() as f64 - os::now().seconds());
-    Duration::try_from_secs_f64(told.parse().ok().or_else(until_date)?.max(0.0)).ok()
 }

@@ -64,6 +64,7 @@ pub fn reply(reply: &Value) -> Option<Reply> {
     let cost = usage["cost"].as_f64().map(Money::from_dollars);
     Some(Reply {
         content,
+        is_cut: reply["choices"][0]["finish_reason"] == "length",
         spend: Spend {
             tokens_in: usage["prompt_tokens"].as_u64(),
             tokens_out: usage["completion_tokens"].as_u64(),

@@ -1,4 +1,4 @@
-//! The HTTP client that MCP servers and models share.
+//! The HTTP client that MCP servers, models and programs share.
 
 use std::time::Duration;
 
@@ -15,19 +15,28 @@ pub fn client(read_timeout: Duration) -> reqwest::Result<Client> {
             hop.stop()
         }
     });
+    builder().redirect(within_origin).read_timeout(read_timeout).build()
+}
+
+pub fn builder() -> reqwest::ClientBuilder {
     Client::builder()
         .user_agent(concat!("sq/", env!("CARGO_PKG_VERSION")))
-        .redirect(within_origin)
         .retry(reqwest::retry::never())
         // A request on a connection that the server has just closed would have an unknown outcome.
         .pool_idle_timeout(Duration::from_secs(1))
         .connect_timeout(Duration::from_secs(10))
-        .read_timeout(read_timeout)
-        .build()
 }
 
 /// The root cause, which unlike the error's own text holds no URL.
 pub fn describe(error: &reqwest::Error) -> String {
     let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
     causes.last().map_or_else(|| super::secrets::redact(&error.to_string()), ToString::to_string)
+}
+
+/// Seconds, or a date.
+pub fn retry_after(headers: &reqwest::header::HeaderMap) -> Option<Duration> {
+    let told = headers.get(reqwest::header::RETRY_AFTER)?.to_str().ok()?;
+    let until_date =
+        || Some(jiff::fmt::rfc2822::parse(told).ok()?.timestamp().as_second() as f64 - super::now().seconds());
+    Duration::try_from_secs_f64(told.parse().ok().or_else(until_date)?.max(0.0)).ok()
 }

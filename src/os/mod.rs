@@ -30,6 +30,11 @@ pub fn random_hex(bytes: usize) -> String {
     hex::encode(buffer)
 }
 
+/// From 0 to 1.
+pub fn random_fraction() -> f64 {
+    f64::from(getrandom::u32().expect("the system provides entropy")) / f64::from(u32::MAX)
+}
+
 pub fn hostname() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

@@ -1,6 +1,7 @@
 //! Child processes that cannot outlive us.
 
 use std::{io, os::unix::process::CommandExt, process::Stdio, time::Duration};
+use tokio_util::sync::CancellationToken;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
@@ -47,6 +48,10 @@ pub struct Finished {
     pub stderr: String,
     /// Whether the start of either stream was dropped.
     pub truncated: bool,
+    /// Whether some bytes were not UTF-8, and were replaced.
+    pub is_garbled: bool,
+    /// The signal that ended it, if one did.
+    pub signal: Option<i32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -54,31 +59,57 @@ pub enum Exit {
     /// A signal counts as 128 plus its number, as in a shell.
     Code(i32),
     TimedOut,
+    /// It was ended for writing more than it may.
+    Overflowed,
     Stopped,
 }
 
 /// Runs a command to its end, keeping the last `keep` bytes of each stream.
 pub fn run(command: &mut Command, input: &[u8], timeout: Duration, keep: usize, watch: &Watch) -> io::Result<Finished> {
+    run_keeping(command, input, timeout, Keep::Last(keep), watch)
+}
+
+/// How much of each stream.
+#[derive(Clone, Copy)]
+pub enum Keep {
+    Last(usize),
+    /// A command that writes more is ended.
+    AllUpTo(usize),
+}
+
+pub fn run_keeping(
+    command: &mut Command,
+    input: &[u8],
+    timeout: Duration,
+    keep: Keep,
+    watch: &Watch,
+) -> io::Result<Finished> {
+    let (Keep::Last(bytes) | Keep::AllUpTo(bytes)) = keep;
+    let overflowed = CancellationToken::new();
+    let mut signal = None;
     super::runtime().block_on(async {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (group, mut child) = ProcessGroup::spawn(command)?;
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let (mut out, mut err) = (Tail::new(keep), Tail::new(keep));
+        let mut out = Tail::new(bytes);
+let mut err = Tail::new(bytes);
         let feed = async {
             if let Some(mut stdin) = stdin {
                 // A command need not read its input.
                 let _ = stdin.write_all(input).await;
             }
         };
-        let ended = tokio_util::sync::CancellationToken::new();
+        let ended = CancellationToken::new();
         let wait = async {
             use std::os::unix::process::ExitStatusExt;
             let exit = tokio::select! {
                 status = child.wait() => {
+                    signal = status.as_ref().ok().and_then(ExitStatusExt::signal);
                     status.map(|status| Exit::Code(status.code().unwrap_or(128 + status.signal().unwrap_or(0))))
                 }
                 () = tokio::time::sleep(timeout) => Ok(Exit::TimedOut),
                 () = watch.fired() => Ok(Exit::Stopped),
+                () = overflowed.cancelled(), if matches!(keep, Keep::AllUpTo(_)) => Ok(Exit::Overflowed),
             };
             drop(group);
             ended.cancel();
@@ -87,12 +118,13 @@ pub fn run(command: &mut Command, input: &[u8], timeout: Duration, keep: usize, 
         // A daemon that left the group could hold the pipes open for ever.
         let drain = async {
             tokio::select! {
-                _ = async { tokio::join!(feed, out.read_all(stdout), err.read_all(stderr)) } => {}
+                _ = async { tokio::join!(feed, out.read_all(stdout, &overflowed), err.read_all(stderr, &overflowed)) } => {}
                 () = async { ended.cancelled().await; tokio::time::sleep(Duration::from_secs(1)).await } => {}
             }
         };
         let (exit, ()) = tokio::join!(wait, drain);
-        Ok(Finished { exit: exit?, stdout: out.text(), stderr: err.text(), truncated: out.dropped || err.dropped })
+        let is_garbled = [&mut out, &mut err].into_iter().any(|tail| str::from_utf8(tail.bytes.make_contiguous()).is_err());
+Ok(Finished { exit: exit?, signal, is_garbled, stdout: out.text(), stderr: err.text(), truncated: out.dropped || err.dropped })
     })
 }
 
@@ -119,11 +151,14 @@ impl Tail {
         String::from_utf8_lossy(self.bytes.make_contiguous()).into_owned()
     }
 
-    async fn read_all(&mut self, stream: Option<impl AsyncRead + Unpin>) {
+    async fn read_all(&mut self, stream: Option<impl AsyncRead + Unpin>, overflowed: &CancellationToken) {
         let Some(mut stream) = stream else { return };
         let mut chunk = vec![0; 16 * 1024];
         while let Ok(read @ 1..) = stream.read(&mut chunk).await {
             self.push(&chunk[..read]);
+            if self.dropped {
+                overflowed.cancel();
+            }
         }
     }
 }

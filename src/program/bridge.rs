@@ -7,12 +7,11 @@ use serde_json::{Map, Value, json};
 use super::{Attempt, Mode, Run, RunReport, check};
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId,
-        budget::Budget,
+        Cause, Code, Error,
         call::Dispatched,
         limit::Limit,
         limits::{Limits, Preset},
-        task::Program,
+        task::{Dialect, Program},
         text,
         tool_result::{ToolErrorKind, ToolResult},
     },
@@ -47,13 +46,16 @@ pub fn run(sandbox: &Sandbox, tools: &Toolbox, snippet: &Snippet, id: &str, stop
         Program { id: id.into(), file: "snippet.py".into(), source: snippet.code.clone(), ..Program::default() };
     if snippet.type_check {
         let stubs = if is_enabled() { super::stubs::OF_BRIDGE } else { "" };
-        let findings: Vec<_> =
-            check::findings(&program, stubs).iter().map(|finding| finding.show(&program.file)).collect();
+        let findings: Vec<_> = check::check(&program, Dialect::Bare, stubs, &tools.grants)
+            .findings
+            .iter()
+            .map(|finding| finding.show(&program.file))
+            .collect();
         if !findings.is_empty() {
             return Dispatched::Answered(ToolResult::failure(ToolErrorKind::Failed, findings.join("\n")));
         }
     }
-    let scratch = match Scratch::empty(OrderId::default(), Budget::default()) {
+    let scratch = match Scratch::empty() {
         Ok(scratch) => scratch,
         Err(error) => return Dispatched::Unsent(error),
     };

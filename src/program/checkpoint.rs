@@ -1,10 +1,14 @@
 //! Snapshots of the interpreter: when one is worth taking, and whether one may be loaded.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::ending;
 use crate::{
     domain::{Result, limit::Limit, limits::Limits, text},
     journal::Cursor,
@@ -19,12 +23,22 @@ const PAYBACK: u32 = 20;
 /// Hashing, writing and syncing, roughly.
 const NANOSECONDS_PER_BYTE: u64 = 20;
 
+/// What the host remembers between calls.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Memory {
+    /// What `store` will publish. Null deletes.
+    pub writes: Map<String, Value>,
+    /// The files whose whole content this run has written.
+    pub replaced: BTreeSet<String>,
+    pub warnings: BTreeSet<String>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Checkpoint {
     /// From before the call at which the snapshot stands.
     pub cursor: Cursor,
     pub printed: Printed,
-    pub writes: Map<String, Value>,
+    pub memory: Memory,
     /// The binary and limits that the snapshot is tied to.
     made_under: String,
     #[serde(skip)]
@@ -62,23 +76,18 @@ impl<'a> Checkpoints<'a> {
         self.made_under.as_ref() == Some(&checkpoint.made_under)
     }
 
-    pub fn take_if_due(
-        &mut self,
-        session: &mut Session,
-        cursor: Cursor,
-        writes: &Map<String, Value>,
-    ) -> Result<Option<Vec<u8>>> {
+    pub fn take_if_due(&mut self, session: &mut Session, cursor: Cursor, memory: &Memory) -> Result<Option<Vec<u8>>> {
         let Some(made_under) =
             self.made_under.as_ref().filter(|_| self.eager_left > 0 || session.busy >= self.due_at).cloned()
         else {
             return Ok(None);
         };
         let began = Instant::now();
-        let snapshot = session.snapshot().map_err(|halt| super::explain(halt, self.limits))?;
+        let snapshot = session.snapshot().map_err(|halt| ending::of_stop(halt, self.limits))?;
         let header = Checkpoint {
             cursor,
             printed: session.printed.clone(),
-            writes: writes.clone(),
+            memory: memory.clone(),
             made_under,
             snapshot: Vec::new(),
         };

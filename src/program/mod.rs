@@ -4,10 +4,12 @@ pub mod bridge;
 pub mod check;
 mod checkpoint;
 pub mod description;
+mod ending;
 mod host;
 mod receipts;
 mod report;
 mod restore;
+pub mod source;
 mod step;
 mod stubs;
 
@@ -16,10 +18,11 @@ use std::time::Instant;
 use serde_json::{Map, Value, json};
 
 use self::{
-    checkpoint::Checkpoints,
+    checkpoint::{Checkpoints, Memory},
     host::ProgramHost,
     receipts::Tally,
     report::{StoredValues, UsageReport},
+    source::Bundle,
 };
 pub use self::{
     report::{Product, ProgramResult, Recovery, RunReport, TaskOutput},
@@ -28,17 +31,16 @@ pub use self::{
 };
 use crate::{
     domain::{
-        Cause, Code, Error, Payload, Remedy, Result, TaskId,
+        Payload, Result, TaskId,
         budget::{Spend, SpendReport},
         limit::Limit,
-        limits::Limits,
-        log::{Channel, Extent},
+        log::{Advance, Channel, Extent},
         order::{Artifact, Order},
-        task::{Program, Task},
+        task::{Dialect, Program, Task},
         text,
     },
     driver::{Driver, HeldTask, Purpose},
-    sandbox::{Halt, OnPrint, Printed, Sandbox, Settings, Start, values},
+    sandbox::{Halt, OnPrint, Prelude, Printed, Sandbox, Settings, Start, values},
     store::{Completion, ProgramState, RunUsage, Store},
     tools::{Toolbox, evidence::EvidenceFolder},
 };
@@ -49,13 +51,14 @@ pub struct Outcome {
     /// Of a program that did not reach its end.
     pub report: Option<Box<RunReport>>,
     pub usage: Option<RunUsage>,
+    pub advance: Option<Advance>,
     pub run_id: String,
     pub session_id: String,
 }
 
 impl From<Result<Completion>> for Outcome {
     fn from(result: Result<Completion>) -> Self {
-        Self { result, report: None, usage: None, run_id: String::new(), session_id: String::new() }
+        Self { result, report: None, usage: None, advance: None, run_id: String::new(), session_id: String::new() }
     }
 }
 
@@ -86,6 +89,15 @@ pub struct Attempt {
     pub ending: Result<Finished>,
     pub report: RunReport,
     pub spend: Spend,
+    pub advance: Option<Advance>,
+}
+
+/// What an attempt leaves behind, however it ends.
+#[derive(Default)]
+struct Traces {
+    printed: Printed,
+    warnings: Vec<String>,
+    advance: Option<Advance>,
 }
 
 /// A program that ran to its end.
@@ -108,7 +120,7 @@ pub fn dependency_results(store: &Store, order: &Order, task: &Task) -> Result<M
 pub fn run_task(held: HeldTask, sandbox: &Sandbox, tools: &Toolbox, program: &Program) -> Outcome {
     let began = Instant::now();
     let stored_values = || held.store.scoped_values(&held.claimed.order.value_scope());
-    let Attempt { ending, report, spend } =
+    let Attempt { ending, report, spend, advance } =
         Run { held, sandbox, tools, program, mode: Mode::Task, stored_values: &stored_values }.execute();
     let usage = Some(RunUsage {
         invocation_id: Program::stream(&program.id).into(),
@@ -120,7 +132,7 @@ pub fn run_task(held: HeldTask, sandbox: &Sandbox, tools: &Toolbox, program: &Pr
     });
     let Finished { product, state, revision } = match ending {
         Ok(finished) => finished,
-        Err(error) => return Outcome { report: Some(report.into()), usage, ..Err(error).into() },
+        Err(error) => return Outcome { report: Some(report.into()), usage, advance, ..Err(error).into() },
     };
     let metadata = json!({ "calls": report.calls, "program_id": program.id, "runtime": "pipy-monty" });
     let completion = Completion {
@@ -131,15 +143,16 @@ pub fn run_task(held: HeldTask, sandbox: &Sandbox, tools: &Toolbox, program: &Pr
         workspace: None,
         result: Payload::of(&ProgramResult { product, report }),
     };
-    Outcome { usage, ..Ok(completion).into() }
+    Outcome { usage, advance, ..Ok(completion).into() }
 }
 
 impl Run<'_> {
     /// Runs or continues the program.
     pub fn execute(&self) -> Attempt {
         let stop = self.held.stop.child();
-        let mut printed = Printed::default();
-        let mut ending = self.drive(HeldTask { stop: &stop, ..self.held }, &mut printed);
+        let mut traces = Traces::default();
+        let mut ending = self.drive(HeldTask { stop: &stop, ..self.held }, &mut traces);
+        let Traces { printed, warnings, advance } = traces;
         let tally = match Tally::of(self) {
             Ok(tally) => tally,
             Err(error) => {
@@ -147,7 +160,7 @@ impl Run<'_> {
                 Tally::default()
             }
         };
-        let mut warnings = [self.tools.harness.warnings.clone(), tally.warnings].concat();
+        let mut warnings = [self.tools.harness.warnings.clone(), warnings, tally.warnings].concat();
         let printed_truncated = printed.stdout.truncated || printed.stderr.truncated;
         let most_text = self.tools.limits.get(Limit::Text);
         if printed_truncated {
@@ -169,13 +182,13 @@ impl Run<'_> {
             composition: tally.composition,
             warnings,
         };
-        Attempt { ending, report, spend: tally.spend }
+        Attempt { ending, report, spend: tally.spend, advance }
     }
 
-    fn drive(&self, held: HeldTask, printed: &mut Printed) -> Result<Finished> {
+    fn drive(&self, held: HeldTask, traces: &mut Traces) -> Result<Finished> {
         let program = self.program;
         let limits = &self.tools.limits;
-        limits.check(Limit::Payload, program.source.len(), "the size of the code")?;
+        limits.check(Limit::Payload, program.code_bytes(), "the size of the code")?;
         let purpose = match self.mode {
             Mode::Task => Purpose::Task,
             Mode::DryRun => Purpose::Rehearsal,
@@ -184,6 +197,12 @@ impl Run<'_> {
         let mut driver = Driver::open(held, self.tools, Program::stream(&program.id), purpose)?;
         driver.evidence = Some(self.evidence());
         let restored = restore::prepare(self, &mut driver)?;
+        if self.tools.caps_spend && restored.continued {
+            self.tools.models.add_spend(held.store.task_spend(&held.claimed.order.id, &held.claimed.task.id)?);
+        }
+        let mut bundle = Bundle::of(program, self.dialect());
+        let prelude =
+            bundle.prelude.take().map(|prelude| Prelude { functions: host::library_functions().collect(), ..prelude });
         let checkpoints = Checkpoints::new(self.sandbox, limits, held.store.is_durable());
         let is_task = self.mode == Mode::Task;
         let logged = if is_task && restored.continued {
@@ -202,12 +221,12 @@ impl Run<'_> {
             seed: Some(restored.state.seed.clone()),
         };
         let mut session = self.sandbox.session(settings, held.stop)?;
-        let mut writes = Map::new();
+        let mut memory = Memory::default();
         let start = match restored.checkpoint.filter(|checkpoint| checkpoints.can_load(checkpoint)) {
             Some(checkpoint) => {
                 driver.journal.skip_to(checkpoint.cursor);
                 session.printed = checkpoint.printed;
-                writes = checkpoint.writes;
+                memory = checkpoint.memory;
                 if is_task {
                     on_print(Channel::Stdout, 0, &session.printed.stdout.text);
                 }
@@ -217,21 +236,29 @@ impl Run<'_> {
                 let mut results = dependency_results(held.store, &held.claimed.order, &held.claimed.task)?;
                 results.extend(program.results.clone());
                 let inputs = vec![("input", program.input.clone()), ("results", results.into())];
-                Start::Code { source: &program.source, inputs, mounts: Vec::new() }
+                let cwd = held
+                    .claimed
+                    .order
+                    .repository
+                    .to_str()
+                    .filter(|root| self.dialect() == Dialect::Full && root.starts_with('/'));
+                Start::Code { source: bundle.main(), inputs, mounts: Vec::new(), prelude, cwd }
             }
         };
-        let mut host = ProgramHost::new(self.mode, program, self.stored_values, driver, checkpoints);
-        host.writes = writes;
+        let mut host = ProgramHost::new(self, &bundle, driver, checkpoints);
+        host.memory = memory;
         host.logged = logged;
         held.stop.after(limits.duration(Limit::Seconds), limits.reached(Limit::Seconds, "the running time"));
         let mut ended = session.run(start, &mut host);
         host.log(&mut session);
-        *printed = std::mem::take(&mut session.printed);
-        if matches!(ended, Ok(_) | Err(Halt::Raised { .. })) {
+        traces.printed = std::mem::take(&mut session.printed);
+        if matches!(ended, Ok(_) | Err(Halt::Raised(_))) {
             session.finish();
-            ended = host.driver.require_replayed().map_err(Halt::Host).and(ended);
+            ended = host.publish().and_then(|()| host.driver.require_replayed()).map_err(Halt::Host).and(ended);
         }
-        let ended = host.driver.wind_down(ended).map_err(|halt| explain(halt, limits));
+        let ended = host.driver.wind_down(ended).or_else(|halt| ending::of_halt(halt, &bundle, self.dialect(), limits));
+        traces.warnings = bundle.warnings.iter().chain(&host.memory.warnings).cloned().collect();
+        traces.advance = host.driver.advance.take();
         if ended.is_err() {
             host.driver.keep_reads();
             // The calls' own notes do as well, but for what the run's commands changed.
@@ -241,21 +268,25 @@ impl Run<'_> {
         let value = match values::ToJson::within(limits.size(Limit::Payload)).convert(object.as_ref(), "value") {
             Ok(value) => value,
             Err(values::Refusal::TooLarge) => return Err(limits.reached(Limit::Payload, "the size of the final value")),
-            Err(refusal) => return Err(program_error(format!("ValueError: the final {refusal}"), "")),
+            Err(refusal) => return Err(ending::program_error(&format!("ValueError: the final {refusal}"), None)),
         };
         let shown = object.as_ref().py_repr();
-        let before = printed.stdout.text.trim_end();
+        let before = traces.printed.stdout.text.trim_end();
         let mut output = if before.is_empty() { shown } else { format!("{before}\n{shown}") };
         let product = Product {
             output_truncated: text::cut(&mut output, limits.size(Limit::Text)),
             output,
             value,
             recovery: if restored.continued { Recovery::Continued } else { Recovery::Fresh },
-            program_state: StoredValues { writes: host.writes },
+            program_state: StoredValues { writes: host.memory.writes },
         };
         let state =
             ProgramState { workspace: host.driver.workspace.unwrap_or(restored.state.workspace), ..restored.state };
         Ok(Finished { product, state, revision: host.driver.journal.revision() })
+    }
+
+    fn dialect(&self) -> Dialect {
+        if matches!(self.mode, Mode::Bridge { .. }) { Dialect::Bare } else { self.held.claimed.task.dialect }
     }
 
     fn evidence(&self) -> EvidenceFolder {
@@ -270,24 +301,5 @@ impl Run<'_> {
             is_enabled,
             task.claims == 1,
         )
-    }
-}
-
-fn program_error(summary: String, traceback: &str) -> Error {
-    let traceback = if traceback.is_empty() { &summary } else { traceback };
-    Error::new(Code::ProgramError, text::abbreviate(&summary, 2_000))
-        .remedy(Remedy::FixProgram)
-        .because(Cause::Exception { traceback: text::abbreviate(traceback, 20_000).into_owned() })
-}
-
-fn explain(halt: Halt, limits: &Limits) -> Error {
-    match halt {
-        Halt::Raised { summary, traceback } => program_error(summary, &traceback),
-        Halt::OutOfMemory => limits.reached(Limit::Memory, "the program's memory"),
-        Halt::OutOfCompute => limits.reached(Limit::ComputeSeconds, "the program's computing time"),
-        Halt::Crashed(cause) => {
-            Error::new(Code::InterpreterCrashed, format!("the interpreter crashed: {cause}")).remedy(Remedy::RunAgain)
-        }
-        Halt::Host(error) => error,
     }
 }

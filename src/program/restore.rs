@@ -21,7 +21,7 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
     let earlier = store.program_state(&order.id, &task.id, &program.id)?.unwrap_or_default();
     let mut state = ProgramState {
         program_id: program.id.clone(),
-        code_sha256: text::sha256(&program.source),
+        code_sha256: program.code_sha256(),
         input_sha256: text::json_digest(&program.input),
         capabilities: tools.capabilities(),
         attempt: task.attempts,

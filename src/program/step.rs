@@ -31,7 +31,10 @@ impl Interpreter for StepInterpreter<'_> {
         let run = Run {
             held: self.held,
             sandbox: self.sandbox,
-            tools: &self.tools.for_caller(Caller::Program),
+            tools: &Toolbox {
+                trusts_declarations: self.tools.harness.trusts_declarations,
+                ..self.tools.for_caller(Caller::Program)
+            },
             program: &program,
             mode: Mode::Step,
             stored_values: &|| Ok(self.values.clone()),
@@ -50,9 +53,11 @@ impl Interpreter for StepInterpreter<'_> {
             }
             // A model that heard of an error in place of an effect's result would ask for the effect again.
             Err(error) if error.withholds_effect => Dispatched::Unsent(error),
-            Err(error) if matches!(error.code, Code::ProgramError | Code::LimitReached) => Dispatched::Answered(
-                bridge::failure(&error, &report).with_details(json!({ "composition": report.composition })),
-            ),
+            Err(error) if matches!(error.code, Code::ProgramError | Code::LimitReached | Code::GrantNeeded) => {
+                Dispatched::Answered(
+                    bridge::failure(&error, &report).with_details(json!({ "composition": report.composition })),
+                )
+            }
             Err(error) => Dispatched::Unsent(error),
         }
     }

@@ -52,17 +52,15 @@ pub fn stubs(tools: &Toolbox) -> Result<String> {
     }
     for server in tools.admitted_servers() {
         let catalog = tools.remote_catalog(server, Kind::Tool, &Watch::default())?;
-        for grant in tools
-            .harness
-            .mcp_grants
-            .iter()
-            .filter(|grant| grant.server == server.id && tools.admits_remote(&server.id, &grant.tool))
-        {
-            let remote = catalog.get(&grant.tool);
+        let listed = tools.harness.mcp_grants.iter().filter(|grant| grant.server == server.id && grant.tool != "*");
+        let mut names: Vec<_> = listed.map(|grant| &grant.tool).collect();
+        names.extend(catalog.keys().filter(|name| !names.contains(name)).collect::<Vec<_>>());
+        for name in names.into_iter().filter(|name| tools.admits_remote(&server.id, name)) {
+            let remote = catalog.get(name);
             let call = json!({
                 "type": "object", "required": ["server", "tool"], "additionalProperties": false,
                 "properties": {
-                    "server": { "const": server.id }, "tool": { "const": grant.tool }, "kind": { "type": "string" },
+                    "server": { "const": server.id }, "tool": { "const": name }, "kind": { "type": "string" },
                     "arguments": remote.map_or(&Value::Null, |remote| &remote.schema.json),
                 },
             });

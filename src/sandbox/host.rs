@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use monty_types::{CallArgs, ExcType, MontyException};
+use monty_types::{CallArgs, ExcType, MontyException, MontyObject, SourceRange};
 use serde_json::{Map, Value};
 
-use super::{Session, values};
+use super::{FileCall, Session, values};
 use crate::domain::{Result, Time, text, tool_result::ToolResult};
 
 /// An `Err` from any method ends the run, and the code cannot catch it.
@@ -16,8 +16,18 @@ pub trait Host {
     fn clock(&mut self) -> Result<Option<Time>>;
     /// Random bytes, in hex.
     fn entropy(&mut self, bytes: usize) -> Result<String>;
-    fn sleep(&mut self, session: &mut Session, duration: Duration, offset: u32) -> Result<()>;
-    fn environment(&self) -> Option<&BTreeMap<String, String>>;
+    fn sleep(&mut self, session: &mut Session, duration: Duration, position: Position) -> Result<()>;
+    /// All the variables that are granted, or with a `name` only that one.
+    fn environment(&mut self, name: Option<&str>) -> Result<BTreeMap<String, String>>;
+    /// `None` if the host has no files.
+    fn file(
+        &mut self,
+        _session: &mut Session,
+        _call: FileCall,
+        _position: Position,
+    ) -> Result<Option<Result<MontyObject, Raise>>> {
+        Ok(None)
+    }
 }
 
 pub type Answer = Result<Value, Raise>;
@@ -41,6 +51,10 @@ impl Raise {
         Self::new(kind.as_str().unwrap_or("RuntimeError"), result.error_message())
     }
 
+    pub fn without_prefix(self, prefix: &str) -> Self {
+        Self { message: self.message.trim_start_matches(prefix).to_owned(), ..self }
+    }
+
     pub fn value_error(message: impl Into<String>) -> Self {
         Self::new("ValueError", message)
     }
@@ -52,10 +66,25 @@ impl From<Raise> for MontyException {
     }
 }
 
+/// The file name that Monty gives code which `exec` runs.
+pub const EXEC_FILE: &str = "<string>";
+
+/// Where a call stands in the source.
+#[derive(Debug, Clone, Copy)]
+pub struct Position {
+    pub is_in_exec: bool,
+    pub offset: u32,
+}
+
+impl From<SourceRange> for Position {
+    fn from(range: SourceRange) -> Self {
+        Self { is_in_exec: range.filename == EXEC_FILE, offset: range.start }
+    }
+}
+
 pub struct HostCall {
     pub name: String,
-    /// Where the call stands in the source, in bytes.
-    pub offset: u32,
+    pub position: Position,
     pub(super) arguments: CallArgs,
 }
 

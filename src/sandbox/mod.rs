@@ -1,5 +1,6 @@
 //! Monty in pooled worker processes, and the one driver that runs code in them.
 
+mod file_calls;
 mod host;
 mod os_calls;
 mod run;
@@ -20,8 +21,9 @@ use monty_types::{DateTimeSource, OsPolicy, RandomSeed, RandomStart, ResourceLim
 use tokio::runtime::{Builder, Runtime};
 
 pub use self::{
-    host::{Answer, Host, HostCall, Raise},
-    session::{Halt, Printed, Session, Start},
+    file_calls::{FileCall, Operation},
+    host::{Answer, EXEC_FILE, Host, HostCall, Position, Raise},
+    session::{Halt, Prelude, Printed, Session, Start},
 };
 use crate::{
     domain::{Code, Error, Remedy, Result, log::Channel},

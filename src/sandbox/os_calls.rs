@@ -9,7 +9,7 @@ use monty_types::{
     unstable::{MontyNode, node},
 };
 
-use super::{Host, Raise, Session};
+use super::{FileCall, Host, Position, Raise, Session};
 use crate::domain::{Result, Time};
 
 const MOST_ENTROPY: i64 = 65_536;
@@ -19,8 +19,13 @@ pub fn answer(
     host: &mut dyn Host,
     name: &str,
     arguments: &CallArgs,
-    offset: u32,
+    position: Position,
 ) -> Result<ResumeValue> {
+    if let Some(call) = FileCall::read(name, arguments)
+        && let Some(answer) = host.file(session, call, position)?
+    {
+        return Ok(answer.map_or_else(|raise| ResumeValue::Error(raise.into()), ResumeValue::Return));
+    }
     let first = arguments.arg(0);
     let raise = |kind, message: String| Ok(ResumeValue::Error(Raise::new(kind, message).into()));
     let value = match name {
@@ -33,7 +38,7 @@ pub fn answer(
         }
         "time.sleep" | "asyncio.sleep" => {
             let seconds = first.and_then(|seconds| seconds.as_float()).unwrap_or_default();
-            host.sleep(session, Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX), offset)?;
+            host.sleep(session, Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX), position)?;
             MontyObject::none()
         }
         "os.urandom" => match first.and_then(|size| size.as_int()) {
@@ -42,7 +47,7 @@ pub fn answer(
             }
             _ => return raise("ValueError", format!("os.urandom gives at most {MOST_ENTROPY} bytes at a time")),
         },
-        "os.getenv" => match host.environment().and_then(|variables| variables.get(first?.as_str()?)) {
+        "os.getenv" => match host.environment(first.and_then(|name| name.as_str()))?.into_values().next() {
             Some(value) => MontyObject::string(value),
             None => arguments
                 .arg(1)
@@ -50,7 +55,7 @@ pub fn answer(
                 .map_or(MontyObject::none(), |default| default.to_owned()),
         },
         "os.environ" => {
-            let variables = host.environment().into_iter().flatten();
+            let variables = host.environment(None)?.into_iter();
             MontyObject::dict(variables.map(|(name, value)| (MontyObject::string(name), MontyObject::string(value))))
         }
         "Path.exists" | "Path.is_file" | "Path.is_dir" | "Path.is_symlink" => MontyObject::bool(false),

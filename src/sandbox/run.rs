@@ -14,7 +14,7 @@ impl Session {
                 TurnEvent::Complete(value) => return Ok(value),
                 TurnEvent::FunctionCall { function_name: name, args: arguments, position, .. } => {
                     let answer = if host.functions().contains(&name.as_str()) {
-                        host.call(self, HostCall { name, offset: position.start, arguments })?
+                        host.call(self, HostCall { name, position: position.into(), arguments })?
                     } else {
                         Err(unknown_function(&name, &host.functions()))
                     };
@@ -28,7 +28,7 @@ impl Session {
                     if event.is_some() {
                         continue;
                     }
-                    Turn::Resume(os_calls::answer(self, host, &function_name, &args, position.start)?)
+                    Turn::Resume(os_calls::answer(self, host, &function_name, &args, position.into())?)
                 }
                 TurnEvent::NameLookup { name, .. } => {
                     Turn::Name(host.functions().contains(&name.as_str()).then(|| MontyObject::function(name, None)))
@@ -43,6 +43,8 @@ impl Session {
 }
 
 fn unknown_function(name: &str, functions: &[&str]) -> Raise {
+    // The runtime's own are not for programs.
+    let functions = &Vec::from_iter(functions.iter().copied().filter(|name| !name.starts_with("_sq_")));
     let advice = match text::nearest(name, functions) {
         _ if functions.is_empty() => String::new(),
         Some(nearest) => format!(". Did you mean `{nearest}`? The host functions are: {}", functions.join(", ")),

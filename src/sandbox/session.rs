@@ -7,7 +7,7 @@ use monty_types::{ExcType, MontyException, MontyObject, NamedValues, PrintStream
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{RUNTIME, Settings, shadowing, values};
+use super::{EXEC_FILE, RUNTIME, Settings, shadowing, values};
 use crate::{
     domain::{Error, log::Channel, text},
     os::stop::Stop,
@@ -36,11 +36,22 @@ pub struct Stream {
     pub truncated: bool,
 }
 
+/// Code that runs before the program, in its namespace.
+pub struct Prelude {
+    pub code: &'static str,
+    pub inputs: Vec<(&'static str, Value)>,
+    /// Code that `exec` runs cannot look up host functions. It gets these as the dict `_sq_host`.
+    pub functions: Vec<&'static str>,
+}
+
 pub enum Start<'a> {
     Code {
         source: &'a str,
         inputs: Vec<(&'a str, Value)>,
         mounts: Vec<MountSpec>,
+        prelude: Option<Prelude>,
+        /// What relative paths start from.
+        cwd: Option<&'a str>,
     },
     /// A snapshot that was taken at a call.
     Snapshot(Vec<u8>),
@@ -49,10 +60,7 @@ pub enum Start<'a> {
 /// Why code did not run to its end.
 #[derive(Debug)]
 pub enum Halt {
-    Raised {
-        summary: String,
-        traceback: String,
-    },
+    Raised(Box<MontyException>),
     OutOfMemory,
     OutOfCompute,
     Crashed(String),
@@ -114,13 +122,19 @@ impl Session {
         });
         let exchange = async {
             match turn {
-                Turn::Start(Start::Code { source, inputs, mounts }) => {
+                Turn::Start(Start::Code { source, inputs, mounts, prelude, cwd }) => {
                     if let Some(prelude) = shadowing::prelude(source) {
                         checkout.feed(&prelude, NamedValues::new(), Vec::new(), true, &mut on_print).await?;
                     }
-                    let mut named = NamedValues::new();
-                    inputs.into_iter().for_each(|(name, value)| named.push(name, values::from_json(value)));
-                    checkout.feed(source, named, mounts, true, &mut on_print).await.map(Some)
+                    if let Some(Prelude { code, inputs, functions }) = prelude {
+                        let mut inputs = named(inputs);
+                        let entry = |name: &str| {
+                            (MontyObject::string(name.trim_start_matches("_sq_")), MontyObject::function(name, None))
+                        };
+                        inputs.push("_sq_host", MontyObject::dict(functions.into_iter().map(entry)));
+                        checkout.feed(code, inputs, Vec::new(), true, &mut on_print).await?;
+                    }
+                    checkout.feed_with_cwd(source, named(inputs), mounts, cwd, true, &mut on_print).await.map(Some)
                 }
                 Turn::Start(Start::Snapshot(state)) => {
                     checkout.restore(state, Vec::new(), &mut on_print).await.map(|(event, _)| event)
@@ -152,13 +166,23 @@ impl Session {
                 ExcType::TimeoutError if says(&raised, "time limit exceeded") => Halt::OutOfCompute,
                 kind => {
                     let mut frames = raised.traceback().to_vec();
-                    frames.iter_mut().for_each(|frame| frame.filename.clone_from(&self.settings.file));
+                    for frame in frames.iter_mut().filter(|frame| frame.filename != EXEC_FILE) {
+                        frame.filename.clone_from(&self.settings.file);
+                    }
                     let named = MontyException::with_traceback(kind, raised.message().map(str::to_owned), frames);
-                    Halt::Raised { summary: named.summary(), traceback: named.to_string() }
+                    Halt::Raised(named.into())
                 }
             },
             PoolError::Timeout { .. } => Halt::OutOfCompute,
             other => Halt::Crashed(other.to_string()),
         }
     }
+}
+
+fn named(inputs: Vec<(&str, Value)>) -> NamedValues {
+    let mut named = NamedValues::new();
+    for (name, value) in inputs {
+        named.push(name, values::from_json(value));
+    }
+    named
 }

@@ -7,8 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{Answer, object_schema};
 use crate::{
     domain::{
-        Code, Error, OrderId, Remedy, Result,
-        budget::Budget,
+        Code, Error, Remedy, Result,
         order::Amendment,
         schema::Schema,
         task::Program,
@@ -40,11 +39,18 @@ pub struct ProgramTools {
     /// The store is not opened until a program needs it.
     new_runner: NewRunner,
     hint: Hint,
+    amendment: Amendment,
     idle: Mutex<Vec<Runner>>,
 }
 
 impl ProgramTools {
-    pub fn new(tools: Toolbox, harness: (String, String), new_runner: NewRunner, hint: Hint) -> Result<Self> {
+    pub fn new(
+        tools: Toolbox,
+        harness: (String, String),
+        new_runner: NewRunner,
+        hint: Hint,
+        amendment: Amendment,
+    ) -> Result<Self> {
         let properties = json!({
             "code": { "type": "string", "description": "Python source; its last expression is the result" },
             "input": { "description": "Any JSON value, bound to the variable `input`" },
@@ -58,6 +64,7 @@ impl ProgramTools {
             schema: Schema::new(object_schema(properties, &["code"])),
             new_runner,
             hint,
+            amendment,
             idle: Mutex::default(),
         })
     }
@@ -115,7 +122,8 @@ impl ProgramTools {
             id: arguments["id"].as_str().map(str::to_owned),
             origin: text::sha256(source),
             scope: None,
-            amendment: Amendment::default(),
+            amendment: self.amendment.clone(),
+            is_written_by_model: true,
             own_files: Vec::new(),
             earlier: if arguments["reuse"] == true { Earlier::Reuse } else { Earlier::Stop },
         };
@@ -133,8 +141,7 @@ impl ProgramTools {
     /// The snippet itself is a tool call, so hooks and policy see it too.
     pub(super) fn run_snippet(&self, arguments: &Value, id: &str, stop: &Stop) -> Answer {
         let run = || -> Result<ToolResult> {
-            let (scratch, tools) =
-                (Scratch::empty(OrderId::default(), Budget::default())?, crate::agent::toolbox(&self.tools));
+            let (scratch, tools) = (Scratch::empty()?, crate::agent::toolbox(&self.tools));
             let mut driver = Driver::open(scratch.held(stop), &tools, "serve".into(), Purpose::Step)?;
             let ticket = driver.start(tool_request("python_repl", arguments.clone()), None)?;
             let interpreter = StepInterpreter {

@@ -11,7 +11,7 @@ use crate::{
         Code, Error, OrderId, Payload, Remedy, Result, TaskId,
         budget::Spend,
         call::{Call, CallEvent, CallKind, CallStatus, Place, Stamp, State},
-        log::LogEntry,
+        log::{Advance, LogEntry},
         order::Order,
         task::Lease,
         text::to_json,
@@ -31,6 +31,7 @@ pub struct Extras {
     /// The name and sequence of each signal that the batch consumes.
     pub signals: Vec<(String, u64)>,
     pub log: Vec<LogEntry>,
+    pub advance: Option<Advance>,
 }
 
 impl Extras {
@@ -186,7 +187,11 @@ impl Store {
             if let Some(beginning) = &extras.beginning {
                 order.begin_run(&mut task, beginning)?;
             }
-            if batch.charge > 0 {
+            if extras.advance.is_some() {
+task.progress.clone_from(&extras.advance);
+order.save_task(&task)?;
+}
+if batch.charge > 0 {
                 order.charge(batch.charge)?;
             }
             order.write_calls(batch)?;

@@ -9,6 +9,7 @@ use crate::{
         CallId, OrderId, Payload, Result, TaskId, Time,
         budget::{Spend, SpendReport},
         lifecycle::{self, Ending},
+        log::Advance,
         order::{Amendment, Artifact, Order},
         status::TaskStatus,
         task::{Holder, Lease, Program, Task},
@@ -47,13 +48,14 @@ pub struct Settlement {
     pub completion: Option<Completion>,
     /// Counted once, when the task reaches its final state.
     pub usage: Option<RunUsage>,
+    pub advance: Option<Advance>,
     pub run_id: String,
     pub session_id: String,
 }
 
 impl From<Ending> for Settlement {
     fn from(ending: Ending) -> Self {
-        Self { ending, completion: None, usage: None, run_id: String::new(), session_id: String::new() }
+        Self { ending, completion: None, usage: None, advance: None, run_id: String::new(), session_id: String::new() }
     }
 }
 
@@ -312,6 +314,7 @@ impl LockedOrder<'_> {
                 field.clone_from(value);
             }
         }
+        task.progress = settlement.advance.clone().or(task.progress);
         self.end(&mut task, ending, open_call);
         self.save_task(&task)?;
         if task.status == TaskStatus::Succeeded {

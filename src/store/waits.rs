@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{LockedOrder, Store, calls};
 use crate::domain::{
     CallId, Cause, Code, Error, OrderId, Payload, Remedy, Result, TaskId, Time,
-    call::{Call, CallEvent, CallKind, CallStatus, Wait},
+    call::{ApprovalOutcome, Call, CallEvent, CallKind, CallStatus, Wait},
     error::WaitKind,
     order::Author,
     status::TaskStatus,
@@ -104,7 +104,15 @@ impl Store {
                 return Err(Error::new(Code::InvalidState, format!("{invocation_id} does not wait for an approval"))
                     .remedy(Remedy::SeePending));
             }
-            let answer = if allow {
+            if matches!(call.progress.wait(), Some(Wait::Approval { deadline: Some(deadline), .. }) if *deadline <= order.now) {
+                let message = format!("{invocation_id} has timed out, and can no longer be answered");
+                return Err(Error::new(Code::InvalidState, message).remedy(Remedy::RunAgain));
+            }
+            let answer = if call.request.kind == CallKind::Approval {
+                let Author { actor: by, reason } = author.clone();
+                let outcome = if allow { ApprovalOutcome::Allowed { by, reason } } else { ApprovalOutcome::Denied { by, reason } };
+                CallEvent::Resolve { result: Payload::of(&outcome), at: order.now }
+            } else if allow {
                 CallEvent::Allow { by: author.actor.clone() }
             } else {
                 let denial = ToolResult::failure(

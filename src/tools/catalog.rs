@@ -17,6 +17,10 @@ pub fn canonical(name: &str) -> &str {
     built_in(name).map_or(name, |listed| &listed.spec.name)
 }
 
+fn is_library(listed: &Listed) -> bool {
+    listed.spec.names.is_library() && built_in(&listed.spec.name).is_some()
+}
+
 /// What harnesses and policies may name.
 pub fn names() -> &'static [ToolName] {
     static NAMES: LazyLock<Vec<ToolName>> =
@@ -26,7 +30,10 @@ pub fn names() -> &'static [ToolName] {
 
 impl Toolbox {
     pub(super) fn offered_tools(&self) -> impl Iterator<Item = &Listed> {
-        builtin::ALL.iter().chain(&self.extensions.tools).filter(|listed| listed.tool.is_offered(self))
+        builtin::ALL
+            .iter()
+            .chain(&self.extensions.tools)
+            .filter(|listed| !is_library(listed) && listed.tool.is_offered(self))
     }
 
     /// By either of its names.

@@ -93,7 +93,10 @@ impl Toolbox {
         if self.caller != Caller::Model {
             result.images_omitted += std::mem::take(&mut result.images).len();
         }
-        result.fit(self.limits.size(Limit::Text));
+        // Python's own files and commands give all of their text or none.
+        if !catalog::built_in(call.tool).is_some_and(|listed| listed.spec.names.is_library()) {
+            result.fit(self.limits.size(Limit::Text));
+        }
         Screened::Passed { result: Box::new(result), rewritten_by: rewritten.then(|| self.result_hooks_digest()) }
     }
 

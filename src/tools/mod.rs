@@ -8,41 +8,51 @@ mod foreign;
 mod gate;
 mod hooks;
 mod listing;
+mod models;
 mod paths;
 pub mod policy;
 mod remote;
 mod search;
+pub mod secret;
 mod spec;
 mod tool;
 
-use self::tool::not_allowed;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 pub use self::{
-    builtin::python_repl::Snippet,
+    builtin::{file_read, file_write, python_repl::Snippet},
     catalog::{built_in, canonical, names},
     extension::{Extensions, Tool},
     foreign::BoxError,
     gate::{Admission, Screened},
     hooks::{Hook, ToolCall, Verdict},
+    models::Models,
+    paths::os_error,
     spec::{Declaration, Spec},
-    tool::Interpreter,
+    tool::{Conduct, Interpreter},
 };
 use self::{
     policy::Policy,
     spec::Count,
-    tool::{Conduct, Sending},
+    tool::{Sending, not_allowed},
 };
 use crate::{
     config::harness::Harness,
     domain::{
-        call::Dispatched, limits::Limits, safety::Safety, task::Role, tool_names::Group, tool_result::ToolResult,
+        Error, Result,
+        call::Dispatched,
+        grant::{Grant, Grants},
+        limits::Limits,
+        safety::Safety,
+        task::Role,
+        tool_names::Group,
+        tool_result::ToolResult,
     },
     journal::Permit,
     mcp,
-    os::stop::Watch,
+    os::stop::{Stop, Watch},
     workspace::Workspace,
 };
 
@@ -63,6 +73,10 @@ pub struct Toolbox {
     pub mcp: Arc<mcp::Manager>,
     pub extensions: Arc<Extensions>,
     pub limits: Limits,
+    pub grants: Arc<Grants>,
+    pub models: Arc<Models>,
+    /// Whether a program's own `replay_safe=True` and `idempotent=True` count.
+    pub trusts_declarations: bool,
     pub caller: Caller,
     pub role: Role,
     /// Remote spend is unknown, so it cannot be reserved under a cap.
@@ -97,6 +111,7 @@ impl Toolbox {
         &self,
         call: &Prepared,
         permit: &Permit,
+        stop: &Stop,
         watch: &Watch,
         interpreter: Option<&dyn Interpreter>,
     ) -> Dispatched<ToolResult> {
@@ -104,8 +119,9 @@ impl Toolbox {
         let Some(listed) = self.tool(&call.tool) else {
             return Dispatched::Answered(*not_allowed("there is no such tool"));
         };
-        let sending = Sending { tools: self, key: permit.key(), watch, interpreter };
-        listed.tool.send(&sending, call.arguments.clone()).map(|result| {
+        let sending = Sending { tools: self, permit, stop, watch, interpreter };
+        listed.tool.send(&sending, call.arguments.clone()).map(|mut result| {
+            self.hide_secrets(&mut result);
             let view = self.callers_view(listed).filter(|_| result.success);
             match view.and_then(|view| (view.render)(&call.arguments, &result)) {
                 Some(lines) => ToolResult { output: lines.join("\n"), ..result },
@@ -125,8 +141,10 @@ impl Toolbox {
 
     /// What can be reached, by name, so that a continuation can tell what changed.
     pub fn capabilities(&self) -> Vec<String> {
-        let tools = self.offered().into_iter().map(|spec| spec.name.clone());
-        let remote = self.grants().map(|grant| format!("{}/{}", grant.server, grant.tool));
+        // Grants only grow, and are given in order to go on.
+        let ungranted = Self { grants: Arc::default(), ..self.clone() };
+        let tools = ungranted.offered().into_iter().map(|spec| spec.name.clone());
+        let remote = self.mcp_grants().map(|grant| format!("{}/{}", grant.server, grant.tool));
         tools.chain(remote).chain(self.harness.allow_paths.iter().map(|path| path.display().to_string())).collect()
     }
 
@@ -138,6 +156,16 @@ impl Toolbox {
     pub fn can_write_workspace(&self) -> bool {
         self.offered_tools()
             .any(|listed| listed.spec.names.is_in(Group::Write) || listed.spec.names.is_in(Group::Shell))
+    }
+
+    /// Whether the module `sq` and Python's files are there.
+    fn has_library(&self) -> bool {
+        self.caller == Caller::Program
+    }
+
+    /// The block that a missing grant causes.
+    fn require(&self, grant: Grant, action: &str) -> Result<()> {
+        if self.grants.cover(&grant) { Ok(()) } else { Err(Error::needs(grant, action)) }
     }
 
     fn may_write(&self) -> bool {

@@ -7,9 +7,11 @@ use std::{
 
 use super::{
     Toolbox,
-    tool::{Refusal, bad_arguments, not_allowed},
+    tool::{Checked, Refusal, bad_arguments, not_allowed},
 };
 use crate::domain::{
+    Error, Result,
+    grant::{Grant, GrantKind},
     text,
     tool_result::{ToolErrorKind, ToolResult},
 };
@@ -54,4 +56,66 @@ pub fn require_file(path: &Path) -> io::Result<()> {
     }
     let problem = if file.is_dir() { "it is a directory" } else { "it is not a regular file" };
     Err(io::Error::new(io::ErrorKind::InvalidInput, problem))
+}
+
+/// A failure as CPython raises it.
+pub fn os_error(typed: &str, cause: &io::Error) -> Refusal {
+    let kind = match cause.kind() {
+        io::ErrorKind::NotFound => ToolErrorKind::NotFound,
+        io::ErrorKind::PermissionDenied => ToolErrorKind::NotAllowed,
+        io::ErrorKind::AlreadyExists => ToolErrorKind::Exists,
+        io::ErrorKind::IsADirectory => ToolErrorKind::IsADirectory,
+        io::ErrorKind::NotADirectory => ToolErrorKind::NotADirectory,
+        _ => ToolErrorKind::System,
+    };
+    let path = text::abbreviate(typed, 500);
+    let words = cause.to_string();
+    let message = match cause.raw_os_error() {
+        Some(number) => {
+            format!("[Errno {number}] {}: '{path}'", words.trim_end_matches(&format!(" (os error {number})")))
+        }
+        None => format!("{words}: '{path}'"),
+    };
+    ToolResult::failure(kind, message).into()
+}
+
+/// What a program's own file operation is about to do to a path.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+impl Toolbox {
+    /// Blocks unless the place that a path really leads to is granted. A path that leads nowhere fails when it is used.
+    pub(super) fn require_access(&self, located: io::Result<PathBuf>, access: Access) -> Result<Checked> {
+        let Ok(real) = located else { return Ok(Checked::Passed { schema: None }) };
+        let name = self.workspace.relative(&real).to_string_lossy();
+        if self.workspace.is_own_state(&real) {
+            return Ok(Checked::Refused(not_allowed(format!("Not allowed: {name}: it is sq's own state"))));
+        }
+        match access {
+            _ if self.is_granted(&real, access) => Ok(Checked::Passed { schema: None }),
+            Access::Read => Err(Error::needs(Grant::of(GrantKind::Read, &*name), &format!("read {name}"))),
+            Access::Write => Err(Error::needs(
+                Grant::of(GrantKind::Write, if name.is_empty() { "." } else { &name }),
+                &format!("write {name}"),
+            )),
+        }
+    }
+
+    pub(super) fn is_granted(&self, real: &Path, access: Access) -> bool {
+        let granted = |kind| self.grants.scopes(kind).filter_map(|scope| self.workspace.locate(scope).ok());
+        if access == Access::Read {
+            let is_under_a_grant =
+                || granted(GrantKind::Read).chain(granted(GrantKind::Write)).any(|folder| real.starts_with(folder));
+            return self.workspace.may_reach(real) || self.grants.has_whole(GrantKind::Read) || is_under_a_grant();
+        }
+        // `.git` is written only under a grant that names it.
+        let is_within = |folder: &Path| {
+            real.strip_prefix(folder).is_ok_and(|rest| !rest.iter().any(|part| part.eq_ignore_ascii_case(".git")))
+        };
+        (self.grants.has_whole(GrantKind::Write) && is_within(self.workspace.root()))
+            || granted(GrantKind::Write).any(|folder| is_within(&folder))
+    }
 }

@@ -33,6 +33,11 @@ impl Spec {
         Self::with_schema(name, description, plain(&derived::<Arguments>()))
     }
 
+    /// For a tool behind the module `sq` or Python's files, whose arguments its struct alone validates.
+    pub fn of_library<Arguments: JsonSchema>(name: &str, like: &str) -> Self {
+        Self { schema: Schema::new(json!({})), ..Self::of::<Arguments>(name, "").alias(like) }
+    }
+
     pub fn with_schema(name: &str, description: &str, schema: Value) -> Self {
         let schema = Schema::new(schema);
         let arguments = Some(schema.parameters().map(|(name, _)| name.to_owned()).collect());

@@ -12,7 +12,8 @@ use crate::{
         safety::Safety,
         tool_result::{ToolErrorKind, ToolResult},
     },
-    os::stop::Watch,
+    journal::Permit,
+    os::stop::{Stop, Watch},
 };
 
 /// A failure that the caller sees as the call's result. It is boxed so that `?` can return one.
@@ -69,6 +70,8 @@ pub struct Conduct {
     pub spends: bool,
     /// Its results stay out of the evidence folder.
     pub is_sensitive: bool,
+    /// How often a failure that may pass is waited out.
+    pub retries: u32,
 }
 
 impl Conduct {
@@ -76,7 +79,7 @@ impl Conduct {
     pub const WRITES: Self = Self { writes_workspace: true, ..Self::of(Safety::Once) };
 
     pub const fn of(safety: Safety) -> Self {
-        Self { safety, writes_workspace: false, spends: false, is_sensitive: false }
+        Self { safety, writes_workspace: false, spends: false, is_sensitive: false, retries: 0 }
     }
 }
 
@@ -91,8 +94,8 @@ pub enum Checked {
 /// What a tool has to work with while it carries out a call.
 pub struct Sending<'a> {
     pub tools: &'a Toolbox,
-    /// The same on every sending of this call.
-    pub key: &'a str,
+    pub permit: &'a Permit,
+    pub stop: &'a Stop,
     pub watch: &'a Watch,
     /// Only a caller that is not itself code has one.
     pub interpreter: Option<&'a dyn Interpreter>,

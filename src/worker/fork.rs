@@ -1,5 +1,6 @@
 //! A new order that goes on from an old one's journal, and repeats none of its effects.
 
+use crate::domain::task::Dialect;
 use std::collections::HashSet;
 
 use serde::Serialize;
@@ -110,7 +111,7 @@ impl Runner {
         if let Err(error) = attempt.ending {
             match error.cause() {
                 Some(Cause::WouldRun(call)) => rehearsal.would_run = Some(call.clone()),
-                Some(Cause::Exception { .. }) => rehearsal.would_fail = Some(error.message),
+                _ if error.code == Code::ProgramError => rehearsal.would_fail = Some(error.message),
                 _ => return Err(error),
             }
         }
@@ -191,12 +192,11 @@ impl Runner {
             return Ok(NewTask { task, program: None, inherited: None });
         };
         if let Some(new) = fork.and_then(|fork| fork.program.clone()) {
-            program = Program {
-                file: new.file,
-                source: new.source,
-                input: if new.input.is_null() { program.input } else { new.input },
-                ..program
-            };
+            if !new.has_code_of(&program) {
+                task.dialect = Dialect::Full;
+            }
+            let input = if new.input.is_null() { program.input } else { new.input };
+            program = Program { id: program.id, results: program.results, input, ..new };
         }
         let left_behind = program::dependency_results(&self.store, parent, old)?
             .into_iter()

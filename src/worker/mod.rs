@@ -16,8 +16,8 @@ use std::{
 pub use self::work::toolbox;
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Payload, Result, error::Standing, lifecycle::Ending, limits::LimitOverrides,
-        status::TaskStatus, task::Task,
+        Cause, Code, Error, OrderId, Payload, Result, error::Standing, grant::Grants, lifecycle::Ending,
+        limits::LimitOverrides, status::TaskStatus, task::Task,
     },
     driver::{HeldTask, NOBODY, Spectator},
     llm::Choice,
@@ -48,6 +48,8 @@ pub struct Options {
     pub retries: bool,
     /// Whether the first signal lets the running task finish.
     pub drains: bool,
+    /// The most that a task may be granted.
+    pub ceiling: Option<Grants>,
 }
 
 /// Runs one task at a time, and keeps interpreters and connections between them.
@@ -126,12 +128,13 @@ impl Runner {
     ) -> Execution {
         let (stop, lease) = (observer.stop.child(), &claimed.lease);
         let held = HeldTask { store: &self.store, claimed, stop: &stop, spectator: observer.spectator };
-        let Outcome { result, report, usage, run_id, session_id } = keeper::keep(held, &self.options, || work(held));
+        let Outcome { result, report, usage, advance, run_id, session_id } =
+            keeper::keep(held, &self.options, || work(held));
         let (ending, completion, failure) = match result {
             Ok(completion) => (Ending::Succeeded, Some(completion), None),
             Err(error) => (self.ending_for(&error, &claimed.task), None, Some(error)),
         };
-        let settlement = Settlement { ending, completion, usage, run_id, session_id };
+        let settlement = Settlement { ending, completion, usage, advance, run_id, session_id };
         let (task, result) = match (self.store.settle(lease, &settlement), failure) {
             (Ok(task), None) if task.status == TaskStatus::Succeeded => {
                 (task, Ok(settlement.completion.unwrap_or_default().result))

@@ -37,6 +37,7 @@ pub struct Request {
     pub amendment: Amendment,
     pub own_files: Vec<String>,
     pub earlier: Earlier,
+    pub is_written_by_model: bool,
 }
 
 /// A task that a foreground command has set out to run.
@@ -99,6 +100,7 @@ impl Request {
             harness_source,
 
             own_files: self.own_files.clone(),
+            is_written_by_model: self.is_written_by_model,
             // It goes on however often it is killed.
             max_attempts: 1_000_000_000,
             ..Task::default()
@@ -214,7 +216,7 @@ impl Runner {
                 .remedy(Remedy::ChooseAnotherId));
             }
             if has_succeeded {
-                if stored.source != request.program.source {
+                if !stored.has_code_of(&request.program) {
                     tracing::warn!(
                         "{} has changed since the run `{id}` finished; --fresh runs it again",
                         request.program.file
@@ -224,8 +226,9 @@ impl Runner {
             }
         }
         let is_open = if has_succeeded { !order.delivered } else { !order.status.is_terminal() };
-        let is_same = (&stored.source, &stored.input, &order.scope)
-            == (&request.program.source, &request.program.input, &request.scope);
+        let is_same = stored.has_code_of(&request.program)
+            && stored.input == request.program.input
+            && order.scope == request.scope;
         Ok(is_open && is_same && (request.earlier != Earlier::Repeat || order.started_over))
     }
 

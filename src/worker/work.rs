@@ -20,7 +20,7 @@ use crate::{
     llm::{Choice, Model},
     program::{self, Outcome, ProgramResult, Recovery},
     store::Claimed,
-    tools::{self, Caller, Extensions, Toolbox, policy::Policy},
+    tools::{self, Caller, Extensions, Models, Toolbox, policy::Policy},
     workspace::Workspace,
 };
 
@@ -39,6 +39,9 @@ pub fn toolbox(
         policy: Arc::new(Policy { layers, provider: String::new(), runtime: harness.runtime() }),
         workspace: Arc::new(workspace.allowing(&harness.allow_paths)),
         limits: harness.limits,
+        grants: Arc::new(harness.grants.clone()),
+        trusts_declarations: harness.trusts_declarations,
+        models: Arc::default(),
         harness: Arc::new(harness),
         mcp: Arc::default(),
         extensions: extensions.clone(),
@@ -59,10 +62,14 @@ impl Runner {
             self.store.location().files(),
             &self.extensions,
         )?;
-        let provider = self.choice(task, &tools).provider;
-        Arc::make_mut(&mut tools.policy).provider = provider;
-        let limits = tools.limits.overridden(&task.limits).overridden(&self.options.limits);
-        Ok(Toolbox { limits, mcp: self.mcp.clone(), role: task.role, caps_spend: order.budget.caps_spend(), ..tools })
+        let choice = self.choice(task, &tools);
+        Arc::make_mut(&mut tools.policy).provider.clone_from(&choice.provider);
+        Arc::make_mut(&mut tools.grants).add(&order.grants);
+        Arc::make_mut(&mut tools.grants).add(&task.grants);
+        tools.trusts_declarations |= !task.is_written_by_model;
+        tools.limits = tools.limits.overridden(&task.limits).overridden(&self.options.limits);
+        tools.models = Arc::new(Models::new(choice, order));
+        Ok(Toolbox { mcp: self.mcp.clone(), role: task.role, caps_spend: order.budget.caps_spend(), ..tools })
     }
 
     /// Runs `program`, or else what is stored with the task.
@@ -129,6 +136,14 @@ impl Runner {
         }
         if !repo.is_dir() {
             return refuse(format!("works in {}, which is not here", repo.display()), Remedy::NameCheckout);
+        }
+        if let Some(ceiling) = &self.options.ceiling
+            && let Some(excess) = self.toolbox(order, task).ok()?.grants.0.iter().find(|grant| !ceiling.cover(grant))
+        {
+            return refuse(
+                format!("has {}, which is above this worker's ceiling", excess.flag()),
+                Remedy::RaiseCeiling,
+            );
         }
         if task.program_id.is_some() {
             return None;

@@ -90,13 +90,26 @@ impl Workspace {
     pub fn resolve(&self, typed: &str) -> io::Result<PathBuf> {
         let real = self.locate(typed)?;
         let refuse = |why| Err(io::Error::new(io::ErrorKind::PermissionDenied, why));
-        if !real.starts_with(&self.root) && !self.allowed.iter().any(|allowed| real.starts_with(allowed)) {
+        if !self.may_reach(&real) {
             return refuse("it is outside the repository (runtime.config.allow_paths widens that)");
         }
         if self.is_own_state(&real) {
             return refuse("it is sq's own state");
         }
         Ok(real)
+    }
+
+    pub fn may_reach(&self, real: &Path) -> bool {
+        real.starts_with(&self.root) || self.allowed.iter().any(|allowed| real.starts_with(allowed))
+    }
+
+    /// Like `locate`, but a last component that is a symlink is the link itself.
+    pub fn locate_entry(&self, typed: &str) -> io::Result<PathBuf> {
+        let path = Path::new(typed);
+        match path.parent().and_then(Path::to_str).zip(path.file_name()) {
+            Some((parent, name)) => Ok(self.locate(parent)?.join(name)),
+            None => self.locate(typed),
+        }
     }
 
     /// Where a path really leads, from the root if it lies inside.

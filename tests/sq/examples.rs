@@ -8,6 +8,7 @@ fn with_examples() -> Project {
     let project = Project::on_sqlite();
     let server = json!({ "command": example("fixture-server"), "env": { "EFFECTS": project.outside.join("effects") } });
     project.write(".superqode/mcp.json", json!({ "mcpServers": { "tickets": server } }).to_string());
+    project.shell("git config user.name test; git config user.email test@example.invalid").ok();
     project.write(".git/info/exclude", "fixtures\n");
     project.shell(&format!("mkdir fixtures; cp -R '{ROOT}/fixtures/programs' fixtures")).ok();
     project

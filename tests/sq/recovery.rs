@@ -97,7 +97,9 @@ fn drift_blocks_until_it_is_undone_or_accepted() {
     assert_eq!(project.json("run p.py")["value"]["total"], 13 * 2 + 8 * 2);
     assert_eq!(project.events(&project.latest_id(), "task.drift_accepted").len(), 1);
 
-    let project = stopped_midway(Project::new());
+    let project = Project::new();
+    project.write("p.py", READS);
+    assert!(project.crashes_at("after-commit:3", "run p.py --drift all"));
     let readme = project.repo.join("README.md");
     fs::set_permissions(&readme, fs::Permissions::from_mode(0o755)).unwrap();
     project.fails("run p.py", "drift");

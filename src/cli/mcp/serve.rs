@@ -1,7 +1,11 @@
 use clap::Args;
 
 use crate::{
-    cli::{Context, Exit, arguments::Setting, exec::Grants},
+    cli::{
+        Context, Exit,
+        arguments::{ProgramFlags, Setting},
+        exec::Grants,
+    },
     domain::Result,
     serve::{self, CodeTool, ProgramTools, Server},
     worker::Options,
@@ -16,6 +20,8 @@ pub struct Serve {
     grants: Grants,
     #[command(flatten)]
     setting: Setting,
+    #[command(flatten)]
+    program: ProgramFlags,
     /// Keep each session's variables between calls of monty_python_code
     #[arg(long)]
     repl: bool,
@@ -26,7 +32,9 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (builder, tools, context) = (self.grants.builder(), self.setting.toolbox(context)?, context.clone());
+        let builder = self.grants.builder();
+        let tools = self.setting.granted_toolbox(context, &self.program)?;
+        let context = context.clone();
         let code = if self.repl {
             CodeTool::repl(builder.build_repl()?, self.max_sessions)
         } else {
@@ -48,6 +56,7 @@ impl Serve {
                 harness,
                 Box::new(new_runner),
                 Box::new(move |error| hints.hint(error)),
+                self.program.amendment(),
             )?,
         })
         .map(|()| Exit::Success)

@@ -82,7 +82,7 @@ impl ServerView {
     fn of(context: &Context, tools: &Toolbox, server: &Server) -> Self {
         let grants = || tools.harness.mcp_grants.iter().filter(|grant| grant.server == server.id);
         let tool = |(name, found): (&String, &Capability)| {
-            let grant = grants().find(|grant| grant.tool == *name);
+            let grant = grants().find(|grant| grant.tool == *name).or_else(|| grants().find(|grant| grant.tool == "*"));
             ToolView {
                 name: name.clone(),
                 description: found.description.clone(),
@@ -107,7 +107,7 @@ impl ServerView {
             Ok(catalog) => {
                 view.status = "connected";
                 view.tools = catalog.iter().map(tool).collect();
-                let absent = grants().filter(|grant| !catalog.contains_key(&grant.tool));
+                let absent = grants().filter(|grant| grant.tool != "*" && !catalog.contains_key(&grant.tool));
                 view.admitted_but_absent = Some(absent.map(|grant| grant.tool.clone()).collect());
             }
             Err(error) => {

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{OneOrder, views};
 use crate::{
@@ -111,6 +111,7 @@ impl TaskFlags {
             session: self.session.as_ref().map(portable),
             limits: self.limits.overrides(),
             drift: self.program.amendment().drift,
+            grants: self.program.amendment().grants,
             own_files: arguments::own_files(repo, &self.code),
             ..task
         };
@@ -173,6 +174,7 @@ impl Create {
             harness: harness.clone(),
             harness_version: self.harness_version,
             budget: self.budget.budget(),
+            grants: self.task.program.amendment().grants,
             scope: self.scope,
             ..Order::default()
         };
@@ -189,7 +191,7 @@ impl Create {
             ..Task::default()
         };
         let first = self.task.complete(context, &order, first)?;
-        let digest = text::json_digest(&json!([order, first.task, first.program, self.queue]));
+        let digest = text::json_digest(&request_of(&order, &first, self.queue));
         order.request_digest.clone_from(&digest);
         let key = self.request_id.as_ref().map(|id| OrderKey { name: format!("request:{id}"), taken_from: None });
         let store = context.store()?;
@@ -201,6 +203,22 @@ impl Create {
             Created::New(id, _) | Created::Existing(id) => views::show_order(context, &store, &id),
         }
     }
+}
+
+/// What a request id stands for. Its digest is stored, so a field that format 1 lacked counts only where it is set.
+fn request_of(order: &Order, first: &NewTask, queue: bool) -> Value {
+    let mut request = json!([order, first.task, first.program, queue]);
+    let unset =
+        json!([{ "grants": [] }, { "grants": [], "drift": null, "dialect": "full", "is_written_by_model": false }]);
+    for part in 0..2 {
+        if let Some(fields) = request[part].as_object_mut() {
+            fields.retain(|name, value| unset[part].get(name) != Some(value));
+        }
+    }
+    if let Some(program) = request[2].as_object_mut() {
+        program.shift_remove("path");
+    }
+    request
 }
 
 /// Add a task to a draft

@@ -72,7 +72,9 @@ impl Fork {
             program.input = input;
         }
         let task_id = first.task.id.clone();
-        new.order.request_digest = text::json_digest(&json!([order_id, task_id, new.tasks[0].program, self.from_call]));
+        // Where the file lies is no part of the request.
+        let program = first.program.clone().map(|program| Program { path: None, ..program });
+        new.order.request_digest = text::json_digest(&json!([order_id, task_id, program, self.from_call]));
         if self.dry_run {
             let report = runner.rehearse_fork(new)?;
             return context.show(&report, || describe(&report));

@@ -124,7 +124,7 @@ impl ProgramRun {
     ) -> Result<()> {
         let fork = format!("sq work fork {order_id} --task {} --code FILE", task.id);
         if task.status == TaskStatus::Succeeded
-            && (&stored.id, &stored.source, &stored.input) != (&program.id, &program.source, &program.input)
+            && !(stored.id == program.id && stored.has_code_of(program) && stored.input == program.input)
         {
             return Err(Error::new(
                 Code::InvalidState,

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::OneOrder;
 use crate::{
@@ -10,9 +10,10 @@ use crate::{
     cli::{Context, Exit, arguments},
     domain::{
         CallId, Code, Error, Payload, Result, TaskId,
-        call::CallKind,
+        call::{CallKind, Request},
         limits::{Limits, Preset},
         order::Author,
+        remedy::Shape,
         task::parse_task_id,
         text::{self, shell_word},
         tool_result::ToolResult,
@@ -42,9 +43,12 @@ pub struct Reconcile {
     /// How they know
     #[arg(long, value_parser = arguments::not_blank)]
     reason: String,
-    /// It happened, and returned this text
+    /// It happened, and returned this: a tool's text or JSON, a command's output, or a reply's body
     #[arg(long, value_name = "TEXT", group = "outcome", conflicts_with = "result", allow_hyphen_values = true)]
     output: Option<String>,
+    /// Take --output as plain text, although the program reads structured content
+    #[arg(long, requires = "output")]
+    as_text: bool,
     /// It happened, with this result: {"value": {"success": true, "output": "..."}}
     #[arg(long, value_name = "FILE|-", group = "outcome")]
     result: Option<PathBuf>,
@@ -61,11 +65,16 @@ impl Reconcile {
         let (store, id) = self.order.open(context)?;
         worker::recover(&store, &id)?;
         let (repo, calls) = (store.order(&id)?.repository, store.unsettled_calls(&id)?);
-        let kind = calls
-            .iter()
-            .find(|call| call.place.task_id == self.task_id && call.id == self.invocation_id)
-            .map(|call| call.request.kind);
-        let result = kind.map(|kind| self.verified_result(kind)).transpose()?.flatten();
+        let call = calls.iter().find(|call| call.place.task_id == self.task_id && call.id == self.invocation_id);
+        let kind = call.map(|call| call.request.kind);
+        let result = call.map(|call| self.verified_result(&call.request)).transpose()?.flatten();
+        let is_plain_text =
+            self.output.as_ref().is_some_and(|text| serde_json::from_str::<Map<String, Value>>(text).is_err());
+        if is_plain_text && !self.as_text && call.is_some_and(|call| call.request.shape == Shape::Json) {
+            let message = "this program reads structured content, and --output is not a JSON object";
+            return Err(Error::new(Code::InvalidInput, message)
+                .hint("Nothing was recorded. Pass the object that the tool would have returned, or add --as-text."));
+        }
         let own_files = arguments::own_files(&repo, &self.result);
         let workspace = self.verified_workspace(&store, &repo, &own_files)?;
         if result.is_some() && kind == Some(CallKind::Envelope) && workspace.is_none() {
@@ -93,10 +102,11 @@ impl Reconcile {
     }
 
     /// The result as the journal keeps it, once it is known to have the shape that this kind of call returns.
-    fn verified_result(&self, kind: CallKind) -> Result<Option<Payload>> {
+    fn verified_result(&self, request: &Request) -> Result<Option<Payload>> {
+        let kind = request.kind;
         let mut saved = match (&self.result, &self.output) {
             (Some(file), _) => arguments::json_file(file, LARGEST_RESULT)?,
-            (_, Some(text)) if kind == CallKind::Tool => json!({ "value": ToolResult::text(text) }),
+            (_, Some(text)) if kind == CallKind::Tool => json!({ "value": as_returned(request, text) }),
             (_, Some(text)) => json!({ "content": text }),
             _ => return Ok(None),
         };
@@ -129,6 +139,18 @@ impl Reconcile {
             "Nothing was recorded. Look again, then take it with: sq work fingerprint --repo {}",
             shell_word(&repo.display().to_string())
         )))
+    }
+}
+
+/// The result of a tool call that succeeded with this text. The module `sq` takes it as a command's output, a reply's
+/// body or a model's answer, and a JSON object is also an MCP tool's structured content.
+fn as_returned(request: &Request, text: &str) -> ToolResult {
+    let result = ToolResult::text(text);
+    match serde_json::from_str(text) {
+        Ok(Value::Object(content)) if request.tool == "mcp_call" => {
+            result.with_details(json!({ "structured_content": content }))
+        }
+        _ => result,
     }
 }
 

@@ -40,7 +40,7 @@ impl Trace {
             [
                 step.task_id.to_string(),
                 name.into(),
-                step.line.to_string(),
+                step.place(),
                 step.tool.clone(),
                 fate,
                 step.duration(),

@@ -76,7 +76,7 @@ fn timeline(task: &Task, steps: &[&Step], events: &[&Event]) -> String {
             format!("<br><span class=\"error\">{}</span>", escaped(&text::abbreviate(error, 300)))
         });
         let row = format!(
-            "<tr><td>{:.3}</td><td><a href=\"#t{}-{line}\">{line}</a></td><td title=\"{}\"><b>{}</b> <code>{}</code>{error}</td>\
+            "<tr><td>{:.3}</td><td><a href=\"#t{}-{line}\">{place}</a></td><td title=\"{}\"><b>{}</b> <code>{}</code>{error}</td>\
              <td><span class=\"tag {fate}\">{fate}</span></td><td>{}<div class=\"bar\" style=\"width:{:.0}%\"></div></td><td>{}</td></tr>",
             step.started_at - start,
             task.position,
@@ -86,7 +86,8 @@ fn timeline(task: &Task, steps: &[&Step], events: &[&Event]) -> String {
             step.duration(),
             step.duration_ms.unwrap_or(0.0) / longest * 100.0,
             step.result_bytes,
-            line = step.line,
+            line = if step.file.is_some() { 0 } else { step.line },
+            place = escaped(&step.place()),
             fate = step.fate(),
         );
         (step.started_at, row)

@@ -17,6 +17,10 @@ pub struct Step {
     pub task_id: TaskId,
     pub invocation_id: CallId,
     pub line: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<String>,
     pub tool: String,
     pub arguments: Value,
     pub status: CallStatus,
@@ -37,6 +41,8 @@ impl Step {
             task_id: call.place.task_id.clone(),
             invocation_id: call.id.clone(),
             line: call.request.line,
+            file: call.request.file.clone(),
+            caller: call.request.caller.clone(),
             tool: call.label(),
             arguments: secrets::redact_json(call.shown_arguments()),
             status: call.status(),
@@ -52,6 +58,13 @@ impl Step {
                 .map(|end| ((end - call.started_at()).max(0.0) * 1e5).round() / 100.0),
             result_bytes: call.result_bytes(),
         })
+    }
+
+    /// Its line, with the file if that is an imported one, and the caller if it is in a function.
+    pub fn place(&self) -> String {
+        let file = self.file.as_ref().map_or(String::new(), |file| format!("{file}:"));
+        let caller = self.caller.as_ref().map_or(String::new(), |caller| format!(" from {caller}"));
+        format!("{file}{}{caller}", self.line)
     }
 
     pub fn fate(&self) -> &'static str {

@@ -14,6 +14,8 @@ use crate::{
     domain::{
         Code, Error, OrderId, Remedy, Result, TaskId, Time,
         budget::{self, Budget, Money, Risk},
+        grant::Grant,
+        log::Advance,
         order::{Artifact, Decision, Event, Order},
         status::{OrderStatus, TaskStatus},
         task::{Role, Task},
@@ -136,6 +138,10 @@ pub struct TaskView<'a> {
     started_at: Option<Time>,
     ended_at: Option<Time>,
     metadata: &'a Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    progress: Option<&'a Advance>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    grants: Vec<&'a Grant>,
     #[serde(flatten)]
     problem: ProblemView,
 }
@@ -167,6 +173,8 @@ pub fn task<'a>(context: &Context, task: &'a Task) -> TaskView<'a> {
         started_at: task.started_at,
         ended_at: task.ended_at,
         metadata: &task.metadata,
+        progress: task.progress.as_ref(),
+        grants: task.grants.0.iter().collect(),
         problem: ProblemView::of(context, task.problem.as_ref()),
     }
 }
@@ -289,11 +297,10 @@ fn describe(context: &Context, Snapshot { order, tasks, .. }: &Snapshot) -> Stri
         format!("Repository: {}\nHarness: {}", order.repository.display(), order.harness),
         format!("Budget: {}\nTasks: {}", describe_budget(&order.budget), tasks.len()),
     ];
-    lines.extend(
-        tasks
-            .iter()
-            .map(|task| format!("  {}: {}/{} — {}", task.id, task.role, task.status, one_line(&task.title, 200))),
-    );
+    for task in tasks {
+        let progress = task.progress.as_ref().map_or(String::new(), |advance| format!(" ({advance})"));
+        lines.push(format!("  {}: {}/{} — {}{progress}", task.id, task.role, task.status, one_line(&task.title, 200)));
+    }
     lines.extend(order.decision.iter().map(|decision| format!("Decision: {} by {}", decision.verdict, decision.actor)));
     lines.extend(order.forked_from.iter().map(|parent| format!("Forked from: {parent}")));
     lines.extend(order.superseded_by.iter().map(|successor| format!("Superseded by: {successor}")));
@@ -313,7 +320,7 @@ fn next_step(context: &Context, order: &Order, problem: Option<&Error>) -> Optio
         (OrderStatus::Failed, Some(problem)) if problem.code == Code::ProgramError && order.superseded_by.is_none() => {
             fix_and_fork(id)
         }
-        (OrderStatus::Blocked, Some(problem)) if let Some(flag) = problem.higher_limit() => {
+        (OrderStatus::Blocked, Some(problem)) if let Some(flag) = problem.missing_flag() => {
             format!("Run the same command with {flag}, or for a worker: sq work resume {id} {flag}")
         }
         (OrderStatus::Blocked, Some(problem)) if !problem.remedies.iter().any(Remedy::acts_on_the_order) => {

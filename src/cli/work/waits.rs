@@ -6,12 +6,14 @@ use super::{AnyOrder, OneOrder};
 use crate::{
     cli::{Context, Exit, arguments, output::one_line},
     domain::{
-        CallId, Cause, OrderId, Result, TaskId, Time,
+        CallId, Cause, Code, Error, OrderId, Remedy, Result, TaskId, Time,
+        call::Wait,
         error::{CallOutline, WaitKind},
         order::Author,
         task::parse_task_id,
     },
     driver,
+    store::Store,
 };
 
 /// List what waits for an approval, a signal or the end of a sleep
@@ -66,21 +68,44 @@ impl Pending {
 struct Parked {
     #[command(flatten)]
     order: OneOrder,
-    /// The task
+    /// The task [default: that of the one call that waits]
     #[arg(value_parser = parse_task_id)]
-    task_id: TaskId,
-    /// The call, as `work pending` shows it
-    invocation_id: CallId,
+    task_id: Option<TaskId>,
+    /// The call, as `work pending` shows it [default: the one that waits]
+    invocation_id: Option<CallId>,
 }
 
 impl Parked {
     fn answer(self, context: &Context, allows: bool, author: Author) -> Result<Exit> {
-        let ((store, id), status) = (self.order.open(context)?, if allows { "allowed" } else { "denied" });
-        store.answer_approval(&id, &self.task_id, &self.invocation_id, allows, &author)?;
-        let report = json!({ "status": status, "work_order_id": id, "task_id": self.task_id, "invocation_id": self.invocation_id });
-        context.show(&report, || {
-            format!("{} is {status}. Run the same command again, or leave it to a worker.", self.invocation_id)
-        })
+        let (store, id) = self.order.open(context)?;
+        let (task_id, call_id) = match self.task_id.clone().zip(self.invocation_id.clone()) {
+            Some(named) => named,
+            None => self.only_waiting(&store, &id)?,
+        };
+        store.answer_approval(&id, &task_id, &call_id, allows, &author)?;
+        let status = if allows { "allowed" } else { "denied" };
+        let report = json!({ "status": status, "work_order_id": id, "task_id": task_id, "invocation_id": call_id });
+        context.show(&report, || format!("{call_id} is {status}. Run the same command again, or leave it to a worker."))
+    }
+
+    fn only_waiting(&self, store: &Store, id: &OrderId) -> Result<(TaskId, CallId)> {
+        let mut waiting = store.unsettled_calls(id)?;
+        waiting.retain(|call| matches!(call.progress.wait(), Some(Wait::Approval { .. })));
+        waiting.retain(|call| self.task_id.as_ref().is_none_or(|task| *task == call.place.task_id));
+        match waiting.as_slice() {
+            [call] => Ok((call.place.task_id.clone(), call.id.clone())),
+            [] => {
+                Err(Error::new(Code::NotFound, format!("nothing in {id} waits for an approval"))
+                    .remedy(Remedy::SeePending))
+            }
+            several => {
+                let error = Error::new(
+                    Code::InvalidInput,
+                    format!("{} calls in {id} wait for an approval; name one", several.len()),
+                );
+                Err(error.remedy(Remedy::SeeOpenCalls(id.clone())))
+            }
+        }
     }
 }
 
@@ -90,7 +115,7 @@ pub struct Allow {
     #[command(flatten)]
     call: Parked,
     /// Who allows it
-    #[arg(long, value_parser = arguments::not_blank)]
+    #[arg(long, default_value = "human", value_parser = arguments::not_blank)]
     actor: String,
     /// Why; it is recorded
     #[arg(long, default_value = "", hide_default_value = true)]
@@ -112,7 +137,7 @@ pub struct Deny {
     #[arg(long, default_value = "human", value_parser = arguments::not_blank)]
     actor: String,
     /// Why; the program sees it
-    #[arg(long, value_parser = arguments::not_blank)]
+    #[arg(long, default_value = "no reason given", value_parser = arguments::not_blank)]
     reason: String,
 }
 

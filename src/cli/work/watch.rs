@@ -127,7 +127,12 @@ fn report<'a>(
 fn describe(Snapshot { order, tasks, .. }: &Snapshot, events: &[Event], now: Time) -> String {
     let row = |task: &Task| {
         let lease = task.lease_expires_at.map_or(String::new(), |end| format!("{:.0}s left", end - now));
-        let note = task.problem.as_ref().map_or(String::new(), |problem| output::one_line(&problem.message, 60));
+        let note = task
+            .problem
+            .as_ref()
+            .map(|problem| problem.message.clone())
+            .or(task.progress.as_ref().map(ToString::to_string));
+        let note = output::one_line(note.as_deref().unwrap_or(""), 60);
         [task.id.to_string(), task.status.to_string(), task.attempts.to_string(), task.worker_id.clone(), lease, note]
     };
     format!(

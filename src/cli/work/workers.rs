@@ -19,6 +19,7 @@ use crate::{
         Code, Error, OrderId, Remedy, Result, TaskId,
         budget::BudgetPhase,
         error::Standing,
+        grant::{Grant, Grants},
         order::Order,
         status::OrderStatus,
         task::Task,
@@ -62,6 +63,9 @@ struct Shared {
     /// After a passing fault, such as a rate limit, try again if attempts are left (the default)
     #[arg(long, overrides_with = "no_retry")]
     retry: bool,
+    /// Leave tasks that are granted more than this, written as after --allow-: run=git,net; with no value, nothing
+    #[arg(long, value_name = "GRANT", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
+    ceiling: Option<Vec<Grant>>,
     /// Block at once instead
     #[arg(long)]
     no_retry: bool,
@@ -76,6 +80,7 @@ impl Shared {
             model: self.model.choice(),
             without_isolation: self.isolation == "none",
             retries: !self.no_retry,
+            ceiling: self.ceiling.as_ref().map(|grants| Grants(grants.iter().cloned().collect())),
             ..Options::default()
         })
     }
@@ -130,7 +135,7 @@ impl Run {
             (OrderStatus::Blocked, Some(problem)) if !problem.remedies.iter().any(Remedy::includes_resume) => {
                 let resume = format!("Before you run it again: sq work resume {id}");
                 let blocked = problem.clone().leaving(Standing::Order(OrderStatus::Blocked));
-                Some(match problem.higher_limit() {
+                Some(match problem.missing_flag() {
                     Some(flag) => blocked.hint(format!("Nothing is lost.\n{resume} {flag}")),
                     None => blocked.remedy(Remedy::Worded(resume)),
                 })

@@ -9,8 +9,12 @@ use serde_json::Value;
 
 pub use self::state::{CallEvent, CallStatus, Outcome, Progress, Screening, Source, Stamp, State, Wait};
 use super::{
-    CallId, Cause, Code, Error, OrderId, Payload, Remedy, Result, TaskId, Time, budget::Spend, named_enum,
-    remedy::CallAddress, safety::Safety, text, tool_result::ToolResult,
+    CallId, Cause, Code, Error, OrderId, Payload, Remedy, Result, TaskId, Time,
+    budget::Spend,
+    named_enum,
+    remedy::{CallAddress, Shape},
+    text,
+    tool_result::ToolResult,
 };
 
 named_enum! {
@@ -23,6 +27,8 @@ named_enum! {
         Reading = "reading",
         Sleep = "sleep",
         Signal = "signal",
+        /// `sq.approve`.
+        Approval = "approval",
         Model = "model",
         /// A whole model-driven task, journaled as one step.
         Envelope = "envelope",
@@ -68,12 +74,30 @@ pub struct Request {
     /// What one sending costs in tool calls: a batch costs its children.
     pub charge: u64,
     pub line: u32,
+    /// The imported file that `line` is in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub file: Option<String>,
+    /// As `FILE:LINE`, the call of the function that `line` is in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub caller: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shape: Shape,
 }
 
 impl Request {
     pub fn new(kind: CallKind, tool: &str, arguments: Value) -> Self {
         let charge = u64::from(matches!(kind, CallKind::Tool | CallKind::Function));
-        Self { kind, operation: String::new(), tool: tool.into(), arguments, charge, line: 0 }
+        Self {
+            kind,
+            operation: String::new(),
+            tool: tool.into(),
+            arguments,
+            charge,
+            line: 0,
+            file: None,
+            caller: None,
+            shape: Shape::Text,
+        }
     }
 
     /// Whether it is one of `call-1`, `call-2` and so on.
@@ -81,9 +105,9 @@ impl Request {
         !matches!(self.kind, CallKind::Reading | CallKind::Sleep)
     }
 
-    /// Whether its outcome comes from the passing of time, or from chance, and so cannot be had again.
+    /// Whether its outcome comes from time, from chance or from a person, and so cannot be had again.
     pub fn is_of_the_moment(&self) -> bool {
-        matches!(self.kind, CallKind::Reading | CallKind::Sleep | CallKind::Signal)
+        matches!(self.kind, CallKind::Reading | CallKind::Sleep | CallKind::Signal | CallKind::Approval)
     }
 
     pub fn asks_the_same_as(&self, other: &Self) -> bool {
@@ -97,6 +121,10 @@ impl Request {
             fields.retain(|name, value| {
                 !(value.is_null() || (name == "kind" && value == "tool") || *value == serde_json::json!({}))
             });
+        }
+        // How long a file was before is no part of what is appended to it.
+        if let Some(fields) = arguments.as_object_mut().filter(|_| self.tool == "file.write") {
+            fields.shift_remove("after");
         }
         text::json_digest(&serde_json::json!([self.tool, arguments]))
     }
@@ -176,6 +204,15 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+/// The recorded result of `sq.approve`.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalOutcome {
+    Allowed { by: String, reason: String },
+    Denied { by: String, reason: String },
+    TimedOut,
+}
+
 /// One entry of `tool_parallel`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -213,7 +250,7 @@ impl Call {
 
     /// Whether this call had an effect that must not be repeated, or may have had one.
     pub fn is_effect(&self) -> bool {
-        self.is_open() || (self.progress.safety() == Safety::Once && self.outcome().is_some())
+        self.is_open() || (self.progress.safety().has_effect() && self.outcome().is_some())
     }
 
     /// Whether the result must still pass hooks and policy, which it does when the run reaches it.
@@ -232,7 +269,7 @@ impl Call {
 
     /// Whether a fork takes this call's outcome from the record even after the two have parted.
     pub fn outlasts_a_difference(&self) -> bool {
-        !self.is_replay_safe() || self.request.is_of_the_moment()
+        self.progress.safety().has_effect() || self.request.is_of_the_moment()
     }
 
     pub fn reused_from(&self) -> Option<u64> {
@@ -267,7 +304,7 @@ impl Call {
                 Some("its reply came after the lease had ended; `work invocations --json` shows it")
             }
             State::Unknown { cause } => cause.as_deref(),
-            State::Parked(Wait::Approval { rule }) => Some(rule),
+            State::Parked(Wait::Approval { rule, .. }) => Some(rule),
             _ => None,
         }
     }
@@ -350,6 +387,7 @@ impl Call {
             address: self.address(order_id),
             needs_workspace: self.terms.writes_workspace,
             has_transcript: self.notes.failure.is_some(),
+            shape: self.request.shape,
         };
         Error::new(Code::UnknownOutcome, format!("the outcome of {} ({}) is unknown: {cause}", self.id, self.label()))
             .because(Cause::OpenCall(self.id.clone()))

@@ -32,9 +32,17 @@ named_enum! {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Wait {
-    Approval { rule: String },
-    Sleep { until: Time },
-    Signal { deadline: Option<Time> },
+    /// `rule` is the rule that asks, or the program's own question.
+    Approval {
+        rule: String,
+        deadline: Option<Time>,
+    },
+    Sleep {
+        until: Time,
+    },
+    Signal {
+        deadline: Option<Time>,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -94,6 +102,11 @@ pub enum CallEvent {
     },
     /// The sending provably had no effect.
     NotSent,
+    /// It failed in a way that may pass, and is sent again later. Unless it is replay-safe, it provably had no effect.
+    Postpone {
+        until: Time,
+        was_lost: bool,
+    },
     /// No reply came, or its sender is gone.
     Lose {
         cause: Option<String>,
@@ -157,6 +170,9 @@ pub struct Progress {
     safety: Safety,
     sendings: u64,
     stamp: Stamp,
+    /// How often it was postponed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pauses: u32,
     /// A sending went unanswered, so its cost will never be known.
     #[serde(default, skip_serializing_if = "is_default")]
     lost_a_sending: bool,
@@ -186,6 +202,7 @@ impl Progress {
             state: State::Ready,
             safety,
             sendings: 0,
+            pauses: 0,
             stamp,
             lost_a_sending: false,
             approved_by: None,
@@ -230,6 +247,11 @@ impl Progress {
                 // An earlier sending stays unknown, which matters if the tool is later declared unsafe.
                 let was_lost = self.safety.is_replay_safe() && self.lost_a_sending;
                 self.state = if was_lost { State::Unknown { cause: None } } else { State::Ready };
+            }
+            (CallEvent::Postpone { until, was_lost }, State::InFlight) if !was_lost || self.safety.is_replay_safe() => {
+                self.lost_a_sending |= was_lost;
+                self.pauses += 1;
+                self.state = State::Parked(Wait::Sleep { until });
             }
             (CallEvent::Lose { cause }, State::InFlight) => self.state = State::Unknown { cause },
             (CallEvent::Distrust { cause }, _) if !is_done && (is_sent || self.lost_a_sending) => {
@@ -343,6 +365,10 @@ impl Progress {
 
     pub fn sendings(&self) -> u64 {
         self.sendings
+    }
+
+    pub fn pauses(&self) -> u32 {
+        self.pauses
     }
 
     pub fn stamp(&self) -> &Stamp {

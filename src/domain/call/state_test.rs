@@ -6,6 +6,7 @@ use proptest::{
 };
 
 use super::*;
+use crate::domain::safety::Safety;
 
 #[derive(Debug, Clone, Copy)]
 enum Step {
@@ -13,6 +14,7 @@ enum Step {
     Send(Safety),
     Reply,
     NotSent,
+    Postpone,
     Crash,
     /// The reply to a sender that was taken for dead.
     LateReply,
@@ -34,6 +36,7 @@ fn step() -> impl Strategy<Value = Step> {
         Send(Safety::Repeatable),
         Reply,
         NotSent,
+        Postpone,
         Crash,
         Crash,
         LateReply,
@@ -89,6 +92,9 @@ impl World {
                 self.arrived.pop();
                 self.has_sender = !self.accepts(CallEvent::NotSent);
             }
+            (Step::Postpone, true) => {
+                self.has_sender = !self.accepts(CallEvent::Postpone { until: at, was_lost: true })
+            }
             (Step::Crash, true) => {
                 self.has_sender = false;
                 // Only an open call is marked when its task is taken back, and only its late reply is kept.
@@ -102,7 +108,9 @@ impl World {
                 self.accepts(CallEvent::LateReply(Value::Null));
                 assert!(!self.call.may_send(Safety::Once), "a late reply left a permission");
             }
-            (Step::Park, false) => _ = self.accepts(CallEvent::Park(Wait::Approval { rule: String::new() })),
+            (Step::Park, false) => {
+                _ = self.accepts(CallEvent::Park(Wait::Approval { rule: String::new(), deadline: None }))
+            }
             (Step::Allow, false) => _ = self.accepts(CallEvent::Allow { by: String::new() }),
             (Step::Refuse, false) => _ = self.accepts(CallEvent::Resolve { result, at }),
             (Step::Reconcile, false) => {

@@ -146,12 +146,16 @@ fn outcome(old: &Value, result: &str) -> Value {
 
 fn order(mut order: Value) -> Value {
     order["problem"] = problem(&order["problem"], &Value::Null);
+    order["grants"] = json!([]);
     order
 }
 
 fn task(mut task: Value) -> Value {
     task["problem"] = problem(&task["problem"], &task["wake_at"]);
     task["drift"] = "all".into();
+    task["dialect"] = "bare".into();
+    task["grants"] = json!([]);
+    task["is_written_by_model"] = false.into();
     task
 }
 

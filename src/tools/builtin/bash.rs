@@ -77,7 +77,9 @@ impl Tool for Bash {
         let output = secrets::redact_known(&(finished.stdout + &finished.stderr));
         let result = match finished.exit {
             Exit::TimedOut => return Dispatched::Unknown(format!("the command was killed after {seconds} s")),
-            Exit::Stopped => return Dispatched::Unknown("the command was killed when the run stopped".into()),
+            Exit::Stopped | Exit::Overflowed => {
+                return Dispatched::Unknown("the command was killed when the run stopped".into());
+            }
             Exit::Code(0) => ToolResult::text(output).with_details(json!({ "exit_code": 0 })),
             Exit::Code(code) => ToolResult::failure(
                 ToolErrorKind::Failed,

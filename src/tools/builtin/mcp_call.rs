@@ -1,5 +1,6 @@
 //! `mcp_call`.
 
+use crate::tools::secret;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -43,16 +44,19 @@ impl Tool for McpCall {
     }
 
     fn conduct(&self, tools: &Toolbox) -> Conduct {
-        let replay_safe = !tools.reaches_any_remote_tool() && tools.grants().all(|grant| grant.replay_safe);
+        let replay_safe = !tools.reaches_any_remote_tool()
+            && tools.mcp_grants().all(|grant| grant.replay_safe)
+            && !tools.has_mcp_flags();
         Conduct { spends: true, ..Conduct::of(Safety::declared(replay_safe)) }
     }
 
     fn send(&self, call: &Sending, arguments: Arguments) -> Dispatched<ToolResult> {
+        let filled = secret::fill_fields(&arguments.arguments);
         let request = Request {
             kind: arguments.kind(),
             name: &arguments.tool,
-            arguments: &arguments.arguments,
-            idempotency_key: call.key,
+            arguments: &filled,
+            idempotency_key: call.permit.key(),
         };
         call.tools.mcp.call(&call.tools.harness.servers[&arguments.server], &request, call.watch)
     }
@@ -64,6 +68,7 @@ impl Tool for McpCall {
             writes_workspace: grant.writes_workspace,
             spends: true,
             is_sensitive: grant.sensitive,
+            retries: 0,
         })
     }
 
@@ -75,6 +80,7 @@ impl Tool for McpCall {
             return Err(Error::new(Code::BudgetExhausted, message).remedy(Remedy::LiftSpendCapsForMcp));
         }
         let Arguments { server, tool, .. } = arguments;
+        tools.require_secrets(&arguments.arguments, None)?;
         let kind = arguments.kind();
         // A resource may come from a template, which no listing names.
         if kind == Kind::Resource {

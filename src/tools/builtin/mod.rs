@@ -25,4 +25,9 @@ built_in! {
     mcp_call::McpCall,
     python_program::PythonProgram,
     python_repl::PythonRepl,
+    file_read::FileRead,
+    file_write::FileWrite,
+    sq_run::SqRun,
+    sq_http::SqHttp,
+    sq_ask::SqAsk,
 }

@@ -1,0 +1,338 @@
+//! Python's files. Questions are journaled reads. Writes are staged in memory, where a replay stages them again, and
+//! are published as whole files before the next outside effect, wait or ending.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use monty_types::{
+    MontyFileHandle, MontyObject,
+    scan::{ScanEntry, ScanReply},
+};
+use rustix::io::Errno;
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::ProgramHost;
+use crate::{
+    domain::{Code, Error, Remedy, Result, limit::Limit, text, tool_result::ToolResult},
+    driver,
+    sandbox::{FileCall, Operation, Raise, Session},
+    tools::{
+        self,
+        file_read::{self, Question, Scan, Scanned, Status},
+        file_write::{self, Change},
+        secret,
+    },
+};
+
+/// Past either of these, what is staged is published before another file is opened.
+const MOST_FILES: usize = 1_024;
+const MOST_BYTES: usize = 64 << 20;
+
+#[derive(Default)]
+pub struct Staging {
+    /// By where each really is.
+    files: BTreeMap<String, Staged>,
+    /// Where each path leads that the program has written by.
+    real_names: HashMap<String, String>,
+}
+
+struct Staged {
+    /// The length of the file that `data` is added to. Without one, `data` replaces it.
+    after: Option<u64>,
+    data: Vec<u8>,
+}
+
+impl Staging {
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty()
+    }
+
+    fn is_full(&self) -> bool {
+        self.files.len() >= MOST_FILES || self.files.values().map(|file| file.data.len()).sum::<usize>() >= MOST_BYTES
+    }
+}
+
+/// What ends a file operation: an exception for the program, or a stop of the run.
+enum Fault {
+    Raise(Raise),
+    Stop(Error),
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Stop(error)
+    }
+}
+
+fn os_error(path: &str, number: Errno) -> Fault {
+    Fault::Raise(Raise::of_failure(&tools::os_error(path, &number.into())))
+}
+
+fn details_of<T: DeserializeOwned>(result: ToolResult) -> Result<T, Fault> {
+    Ok(serde_json::from_value(result.details)
+        .map_err(|cause| Error::damaged(&format!("a file's record cannot be read ({cause})")))?)
+}
+
+impl ProgramHost<'_> {
+    pub(super) fn file_call(&mut self, session: &mut Session, call: FileCall) -> Result<Result<MontyObject, Raise>> {
+        match self.operate(session, call) {
+            Ok(value) => Ok(Ok(value)),
+            Err(Fault::Raise(raise)) => Ok(Err(raise)),
+            Err(Fault::Stop(error)) => Err(error),
+        }
+    }
+
+    /// The sandbox sees the repository where the order was made, so that a run goes on in any checkout.
+    fn virtual_root(&self) -> &Path {
+        &self.driver.held.claimed.order.repository
+    }
+
+    fn name_of(&self, seen: &str) -> String {
+        match Path::new(seen).strip_prefix(self.virtual_root()).ok().and_then(Path::to_str) {
+            Some("") => ".".into(),
+            inside => inside.unwrap_or(seen).into(),
+        }
+    }
+
+    fn operate(
+        &mut self,
+        session: &mut Session,
+        FileCall { path: seen, operation }: FileCall,
+    ) -> Result<MontyObject, Fault> {
+        let path = &self.name_of(&seen);
+        // Monty leaves an empty path as it is, and nothing has that name.
+        let path = if seen.is_empty() { "\u{0}" } else { path };
+        if path.contains('\0') {
+            let is_question =
+                matches!(operation, Operation::Exists | Operation::IsFile | Operation::IsDir | Operation::IsSymlink);
+            return if is_question { Ok(MontyObject::bool(false)) } else { Err(os_error(&seen, Errno::NOENT)) };
+        }
+        Ok(match operation {
+            Operation::Exists => MontyObject::bool(self.status(session, path)?.target.is_some()),
+            Operation::IsFile => {
+                MontyObject::bool(self.status(session, path)?.target.is_some_and(|target| target.is_file))
+            }
+            Operation::IsDir => {
+                MontyObject::bool(self.status(session, path)?.target.is_some_and(|target| target.is_dir))
+            }
+            Operation::IsSymlink => MontyObject::bool(self.status(session, path)?.is_symlink),
+            Operation::Stat => {
+                let target = self.status(session, path)?.target.ok_or_else(|| os_error(path, Errno::NOENT))?;
+                let time = target.modified;
+                monty_types::stat_result(target.mode.into(), 0, 0, 1, 0, 0, target.size.cast_signed(), time, time, time)
+            }
+            Operation::Resolve => {
+                let real = self.status(session, path)?.real;
+                MontyObject::path(self.virtual_root().join(real).components().as_path().to_string_lossy())
+            }
+            Operation::Absolute => MontyObject::path(seen),
+            Operation::Read { as_text } => self.read(session, path, as_text)?,
+            Operation::List => self.list(session, path, &seen)?,
+            Operation::Scan { max_depth, follow_symlinks, pattern, case_sensitive, recurse_symlinks } => match self
+                .scan(session, path, Scan { max_depth, follow_symlinks, pattern, case_sensitive, recurse_symlinks })?
+            {
+                Scanned::Tree(entries) => {
+                    ScanReply::Tree(entries.into_iter().map(|(path, info)| ScanEntry { path, info }).collect())
+                }
+                Scanned::Matches(paths) => ScanReply::Matches(paths),
+            }
+            .into_object(),
+            Operation::Open(mode) => {
+                if mode.writable() {
+                    self.stage(path, Vec::new(), mode.is_append())?;
+                } else if self.status(session, path)?.target.ok_or_else(|| os_error(path, Errno::NOENT))?.is_dir {
+                    return Err(os_error(path, Errno::ISDIR));
+                }
+                MontyObject::file_handle(MontyFileHandle { path: seen, mode, position: 0 })
+            }
+            Operation::Write { data, length, appends } => {
+                self.stage(path, data, appends)?;
+                MontyObject::int(length as i64)
+            }
+            Operation::MakeFolder { parents, exist_ok } => self.make_folder(path, parents, exist_ok)?,
+            Operation::RemoveFile => self.change_name(file_write::Arguments::new(Change::RemoveFile, path))?,
+            Operation::RemoveFolder => self.change_name(file_write::Arguments::new(Change::RemoveFolder, path))?,
+            Operation::Rename { to } => {
+                let to = self.name_of(&to);
+                self.look(None, &to, Question::Changeable)?;
+                self.change_name(file_write::Arguments {
+                    to: Some(to),
+                    ..file_write::Arguments::new(Change::Rename, path)
+                })?
+            }
+        })
+    }
+
+    /// With a session, this is the only request of the program's call, and may take a checkpoint.
+    fn request(
+        &mut self,
+        session: Option<&mut Session>,
+        tool: &str,
+        arguments: &impl Serialize,
+    ) -> Result<ToolResult, Fault> {
+        let request = driver::tool_request(tool, text::to_value(arguments));
+        let ticket = match session {
+            Some(session) => self.start_with_checkpoint(session, request)?,
+            None => self.start_request(request)?,
+        };
+        let result: ToolResult = self.driver.call_tool(ticket, None)?.result.read()?;
+        if result.success { Ok(result) } else { Err(Fault::Raise(Raise::of_failure(&result))) }
+    }
+
+    /// Asks about a path, once whatever is staged and would show in the answer is on disk.
+    fn look(&mut self, session: Option<&mut Session>, path: &str, op: Question) -> Result<ToolResult, Fault> {
+        let sees_staged = match op {
+            _ if self.staging.is_empty() => false,
+            Question::Writable => false,
+            Question::Content | Question::Status => {
+                self.staging.files.contains_key(&self.driver.tools.workspace.real_name(path))
+            }
+            Question::Changeable | Question::Scan(_) => true,
+        };
+        if sees_staged {
+            self.publish()?;
+        }
+        self.request(session, "file.read", &file_read::Arguments { op, path: path.into() })
+    }
+
+    fn status(&mut self, session: &mut Session, path: &str) -> Result<Status, Fault> {
+        details_of(self.look(Some(session), path, Question::Status)?)
+    }
+
+    fn scan(&mut self, session: &mut Session, path: &str, scan: Scan) -> Result<Scanned, Fault> {
+        details_of(self.look(Some(session), path, Question::Scan(scan))?)
+    }
+
+    fn list(&mut self, session: &mut Session, path: &str, seen: &str) -> Result<MontyObject, Fault> {
+        let children = Scan {
+            max_depth: Some(1),
+            follow_symlinks: false,
+            pattern: None,
+            case_sensitive: None,
+            recurse_symlinks: false,
+        };
+        match self.scan(session, path, children)? {
+            Scanned::Tree(entries) if entries.iter().any(|(name, info)| name.is_empty() && info.is_dir) => {
+                let names = entries.iter().map(|(name, _)| name).filter(|name| !name.is_empty());
+                Ok(MontyObject::list(names.map(|name| MontyObject::path(Path::new(seen).join(name).to_string_lossy()))))
+            }
+            _ => Err(os_error(path, Errno::NOTDIR)),
+        }
+    }
+
+    fn read(&mut self, session: &mut Session, path: &str, as_text: bool) -> Result<MontyObject, Fault> {
+        let result = self.look(Some(session), path, Question::Content)?;
+        if result.details.is_null() {
+            return Ok(if as_text { MontyObject::string(result.output) } else { MontyObject::bytes(result.output) });
+        }
+        let bytes =
+            BASE64_STANDARD.decode(&result.output).map_err(|_| Error::damaged("a file's record is not Base64"))?;
+        match str::from_utf8(&bytes) {
+            Err(fault) if as_text => {
+                let message = format!("{path} is not UTF-8 at byte {}; read it as bytes", fault.valid_up_to());
+                Err(Fault::Raise(Raise::new("UnicodeDecodeError", message)))
+            }
+            _ => Ok(MontyObject::bytes(bytes)),
+        }
+    }
+
+    fn stage(&mut self, path: &str, data: Vec<u8>, appends: bool) -> Result<(), Fault> {
+        if secret::is_in(&String::from_utf8_lossy(&data)) {
+            return Err(Fault::Raise(Raise::value_error(
+                "a secret cannot be written to a file: the program has only its placeholder",
+            )));
+        }
+        if !self.staging.real_names.contains_key(path) {
+            self.open_for_writing(path)?;
+        }
+        let real = &self.staging.real_names[path];
+        let staged = self.staging.files.get_mut(real).expect("a name is known for as long as its file is staged");
+        if appends {
+            staged.data.extend(data);
+        } else {
+            *staged = Staged { after: None, data };
+        }
+        Ok(self.driver.tools.limits.check(
+            Limit::Payload,
+            staged.data.len(),
+            &format!("what is written to {path} at once"),
+        )?)
+    }
+
+    fn open_for_writing(&mut self, path: &str) -> Result<(), Fault> {
+        if self.staging.is_full() {
+            self.publish()?;
+        }
+        let status: Status = details_of(self.look(None, path, Question::Writable)?)?;
+        let length = match status.target {
+            Some(target) if target.is_dir => return Err(os_error(path, Errno::ISDIR)),
+            Some(target) if !target.is_file => return Err(os_error(path, Errno::OPNOTSUPP)),
+            None if !status.has_parent || status.is_symlink => return Err(os_error(path, Errno::NOENT)),
+            target => target.map_or(0, |target| target.size),
+        };
+        self.staging.files.entry(status.real.clone()).or_insert(Staged { after: Some(length), data: Vec::new() });
+        self.staging.real_names.insert(path.into(), status.real);
+        Ok(())
+    }
+
+    /// Puts every staged file on disk. They go together, and so share their commits.
+    pub fn publish(&mut self) -> Result<()> {
+        let mut tickets = Vec::new();
+        for (path, Staged { after, data }) in std::mem::take(&mut self.staging).files {
+            let op = match after {
+                None => Change::Replace,
+                Some(_) if self.memory.replaced.contains(&path) => Change::Continue,
+                Some(_) => Change::Append,
+            };
+            let mut arguments = file_write::Arguments { after, ..file_write::Arguments::new(op, &path) };
+            match String::from_utf8(data) {
+                Ok(text) => arguments.content = text,
+                Err(not_text) => {
+                    arguments.content = BASE64_STANDARD.encode(not_text.as_bytes());
+                    arguments.base64 = true;
+                }
+            }
+            let ticket = self.start_request(driver::tool_request("file.write", text::to_value(&arguments)))?;
+            self.driver.submit(ticket, None)?;
+            tickets.push(ticket);
+            if op == Change::Replace {
+                self.memory.replaced.insert(path);
+            }
+        }
+        for ticket in tickets {
+            let result: ToolResult = self.driver.await_one(ticket)?.result.read()?;
+            if !result.success {
+                // The program's `write` has returned, so there is nowhere to raise this.
+                let message = format!("a file that the program wrote was refused: {}", result.error_message());
+                return Err(Error::new(Code::ProgramError, message).remedy(Remedy::FixProgram));
+            }
+        }
+        Ok(())
+    }
+
+    fn make_folder(&mut self, path: &str, parents: bool, exist_ok: bool) -> Result<MontyObject, Fault> {
+        // A folder that is there already needs no grant.
+        let status: Status = details_of(self.look(None, path, Question::Status)?)?;
+        match status.target {
+            Some(target) if target.is_dir && exist_ok => return Ok(MontyObject::none()),
+            None if !status.is_symlink && (parents || status.has_parent) => {}
+            None if !status.is_symlink => return Err(os_error(path, Errno::NOENT)),
+            _ => return Err(os_error(path, Errno::EXIST)),
+        }
+        self.request(None, "file.write", &file_write::Arguments::new(Change::MakeFolder, path))?;
+        Ok(MontyObject::none())
+    }
+
+    /// Looking first is what makes the change safe to redo.
+    fn change_name(&mut self, change: file_write::Arguments) -> Result<MontyObject, Fault> {
+        let status: Status = details_of(self.look(None, &change.path, Question::Changeable)?)?;
+        if status.target.is_none() && !status.is_symlink {
+            return Err(os_error(&change.path, Errno::NOENT));
+        }
+        self.request(None, "file.write", &change)?;
+        Ok(MontyObject::none())
+    }
+}

@@ -1,0 +1,38 @@
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+class CompletedProcess:
+    args: list[str]
+    returncode: int
+    stdout: str
+    stderr: str
+    def json(self) -> Any: ...
+
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    text: str
+    content: bytes
+    def json(self) -> Any: ...
+
+def run(argv: Sequence[Any], *, input: str | bytes | None = None, cwd: str | Path | None = None, env: Mapping[str, str] | None = None, timeout: float | None = None, check: bool = True, replay_safe: bool = False) -> CompletedProcess:
+    """Runs a command, with no shell, in the repository's root. Needs --allow-run."""
+
+def http(method: str, url: str, *, params: Any = None, headers: Mapping[str, str] | None = None, json: Any = None, data: Any = None, timeout: float | None = 60, check: bool = True, retries: int = 0, idempotent: bool = False, replay_safe: bool | None = None) -> Response:
+    """Sends an HTTP request. Needs --allow-net."""
+
+def ask(prompt: str, *, model: str | None = None, system: str | None = None, schema: Any = None, **settings: Any) -> Any:
+    """A model's text, or with a JSON schema its validated value. Needs --allow-model."""
+
+def call(name: str, /, **arguments: Any) -> Any:
+    """Calls the MCP tool "server/tool". Needs --allow-mcp, or a harness that lists it."""
+
+def secret(name: str) -> str:
+    """A placeholder that is filled in as a call is sent. Needs --allow-secret."""
+
+def approve(question: str, *, details: Any = None, timeout: float | None = None) -> dict[str, str]:
+    """Waits for a person. A denial raises PermissionError."""
+
+def progress(done: float, total: float | None = None, text: str | None = None) -> None:
+    """Says how far the program has come."""

@@ -1,0 +1,388 @@
+//! The edits that make Monty give CPython's answer, each a call into `runtime/core.py`.
+
+use std::collections::{BTreeSet, HashSet};
+
+use ruff_python_ast::{
+    Alias, Expr, ExprCall, ExprContext, ExprGenerator, ModModule, Stmt,
+    visitor::{self, Visitor},
+};
+use ruff_text_size::{Ranged, TextRange, TextSize};
+
+use super::{
+    PROVIDED, Site, line_at, line_ends,
+    names::{Names, last_word},
+};
+use crate::domain::{task::Program, text::to_json};
+
+/// What Monty lacks or does otherwise, by its dotted path, and the runtime's function for it.
+const STAND_INS: [(&str, &str); 9] = [
+    ("sys.exit", "exit"),
+    ("exit", "exit"),
+    ("quit", "exit"),
+    ("functools.wraps", "wraps"),
+    ("open", "open_file"),
+    ("sys.stdout.write", "write_stdout"),
+    ("sys.stderr.write", "write_stderr"),
+    ("sys.stdout.flush", "flush"),
+    ("sys.stderr.flush", "flush"),
+];
+/// The same for methods, whose object the runtime has to look at.
+const METHODS: [&str; 3] = ["read_text", "write_text", "writelines"];
+const EFFECTS: [&str; 6] = ["tool_call", "sq.run", "sq.http", "sq.ask", "sq.call", "sq.approve"];
+/// These take all of an iterable at once, so CPython makes each of its calls too.
+const CONSUMERS: [&str; 14] = [
+    "list",
+    "tuple",
+    "set",
+    "frozenset",
+    "dict",
+    "sum",
+    "min",
+    "max",
+    "sorted",
+    "join",
+    "extend",
+    "update",
+    "writerows",
+    "Counter",
+];
+
+pub struct Rewriter<'a> {
+    program: &'a Program,
+    all_names: &'a [Names],
+    /// The functions that call `sq` themselves, and those that have an effect by any route.
+    helpers: HashSet<&'a str>,
+    effectful: HashSet<&'a str>,
+    pub sites: Vec<Site>,
+    pub provided: BTreeSet<&'static str>,
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Rewriter<'a> {
+    pub fn new(program: &'a Program, all_names: &'a [Names]) -> Self {
+        let calls = || {
+            all_names.iter().flat_map(|names| {
+                names.calls_by_function().map(move |(function, callee)| (function, names.path_of(callee), callee))
+            })
+        };
+        let helpers = calls()
+            .filter(|(_, path, _)| path.as_deref().is_some_and(is_of_sq))
+            .map(|(function, ..)| function)
+            .collect();
+        let mut effectful: HashSet<_> = calls()
+            .filter(|(_, path, _)| path.as_deref().is_some_and(|path| EFFECTS.contains(&path)))
+            .map(|(function, ..)| function)
+            .collect();
+        loop {
+            let calls_one = |callee: &Expr| last_word(callee).is_some_and(|name| effectful.contains(name));
+            let more: Vec<_> = calls()
+                .filter(|(function, _, callee)| !effectful.contains(function) && calls_one(callee))
+                .map(|(function, ..)| function)
+                .collect();
+            if more.is_empty() {
+                return Self {
+                    program,
+                    all_names,
+                    helpers,
+                    effectful,
+                    sites: Vec::new(),
+                    provided: BTreeSet::new(),
+                    warnings: Vec::new(),
+                };
+            }
+            effectful.extend(more);
+        }
+    }
+
+    pub fn rewrite(&mut self, index: usize, file: &str, source: &str, tree: &ModModule) -> String {
+        let names = &self.all_names[index];
+        let mut pass = Pass {
+            rewriter: self,
+            index,
+            file,
+            source,
+            line_ends: line_ends(source),
+            names,
+            edits: Vec::new(),
+            function: None,
+            consumed: HashSet::new(),
+        };
+        pass.visit_body(&tree.body);
+        // At one offset, what opens the outer expression was added first, and so was what closes the inner one.
+        pass.edits.sort_by_key(|(range, _)| range.start());
+        let mut rewritten = String::with_capacity(source.len());
+        let mut copied = 0;
+        for (range, text) in &pass.edits {
+            rewritten += &source[copied..range.start().to_usize()];
+            rewritten += text;
+            copied = range.end().to_usize();
+        }
+        rewritten + &source[copied..]
+    }
+}
+
+fn is_of_sq(path: &str) -> bool {
+    path.starts_with("sq.") && !matches!(path, "sq.secret" | "sq.progress")
+}
+
+/// Whether the runtime provides what has this dotted path, or this end of one.
+pub fn has_stand_in(path: &str) -> bool {
+    let last = path.rsplit('.').next().unwrap_or(path);
+    path == "__file__"
+        || METHODS.contains(&last)
+        || STAND_INS.iter().any(|(known, _)| *known == path || known.ends_with(&format!(".{path}")))
+}
+
+fn stand_in(path: &str) -> Option<String> {
+    STAND_INS.iter().find(|(known, _)| *known == path).map(|(_, name)| format!("_sq['{name}']"))
+}
+
+struct Pass<'a, 'r> {
+    rewriter: &'r mut Rewriter<'a>,
+    index: usize,
+    file: &'r str,
+    source: &'r str,
+    line_ends: Vec<usize>,
+    names: &'a Names,
+    edits: Vec<(TextRange, String)>,
+    function: Option<String>,
+    /// Expressions that are taken whole as soon as they are made.
+    consumed: HashSet<TextRange>,
+}
+
+impl Pass<'_, '_> {
+    fn insert(&mut self, at: TextSize, text: impl Into<String>) {
+        self.edits.push((TextRange::empty(at), text.into()));
+    }
+
+    /// An expression with as many line breaks as `range` has.
+    fn keeping_lines(&self, range: TextRange, expression: &str) -> String {
+        match self.source[range].matches('\n').count() {
+            0 => expression.to_owned(),
+            breaks => format!("({expression}{})", "\n".repeat(breaks)),
+        }
+    }
+
+    fn replace(&mut self, range: TextRange, expression: &str) {
+        self.edits.push((range, self.keeping_lines(range, expression)));
+    }
+
+    fn line_of(&self, range: TextRange) -> u32 {
+        line_at(&self.line_ends, range.start().to_usize())
+    }
+
+    /// Whether the runtime loads it, and not Monty.
+    fn is_ours(&mut self, module: &str) -> bool {
+        if self.rewriter.program.modules.contains_key(module) {
+            return true;
+        }
+        let provided = PROVIDED.iter().map(|(name, _)| *name).find(|name| *name == module);
+        self.rewriter.provided.extend(provided);
+        provided.is_some()
+    }
+
+    /// Makes one statement of each imported name. `ours` gives the name's binding and value, if the runtime has it.
+    fn split_import(&mut self, range: TextRange, prefix: &str, aliases: &[Alias], ours: Vec<Option<(String, String)>>) {
+        if ours.iter().all(Option::is_none) {
+            return;
+        }
+        let mut statements = Vec::new();
+        let mut has_kept_lines = false;
+        for (alias, ours) in aliases.iter().zip(ours) {
+            statements.push(match ours {
+                Some((name, value)) if std::mem::replace(&mut has_kept_lines, true) => format!("{name} = {value}"),
+                Some((name, value)) => format!("{name} = {}", self.keeping_lines(range, &value)),
+                None => format!(
+                    "{prefix}import {}{}",
+                    alias.name,
+                    alias.asname.as_ref().map_or(String::new(), |name| format!(" as {name}"))
+                ),
+            });
+        }
+        self.edits.push((range, statements.join("; ")));
+    }
+
+    /// Has the runtime note a site just before the function is called.
+    fn mark(&mut self, callee: &Expr, which: usize, function: Option<String>) {
+        let site = self.rewriter.sites.len();
+        let line = self.line_of(callee.range());
+        self.rewriter.sites.push(Site { file: self.index, line, function });
+        self.insert(callee.start(), format!("_sq['marked']({which}, {site}, "));
+        self.visit_expr(callee);
+        self.insert(callee.end(), ")");
+    }
+
+    fn visit_call(&mut self, call: &ExprCall) {
+        let path = self.names.path_of(&call.func);
+        let path = path.as_deref().unwrap_or("");
+        let word = last_word(&call.func).unwrap_or("");
+        let first = call.arguments.args.first();
+        if CONSUMERS.contains(&word) {
+            self.consumed.extend(first.map(Ranged::range));
+        }
+        if let (Some(Expr::Generator(generator)), "any" | "all" | "next") = (first, path) {
+            self.stop_early(generator, path);
+            call.arguments.args[1..].iter().for_each(|argument| self.visit_expr(argument));
+            return;
+        }
+        let is_method = call.func.is_attribute_expr() && METHODS.contains(&word);
+        if matches!(path, "map" | "filter")
+            && let Some(function) = first
+        {
+            self.warn_if_lazy(
+                call.range(),
+                &format!("{path}()"),
+                self.is_effect(function) || self.holds_effect(function),
+            );
+        }
+        if is_of_sq(path) || path == "open" || is_method {
+            self.mark(&call.func, 0, self.function.clone());
+        } else if self.rewriter.helpers.contains(word) {
+            self.mark(&call.func, 1, Some(word.to_owned()));
+        } else if path == "SystemExit" {
+            self.replace(call.func.range(), "_sq['system_exit']");
+        } else if path == "print"
+            && call.arguments.find_keyword("file").is_some_and(|file| !self.is_standard_stream(&file.value))
+        {
+            self.replace(call.func.range(), "_sq['print_to']");
+        } else {
+            self.visit_expr(&call.func);
+        }
+        self.visit_arguments(&call.arguments);
+    }
+
+    fn is_standard_stream(&self, expression: &Expr) -> bool {
+        matches!(self.names.path_of(expression).as_deref(), Some("sys.stdout" | "sys.stderr"))
+    }
+
+    /// `any(f(x) for x in xs)` becomes `any([s.see(f(x)) for s in [Search(True)] for x in s.over(xs)])`.
+    fn stop_early(&mut self, generator: &ExprGenerator, consumer: &str) {
+        let search = format!("_sq{}", generator.start().to_u32());
+        let settles = match consumer {
+            "any" => "True",
+            "all" => "False",
+            _ => "None",
+        };
+        let margin = TextSize::new(generator.parenthesized.into());
+        let first_for = generator.generators[0].start();
+        self.insert(generator.start() + margin, format!("_sq['iterate']([{search}.see("));
+        self.visit_expr(&generator.elt);
+        self.insert(first_for, format!(") for {search} in [_sq['Search']({settles})] "));
+        for clause in &generator.generators {
+            self.insert(clause.iter.start(), format!("{search}.over(("));
+            self.visit_expr(&clause.iter);
+            self.insert(clause.iter.end(), "))");
+            clause.ifs.iter().for_each(|condition| self.visit_expr(condition));
+        }
+        self.insert(generator.end() - margin, "])");
+    }
+
+    fn is_effect(&self, callee: &Expr) -> bool {
+        self.names.path_of(callee).is_some_and(|path| EFFECTS.contains(&path.as_str()))
+            || last_word(callee).is_some_and(|name| self.rewriter.effectful.contains(name))
+    }
+
+    fn holds_effect(&self, expression: &Expr) -> bool {
+        ruff_python_ast::helpers::any_over_expr(expression, &|inner: &Expr| {
+            inner.as_call_expr().is_some_and(|call| self.is_effect(&call.func))
+        })
+    }
+
+    fn warn_if_lazy(&mut self, range: TextRange, what: &str, has_effect: bool) {
+        if has_effect && !self.consumed.contains(&range) {
+            let place = format!("{}:{}", self.file, self.line_of(range));
+            self.rewriter.warnings.push(format!("{place}: this {what} makes all of its calls at once, where CPython would make them as they are needed; write a loop"));
+        }
+    }
+
+    /// Whether `module.name` must be looked up each time, since some code assigns to it.
+    fn is_variable_of_module(&self, module: &Expr, name: &str) -> bool {
+        self.names
+            .path_of(module)
+            .is_some_and(|path| self.rewriter.program.modules.contains_key(&path) && self.names.modules.contains(&path))
+            && self.rewriter.all_names.iter().any(|names| names.rebound.contains(name))
+    }
+}
+
+impl Visitor<'_> for Pass<'_, '_> {
+    fn visit_stmt(&mut self, statement: &Stmt) {
+        match statement {
+            Stmt::Import(import) => {
+                let mut bind = |alias: &Alias| {
+                    let module = alias.name.as_str();
+                    self.is_ours(module).then(|| match &alias.asname {
+                        Some(name) => (name.to_string(), format!("_sq['load']('{module}')")),
+                        None => (
+                            module.split('.').next().unwrap_or(module).to_owned(),
+                            format!("_sq['load_top']('{module}')"),
+                        ),
+                    })
+                };
+                let ours = import.names.iter().map(&mut bind).collect();
+                self.split_import(import.range, "", &import.names, ours);
+            }
+            Stmt::ImportFrom(import) if import.names.iter().all(|alias| alias.name.as_str() != "*") => {
+                let module = self.names.module_of(import);
+                let is_ours = self.is_ours(&module);
+                let bind = |alias: &Alias| {
+                    let loaded = is_ours.then(|| format!("_sq['load_from']('{module}', '{}')", alias.name));
+                    let value = loaded.or_else(|| stand_in(&format!("{module}.{}", alias.name)))?;
+                    Some((alias.asname.as_ref().unwrap_or(&alias.name).to_string(), value))
+                };
+                let ours = import.names.iter().map(bind).collect();
+                self.split_import(import.range, &format!("from {module} "), &import.names, ours);
+            }
+            Stmt::FunctionDef(function) => {
+                let outer = self.function.replace(function.name.to_string());
+                visitor::walk_stmt(self, statement);
+                self.function = outer;
+            }
+            _ => visitor::walk_stmt(self, statement),
+        }
+    }
+
+    /// Annotations are never evaluated.
+    fn visit_annotation(&mut self, _: &Expr) {}
+
+    fn visit_expr(&mut self, expression: &Expr) {
+        let is_read = matches!(expression, Expr::Name(name) if name.ctx == ExprContext::Load)
+            || matches!(expression, Expr::Attribute(attribute) if attribute.ctx == ExprContext::Load);
+        let path = is_read.then(|| self.names.path_of(expression)).flatten();
+        if let Some(stand_in) = path.as_deref().and_then(stand_in) {
+            return self.replace(expression.range(), &stand_in);
+        }
+        match expression {
+            Expr::Name(_)
+                if path.as_deref() == Some("__file__")
+                    && let Some(main) = &self.rewriter.program.path =>
+            {
+                let folder = std::path::Path::new(&self.rewriter.program.file).parent().unwrap_or("".as_ref());
+                let below = std::path::Path::new(self.file).strip_prefix(folder).unwrap_or(self.file.as_ref());
+                let own = std::path::Path::new(main).with_file_name(below);
+                self.replace(expression.range(), &to_json(&own));
+            }
+            Expr::Call(call) => self.visit_call(call),
+            Expr::Attribute(attribute) if self.is_variable_of_module(&attribute.value, &attribute.attr) => {
+                self.edits.push((attribute.attr.range(), format!("_names['{}']", attribute.attr)));
+            }
+            Expr::Attribute(attribute) if is_read && METHODS.contains(&attribute.attr.as_str()) => {
+                let dot = self.source[..attribute.attr.start().to_usize()].rfind('.').unwrap_or(0);
+                self.insert(attribute.start(), format!("_sq['{}'](", attribute.attr));
+                self.visit_expr(&attribute.value);
+                let tail = TextRange::new(TextSize::new(dot as u32), attribute.end());
+                self.edits.push((tail, format!("{})", "\n".repeat(self.source[tail].matches('\n').count()))));
+            }
+            Expr::Starred(starred) => {
+                self.consumed.insert(starred.value.range());
+                visitor::walk_expr(self, expression);
+            }
+            Expr::Generator(generator) => {
+                let conditions = generator.generators.iter().flat_map(|clause| &clause.ifs);
+                let has_effect = conditions.chain([&*generator.elt]).any(|part| self.holds_effect(part));
+                self.warn_if_lazy(generator.range, "generator expression", has_effect);
+                visitor::walk_expr(self, expression);
+            }
+            _ => visitor::walk_expr(self, expression),
+        }
+    }
+}

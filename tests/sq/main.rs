@@ -2,11 +2,15 @@
 //! can gets a database there in place of SQLite.
 
 mod check;
+mod cpython;
 mod drift;
 mod effects;
 mod evaluation;
 mod examples;
+mod files;
 mod fork;
+mod jobs;
+mod library;
 mod lifecycle;
 mod limits;
 mod logs;

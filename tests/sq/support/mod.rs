@@ -189,6 +189,15 @@ impl Project {
         self.shell(&line[line.find("sq ").unwrap()..]).ok();
     }
 
+    /// Copies a program of `fixtures/programs/` into the repository.
+    pub fn copy_example(&self, name: &str) {
+        self.write(name, fs::read(format!("{ROOT}/fixtures/programs/{name}")).unwrap());
+    }
+
+    pub fn open_calls(&self) -> Vec<Value> {
+        items(&self.json(&format!("work invocations {} --open", self.latest_id()))).to_vec()
+    }
+
     pub fn sqlite(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.repo.join(".superqode/work.sqlite3")).unwrap()
     }

@@ -1,0 +1,53 @@
+//! Python's own file operations, beyond what `cpython.rs` compares.
+
+use crate::support::*;
+
+#[test]
+fn a_write_needs_its_grant_and_no_path_leaves_it() {
+    let project = Project::new();
+    project.write("../secret.txt", "outside");
+    project.shell("mkdir out; ln -s ../.. out/up; ln -s ../README.md out/readme").ok();
+    for path in ["README.md", "out/../README.md", "out/readme", "out/up/secret.txt", ".git/config"] {
+        project.write("p.py", format!("open({path:?}, 'w').write('changed')"));
+        assert_has(&project.fails("run p.py --allow-write=out", "grant_needed")["hint"], "--allow-write=");
+    }
+    for path in ["../secret.txt", ".git/config"] {
+        project.write("p.py", format!("open({path:?}, 'w').write('changed')"));
+        project.fails("run p.py --allow-write", "grant_needed");
+    }
+    project.write("p.py", "open('.superqode/mcp.json', 'w').write('{}')");
+    assert_has(&project.fails("run p.py -A", "program_error")["error"], "PermissionError");
+    assert_eq!([project.read("README.md"), project.read("../secret.txt")], ["# demo\nhello\n", "outside"]);
+
+    project.write("p.py", "open('out/up/secret.txt').read()");
+    project.fails("run p.py", "grant_needed");
+    assert_eq!(project.json("run p.py --allow-read=../secret.txt")["value"], "outside");
+}
+
+#[test]
+fn many_small_writes_are_one_call() {
+    let project = Project::new();
+    project.write(
+        "p.py",
+        "with open('big.txt', 'w') as file:\n    for n in range(10_000):\n        file.write(f'{n}\\n')",
+    );
+    assert_eq!(project.json("run p.py --allow-write")["calls"], 2);
+    assert_eq!(project.read("big.txt").lines().count(), 10_000);
+}
+
+#[test]
+fn an_append_is_made_once_and_is_on_disk_before_the_next_command() {
+    let source = "import sq\nseen = []\nfor n in range(3):\n    with open('README.md', 'a') as file:\n        file.write(f'{n}\\n')\n    seen.append(sq.run(['tail', '-1', 'README.md'], replay_safe=True).stdout)\nseen";
+    let line = "run p.py -A --id once";
+    for commit in 1.. {
+        let project = Project::new();
+        project.write("p.py", source);
+        let was_killed = project.crashes_at(&format!("before-commit:{commit}"), line);
+        assert_eq!(project.json(line)["value"], json!(["0\n", "1\n", "2\n"]));
+        assert_eq!(project.read("README.md"), "# demo\nhello\n0\n1\n2\n");
+        if !was_killed {
+            assert!(commit > 6);
+            break;
+        }
+    }
+}

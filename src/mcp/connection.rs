@@ -27,6 +27,12 @@ use crate::{
 /// How long a server gets to read a cancellation, or to end by itself.
 const GRACE: Duration = Duration::from_millis(200);
 
+/// Processes that all start at once slow each other past their timeouts.
+static STARTS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(4);
+const MOST_STARTS: usize = 2;
+/// The error with which SDKs and gateways give up on a request that may still be running.
+const TIMED_OUT: ErrorCode = ErrorCode(-32001);
+
 const LAST_WITH_HANDSHAKE: ProtocolVersion = ProtocolVersion::V_2025_11_25;
 
 enum Link {
@@ -38,7 +44,7 @@ pub struct Connection {
     server: Server,
     service: RunningService<RoleClient, ClientConfig>,
     link: Link,
-    catalogs: BTreeMap<Kind, Arc<Catalog>>,
+    catalogs: tokio::sync::Mutex<BTreeMap<Kind, Arc<Catalog>>>,
     lists_changed: Arc<AtomicBool>,
 }
 
@@ -51,7 +57,7 @@ impl Connection {
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],
             legacy_version: Some(LAST_WITH_HANDSHAKE),
         };
-        let open = async {
+        let open = || async {
             match Self::start(server, either()).await {
                 // Some older servers exit at a request that they do not know, or give it an empty answer.
                 Err(error) if error.code != Code::LoginRequired => {
@@ -64,8 +70,14 @@ impl Connection {
             }
         };
         let wait = server.startup_timeout();
-        let opened = tokio::time::timeout(wait, open).await;
-        opened.unwrap_or_else(|_| Err(unavailable(server, &format!("did not answer within {wait:?} of its start"))))
+        // The time spent waiting for other servers to start does not count.
+        let _turn = if server.url.is_none() { STARTS.acquire().await.ok() } else { None };
+        for _ in 0..MOST_STARTS {
+            if let Ok(opened) = tokio::time::timeout(wait, open()).await {
+                return opened;
+            }
+        }
+        Err(unavailable(server, &format!("did not answer within {wait:?} of its start")))
     }
 
     async fn start(server: &Server, mode: ClientLifecycleMode) -> Result<Self> {
@@ -98,7 +110,7 @@ impl Connection {
             }
             (Err(cause), Link::Http(_)) => return Err(http::explain_start(server, &cause)),
         };
-        let connection = Self { server: server.clone(), service, link, catalogs: BTreeMap::new(), lists_changed };
+        let connection = Self { server: server.clone(), service, link, catalogs: Default::default(), lists_changed };
         connection.listen_for_changes().await;
         Ok(connection)
     }
@@ -133,12 +145,12 @@ impl Connection {
         }
     }
 
-    pub async fn catalog(&mut self, kind: Kind, wanted: Option<&str>) -> Result<Arc<Catalog>, Failure> {
+    pub async fn catalog(&self, kind: Kind, wanted: Option<&str>) -> Result<Arc<Catalog>, Failure> {
+        let mut catalogs = self.catalogs.lock().await;
         if self.lists_changed.swap(false, Ordering::SeqCst) {
-            self.catalogs.clear();
+            catalogs.clear();
         }
-        if let Some(known) = self.catalogs.get(&kind).filter(|known| wanted.is_none_or(|name| known.contains_key(name)))
-        {
+        if let Some(known) = catalogs.get(&kind).filter(|known| wanted.is_none_or(|name| known.contains_key(name))) {
             return Ok(known.clone());
         }
         let offered = self
@@ -150,7 +162,7 @@ impl Connection {
             Err(Failure::Refused(_)) if !offered => Arc::default(),
             listed => Arc::new(listed?),
         };
-        self.catalogs.insert(kind, listed.clone());
+        catalogs.insert(kind, listed.clone());
         Ok(listed)
     }
 
@@ -204,6 +216,9 @@ impl Connection {
         match (reply, &self.link) {
             (Ok(ServerResult::CustomResult(CustomResult(value))), _) => Ok(value),
             (Ok(result), _) => Ok(text::to_value(&result)),
+            (Err(ServiceError::McpError(refusal)), _) if refusal.code == TIMED_OUT => {
+                Err(Failure::Lost(format!("the server gave up waiting: {}", refusal.message)))
+            }
             (Err(ServiceError::McpError(refusal)), _) => Err(Failure::Refused(secrets::redact(&refusal.message))),
             (Err(_), Link::Process(process)) => {
                 Err(Failure::Lost(format!("no reply came: {}", process.last_words().await)))

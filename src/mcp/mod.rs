@@ -28,7 +28,8 @@ use crate::{
     os::{self, secrets, signals, stop::Watch},
 };
 
-type Slot = Arc<tokio::sync::Mutex<Option<Connection>>>;
+/// It is locked while its server starts, and not during a call.
+type Slot = Arc<tokio::sync::Mutex<Option<Arc<Connection>>>>;
 
 /// One worker's connections, by declaration: two harnesses may mean different servers by one id.
 #[derive(Default)]
@@ -48,19 +49,19 @@ impl Manager {
     pub fn connect_in_background(&self, server: &Server) {
         let (slot, server) = (self.slot(server), server.clone());
         // A failure is reported to whoever first needs the server.
-        os::runtime().spawn(async move { connected(&mut *slot.lock().await, &server).await.is_ok() });
+        os::runtime().spawn(async move { connected(&slot, &server).await.is_ok() });
     }
 
     /// What the server offers now. The listing is fetched again if it has changed, or lacks `wanted`.
     pub fn catalog(&self, server: &Server, kind: Kind, wanted: Option<&str>, watch: &Watch) -> Result<Arc<Catalog>> {
         let slot = self.slot(server);
         let list = async {
-            let mut slot = slot.lock().await;
-            let mut listed = connected(&mut slot, server).await?.catalog(kind, wanted).await;
+            let connection = connected(&slot, server).await?;
+            let mut listed = connection.catalog(kind, wanted).await;
             // An idle connection may have gone stale, and listing has no effect.
             if matches!(listed, Err(Failure::Unsent(_) | Failure::Lost(_))) {
-                *slot = None;
-                listed = connected(&mut slot, server).await?.catalog(kind, wanted).await;
+                retire(&slot, connection).await;
+                listed = connected(&slot, server).await?.catalog(kind, wanted).await;
             }
             listed.map_err(|failure| match failure {
                 Failure::Unsent(error) => error,
@@ -75,23 +76,21 @@ impl Manager {
     pub fn call(&self, server: &Server, request: &Request, watch: &Watch) -> Dispatched<ToolResult> {
         let slot = self.slot(server);
         os::runtime().block_on(async {
-            let mut slot = slot.lock().await;
-            let reply = match connected(&mut slot, server).await {
-                Ok(connection) => connection.call(request, watch).await,
+            let connection = match connected(&slot, server).await {
+                Ok(connection) => connection,
                 Err(error) => return Dispatched::Unsent(error),
             };
-            match reply {
+            match connection.call(request, watch).await {
                 Ok(reply) => Dispatched::Answered(results::convert(server, request, reply)),
                 Err(Failure::Refused(message)) => {
                     Dispatched::Answered(ToolResult::failure(ToolErrorKind::Failed, message))
                 }
                 Err(Failure::Unsent(error)) => {
-                    *slot = None;
+                    retire(&slot, connection).await;
                     Dispatched::Unsent(error)
                 }
                 Err(Failure::Lost(cause)) => {
-                    // Ending the server keeps it from landing the effect after an operator has looked.
-                    *slot = None;
+                    retire(&slot, connection).await;
                     Dispatched::Unknown(cause)
                 }
             }
@@ -106,18 +105,27 @@ impl Manager {
 impl Drop for Manager {
     fn drop(&mut self) {
         let slots = std::mem::take(&mut *os::lock(&self.slots));
-        let connections: Vec<_> = slots.into_values().filter_map(|slot| slot.try_lock().ok()?.take()).collect();
+        let connections: Vec<_> =
+            slots.into_values().filter_map(|slot| Arc::into_inner(slot.try_lock().ok()?.take()?)).collect();
         if !connections.is_empty() {
             os::runtime().block_on(futures_util::future::join_all(connections.into_iter().map(Connection::close)));
         }
     }
 }
 
-async fn connected<'a>(slot: &'a mut Option<Connection>, server: &Server) -> Result<&'a mut Connection> {
-    Ok(match slot.take().filter(Connection::is_open) {
-        Some(connection) => slot.insert(connection),
-        None => slot.insert(Connection::open(server).await?),
-    })
+async fn connected(slot: &Slot, server: &Server) -> Result<Arc<Connection>> {
+    let mut slot = slot.lock().await;
+    let connection = match slot.take().filter(|connection| connection.is_open()) {
+        Some(connection) => connection,
+        None => Connection::open(server).await?.into(),
+    };
+    Ok(slot.insert(connection).clone())
+}
+
+/// Gives a connection no new calls. Its server ends with the last of those in flight, and so before the run blocks:
+/// it cannot land an effect after a person has looked.
+async fn retire(slot: &Slot, connection: Arc<Connection>) {
+    slot.lock().await.take_if(|current| Arc::ptr_eq(current, &connection));
 }
 
 fn unless_stopped<T>(work: impl Future<Output = T>, watch: &Watch) -> Option<T> {

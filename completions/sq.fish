@@ -66,6 +66,7 @@ complete -c sq -n "__fish_sq_using_subcommand run" -s A -l allow-all -d 'All of 
 complete -c sq -n "__fish_sq_using_subcommand run" -l temporary -d 'Store nothing, and allow only replay-safe calls'
 complete -c sq -n "__fish_sq_using_subcommand run" -l fresh -d 'Start over, and repeat the last run\'s effects; if that run is stopped, the same command continues it'
 complete -c sq -n "__fish_sq_using_subcommand run" -l reuse -d 'Go on from the last run\'s journal, and repeat none of its effects'
+complete -c sq -n "__fish_sq_using_subcommand run" -l retry-failed -d 'With --reuse: send again the calls that ended in an error, and keep the rest'
 complete -c sq -n "__fish_sq_using_subcommand run" -l check -d 'Run `sq check` first'
 complete -c sq -n "__fish_sq_using_subcommand run" -l no-wait -d 'Exit at a sleep or a signal, with the status `waiting`'
 complete -c sq -n "__fish_sq_using_subcommand run" -l json -d 'Print one JSON document, also on failure'
@@ -316,10 +317,12 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from trace" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l actor -d 'Who found out' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l reason -d 'How they know' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l results -d 'Many calls, all or none: a JSON line each, with `invocation_id`, and `output`, `value` or `allow_retry`' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l output -d 'It happened, and returned this: a tool\'s text or JSON, a command\'s output, or a reply\'s body' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l result -d 'It happened, with this result: {"value": {"success": true, "output": "..."}}' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l workspace -d 'The workspace that goes with the result, as `work fingerprint` prints it' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l all-open -d 'With --allow-retry: every open call that --results does not name'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l as-text -d 'Take --output as plain text, although the program reads structured content'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l allow-retry -d 'It did not happen, so it may be sent once more'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from reconcile" -l json -d 'Print one JSON document, also on failure'

@@ -140,7 +140,7 @@ fn run_journaled(held: HeldTask, assignment: &Assignment) -> Result<Report> {
     let baseline = baseline::verify(held, tools, !streams.is_empty())?;
     for stream in &streams {
         let tools = if stream == turns::STREAM { turns::toolbox(tools) } else { tools.for_caller(Caller::Program) };
-        recheck::before_continuing(held, stream, &tools)?;
+        recheck::before_continuing(held, stream, &tools, false)?;
     }
     let manifest = baseline.is_new.then_some(baseline.manifest.0);
     let beginning = Beginning { program: None, manifest, own_files: baseline.own_files };

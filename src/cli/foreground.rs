@@ -224,8 +224,14 @@ pub fn explain(runner: &Runner, mut error: Error) -> Error {
     let Some(order_id) = error.order_id.clone() else { return error };
     match error.cause() {
         Some(Cause::OpenCall(id)) => {
-            let open = runner.store.unsettled_calls(&order_id).into_iter().flatten().find(|call| call.id == *id);
-            error.message.extend(open.map(|call| format!("\n  {}", driver::describe(&call))));
+            let mut open: Vec<_> = runner.store.unsettled_calls(&order_id).into_iter().flatten().collect();
+            open.retain(|call| call.is_open() || call.id == *id);
+            if let [_, _, ..] = open.as_slice() {
+                error.message += &format!("\n{} calls are open:", open.len());
+                error.message.extend(open.iter().map(|call| format!("\n  {}  {}", call.id, driver::describe(call))));
+                return error.instead(Remedy::ReconcileAll(order_id));
+            }
+            error.message.extend(open.iter().map(|call| format!("\n  {}", driver::describe(call))));
             error
         }
         Some(Cause::Exit(_)) => error.instead(Remedy::SeeLog(order_id)),

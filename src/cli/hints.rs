@@ -67,6 +67,13 @@ Remedy::WatchNothing => "A program that expects its files to change, such as a p
         Remedy::SendSignal(order, name) => format!("Send it: sq work signal {order} {} --data null", shell_word(name)),
         Remedy::SeeStatus(order) => format!("See where it stands: sq work status {order}"),
         Remedy::SeeTasks(order) => format!("See the order's tasks: sq work tree {order}"),
+Remedy::ReconcileAll(order) => format!(
+    "Find out which happened; `sq work invocations {order} --open --json` has their arguments.\n\
+     Write a line to results.jsonl for each that did, such as {{\"invocation_id\": \"…\", \"output\": \"what it returned\"}}. Then one of:\n  \
+     sq work reconcile {order} --results results.jsonl --all-open --allow-retry\n  \
+     sq work reconcile {order} --all-open --allow-retry   # if none happened\n\
+     Then run the same command again. For a worker, first: sq work resume {order}"
+),
         Remedy::SeeOpenCalls(order) => format!("See the unsettled ones: sq work invocations {order} --open"),
         Remedy::Queue(order) => format!("Queue it first: sq work queue {order}"),
         Remedy::RunChecks(order) => format!("Run them: sq work check {order}"),

@@ -1,3 +1,4 @@
+use crate::journal::Failures;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -50,6 +51,9 @@ pub struct Run {
     /// Go on from the last run's journal, and repeat none of its effects
     #[arg(long, conflicts_with = "fresh")]
     reuse: bool,
+    /// With --reuse: send again the calls that ended in an error, and keep the rest
+    #[arg(long, requires = "reuse")]
+    retry_failed: bool,
     /// Run `sq check` first
     #[arg(long)]
     check: bool,
@@ -89,6 +93,7 @@ impl Run {
                 Earlier::Stop
             },
             is_written_by_model: false,
+            failures: if self.retry_failed { Failures::Retry } else { Failures::Keep },
             id: self.id,
             scope: self.scope,
             program,

@@ -32,6 +32,8 @@ const RUNTIMES: [&str; 2] = ["pipy", "builtin"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Layer {
+    /// Of the document that it was read from.
+    pub digest: String,
     pub name: String,
     pub defaults: BTreeMap<Phase, Action>,
     pub rules: Vec<Rule>,
@@ -130,7 +132,11 @@ impl Layer {
                 return Err(document.mistake(&[key], "sq does not enforce this; remove it"));
             }
         }
-        let mut layer = Self { name: name.to_owned(), ..Self::default() };
+        let mut layer = Self {
+            name: name.to_owned(),
+            digest: crate::domain::text::json_digest(&document.value),
+            ..Self::default()
+        };
         for (phase, action) in file.defaults {
             match parse_phase(&phase) {
                 Ok(Phase::ToolResult) if action == Action::Ask => {

@@ -225,6 +225,10 @@ impl Error {
         if let Some(Cause::Exception { traceback }) = self.cause() { Some(traceback) } else { None }
     }
 
+    pub fn awaited_call(&self) -> Option<&CallId> {
+        if let Cause::Wait { call, .. } = self.cause()? { call.as_ref() } else { None }
+    }
+
     /// The flag that would let the run go on: a higher limit, or a grant.
     pub fn missing_flag(&self) -> Option<String> {
         match self.cause()? {

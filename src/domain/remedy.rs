@@ -91,6 +91,7 @@ pub enum Remedy {
     SeeStatus(OrderId),
     SeeTasks(OrderId),
     SeeOpenCalls(OrderId),
+    ReconcileAll(OrderId),
     SeePending,
     Queue(OrderId),
     CreateAsDraft,

@@ -37,7 +37,7 @@ use crate::{
         log::Advance,
         text::{self, to_json},
     },
-    journal::{Awaited, Delivery, INHERITED, Inheritance, Journal, Owner, Permit, Ticket},
+    journal::{Awaited, Delivery, Failures, INHERITED, Inheritance, Journal, Owner, Permit, Ticket},
     os::{self, secrets, stop::Stop},
     store::{Claimed, Extras, Store},
     tools::{Interpreter, Toolbox, evidence::EvidenceFolder},
@@ -126,13 +126,33 @@ impl<'a> Driver<'a> {
     }
 
     /// Lets a fork answer from its lineage. The first `prefix` calls there still hold in their order.
-    pub fn inherit(&mut self, prefix: u64) -> Result<()> {
+    pub fn inherit(&mut self, prefix: u64, failures: Failures) -> Result<()> {
         let HeldTask { store, claimed: Claimed { lease, .. }, .. } = self.held;
         let inherited = store.calls_after(&lease.order_id, &lease.task_id, INHERITED, 0, u64::MAX)?;
         let mut own = store.call_outlines(&lease.order_id, &lease.task_id)?;
         own.retain(|call| call.place.stream == self.journal.stream());
-        self.journal.inherit(Inheritance::new(inherited, &own, prefix));
+        self.journal.inherit(Inheritance::new(inherited, &own, prefix, failures));
         Ok(())
+    }
+
+    /// Goes on with a tool call or a sleep that was under way at the checkpoint.
+    pub fn take_up(&mut self, ticket: Ticket) -> Result<()> {
+        let lease = &self.held.claimed.lease;
+        let mut found = self.held.store.calls_after(
+            &lease.order_id,
+            &lease.task_id,
+            self.journal.stream(),
+            ticket.position() - 1,
+            1,
+        )?;
+        let call = found.pop().filter(|call| call.place.position == ticket.position());
+        let call = call.ok_or_else(|| Error::damaged("a checkpoint names a call that the journal lacks"))?;
+        let seconds = call.request.arguments["seconds"].as_f64().filter(|_| call.request.kind == CallKind::Sleep);
+        self.journal.take_up(call);
+        match seconds {
+            Some(seconds) => self.begin_sleep(ticket, seconds),
+            None => self.submit(ticket, None),
+        }
     }
 
     /// Without an id, the call gets the next number.

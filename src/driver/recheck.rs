@@ -12,38 +12,45 @@ use crate::{
     tools::{Screened, Toolbox},
 };
 
-/// Rechecks every retained call of a stream. Returns one call of each remote tool, with its schema's digest.
-pub fn stream(store: &Store, order_id: &OrderId, task_id: &TaskId, stream: &str, tools: &Toolbox) -> Result<Vec<Call>> {
-    let (mut remote, mut after) = (BTreeMap::new(), 0);
-    while tools.has_gates() || tools.admitted_servers().next().is_some() {
+/// Rechecks every retained call of a stream.
+pub fn stream(store: &Store, order_id: &OrderId, task_id: &TaskId, stream: &str, tools: &Toolbox) -> Result<()> {
+    let mut after = 0;
+    while tools.has_gates() {
         let page = store.calls_after(order_id, task_id, stream, after, super::PAGE)?;
         let Some(last) = page.last() else { break };
         after = last.place.position;
-        for retained in page {
-            call(tools, &retained)?;
-            if retained.terms.schema.is_some() {
-                remote.insert(retained.label(), retained);
-            }
-        }
+        page.iter().try_for_each(|retained| call(tools, retained))?;
     }
-    Ok(remote.into_values().collect())
+    Ok(())
 }
 
-/// All that a stopped run must pass before it goes on.
-pub fn before_continuing(held: HeldTask, name: &str, tools: &Toolbox) -> Result<()> {
+/// All that a stopped run must pass before it goes on. `is_judged` says that these same rules have passed its calls.
+pub fn before_continuing(held: HeldTask, name: &str, tools: &Toolbox, is_judged: bool) -> Result<()> {
     let lease = &held.claimed.lease;
-    for retained in stream(held.store, &lease.order_id, &lease.task_id, name, tools)? {
+    if !is_judged {
+        stream(held.store, &lease.order_id, &lease.task_id, name, tools)?;
+    }
+    if tools.admitted_servers().next().is_none() {
+        return Ok(());
+    }
+    let mut by_tool = BTreeMap::new();
+    let mut after = 0;
+    while let page = held.store.calls_after(&lease.order_id, &lease.task_id, name, after, super::PAGE)?
+        && let Some(last) = page.last()
+    {
+        after = last.place.position;
+        by_tool.extend(page.into_iter().filter(|call| call.terms.schema.is_some()).map(|call| (call.label(), call)));
+    }
+    for retained in by_tool.into_values() {
         let current = tools.remote_schema(retained.effective_arguments(), &held.stop.watch())?;
         if current != retained.terms.schema {
-            let change = format!(
-                "the MCP tool {} {}",
-                retained.label(),
-                if current.is_some() { "changed its schema" } else { "is gone" }
-            );
+            let label = retained.label();
+            let change =
+                format!("the MCP tool {label} {}", if current.is_some() { "changed its schema" } else { "is gone" });
             baseline::require_accepted(
                 held,
                 &change,
-                &format!("{LASTING_ACCEPTANCE}{}:{}", retained.label(), current.unwrap_or_default()),
+                &format!("{LASTING_ACCEPTANCE}{label}:{}", current.unwrap_or_default()),
             )?;
         }
     }

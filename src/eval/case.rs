@@ -112,14 +112,14 @@ fn settle(
         let author = Author { actor: "evaluation".into(), reason: "--retry-errors".into() };
         store.reconcile(
             order_id,
-            &Reconciliation {
+            &[Reconciliation {
                 task_id,
                 invocation_id: &call.id,
                 author: &author,
                 result: None,
                 workspace: None,
                 own_file: None,
-            },
+            }],
         )?;
     }
     let claimed = runner.claim(order_id, task_id, &Amendment::default())?;

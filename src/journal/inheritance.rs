@@ -3,6 +3,8 @@
 //! The invariant: each inherited effect answers at most one request, and an equal request is never sent while an
 //! inherited effect is left to answer it. So the nth equal request gets the nth equal effect, wherever it now stands.
 
+use crate::domain::safety::Safety;
+use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use crate::domain::{
@@ -12,6 +14,15 @@ use crate::domain::{
 
 /// The stream in which a fork keeps the calls of its lineage.
 pub const INHERITED: &str = "inherited";
+
+/// What a fork does with calls that ended in an error.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Failures {
+    #[default]
+    Keep,
+    Retry,
+}
 
 #[derive(Default)]
 pub struct Inheritance {
@@ -25,9 +36,17 @@ pub struct Inheritance {
 
 impl Inheritance {
     /// `own` is what the fork has recorded so far.
-    pub fn new(inherited: Vec<Call>, own: &[Call], mut prefix: u64) -> Self {
+    pub fn new(mut inherited: Vec<Call>, own: &[Call], mut prefix: u64, failures: Failures) -> Self {
+        let retries = failures == Failures::Retry;
+        inherited.retain(|call| !(retries && ended_in_error(call)));
+        // Overlapping calls have no fixed place, and nor has what follows a call that is sent again.
+        let is_movable = |call: &&Call| {
+            let has_no_place = call.outcome().is_some_and(|outcome| outcome.turn.is_some())
+                || (retries && call.progress.sendings() > 0 && call.progress.safety() != Safety::Local);
+            call.outlasts_a_difference() || (call.place.position <= prefix && has_no_place)
+        };
         let mut movable: HashMap<_, VecDeque<_>> = HashMap::new();
-        for call in inherited.iter().filter(|call| call.outlasts_a_difference()) {
+        for call in inherited.iter().filter(is_movable) {
             movable.entry(call.request.fingerprint()).or_default().push_back(call.place.position);
         }
         let mut unused: HashMap<_, _> = inherited.into_iter().map(|call| (call.place.position, call)).collect();
@@ -73,9 +92,22 @@ impl Inheritance {
     }
 }
 
+fn tool_result(call: &Call) -> Option<ToolResult> {
+    call.outcome().filter(|_| call.request.kind == CallKind::Tool)?.result.read().ok()
+}
+
 fn has_failed(call: &Call) -> bool {
-    let result = call.outcome().filter(|_| call.request.kind == CallKind::Tool).map(|outcome| &outcome.result);
-    result.is_some_and(|result| result.read::<ToolResult>().is_ok_and(|result| !result.success))
+    tool_result(call).is_some_and(|result| !result.success)
+}
+
+/// A command or a request that was answered can still have ended in one.
+fn ended_in_error(call: &Call) -> bool {
+    tool_result(call).is_some_and(|result| match call.request.tool.as_str() {
+        _ if !result.success => true,
+        "sq.http" => result.details["status"].as_u64().is_some_and(|status| status >= 400),
+        "sq.run" => result.details["returncode"].as_i64().is_some_and(|status| status != 0),
+        _ => false,
+    })
 }
 
 /// What a fork inherits: its parent's own `stream`, followed by all else of the lineage that must not happen twice.

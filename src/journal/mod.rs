@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::inheritance::{INHERITED, Inheritance, bequest};
+pub use self::inheritance::{Failures, INHERITED, Inheritance, bequest};
 use crate::domain::{
     CallId, Payload, Result, TaskId, Time,
     call::{Call, CallEvent, CallKind, CallStatus, Notes, Place, Progress, Request, Screening, Stamp, Terms},
@@ -48,6 +48,12 @@ pub struct Cursor {
 /// A call that has started, until it is delivered. It holds the call's position.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Ticket(u64);
+
+impl Ticket {
+    pub fn position(self) -> u64 {
+        self.0
+    }
+}
 
 /// The right to send one call once. Only the journal makes one, and for a call that reaches outside, only when its
 /// intent is committed.
@@ -88,6 +94,7 @@ pub enum Awaited {
 }
 
 pub struct Delivery {
+    pub ticket: Ticket,
     pub id: CallId,
     pub result: Payload,
 }
@@ -161,6 +168,14 @@ impl Journal {
     /// Goes on from a checkpoint.
     pub fn skip_to(&mut self, cursor: Cursor) {
         self.cursor = cursor;
+    }
+
+    /// Takes up a stored call that was under way when the checkpoint was made.
+    pub fn take_up(&mut self, call: Call) {
+        let ticket = Ticket(call.place.position);
+        let stored = Some(call.status());
+        self.slots.insert(ticket, Slot { call, stored, unpaid: 0, before_paying: None, is_delivered: false });
+        self.note_if_finished(ticket);
     }
 
     pub fn stream(&self) -> &str {
@@ -398,7 +413,7 @@ impl Journal {
         assert!(!self.needs_commit(ticket), "an outcome is committed before it is delivered");
         let call = self.call(ticket);
         let result = call.outcome().expect("a chosen call is done").result.clone();
-        let delivery = Delivery { id: call.id.clone(), result };
+        let delivery = Delivery { ticket, id: call.id.clone(), result };
         if self.changed.contains(&ticket) {
             let slot = self.change(ticket);
             slot.is_delivered = true;

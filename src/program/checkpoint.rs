@@ -1,7 +1,7 @@
 //! Snapshots of the interpreter: when one is worth taking, and whether one may be loaded.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     time::{Duration, Instant},
 };
 
@@ -11,8 +11,8 @@ use serde_json::{Map, Value};
 use super::ending;
 use crate::{
     domain::{Result, limit::Limit, limits::Limits, text},
-    journal::Cursor,
-    sandbox::{Printed, Sandbox, Session},
+    journal::{Cursor, Ticket},
+    sandbox::{FutureId, Printed, Sandbox, Session},
 };
 
 /// The first calls of a run each get a snapshot, for as long as it is small.
@@ -23,6 +23,12 @@ const PAYBACK: u32 = 20;
 /// Hashing, writing and syncing, roughly.
 const NANOSECONDS_PER_BYTE: u64 = 20;
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Future {
+    pub id: FutureId,
+    pub is_sleep: bool,
+}
+
 /// What the host remembers between calls.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Memory {
@@ -31,6 +37,8 @@ pub struct Memory {
     /// The files whose whole content this run has written.
     pub replaced: BTreeSet<String>,
     pub warnings: BTreeSet<String>,
+    /// The overlapping calls that have not been delivered.
+    pub futures: BTreeMap<Ticket, Future>,
 }
 
 #[derive(Serialize, Deserialize)]

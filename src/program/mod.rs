@@ -249,7 +249,7 @@ impl Run<'_> {
         host.memory = memory;
         host.logged = logged;
         held.stop.after(limits.duration(Limit::Seconds), limits.reached(Limit::Seconds, "the running time"));
-        let mut ended = session.run(start, &mut host);
+        let mut ended = host.take_up_futures().map_err(Halt::Host).and_then(|()| session.run(start, &mut host));
         host.log(&mut session);
         traces.printed = std::mem::take(&mut session.printed);
         if matches!(ended, Ok(_) | Err(Halt::Raised(_))) {

@@ -24,6 +24,7 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
         code_sha256: program.code_sha256(),
         input_sha256: text::json_digest(&program.input),
         capabilities: tools.capabilities(),
+        judged_under: tools.gates_digest().unwrap_or_default(),
         attempt: task.attempts,
         worker_id: task.worker_id.clone(),
         ..earlier.clone()
@@ -51,7 +52,8 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
         beginning = Some(watch_workspace(run, driver, &mut state)?);
     }
     if has_calls {
-        recheck::before_continuing(held, stream, tools)?;
+        let is_judged = tools.gates_digest().is_some_and(|digest| digest == earlier.judged_under);
+        recheck::before_continuing(held, stream, tools, is_judged)?;
     }
     if let Some(beginning) = beginning {
         driver.extras.beginning = Some(Beginning { program: Some((program.clone(), state.clone())), ..beginning });
@@ -61,7 +63,7 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
         }
     }
     if order.forked_from.is_some() {
-        driver.inherit(state.inherited_prefix)?;
+        driver.inherit(state.inherited_prefix, state.inherited_failures)?;
     }
 
     let was_taken_over = program.is_stored && task.attempts > 1;

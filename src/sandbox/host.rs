@@ -19,6 +19,18 @@ pub trait Host {
     fn sleep(&mut self, session: &mut Session, duration: Duration, position: Position) -> Result<()>;
     /// All the variables that are granted, or with a `name` only that one.
     fn environment(&mut self, name: Option<&str>) -> Result<BTreeMap<String, String>>;
+    /// Begins `asyncio.sleep`, or returns false to have it block as `time.sleep` does.
+    fn begin_sleep(&mut self, _: &mut Session, _: FutureId, _: Duration, _: Position) -> Result<bool> {
+        Ok(false)
+    }
+    /// Whether the call that was just made has its answer later, from `resolve`.
+    fn is_pending(&self, _: FutureId) -> bool {
+        false
+    }
+    /// Waits until one or more of the awaited futures have an answer.
+    fn resolve(&mut self, _: &mut Session, _awaited: &[FutureId]) -> Result<Vec<(FutureId, Answer)>> {
+        Ok(Vec::new())
+    }
     /// `None` if the host has no files.
     fn file(
         &mut self,
@@ -29,6 +41,9 @@ pub trait Host {
         Ok(None)
     }
 }
+
+/// Monty's number for a call.
+pub type FutureId = u32;
 
 pub type Answer = Result<Value, Raise>;
 
@@ -83,6 +98,7 @@ impl From<SourceRange> for Position {
 }
 
 pub struct HostCall {
+    pub id: FutureId,
     pub name: String,
     pub position: Position,
     pub(super) arguments: CallArgs,

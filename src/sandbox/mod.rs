@@ -22,7 +22,7 @@ use tokio::runtime::{Builder, Runtime};
 
 pub use self::{
     file_calls::{FileCall, Operation},
-    host::{Answer, EXEC_FILE, Host, HostCall, Position, Raise},
+    host::{Answer, EXEC_FILE, FutureId, Host, HostCall, Position, Raise},
     session::{Halt, Prelude, Printed, Session, Start},
 };
 use crate::{

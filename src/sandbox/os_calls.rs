@@ -9,7 +9,7 @@ use monty_types::{
     unstable::{MontyNode, node},
 };
 
-use super::{FileCall, Host, Position, Raise, Session};
+use super::{FileCall, FutureId, Host, Position, Raise, Session};
 use crate::domain::{Result, Time};
 
 const MOST_ENTROPY: i64 = 65_536;
@@ -17,6 +17,7 @@ const MOST_ENTROPY: i64 = 65_536;
 pub fn answer(
     session: &mut Session,
     host: &mut dyn Host,
+    id: FutureId,
     name: &str,
     arguments: &CallArgs,
     position: Position,
@@ -38,7 +39,11 @@ pub fn answer(
         }
         "time.sleep" | "asyncio.sleep" => {
             let seconds = first.and_then(|seconds| seconds.as_float()).unwrap_or_default();
-            host.sleep(session, Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX), position)?;
+            let duration = Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX);
+            if name == "asyncio.sleep" && host.begin_sleep(session, id, duration, position)? {
+                return Ok(ResumeValue::Future);
+            }
+            host.sleep(session, duration, position)?;
             MontyObject::none()
         }
         "os.urandom" => match first.and_then(|size| size.as_int()) {

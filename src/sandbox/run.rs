@@ -3,7 +3,7 @@
 use monty_pool::{ResumeValue, TurnEvent};
 use monty_types::MontyObject;
 
-use super::{Halt, Host, HostCall, Raise, Session, Start, os_calls, session::Turn, values};
+use super::{Answer, Halt, Host, HostCall, Raise, Session, Start, os_calls, session::Turn, values};
 use crate::domain::text;
 
 impl Session {
@@ -12,34 +12,39 @@ impl Session {
         loop {
             let turn = match event.ok_or_else(|| Halt::Crashed("the snapshot holds no running code".into()))? {
                 TurnEvent::Complete(value) => return Ok(value),
-                TurnEvent::FunctionCall { function_name: name, args: arguments, position, .. } => {
+                TurnEvent::FunctionCall { function_name: name, args: arguments, position, call_id: id, .. } => {
                     let answer = if host.functions().contains(&name.as_str()) {
-                        host.call(self, HostCall { name, position: position.into(), arguments })?
+                        host.call(self, HostCall { id, name, position: position.into(), arguments })?
                     } else {
                         Err(unknown_function(&name, &host.functions()))
                     };
-                    Turn::Resume(answer.map_or_else(
-                        |raise| ResumeValue::Error(raise.into()),
-                        |value| ResumeValue::Return(values::from_json(value)),
-                    ))
+                    Turn::Resume(if host.is_pending(id) { ResumeValue::Future } else { resume_value(answer) })
                 }
-                TurnEvent::OsCall { function_name, args, position, .. } => {
+                TurnEvent::OsCall { function_name, args, position, call_id, .. } => {
                     event = self.turn(Turn::FromMounts)?;
                     if event.is_some() {
                         continue;
                     }
-                    Turn::Resume(os_calls::answer(self, host, &function_name, &args, position.into())?)
+                    Turn::Resume(os_calls::answer(self, host, call_id, &function_name, &args, position.into())?)
                 }
                 TurnEvent::NameLookup { name, .. } => {
                     Turn::Name(host.functions().contains(&name.as_str()).then(|| MontyObject::function(name, None)))
                 }
-                TurnEvent::ResolveFutures { .. } => {
-                    return Err(Halt::Crashed("the code awaits a future that no host made".into()));
+                TurnEvent::ResolveFutures { pending_call_ids, .. } => {
+                    let answers = host.resolve(self, &pending_call_ids)?;
+                    if answers.is_empty() {
+                        return Err(Halt::Crashed("the code awaits a future that no host made".into()));
+                    }
+                    Turn::Futures(answers.into_iter().map(|(id, answer)| (id, resume_value(answer))).collect())
                 }
             };
             event = self.turn(turn)?;
         }
     }
+}
+
+fn resume_value(answer: Answer) -> ResumeValue {
+    answer.map_or_else(|raise| ResumeValue::Error(raise.into()), |value| ResumeValue::Return(values::from_json(value)))
 }
 
 fn unknown_function(name: &str, functions: &[&str]) -> Raise {

@@ -77,6 +77,7 @@ impl From<Error> for Halt {
 pub(super) enum Turn<'a> {
     Start(Start<'a>),
     Resume(ResumeValue),
+    Futures(Vec<(u32, ResumeValue)>),
     Name(Option<MontyObject>),
     FromMounts,
 }
@@ -140,6 +141,7 @@ impl Session {
                     checkout.restore(state, Vec::new(), &mut on_print).await.map(|(event, _)| event)
                 }
                 Turn::Resume(value) => checkout.resume(value, &mut on_print).await.map(Some),
+                Turn::Futures(values) => checkout.resume_futures(values, &mut on_print).await.map(Some),
                 Turn::Name(value) => checkout.resume_name_lookup(value, &mut on_print).await.map(Some),
                 Turn::FromMounts => checkout.resume_from_mounts(&mut on_print).await,
             }

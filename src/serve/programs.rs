@@ -1,5 +1,6 @@
 //! `python_program`, a durable run, and `python_repl`, a snippet over the workbench's tools.
 
+use crate::journal::Failures;
 use std::sync::Mutex;
 
 use serde_json::{Map, Value, json};
@@ -124,6 +125,7 @@ impl ProgramTools {
             scope: None,
             amendment: self.amendment.clone(),
             is_written_by_model: true,
+            failures: Failures::Keep,
             own_files: Vec::new(),
             earlier: if arguments["reuse"] == true { Earlier::Reuse } else { Earlier::Stop },
         };

@@ -1,5 +1,6 @@
 //! What is large or rarely changes: sources, checkpoints, manifests and results, each with its digest.
 
+use crate::journal::Failures;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -59,6 +60,11 @@ pub struct ProgramState {
     /// For a fork: how many inherited calls are its parent's own journal, and the workspace they ended on.
     pub inherited_prefix: u64,
     pub inherited_workspace: String,
+    #[serde(default)]
+    pub inherited_failures: Failures,
+    /// The digest of the policy and hooks that have judged every call so far.
+    #[serde(default)]
+    pub judged_under: String,
     pub seed: String,
     pub attempt: u32,
     pub worker_id: String,

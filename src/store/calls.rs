@@ -119,20 +119,26 @@ impl LockedOrder<'_> {
     /// The block that a task's open call causes, if it has one.
     pub(super) fn open_call_problem(&mut self, task_id: &TaskId) -> Result<Option<Error>> {
         let calls = unsettled(self.db, &self.id, Some(task_id))?;
-        Ok(calls.iter().find(|call| call.is_open()).map(|call| call.unknown_outcome(&self.id)))
+        let mut open = calls.iter().filter(|call| call.is_open());
+        let problem = open.next().map(|call| call.unknown_outcome(&self.id));
+        Ok(if open.next().is_some() {
+            problem.map(|first| first.instead(Remedy::ReconcileAll(self.id.clone())))
+        } else {
+            problem
+        })
     }
 
     /// Marks what was in flight as uncertain, because its task has stopped.
     pub(super) fn abandon_open_calls(&mut self, task_id: &TaskId) -> Result<Option<Error>> {
-        let mut problem = None;
+        let mut has_open = false;
         for mut call in unsettled(self.db, &self.id, Some(task_id))?.into_iter().filter(Call::is_open) {
             if call.status() == CallStatus::Intent {
                 self.advance_call(&mut call, CallEvent::Lose { cause: None })?;
                 self.announce(&call);
             }
-            problem.get_or_insert(call.unknown_outcome(&self.id));
+            has_open = true;
         }
-        Ok(problem)
+        if has_open { self.open_call_problem(task_id) } else { Ok(None) }
     }
 
     fn announce(&mut self, call: &Call) {

@@ -295,8 +295,8 @@ impl LockedOrder<'_> {
         let mut task = self.held_task(lease)?;
         let open_call = self.abandon_open_calls(&task.id)?;
         let mut ending = settlement.ending.clone();
-        if let Ending::Waiting { wake_at, .. } = &mut ending
-            && !self.still_waits(&task.id)?
+        if let Ending::Waiting { wake_at, problem } = &mut ending
+            && !self.still_waits(&task.id, problem.awaited_call())?
         {
             *wake_at = Some(self.now);
         }

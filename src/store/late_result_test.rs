@@ -44,7 +44,7 @@ fn a_late_result_withdraws_an_unused_retry_and_changes_nothing_else() {
         workspace: None,
         own_file: None,
     };
-    store.reconcile(&id, &retry).unwrap();
+    store.reconcile(&id, &[retry]).unwrap();
     store.resume(&id, &Resumption::default()).unwrap();
     let answer = CallEvent::Answer { result: Payload::of(&"done"), screening: Screening::Passed, at: os::now() };
     journal.apply(ticket, answer).unwrap();

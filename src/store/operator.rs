@@ -51,6 +51,39 @@ impl LockedOrder<'_> {
         })
     }
 
+    fn reconcile(&mut self, reconciliation: &Reconciliation) -> Result<()> {
+        let Reconciliation { task_id, invocation_id, author, result, workspace, own_file } = *reconciliation;
+        let mut task = self.task(task_id)?;
+        self.require_stopped(&task)?;
+        let mut call = self.unsettled_call(task_id, invocation_id, "an open invocation")?;
+        if call.status() == CallStatus::Parked {
+            return Err(Error::new(Code::InvalidState, format!("{invocation_id} was never sent: it is waiting"))
+                .remedy(Remedy::SeePending));
+        }
+        let spend_is_known = call.notes.failure.take().is_some();
+        let screening = if call.request.kind == CallKind::Tool { Screening::Pending } else { Screening::Passed };
+        let event = match result.cloned() {
+            Some(result) => CallEvent::Reconcile { result, screening, at: self.now, spend_is_known },
+            None => CallEvent::AllowRetry { spend_is_known },
+        };
+        self.advance_call(&mut call, event)?;
+        let data = json!({
+            "id": invocation_id, "reason": author.reason, "allow_retry": result.is_none(), "workspace": workspace,
+        });
+        self.emit("invocation.reconciled", Some(task_id), &author.actor, data);
+        task.accepted_drift.extend(workspace.map(str::to_owned));
+        task.own_files.extend(own_file.map(str::to_owned));
+        if task.status == TaskStatus::Blocked {
+            let settled = Error::new(
+                Code::InvalidState,
+                format!("{invocation_id} is reconciled, and the task has not gone on yet"),
+            )
+            .remedy(Remedy::Resume(self.id.clone()));
+            task.problem = Some(self.open_call_problem(task_id)?.unwrap_or(settled));
+        }
+        self.save_task(&task)
+    }
+
     fn require_stopped(&self, task: &Task) -> Result<()> {
         if task.status == TaskStatus::Running || presence::liveness(task.holder.as_ref()) == Liveness::Alive {
             return Err(Error::new(
@@ -64,38 +97,10 @@ impl LockedOrder<'_> {
 }
 
 impl Store {
-    pub fn reconcile(&self, order_id: &OrderId, reconciliation: &Reconciliation) -> Result<()> {
-        let Reconciliation { task_id, invocation_id, author, result, workspace, own_file } = *reconciliation;
+    /// Records all of them or none.
+    pub fn reconcile(&self, order_id: &OrderId, reconciliations: &[Reconciliation]) -> Result<()> {
         self.change(order_id, |order| {
-            let mut task = order.task(task_id)?;
-            order.require_stopped(&task)?;
-            let mut call = order.unsettled_call(task_id, invocation_id, "an open invocation")?;
-            if call.status() == CallStatus::Parked {
-                return Err(Error::new(Code::InvalidState, format!("{invocation_id} was never sent: it is waiting"))
-                    .remedy(Remedy::SeePending));
-            }
-            let spend_is_known = call.notes.failure.take().is_some();
-            let screening = if call.request.kind == CallKind::Tool { Screening::Pending } else { Screening::Passed };
-            let event = match result.cloned() {
-                Some(result) => CallEvent::Reconcile { result, screening, at: order.now, spend_is_known },
-                None => CallEvent::AllowRetry { spend_is_known },
-            };
-            order.advance_call(&mut call, event)?;
-            let data = json!({
-                "id": invocation_id, "reason": author.reason, "allow_retry": result.is_none(), "workspace": workspace,
-            });
-            order.emit("invocation.reconciled", Some(task_id), &author.actor, data);
-            task.accepted_drift.extend(workspace.map(str::to_owned));
-            task.own_files.extend(own_file.map(str::to_owned));
-            if task.status == TaskStatus::Blocked {
-                let settled = Error::new(
-                    Code::InvalidState,
-                    format!("{invocation_id} is reconciled, and the task has not gone on yet"),
-                )
-                .remedy(Remedy::Resume(order_id.clone()));
-                task.problem = Some(order.open_call_problem(task_id)?.unwrap_or(settled));
-            }
-            order.save_task(&task)
+            reconciliations.iter().try_for_each(|reconciliation| order.reconcile(reconciliation))
         })
     }
 

@@ -24,16 +24,14 @@ fn awaited_signal(call: &Call) -> Option<&str> {
 }
 
 impl LockedOrder<'_> {
-    /// False if what a task is about to wait for came in the meantime.
-    pub(super) fn still_waits(&mut self, task_id: &TaskId) -> Result<bool> {
-        for call in calls::unsettled(self.db, &self.id, Some(task_id))? {
-            let (name, now) = (awaited_signal(&call).map(|name| to_json(&name)), self.now);
-            let signalled = name.is_some() && self.db.first(NEXT_SIGNAL, params![self.id, name, now])?.is_some();
-            if call.status() == CallStatus::Parked && !signalled {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+    /// False if what the call waits for came in the meantime.
+    pub(super) fn still_waits(&mut self, task_id: &TaskId, call_id: Option<&CallId>) -> Result<bool> {
+        let unsettled = calls::unsettled(self.db, &self.id, Some(task_id))?;
+        let is_awaited = |call: &&Call| call.status() == CallStatus::Parked && call_id.is_none_or(|id| *id == call.id);
+        let Some(call) = unsettled.iter().find(is_awaited) else { return Ok(false) };
+        let Some(name) = awaited_signal(call) else { return Ok(true) };
+        let now = self.now;
+        Ok(self.db.first(NEXT_SIGNAL, params![self.id, to_json(&name), now])?.is_none())
     }
 
     pub(super) fn consume_signal(&mut self, name: &str, sequence: u64) -> Result<()> {
@@ -72,10 +70,14 @@ impl Store {
             let sql = "INSERT INTO signals VALUES (?1, ?2, ?3, ?4, ?5)";
             order.db.execute(sql, params![order_id, sequence, to_json(&name), now, to_json(data)])?;
             let unsettled = calls::unsettled(order.db, order_id, None)?;
-            unsettled
-                .iter()
-                .filter(|call| awaited_signal(call) == Some(name))
-                .try_for_each(|call| order.wake(&call.place.task_id))
+let has_expired = |call: &Call| matches!(call.progress.wait(), Some(Wait::Signal { deadline: Some(deadline) }) if *deadline < now);
+// Only one task can take it. One that is awake already has a signal of its own to take.
+for call in unsettled.iter().filter(|call| awaited_signal(call) == Some(name) && !has_expired(call)) {
+    if order.task(&call.place.task_id)?.status == TaskStatus::Waiting {
+        return order.wake(&call.place.task_id);
+    }
+}
+Ok(())
         })
     }
 

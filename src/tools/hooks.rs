@@ -135,6 +135,29 @@ impl Toolbox {
         !(self.harness.hooks.tool_result.is_empty() && self.extensions.hooks.is_empty())
     }
 
+    /// It changes with the policy, the hooks, and the files that a hook's command line names. `None` if there are
+    /// hooks in Rust, of which nothing tells a change.
+    pub fn gates_digest(&self) -> Option<String> {
+        let hooks = [&self.harness.hooks.tool_call, &self.harness.hooks.tool_result].map(|hooks| {
+            let words = |hook: &HookCommand| -> Vec<_> {
+                let content = |word: &String| {
+                    Some(self.workspace.root().join(word))
+                        .filter(|path| path.is_file())
+                        .and_then(|path| std::fs::read(path).ok())
+                };
+                [&hook.command]
+                    .into_iter()
+                    .chain(&hook.args.0)
+                    .map(|word| (word.clone(), content(word).map(text::sha256)))
+                    .collect()
+            };
+            hooks.iter().map(words).collect::<Vec<_>>()
+        });
+        let layers: Vec<_> = self.policy.layers.iter().map(|layer| &layer.digest).collect();
+        let gates = (hooks, layers, &self.policy.provider, self.policy.runtime, self.capabilities());
+        self.extensions.hooks.is_empty().then(|| text::sha256(text::to_json(&gates)))
+    }
+
     pub(super) fn result_hooks_digest(&self) -> String {
         let commands: Vec<_> =
             self.harness.hooks.tool_result.iter().map(|hook| (&hook.command, &hook.args.0)).collect();

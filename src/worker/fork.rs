@@ -16,7 +16,7 @@ use crate::{
         task::{Drift, Program, Task},
     },
     driver::{self, Reads, Scratch},
-    journal::{INHERITED, bequest},
+    journal::{Failures, INHERITED, bequest},
     os::stop::Stop,
     program::{self, Mode, Run},
     store::{Blob, NewOrder, NewTask, ProgramState},
@@ -31,6 +31,7 @@ pub struct Fork<'a> {
     pub own_files: &'a [String],
     /// Calls from this number on run afresh.
     pub from_call: Option<u64>,
+    pub failures: Failures,
 }
 
 #[derive(Default, Serialize)]
@@ -221,6 +222,7 @@ impl Runner {
             seed,
             inherited_prefix: if is_same { prefix } else { 0 },
             inherited_workspace: workspace,
+            inherited_failures: fork.map_or(Failures::Keep, |fork| fork.failures),
             ..ProgramState::default()
         };
         Ok(NewTask { task, program: Some(program), inherited: Some((inherited, state)) })

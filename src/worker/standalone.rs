@@ -1,5 +1,6 @@
 //! A program as a run of its own: finding the run that a command means, and starting or continuing it.
 
+use crate::journal::Failures;
 use std::path::PathBuf;
 
 use super::{Observer, Runner, fork::Fork, guards};
@@ -37,6 +38,7 @@ pub struct Request {
     pub amendment: Amendment,
     pub own_files: Vec<String>,
     pub earlier: Earlier,
+    pub failures: Failures,
     pub is_written_by_model: bool,
 }
 
@@ -142,6 +144,7 @@ impl Runner {
                         program: Some(request.program.clone()),
                         own_files: &request.own_files,
                         from_call: None,
+                        failures: request.failures,
                     };
                     new = self.plan_fork(&fork)?;
                 } else {

@@ -1,3 +1,4 @@
+use crate::journal::Failures;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -62,6 +63,7 @@ impl Fork {
             task_id: self.task.as_ref(),
             program,
             own_files: &own_files,
+            failures: Failures::Keep,
             from_call: self.from_call,
         };
         let mut new = runner.plan_fork(&fork).map_err(|error| foreground::explain(&runner, error))?;

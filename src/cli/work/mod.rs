@@ -8,6 +8,7 @@ mod leases;
 mod logs;
 mod program_run;
 mod reconcile;
+mod reconcile_many;
 mod resume;
 mod review;
 mod status;

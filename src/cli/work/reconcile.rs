@@ -4,7 +4,7 @@ use clap::{ArgGroup, Args};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::OneOrder;
+use super::{OneOrder, reconcile_many};
 use crate::{
     agent::{Report, StoredReply},
     cli::{Context, Exit, arguments},
@@ -33,16 +33,23 @@ pub struct Reconcile {
     #[command(flatten)]
     order: OneOrder,
     /// The task
-    #[arg(value_parser = parse_task_id)]
-    task_id: TaskId,
+    #[arg(value_parser = parse_task_id, required_unless_present_any = ["all_open", "results"])]
+    task_id: Option<TaskId>,
     /// The call, as `work invocations --open` shows it
-    invocation_id: CallId,
+    #[arg(required_unless_present_any = ["all_open", "results"])]
+    invocation_id: Option<CallId>,
     /// Who found out
-    #[arg(long, value_parser = arguments::not_blank)]
-    actor: String,
+    #[arg(long, value_parser = arguments::not_blank, required_unless_present_any = ["all_open", "results"])]
+    actor: Option<String>,
     /// How they know
-    #[arg(long, value_parser = arguments::not_blank)]
-    reason: String,
+    #[arg(long, value_parser = arguments::not_blank, required_unless_present_any = ["all_open", "results"])]
+    reason: Option<String>,
+    /// With --allow-retry: every open call that --results does not name
+    #[arg(long, requires = "allow_retry", conflicts_with_all = ["task_id", "output", "result"])]
+    all_open: bool,
+    /// Many calls, all or none: a JSON line each, with `invocation_id`, and `output`, `value` or `allow_retry`
+    #[arg(long, value_name = "FILE|-", group = "outcome", conflicts_with_all = ["task_id", "output", "result"])]
+    results: Option<PathBuf>,
     /// It happened, and returned this: a tool's text or JSON, a command's output, or a reply's body
     #[arg(long, value_name = "TEXT", group = "outcome", conflicts_with = "result", allow_hyphen_values = true)]
     output: Option<String>,
@@ -64,10 +71,24 @@ impl Reconcile {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
         worker::recover(&store, &id)?;
-        let (repo, calls) = (store.order(&id)?.repository, store.unsettled_calls(&id)?);
-        let call = calls.iter().find(|call| call.place.task_id == self.task_id && call.id == self.invocation_id);
+        let author = &Author {
+            actor: self.actor.clone().unwrap_or_else(|| "human".into()),
+            reason: self.reason.clone().unwrap_or_else(|| "no reason given".into()),
+        };
+        let Some((task_id, invocation_id)) = self.task_id.as_ref().zip(self.invocation_id.as_ref()) else {
+            if self.allow_retry && !self.all_open {
+                return Err(Error::new(Code::Usage, "--allow-retry names no call")
+                    .hint("Add --all-open, or name a task and a call."));
+            }
+            return reconcile_many::run(context, &store, &id, author, self.results.as_deref(), self.all_open);
+        };
+        let repo = store.order(&id)?.repository;
+        let calls = store.unsettled_calls(&id)?;
+        let call = calls.iter().find(|call| call.place.task_id == *task_id && call.id == *invocation_id);
         let kind = call.map(|call| call.request.kind);
-        let result = call.map(|call| self.verified_result(&call.request)).transpose()?.flatten();
+        let value = self.result.as_ref().map(|file| arguments::json_file(file, LARGEST_RESULT)).transpose()?;
+        let result =
+            call.map(|call| verified_result(&call.request, value, self.output.as_deref())).transpose()?.flatten();
         let is_plain_text =
             self.output.as_ref().is_some_and(|text| serde_json::from_str::<Map<String, Value>>(text).is_err());
         if is_plain_text && !self.as_text && call.is_some_and(|call| call.request.shape == Shape::Json) {
@@ -81,49 +102,22 @@ impl Reconcile {
             return Err(Error::new(Code::Usage, "the result of a whole task also needs --workspace")
                 .hint(format!("Look at the repository, then add: --workspace \"$(sq work fingerprint {id})\"")));
         }
-        let (task_id, invocation_id, author) =
-            (&self.task_id, &self.invocation_id, &Author { actor: self.actor.clone(), reason: self.reason.clone() });
         let own_file = own_files.first().map(String::as_str);
         store.reconcile(
             &id,
-            &Reconciliation {
+            &[Reconciliation {
                 task_id,
                 invocation_id,
                 author,
                 result: result.as_ref(),
                 workspace: workspace.as_deref(),
                 own_file,
-            },
+            }],
         )?;
         let next = context.pasteable(&format!("Run the same command again, or: sq work resume {id}"));
         let status = if result.is_some() { "completed" } else { "retry" };
         let report = json!({ "status": status, "work_order_id": id, "task_id": task_id, "invocation_id": invocation_id, "hint": next });
         context.show(&report, || format!("Recorded reconciliation for {invocation_id}. {next}"))
-    }
-
-    /// The result as the journal keeps it, once it is known to have the shape that this kind of call returns.
-    fn verified_result(&self, request: &Request) -> Result<Option<Payload>> {
-        let kind = request.kind;
-        let mut saved = match (&self.result, &self.output) {
-            (Some(file), _) => arguments::json_file(file, LARGEST_RESULT)?,
-            (_, Some(text)) if kind == CallKind::Tool => json!({ "value": as_returned(request, text) }),
-            (_, Some(text)) => json!({ "content": text }),
-            _ => return Ok(None),
-        };
-        let is_wrapped = saved.as_object().is_some_and(|fields| fields.len() == 1 && fields.contains_key("value"));
-        let inner = if is_wrapped { saved["value"].take() } else { saved };
-        let (checked, example) = match kind {
-            CallKind::Envelope => (in_shape::<Report>(inner), r#"{"content": "the model's last words"}"#),
-            CallKind::Model => (in_shape::<StoredReply>(inner), r#"{"value": {"content": "the model's reply"}}"#),
-            _ if is_wrapped => {
-                (in_shape::<ToolResult>(as_tool_result(inner)), r#"{"value": {"success": true, "output": "..."}}"#)
-            }
-            _ => (Err("it must have the one key `value`".into()), r#"{"value": {"success": true, "output": "..."}}"#),
-        };
-        let invalid = |problem| Error::new(Code::InvalidInput, format!("the result has the wrong shape: {problem}"));
-        checked.map(Some).map_err(|problem| {
-            invalid(problem).hint(format!("Nothing was recorded. Write it as {example}, or pass --output TEXT."))
-        })
     }
 
     /// The operator may have taken the fingerprint before or after writing the result's file.
@@ -140,6 +134,35 @@ impl Reconcile {
             shell_word(&repo.display().to_string())
         )))
     }
+}
+
+/// The result as the journal keeps it, once it is known to have the shape that this kind of call returns.
+pub(super) fn verified_result(
+    request: &Request,
+    saved: Option<Value>,
+    output: Option<&str>,
+) -> Result<Option<Payload>> {
+    let kind = request.kind;
+    let mut saved = match (saved, output) {
+        (Some(saved), _) => saved,
+        (_, Some(text)) if kind == CallKind::Tool => json!({ "value": as_returned(request, text) }),
+        (_, Some(text)) => json!({ "content": text }),
+        _ => return Ok(None),
+    };
+    let is_wrapped = saved.as_object().is_some_and(|fields| fields.len() == 1 && fields.contains_key("value"));
+    let inner = if is_wrapped { saved["value"].take() } else { saved };
+    let (checked, example) = match kind {
+        CallKind::Envelope => (in_shape::<Report>(inner), r#"{"content": "the model's last words"}"#),
+        CallKind::Model => (in_shape::<StoredReply>(inner), r#"{"value": {"content": "the model's reply"}}"#),
+        _ if is_wrapped => {
+            (in_shape::<ToolResult>(as_tool_result(inner)), r#"{"value": {"success": true, "output": "..."}}"#)
+        }
+        _ => (Err("it must have the one key `value`".into()), r#"{"value": {"success": true, "output": "..."}}"#),
+    };
+    let invalid = |problem| Error::new(Code::InvalidInput, format!("the result has the wrong shape: {problem}"));
+    checked.map(Some).map_err(|problem| {
+        invalid(problem).hint(format!("Nothing was recorded. Write it as {example}, or pass --output TEXT."))
+    })
 }
 
 /// The result of a tool call that succeeded with this text. The module `sq` takes it as a command's output, a reply's

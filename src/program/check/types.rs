@@ -104,6 +104,11 @@ impl<'a> Types<'a> {
             {
                 return None;
             }
+            "unknown-argument" | "no-matching-overload"
+                if code.contains("return_exceptions") && self.dialect == Dialect::Full =>
+            {
+                return None;
+            }
             "no-matching-overload" if code.starts_with("tool_call") => ("type", Some(fault_in_call(code, self.stubs)?)),
             "unresolved-import" if message.contains("has no member") => ("unsupported", None),
             "unresolved-import" => ("unsupported", Some(advice::for_module(code))),

@@ -77,6 +77,10 @@ impl ProgramHost<'_> {
         let ticket = self.start(session, request)?;
         let delivery = self.driver.call_batch(ticket)?;
         let results: Vec<ToolResult> = delivery.result.read()?;
+        if results.iter().any(|result| result.refused) && self.run.mode == Mode::Task {
+            let warning = "tool_parallel refused an entry, and did not send it. It runs only native reads; other calls overlap with sq.aio";
+            self.memory.warnings.insert(warning.into());
+        }
         Ok(Ok(results.iter().enumerate().map(|(at, result)| self.present(result, &delivery.id.child(at))).collect()))
     }
 

@@ -12,11 +12,13 @@ use crate::{
         tool_result::ToolResult,
     },
     journal::{Delivery, Ticket},
+    program::checkpoint::Future,
     sandbox::{Answer, HostCall, Raise, Session},
     tools::secret,
 };
 
-pub const FUNCTIONS: [(&str, &[&str]); 5] = [
+pub const FUNCTIONS: [(&str, &[&str]); 6] = [
+    ("_sq_start", &["tool", "arguments", "place"]),
     ("_sq_call", &["tool", "arguments", "place"]),
     ("_sq_approve", &["arguments", "place"]),
     ("_sq_secret", &["name"]),
@@ -64,6 +66,12 @@ impl ProgramHost<'_> {
             ("_sq_call", Some(tool), _) => {
                 let ticket = self.start_tool(session, &tool, given.arguments)?;
                 answer_of(&self.driver.call_tool(ticket, None)?)
+            }
+            ("_sq_start", Some(tool), _) => {
+                let ticket = self.start_tool(session, &tool, given.arguments)?;
+                self.driver.submit(ticket, None)?;
+                self.add_future(ticket, Future { id: call.id, is_sleep: false });
+                Ok(Ok(Value::Null))
             }
             ("_sq_approve", ..) => self.approve(session, given.arguments),
             ("_sq_secret", _, Some(name)) => {
@@ -120,7 +128,7 @@ fn parsed<T: serde::de::DeserializeOwned>(given: Value) -> Result<T, Raise> {
 }
 
 /// What the module gets of a tool's result.
-fn answer_of(delivery: &Delivery) -> Result<Answer> {
+pub(super) fn answer_of(delivery: &Delivery) -> Result<Answer> {
     let result: ToolResult = delivery.result.read()?;
     if !result.success {
         return Ok(Err(Raise::of_failure(&result)));

@@ -2,6 +2,7 @@
 
 mod bare;
 mod files;
+mod futures;
 mod library;
 
 use std::{collections::BTreeMap, time::Duration};
@@ -13,7 +14,7 @@ use serde_json::{Map, Value};
 use self::files::Staging;
 use super::{
     Mode, Run,
-    checkpoint::{Checkpoints, Memory},
+    checkpoint::{Checkpoints, Future, Memory},
     source::{Bundle, Place},
 };
 use crate::{
@@ -27,9 +28,9 @@ use crate::{
         task::Dialect,
     },
     driver::{self, Driver},
-    journal::Ticket,
+    journal::{Cursor, Ticket},
     os,
-    sandbox::{Answer, FileCall, Host, HostCall, Position, Raise, Session},
+    sandbox::{Answer, FileCall, FutureId, Host, HostCall, Position, Raise, Session},
 };
 
 /// Readings and sleeps are not calls, but a loop of them must not fill the store.
@@ -117,10 +118,18 @@ impl<'a> ProgramHost<'a> {
     fn start_with_checkpoint(&mut self, session: &mut Session, request: Request) -> Result<Ticket> {
         let before = self.driver.journal.cursor();
         let ticket = self.start_request(request)?;
-        if !self.driver.is_answered(ticket) && !self.driver.journal.is_stored(ticket) && self.staging.is_empty() {
-            self.driver.extras.checkpoint = self.checkpoints.take_if_due(session, before, &self.memory)?;
+        if !self.driver.is_answered(ticket) && !self.driver.journal.is_stored(ticket) {
+            self.checkpoint_if_due(session, before)?;
         }
         Ok(ticket)
+    }
+
+    /// The next commit stores it, together with every call before `cursor`.
+    fn checkpoint_if_due(&mut self, session: &mut Session, cursor: Cursor) -> Result<()> {
+        if self.staging.is_empty() && self.driver.extras.checkpoint.is_none() {
+            self.driver.extras.checkpoint = self.checkpoints.take_if_due(session, cursor, &self.memory)?;
+        }
+        Ok(())
     }
 
     fn start_request(&mut self, request: Request) -> Result<Ticket> {
@@ -187,6 +196,31 @@ impl Host for ProgramHost<'_> {
         let ticket = self.start(session, driver::sleep_request(duration.as_secs_f64()))?;
         self.driver.begin_sleep(ticket, duration.as_secs_f64())?;
         self.driver.await_one(ticket).map(drop)
+    }
+
+    fn begin_sleep(
+        &mut self,
+        session: &mut Session,
+        id: FutureId,
+        duration: Duration,
+        position: Position,
+    ) -> Result<bool> {
+        if !self.has_library() {
+            return Ok(false);
+        }
+        self.move_to(position);
+        let ticket = self.start(session, driver::sleep_request(duration.as_secs_f64()))?;
+        self.driver.begin_sleep(ticket, duration.as_secs_f64())?;
+        self.add_future(ticket, Future { id, is_sleep: true });
+        Ok(true)
+    }
+
+    fn is_pending(&self, id: FutureId) -> bool {
+        self.is_latest_future(id)
+    }
+
+    fn resolve(&mut self, session: &mut Session, awaited: &[FutureId]) -> Result<Vec<(FutureId, Answer)>> {
+        self.resolve_futures(session, awaited)
     }
 
     fn environment(&mut self, name: Option<&str>) -> Result<BTreeMap<String, String>> {

@@ -1,4 +1,5 @@
 # What rewritten programs call. It runs in a namespace of its own, which they know as `_sq`.
+import asyncio
 import sys
 from pathlib import Path
 
@@ -68,6 +69,23 @@ def system_exit(status=None):
 def wraps(wrapped):
     # A function here has no attributes to copy.
     return lambda wrapper: wrapper
+
+
+async def gather(*awaitables, return_exceptions=False):
+    # Monty's own would drop the others at the first exception, between two of their effects.
+    failures = []
+
+    async def settle(awaitable):
+        try:
+            return await awaitable
+        except Exception as error:
+            failures.append(error)
+            return error
+
+    results = await asyncio.gather(*[settle(awaitable) for awaitable in awaitables])
+    if failures and not return_exceptions:
+        raise failures[0]
+    return results
 
 
 class Search:

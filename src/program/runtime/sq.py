@@ -1,6 +1,8 @@
 # The module `sq`. Each function turns its arguments into a call of the host, and the result into an object.
+import asyncio
 import base64
 import json as _json
+import time
 from dataclasses import dataclass
 
 _SECRET = "{{sq-secret:"
@@ -212,3 +214,82 @@ def approve(question, *, details=None, timeout=None):
 
 def progress(done, total=None, text=None):
     _host["progress"]({"done": done, "total": total, "text": None if text is None else str(text)})
+
+
+# Each of these notes its place as it is called, since its coroutine may begin after other calls.
+class _Overlapping:
+    def run(self, argv, *, input=None, cwd=None, env=None, timeout=None, check=True, replay_safe=False):
+        arguments = _command(argv, input, cwd, env, timeout, replay_safe)
+        return _finish("sq.run", arguments, _place(), lambda result: _completed(argv, result, check))
+
+    def http(self, method, url, *, params=None, headers=None, json=None, data=None, timeout=60, check=True, retries=0, idempotent=False, replay_safe=None):
+        request = _request(method, url, params, headers, json, data, timeout, retries, idempotent, replay_safe)
+        return _follow(request, _place(), check)
+
+    def ask(self, prompt, *, model=None, system=None, schema=None, **settings):
+        question = _question(prompt, model, system, schema, settings)
+        return _finish("sq.ask", question, _place(), lambda result: _answer(result, schema))
+
+    def call(self, name, /, **arguments):
+        return _finish("mcp_call", _remote(name, arguments), _place(), _content)
+
+
+aio = _Overlapping()
+
+
+async def _finish(tool, arguments, place, convert):
+    return convert(await _host["start"](tool, arguments, place))
+
+
+async def _follow(request, place, check):
+    for hops in range(_MOST_REDIRECTS + 1):
+        result = await _host["start"]("sq.http", request, place)
+        following = _redirected(request, result, hops)
+        if following is None:
+            return _response(request, result, check)
+        request = following
+
+
+async def map(fn, items, *, concurrency=8, per_second=None, return_exceptions=False):
+    if not isinstance(concurrency, int) or concurrency < 1:
+        raise ValueError("sq.map: concurrency must be a whole number, at least 1")
+    if per_second is not None and not per_second > 0:
+        raise ValueError("sq.map: per_second must be above 0")
+    items = list(items)
+    results = [None] * len(items)
+    failures = []
+    started = 0
+    done = 0
+    next_start = 0.0
+    report_every = max(1, len(items) // 500)
+
+    async def wait_for_turn():
+        nonlocal next_start
+        now = time.time()
+        start = max(now, next_start)
+        next_start = start + 1 / per_second
+        if start > now:
+            await asyncio.sleep(start - now)
+
+    async def work():
+        nonlocal started, done
+        while started < len(items) and not failures:
+            index = started
+            started += 1
+            if per_second is not None:
+                await wait_for_turn()
+            try:
+                results[index] = await fn(items[index])
+            except Exception as error:
+                results[index] = error
+                if not return_exceptions:
+                    failures.append(error)
+            done += 1
+            if done % report_every == 0 or done == len(items):
+                progress(done, len(items))
+
+    progress(0, len(items))
+    await asyncio.gather(*[work() for _ in range(min(concurrency, len(items)))])
+    if failures:
+        raise failures[0]
+    return results

@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,3 +36,14 @@ def approve(question: str, *, details: Any = None, timeout: float | None = None)
 
 def progress(done: float, total: float | None = None, text: str | None = None) -> None:
     """Says how far the program has come."""
+
+class _Overlapping:
+    async def run(self, argv: Sequence[Any], *, input: str | bytes | None = None, cwd: str | Path | None = None, env: Mapping[str, str] | None = None, timeout: float | None = None, check: bool = True, replay_safe: bool = False) -> CompletedProcess: ...
+    async def http(self, method: str, url: str, *, params: Any = None, headers: Mapping[str, str] | None = None, json: Any = None, data: Any = None, timeout: float | None = 60, check: bool = True, retries: int = 0, idempotent: bool = False, replay_safe: bool | None = None) -> Response: ...
+    async def ask(self, prompt: str, *, model: str | None = None, system: str | None = None, schema: Any = None, **settings: Any) -> Any: ...
+    async def call(self, name: str, /, **arguments: Any) -> Any: ...
+
+aio: _Overlapping
+
+async def map(fn: Callable[[Any], Awaitable[Any]], items: Iterable[Any], *, concurrency: int = 8, per_second: float | None = None, return_exceptions: bool = False) -> list[Any]:
+    """Awaits fn for each item, so many at a time. The results keep the items' order."""

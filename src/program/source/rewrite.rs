@@ -15,7 +15,8 @@ use super::{
 use crate::domain::{task::Program, text::to_json};
 
 /// What Monty lacks or does otherwise, by its dotted path, and the runtime's function for it.
-const STAND_INS: [(&str, &str); 9] = [
+const STAND_INS: [(&str, &str); 10] = [
+    ("asyncio.gather", "gather"),
     ("sys.exit", "exit"),
     ("exit", "exit"),
     ("quit", "exit"),
@@ -105,6 +106,8 @@ impl<'a> Rewriter<'a> {
             names,
             edits: Vec::new(),
             function: None,
+            is_in_coroutine: false,
+            overlaps: source.contains("gather(") || source.contains("sq.map("),
             consumed: HashSet::new(),
         };
         pass.visit_body(&tree.body);
@@ -122,7 +125,7 @@ impl<'a> Rewriter<'a> {
 }
 
 fn is_of_sq(path: &str) -> bool {
-    path.starts_with("sq.") && !matches!(path, "sq.secret" | "sq.progress")
+    path.starts_with("sq.") && !matches!(path, "sq.secret" | "sq.progress" | "sq.map")
 }
 
 /// Whether the runtime provides what has this dotted path, or this end of one.
@@ -146,6 +149,9 @@ struct Pass<'a, 'r> {
     names: &'a Names,
     edits: Vec<(TextRange, String)>,
     function: Option<String>,
+    is_in_coroutine: bool,
+    /// Whether the file runs coroutines side by side.
+    overlaps: bool,
     /// Expressions that are taken whole as soon as they are made.
     consumed: HashSet<TextRange>,
 }
@@ -225,6 +231,15 @@ impl Pass<'_, '_> {
             call.arguments.args[1..].iter().for_each(|argument| self.visit_expr(argument));
             return;
         }
+        if path == "asyncio.gather" {
+            call.arguments.args.iter().for_each(|argument| self.warn_if_plain(argument));
+        }
+        if self.is_in_coroutine && self.overlaps && EFFECTS.contains(&path) && path != "sq.approve" {
+            self.warn(
+                call.range(),
+                &format!("{path} holds up every other coroutine; for calls that overlap, await sq.aio"),
+            );
+        }
         let is_method = call.func.is_attribute_expr() && METHODS.contains(&word);
         if matches!(path, "map" | "filter")
             && let Some(function) = first
@@ -290,8 +305,22 @@ impl Pass<'_, '_> {
 
     fn warn_if_lazy(&mut self, range: TextRange, what: &str, has_effect: bool) {
         if has_effect && !self.consumed.contains(&range) {
-            let place = format!("{}:{}", self.file, self.line_of(range));
-            self.rewriter.warnings.push(format!("{place}: this {what} makes all of its calls at once, where CPython would make them as they are needed; write a loop"));
+            self.warn(range, &format!("this {what} makes all of its calls at once, where CPython would make them as they are needed; write a loop"));
+        }
+    }
+
+    fn warn_if_plain(&mut self, awaited: &Expr) {
+        let path = awaited.as_call_expr().and_then(|call| self.names.path_of(&call.func));
+        if let Some(path) = path.filter(|path| EFFECTS.contains(&path.as_str())) {
+            self.warn(awaited.range(), &format!("{path} returns its result, and nothing to await; use sq.aio"));
+        }
+    }
+
+    /// A line gets one warning.
+    fn warn(&mut self, range: TextRange, text: &str) {
+        let place = format!("{}:{}: ", self.file, self.line_of(range));
+        if !self.rewriter.warnings.last().is_some_and(|last| last.starts_with(&place)) {
+            self.rewriter.warnings.push(place + text);
         }
     }
 
@@ -334,7 +363,9 @@ impl Visitor<'_> for Pass<'_, '_> {
             }
             Stmt::FunctionDef(function) => {
                 let outer = self.function.replace(function.name.to_string());
+                let was_in_coroutine = std::mem::replace(&mut self.is_in_coroutine, function.is_async);
                 visitor::walk_stmt(self, statement);
+                self.is_in_coroutine = was_in_coroutine;
                 self.function = outer;
             }
             _ => visitor::walk_stmt(self, statement),
@@ -371,6 +402,10 @@ impl Visitor<'_> for Pass<'_, '_> {
                 self.visit_expr(&attribute.value);
                 let tail = TextRange::new(TextSize::new(dot as u32), attribute.end());
                 self.edits.push((tail, format!("{})", "\n".repeat(self.source[tail].matches('\n').count()))));
+            }
+            Expr::Await(awaited) => {
+                self.warn_if_plain(&awaited.value);
+                visitor::walk_expr(self, expression);
             }
             Expr::Starred(starred) => {
                 self.consumed.insert(starred.value.range());

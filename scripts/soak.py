@@ -121,6 +121,17 @@ class Soak:
             assert self.effects()[before:] == lines and result["value"] == [f"recorded {line}" for line in lines]
             self.tally["programs"] += 1
 
+    def overlapping(self, kills: int) -> None:
+        (self.repo / "m.py").write_text(
+            "import sq\nawait sq.map(lambda n: sq.aio.call('s/append', line=f'm{input}-{n}'), range(200))"
+        )
+        while self.tally["kills"] < kills:
+            before, run = len(self.effects()), str(self.tally["maps"])
+            result = self.until_done(kills, "run", "m.py", "--harness", "h.json", "--input", run, "--id", f"m{run}")
+            assert sorted(self.effects()[before:]) == sorted(f"m{run}-{n}" for n in range(200))
+            assert len(result["value"]) == 200
+            self.tally["maps"] += 1
+
     def evaluations(self, kills: int) -> None:
         while self.tally["kills"] < kills:
             prompts = [f"{self.home.name} {self.tally['evaluations']} {n}" for n in range(40)]
@@ -212,7 +223,8 @@ def main() -> None:
             options.build.resolve(), server, f"http://127.0.0.1:{model.server_port}", random.Random(options.seed)
         )
         soak.workers(options.kills * 3 // 10, options.orders)
-        soak.programs(options.kills * 8 // 10)
+        soak.programs(options.kills * 6 // 10)
+        soak.overlapping(options.kills * 8 // 10)
         soak.evaluations(options.kills)
         if options.strace and not server:
             soak.check_syncs()

@@ -16,6 +16,7 @@ mod limits;
 mod logs;
 mod model_loop;
 mod oauth;
+mod overlap;
 mod policy;
 mod postgres_faults;
 mod promises;

@@ -40,17 +40,28 @@ pub fn reply(status: u16, headers: &[(&str, &str)], body: &Value) -> String {
 pub struct Server {
     pub url: String,
     seen: Arc<Mutex<Vec<Request>>>,
+    /// Each connection holds a clone.
+    busy: Arc<()>,
 }
 
 impl Server {
     pub fn start(answer: impl Fn(&Request) -> String + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Self { url: format!("http://{}", listener.local_addr().unwrap()), seen: Arc::default() };
-        let (seen, answer) = (server.seen.clone(), Arc::new(answer));
+        let server = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            seen: Arc::default(),
+            busy: Arc::default(),
+        };
+        let seen = server.seen.clone();
+        let busy = server.busy.clone();
+        let answer = Arc::new(answer);
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let (seen, answer) = (seen.clone(), answer.clone());
+                let seen = seen.clone();
+                let busy = busy.clone();
+                let answer = answer.clone();
                 std::thread::spawn(move || {
+                    let _busy = busy;
                     let request = read_request(&stream)?;
                     seen.lock().unwrap().push(request.clone());
                     stream.write_all(answer(&request).as_bytes()).ok()
@@ -58,6 +69,15 @@ impl Server {
             }
         });
         server
+    }
+
+    /// Waits until all that a dead client sent has been dealt with.
+    pub fn settle(&self) {
+        // Connections are accepted in order, so all earlier ones are under way once this empty one is closed.
+        let mut last = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
+        last.shutdown(std::net::Shutdown::Write).unwrap();
+        last.read_to_end(&mut Vec::new()).unwrap();
+        super::until(|| Arc::strong_count(&self.busy) == 2);
     }
 
     pub fn seen(&self) -> Vec<Request> {

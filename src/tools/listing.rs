@@ -87,7 +87,11 @@ pub fn files_matching(tools: &Toolbox, folder: &str, pattern: &str) -> Result<Ve
     let glob = GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build();
     let glob = glob.map_err(|cause| bad_arguments(cause.to_string()))?.compile_matcher();
     let from = if is_dir { &base } else { base.parent().unwrap_or(&base) };
-    let files = if is_dir { tools.workspace.files(&base, usize::MAX) } else { vec![base.clone()] };
+    let files = if is_dir {
+        tools.workspace.files(&base, usize::MAX).map_err(|cause| paths::failure(folder, &cause))?
+    } else {
+        vec![base.clone()]
+    };
     let name_if_matching = |file: PathBuf| {
         let name = file.strip_prefix(from).unwrap_or(&file);
         let spellings = [name, Path::new(file.file_name()?), tools.workspace.relative(&file)];

@@ -75,6 +75,7 @@ impl Workspace {
     pub fn manifest(&self, limits: &Limits, own_files: &mut Vec<String>) -> Result<Manifest> {
         let began = os::now();
         let paths = self.files(&self.root, limits.size(Limit::WorkspaceFiles).saturating_add(1));
+        let paths = paths.map_err(|cause| crate::domain::Error::io("list the files of", &self.root, cause))?;
         if paths.len() > limits.size(Limit::WorkspaceFiles) {
             return Err(limits.reached(Limit::WorkspaceFiles, "the number of files in the workspace"));
         }

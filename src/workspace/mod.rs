@@ -49,7 +49,7 @@ impl Workspace {
         let copy = || {
             let _ = fs::remove_dir_all(dir);
             fs::DirBuilder::new().mode(0o700).create(dir)?;
-            self.files(&self.root, usize::MAX).iter().try_for_each(|file| {
+            self.files(&self.root, usize::MAX)?.iter().try_for_each(|file| {
                 let target = dir.join(self.relative(file));
                 target.parent().map_or(Ok(()), fs::create_dir_all)?;
                 if file.is_symlink() { symlink(fs::read_link(file)?, target) } else { fs::copy(file, target).map(drop) }
@@ -128,16 +128,16 @@ impl Workspace {
     }
 
     /// The files and symlinks under `dir` that git tracks or would track, sorted. It stops after `most`.
-    pub fn files(&self, dir: &Path, most: usize) -> Vec<PathBuf> {
+    pub fn files(&self, dir: &Path, most: usize) -> io::Result<Vec<PathBuf>> {
         std::thread::scope(|scope| {
             let tracked = scope.spawn(|| git::view(&self.root));
             let walked = self.walk(dir, most);
             let tracked = tracked.join().unwrap_or_default();
-            self.with_tracked(walked, dir, &tracked)
+            Ok(self.with_tracked(walked?, dir, &tracked))
         })
     }
 
-    fn walk(&self, dir: &Path, most: usize) -> Vec<PathBuf> {
+    fn walk(&self, dir: &Path, most: usize) -> io::Result<Vec<PathBuf>> {
         let in_git = files::git_root(dir).is_some();
         let walker = ignore::WalkBuilder::new(dir)
             .hidden(false)
@@ -149,11 +149,21 @@ impl Workspace {
             .build();
         let is_file =
             |entry: &ignore::DirEntry| entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink());
-        let paths = walker.flatten().filter(is_file).map(ignore::DirEntry::into_path);
-        let mut found: Vec<_> =
-            paths.filter(|path| !self.hidden.iter().any(|own| bytes(own) == bytes(path))).take(most).collect();
+        let mut found = Vec::new();
+        for entry in walker {
+            match entry.map_err(ignore::Error::into_io_error) {
+                Ok(entry) if is_file(&entry) && !self.hidden.iter().any(|own| bytes(own) == bytes(entry.path())) => {
+                    found.push(entry.into_path())
+                }
+                Err(Some(cause)) => pass_over(cause)?,
+                _ => {}
+            }
+            if found.len() >= most {
+                break;
+            }
+        }
         found.sort_unstable_by(|a, b| bytes(a).cmp(bytes(b)));
-        found
+        Ok(found)
     }
 
     /// Adds the files that git tracks although an ignore rule matches them.
@@ -202,4 +212,16 @@ pub fn normalize(path: &Path) -> PathBuf {
         }
     }
     normal
+}
+
+/// What has just vanished, or is not ours to read, is left out of a search. Any other fault would make its answer wrong.
+pub fn pass_over(cause: io::Error) -> io::Result<()> {
+    match cause.kind() {
+        io::ErrorKind::NotFound => Ok(()),
+        io::ErrorKind::PermissionDenied => {
+            tracing::warn!("something that cannot be read is left out: {cause}");
+            Ok(())
+        }
+        _ => Err(cause),
+    }
 }

@@ -128,8 +128,8 @@ fn grep(call: &Sending, arguments: &Arguments) -> Result<ToolResult, Refusal> {
             let shown = format!("{name}:{number}: {line}");
             Ok(found.add(shown, GrepMatch { path: path.to_string(), line: number, text: line.into_owned() }))
         });
-        // A file that cannot be read has no matches to show.
-        let _ = searcher.search_path(&matcher, &file, collect);
+        let searched = searcher.search_path(&matcher, &file, collect).or_else(crate::workspace::pass_over);
+        searched.map_err(|cause| crate::tools::paths::failure(&name, &cause))?;
     }
     let details = |matches: Vec<_>, limit_reached| GrepDetails { match_count: matches.len(), matches, limit_reached };
     Ok(found.into_result("matches", "No matches found", details))

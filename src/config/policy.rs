@@ -1,6 +1,7 @@
 //! Policy layers and their rules. A rule that could never match is an error, not a silent gap.
 
 use std::{collections::BTreeMap, path::Path};
+use unicode_normalization::UnicodeNormalization;
 
 use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
@@ -132,11 +133,7 @@ impl Layer {
                 return Err(document.mistake(&[key], "sq does not enforce this; remove it"));
             }
         }
-        let mut layer = Self {
-            name: name.to_owned(),
-            digest: crate::domain::text::json_digest(&document.value),
-            ..Self::default()
-        };
+        let mut layer = Self { name: name.to_owned(), digest: text::json_digest(&document.value), ..Self::default() };
         for (phase, action) in file.defaults {
             match parse_phase(&phase) {
                 Ok(Phase::ToolResult) if action == Action::Ask => {
@@ -179,6 +176,7 @@ impl Layer {
         };
         Ok(Self {
             name: "harness".into(),
+            digest: text::json_digest(&spec.value),
             rules: rules.iter().enumerate().map(convert).collect::<Result<_>>()?,
             ..Self::default()
         })
@@ -205,6 +203,16 @@ fn globs(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<Glob
     patterns.into_iter().map(|pattern| compile(pattern.as_ref()).map_err(|cause| cause.to_string())).collect()
 }
 
+fn require_one_path(pattern: &str) -> Result<(), String> {
+    let slip = match pattern {
+        _ if pattern.contains(", ") => "is several patterns in one; write a list, such as [\"*.env\", \"secrets/\"]",
+        _ if pattern.trim() != pattern => "begins or ends with a space",
+        _ if pattern.starts_with(['“', '‘', '„']) => "is in typographic quotes; use plain ones",
+        _ => return Ok(()),
+    };
+    Err(format!("the path `{pattern}` {slip}"))
+}
+
 fn compile(spec: RuleSpec, at: usize, known: &[ToolName]) -> Result<Rule, String> {
     let list = |key: &str, given: Option<Strings>| match given {
         Some(Strings(items)) if items.is_empty() => Err(format!("the empty list `{key}` could never match")),
@@ -213,12 +221,19 @@ fn compile(spec: RuleSpec, at: usize, known: &[ToolName]) -> Result<Rule, String
     let mut arguments = Vec::new();
     for (name, patterns) in spec.arguments {
         let patterns = list(&name, Some(patterns))?;
-        // Paths are matched in their plain form.
-        let plain = patterns
-            .iter()
-            .filter(|_| name == "path" || name == "*")
-            .map(|pattern| pattern.trim_start_matches("./").trim_end_matches('/'));
-        let compiled = globs(patterns.iter().map(String::as_str).chain(plain))?;
+        let mut spellings = patterns.clone();
+        for pattern in patterns.iter().filter(|_| name == "path" || name == "*") {
+            if name == "path" {
+                require_one_path(pattern)?;
+            }
+            // Paths are matched in their plain form. As in .gitignore, a leading slash can mean the repository's root.
+            let plain = pattern.trim_start_matches("./").trim_end_matches('/');
+            let from_root = plain.strip_prefix('/').filter(|_| spec.action != Some(Action::Allow));
+            for spelling in [plain].into_iter().chain(from_root) {
+                spellings.extend([spelling.nfc().collect::<String>(), spelling.nfd().collect(), spelling.to_owned()]);
+            }
+        }
+        let compiled = globs(spellings)?;
         arguments.push((name, compiled));
     }
     let hosts = list("hosts", spec.hosts)?.into_iter().map(|host| host.to_lowercase());

@@ -63,6 +63,7 @@ complete -c sq -n "__fish_sq_using_subcommand run" -l lease -d 'Seconds for whic
 complete -c sq -n "__fish_sq_using_subcommand run" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l allow-model -d 'Ask models'
 complete -c sq -n "__fish_sq_using_subcommand run" -s A -l allow-all -d 'All of these but variables and secrets'
+complete -c sq -n "__fish_sq_using_subcommand run" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
 complete -c sq -n "__fish_sq_using_subcommand run" -l temporary -d 'Store nothing, and allow only replay-safe calls'
 complete -c sq -n "__fish_sq_using_subcommand run" -l fresh -d 'Start over, and repeat the last run\'s effects; if that run is stopped, the same command continues it'
 complete -c sq -n "__fish_sq_using_subcommand run" -l reuse -d 'Go on from the last run\'s journal, and repeat none of its effects'
@@ -87,6 +88,7 @@ complete -c sq -n "__fish_sq_using_subcommand check" -l stubs -d 'Print the harn
 complete -c sq -n "__fish_sq_using_subcommand check" -l module-stub -d 'Print the stub of the module `sq`, to save as sq.pyi for an editor'
 complete -c sq -n "__fish_sq_using_subcommand check" -l allow-model -d 'Ask models'
 complete -c sq -n "__fish_sq_using_subcommand check" -s A -l allow-all -d 'All of these but variables and secrets'
+complete -c sq -n "__fish_sq_using_subcommand check" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
 complete -c sq -n "__fish_sq_using_subcommand check" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand check" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand check" -s h -l help -d 'Print help'
@@ -194,6 +196,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l draft -d 'Leave it open for add-task (the default)'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-model -d 'Ask models'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -s A -l allow-all -d 'All of these but variables and secrets'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l reuse-evidence
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
@@ -231,6 +234,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-model -d 'Ask models'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -s A -l allow-all -d 'All of these but variables and secrets'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -s h -l help -d 'Print help'
@@ -293,6 +297,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-model -d 'Ask models'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -s A -l allow-all -d 'All of these but variables and secrets'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l fresh -d 'Start under another --program-id although that repeats the earlier program\'s effects'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l no-wait -d 'Exit at a sleep or a signal, with the status `waiting`'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l json -d 'Print one JSON document, also on failure'
@@ -357,6 +362,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l no-spend-caps -d 'Remove the token and cost caps, which cannot hold once some spend is unknown'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-model -d 'Ask models'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -s A -l allow-all -d 'All of these but variables and secrets'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -s h -l help -d 'Print help'
@@ -380,6 +386,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l dry-run -d 'Dispatch nothing; show what would be reused, and the first call that would run'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-model -d 'Ask models'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -s A -l allow-all -d 'All of these but variables and secrets'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l no-wait -d 'Exit at a sleep or a signal, with the status `waiting`'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
@@ -543,6 +550,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from gc" -l older-than -d 'Only those that ended longer ago than this, such as 30d, 12h or 0s' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from gc" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from gc" -l dry-run -d 'Only list them'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from gc" -l shrink -d 'Also give the space back to the system, which locks the store while it is rewritten'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from gc" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from gc" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from gc" -s h -l help -d 'Print help'
@@ -589,6 +597,7 @@ complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_fr
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l clock -d 'Let the code read the time'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-model -d 'Ask models'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -s A -l allow-all -d 'All of these but variables and secrets'
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l repl -d 'Keep each session\'s variables between calls of monty_python_code'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'

@@ -57,6 +57,10 @@ enum CauseView<'a> {
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
         changed_paths: &'a [String],
     },
+    Repeats {
+        earlier_run: &'a OrderId,
+        effects: [&'a CallOutline; 1],
+    },
     OpenCall {
         invocation_id: &'a CallId,
     },
@@ -112,7 +116,8 @@ impl<'a> CauseView<'a> {
             Cause::OrderFailed => Self::Cancellation { cause: "order_failed" },
             Cause::Login { scope } => Self::Login { scope: scope.as_deref() },
             Cause::ModelRefusal { may_pass } => Self::ModelRefusal { transient: *may_pass },
-            Cause::WouldRun(_) | Cause::ClosedPipe => return None,
+            Cause::Repeats { run, call } => Self::Repeats { earlier_run: run, effects: [call] },
+            Cause::WouldRun(_) | Cause::ClosedPipe | Cause::SickWorker => return None,
         })
     }
 }

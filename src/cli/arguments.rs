@@ -124,6 +124,9 @@ pub struct ProgramFlags {
     /// All of these but variables and secrets
     #[arg(short = 'A', long)]
     allow_all: bool,
+    /// In a fork: send a new unsafe call although an inherited one of the same tool is unused
+    #[arg(long)]
+    send_new_effects: bool,
 
     /// What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness's]
     #[arg(long, value_name = "reads|all|none")]
@@ -149,7 +152,7 @@ impl ProgramFlags {
             let unnamed = GrantKind::ALL.iter().filter(|kind| !matches!(kind, GrantKind::Env | GrantKind::Secret));
             grants.0.extend(unnamed.copied().map(Grant::whole));
         }
-        Amendment { drift: self.drift, grants, ..Amendment::default() }
+        Amendment { drift: self.drift, grants, sends_new_effects: self.send_new_effects, ..Amendment::default() }
     }
 }
 

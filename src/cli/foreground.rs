@@ -54,7 +54,7 @@ impl Foreground {
         // A second signal abandons a call that is in flight.
         signals::tolerate(1);
         let worker_id = worker_id.unwrap_or_else(|| format!("program-{}", std::process::id()));
-        Options { worker_id, lease_seconds: self.lease, ..Options::default() }
+        Options { worker_id, lease_seconds: self.lease, is_foreground: true, ..Options::default() }
     }
 
     /// Runs the task to its end, and prints its result. Only then does a standalone run count as finished.
@@ -67,7 +67,30 @@ impl Foreground {
         style: Style,
     ) -> Result<Exit> {
         let live = Arc::new(Live::new(context.json));
-        let mut run = self.follow(context, runner, chosen, program, &live);
+        let run = self.follow(context, runner, chosen, program, &live);
+        Self::deliver(context, runner, run, &live, style)
+    }
+
+    /// The same for `sq run`. With --reuse, a run that finds it has an earlier self goes on as a fork of that.
+    pub fn finish_or_reuse(
+        &self,
+        context: &Context,
+        runner: &Runner,
+        chosen: ChosenTask,
+        reuse: Option<&impl Fn() -> Result<ChosenTask>>,
+    ) -> Result<Exit> {
+        let live = Arc::new(Live::new(context.json));
+        let mut run = self.follow(context, runner, chosen, None, &live);
+        if let (Err(error), Some(reuse)) = (&run.ending, reuse)
+            && matches!(error.cause(), Some(Cause::Repeats { .. }))
+        {
+            let fork = reuse().map_err(|error| explain(runner, error))?;
+            run = self.follow(context, runner, fork, None, &live);
+        }
+        Self::deliver(context, runner, run, &live, Style::Value)
+    }
+
+    fn deliver(context: &Context, runner: &Runner, mut run: ProgramRun, live: &Live, style: Style) -> Result<Exit> {
         run.ending = run.ending.map_err(|error| explain(runner, error));
         if let Some(report) = &run.report {
             // A result that was stored has not been shown by this command.
@@ -81,6 +104,8 @@ impl Foreground {
         }
         let printed = run.report.as_ref().map_or("", |report| &report.stdout);
         let line_end = if printed.is_empty() || printed.ends_with('\n') { "" } else { "\n" };
+        // Once the result is printed, a kill costs a repeat of the whole run, so nothing slow may come after it.
+        runner.close_servers();
         live.require_written()?;
         crash::point("before-print");
         match (&run.ending, style) {

@@ -74,6 +74,10 @@ Remedy::ReconcileAll(order) => format!(
      sq work reconcile {order} --all-open --allow-retry   # if none happened\n\
      Then run the same command again. For a worker, first: sq work resume {order}"
 ),
+Remedy::StoreWentAway => "Nothing more was sent. Put the store back as it was. If that cannot be done, find out what has happened before you start over with --fresh.".into(),
+Remedy::UseStore(store) => format!("Go on there with --store {}, or add --fresh to start over and repeat its effects.", crate::domain::text::shell_word(store)),
+Remedy::SendNewEffects(order) => format!("Nothing was sent. If the two are meant to be one call, make their arguments equal and run it with --reuse.\nIf it is a new call: sq work resume {order} --send-new-effects\nThen run the same command again."),
+Remedy::Waive(order) => format!("Or let the past calls stand, on the record: sq work resume {order} --accept-drift --reason 'why'"),
         Remedy::SeeOpenCalls(order) => format!("See the unsettled ones: sq work invocations {order} --open"),
         Remedy::Queue(order) => format!("Queue it first: sq work queue {order}"),
         Remedy::RunChecks(order) => format!("Run them: sq work check {order}"),

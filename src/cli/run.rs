@@ -1,4 +1,3 @@
-use crate::journal::Failures;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -7,10 +6,11 @@ use super::{
     Context, Exit,
     arguments::{self, BudgetFlags, Input, LimitFlags, ProgramFlags, Setting},
     check,
-    foreground::{self, Foreground, Style},
+    foreground::{self, Foreground},
 };
 use crate::{
     domain::{Result, order::Amendment, task::Program, text},
+    journal::Failures,
     store::{Location, Store},
     worker::{
         Runner,
@@ -93,6 +93,7 @@ impl Run {
                 Earlier::Stop
             },
             is_written_by_model: false,
+            has_default_store: context.store.is_none() && crate::os::env("SQ_STORE").is_none(),
             failures: if self.retry_failed { Failures::Retry } else { Failures::Keep },
             id: self.id,
             scope: self.scope,
@@ -100,6 +101,7 @@ impl Run {
             repo,
         };
         let chosen = runner.begin(&request).map_err(|error| foreground::explain(&runner, error))?;
-        self.foreground.finish(context, &runner, chosen, None, Style::Value)
+        let reuse = || runner.begin(&request);
+        self.foreground.finish_or_reuse(context, &runner, chosen, self.reuse.then_some(&reuse))
     }
 }

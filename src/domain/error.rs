@@ -91,6 +91,13 @@ pub enum Cause {
     },
     /// What starting over would repeat.
     Effects(Vec<CallOutline>),
+    /// An abandoned run has made the call that this one was about to send.
+    Repeats {
+        run: OrderId,
+        call: CallOutline,
+    },
+    /// The fault is this process's, and no task's.
+    SickWorker,
     /// A task was cancelled because another one failed, and not by a person.
     OrderFailed,
     Login {
@@ -155,6 +162,14 @@ impl Error {
 
     pub fn io(action: &str, path: &std::path::Path, cause: impl std::fmt::Display) -> Self {
         Self::new(Code::Io, format!("cannot {action} {}: {cause}", path.display())).remedy(Remedy::CheckPath)
+    }
+
+    /// A journal that is shorter than it once was, as after a failover to a replica that lagged.
+    pub fn went_back(order_id: &OrderId, found: u64, known: u64) -> Self {
+        let message = format!(
+            "the store has gone back in time: it has {found} calls of {order_id}, and once had {known}. Going on would repeat the others"
+        );
+        Self::new(Code::StoreRefused, message).remedy(Remedy::StoreWentAway)
     }
 
     /// The block that a missing grant causes. `action` is what the program was about to do.

@@ -34,13 +34,15 @@ pub enum Ending {
     },
     /// The worker stepped aside. No attempt is spent.
     Released,
+    /// The same, for a person who stopped a run in the foreground.
+    Interrupted,
 }
 
 impl Ending {
     pub fn is_final_for(&self, task: &Task) -> bool {
         match self {
             Self::Succeeded => true,
-            Self::Failed { retry, .. } => !retry || task.attempts >= task.max_attempts,
+            Self::Failed { retry, .. } => !retry || !task.has_attempts_left(),
             _ => false,
         }
     }
@@ -115,6 +117,7 @@ impl Change {
         self.move_task(task, TaskStatus::Running, None);
         task.attempts += 1;
         task.claims += 1;
+        task.was_interrupted = false;
         task.worker_id = worker_id.to_owned();
         task.holder = holder;
         task.started_at.get_or_insert(self.now);
@@ -148,9 +151,10 @@ impl Change {
         let worker = std::mem::take(&mut task.worker_id);
         task.holder = None;
         let ending = open_call.map_or(ending, Ending::Blocked);
-        if matches!(ending, Ending::Blocked(_) | Ending::Waiting { .. } | Ending::Released) {
+        if matches!(ending, Ending::Blocked(_) | Ending::Waiting { .. } | Ending::Released | Ending::Interrupted) {
             task.attempts -= 1;
         }
+        task.was_interrupted = matches!(ending, Ending::Interrupted);
         let is_final = ending.is_final_for(task);
         let (event, status, problem, wake_at) = match ending {
             Ending::Succeeded => ("task.completed", TaskStatus::Succeeded, None, None),
@@ -160,7 +164,7 @@ impl Change {
             Ending::Failed { problem, .. } => ("task.failed", TaskStatus::Failed, Some(problem), None),
             Ending::Blocked(problem) => ("task.blocked", TaskStatus::Blocked, Some(problem), None),
             Ending::Waiting { problem, wake_at } => ("task.waiting", TaskStatus::Waiting, Some(problem), wake_at),
-            Ending::Released => ("task.released", TaskStatus::Pending, None, None),
+            Ending::Released | Ending::Interrupted => ("task.released", TaskStatus::Pending, None, None),
         };
         self.emit(event, Some(&task.id), &worker, problem_data(problem.as_ref()));
         self.move_task(task, status, problem);
@@ -172,7 +176,7 @@ impl Change {
         let worker = std::mem::take(&mut task.worker_id);
         let (event, status, problem) = match open_call {
             Some(problem) => ("task.recovery_blocked", TaskStatus::Blocked, Some(problem)),
-            None if task.attempts < task.max_attempts => ("task.recovered", TaskStatus::Pending, None),
+            None if task.has_attempts_left() => ("task.recovered", TaskStatus::Pending, None),
             None => {
                 let message = format!("worker {worker} was lost in the last of {} attempts", task.max_attempts);
                 let remedy = Remedy::ForkAfterLostWorker(self.order.id.clone());
@@ -325,7 +329,8 @@ pub fn fence(task: &Task, lease: &Lease, now: Time) -> Result<()> {
         || lease.attempt.is_some_and(|attempt| attempt != task.attempts)
     {
         format!("that claim is not the current one, which is attempt {}", task.attempts)
-    } else if task.lease_expires_at.is_none_or(|expiry| expiry <= now) {
+    } else if lease.claim.is_none() && task.lease_expires_at.is_none_or(|expiry| expiry <= now) {
+        // A runner's claim number shows that nobody took over, however long it was paused.
         "the lease has expired".to_owned()
     } else {
         return Ok(());

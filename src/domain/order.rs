@@ -26,6 +26,12 @@ pub struct Order {
     pub budget: Budget,
     /// For all its tasks.
     pub grants: Grants,
+    /// What names a standalone run outside its store. Orders of format 1 have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_name: Option<String>,
+    /// The standalone runs that were alive when this one was made, and so are not its earlier selves.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub live_beside: Vec<OrderId>,
     pub usage: Usage,
     /// How many tasks are in each state, so that no transition has to count them.
     pub task_counts: BTreeMap<TaskStatus, u64>,
@@ -65,6 +71,8 @@ impl Order {
             scope: self.scope.clone(),
             metadata: self.metadata.clone(),
             is_standalone: self.is_standalone,
+            run_name: self.run_name.clone(),
+            live_beside: self.live_beside.clone(),
             forked_from: Some(self.id.clone()),
             ..Self::default()
         }
@@ -103,6 +111,7 @@ pub struct Amendment {
     /// In place of the task's.
     pub limits: Option<LimitOverrides>,
     pub drift: Option<Drift>,
+    pub sends_new_effects: bool,
     /// On top of the task's.
     pub grants: Grants,
     pub budget: Budget,
@@ -115,6 +124,7 @@ impl Amendment {
         }
         task.drift = self.drift.or(task.drift);
         task.grants.add(&self.grants);
+        task.sends_new_effects |= self.sends_new_effects;
         order.budget = order.budget.amended(&self.budget);
     }
 }

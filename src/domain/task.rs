@@ -81,6 +81,15 @@ pub struct Task {
     pub dialect: Dialect,
     /// Its program came from a model, whose word on what is replay-safe does not count.
     pub is_written_by_model: bool,
+    /// In a fork: a person has said that effects which resemble inherited ones are meant to be new.
+    #[serde(default)]
+    pub sends_new_effects: bool,
+    /// A person stopped it in the foreground, so no worker takes it up unasked.
+    #[serde(default)]
+    pub was_interrupted: bool,
+    /// Attempts that were lost after making progress, which do not count against `max_attempts`.
+    #[serde(default)]
+    pub spared_attempts: u32,
     /// Run only by the command that made it, never by a worker.
     pub reserved: bool,
     pub status: TaskStatus,
@@ -150,6 +159,10 @@ impl Task {
     }
 
     /// From when the task can be claimed, if its order has room.
+    pub fn has_attempts_left(&self) -> bool {
+        self.attempts.saturating_sub(self.spared_attempts) < self.max_attempts
+    }
+
     pub fn ready_at(&self) -> Option<Time> {
         match self.status {
             TaskStatus::Pending if self.unmet_dependencies == 0 => Some(Time::EPOCH),

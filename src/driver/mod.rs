@@ -8,6 +8,7 @@ mod batch;
 mod progress;
 mod reads;
 pub mod recheck;
+mod repeats;
 mod scratch;
 mod sending;
 mod spectator;
@@ -37,7 +38,7 @@ use crate::{
         log::Advance,
         text::{self, to_json},
     },
-    journal::{Awaited, Delivery, Failures, INHERITED, Inheritance, Journal, Owner, Permit, Ticket},
+    journal::{Awaited, Delivery, Failures, INHERITED, Inheritance, Journal, LostCall, Owner, Permit, Ticket},
     os::{self, secrets, stop::Stop},
     store::{Claimed, Extras, Store},
     tools::{Interpreter, Toolbox, evidence::EvidenceFolder},
@@ -90,6 +91,8 @@ pub struct Driver<'a> {
     /// The latest that the program has reported.
     pub advance: Option<Advance>,
     pace: Pace,
+    /// Read at the first effect.
+    abandoned: Option<repeats::AbandonedEffects>,
     purpose: Purpose,
     flights: Flights,
     waits: Waits,
@@ -118,6 +121,7 @@ impl<'a> Driver<'a> {
             workspace: None,
             advance: None,
             pace: Pace::default(),
+            abandoned: None,
             purpose,
             flights: Flights::new(),
             waits: Waits::default(),
@@ -126,12 +130,12 @@ impl<'a> Driver<'a> {
     }
 
     /// Lets a fork answer from its lineage. The first `prefix` calls there still hold in their order.
-    pub fn inherit(&mut self, prefix: u64, failures: Failures) -> Result<()> {
+    pub fn inherit(&mut self, prefix: u64, failures: Failures, lost: &[LostCall]) -> Result<()> {
         let HeldTask { store, claimed: Claimed { lease, .. }, .. } = self.held;
         let inherited = store.calls_after(&lease.order_id, &lease.task_id, INHERITED, 0, u64::MAX)?;
         let mut own = store.call_outlines(&lease.order_id, &lease.task_id)?;
         own.retain(|call| call.place.stream == self.journal.stream());
-        self.journal.inherit(Inheritance::new(inherited, &own, prefix, failures));
+        self.journal.inherit(Inheritance::new(inherited, &own, prefix, failures).with_lost(lost, &own));
         Ok(())
     }
 
@@ -238,6 +242,11 @@ impl<'a> Driver<'a> {
                 return Ok(chosen.into_iter().map(|ticket| self.journal.deliver(ticket)).collect());
             }
             if self.flights.is_idle() {
+                if let Some(held_back) = self.flights.first_queued()
+                    && let Some(twin) = self.unused_twin(held_back)
+                {
+                    return Err(self.guessed(held_back, twin));
+                }
                 self.wait_idly(awaited)?;
             } else {
                 let at_most = self.until_next_wake()?;
@@ -252,6 +261,9 @@ impl<'a> Driver<'a> {
             return Ok(Vec::new());
         }
         let HeldTask { store, claimed, .. } = self.held;
+        if self.journal.has_intents() {
+            store.require_present()?;
+        }
         loop {
             let committed = self.journal.commit(|batch| {
                 let _span =
@@ -262,6 +274,7 @@ impl<'a> Driver<'a> {
                 Ok(permits) => {
                     self.extras = Extras::default();
                     self.store_away_since = None;
+                    self.leave_witness(&permits);
                     return Ok(permits);
                 }
                 Err(error) if error.code == Code::StoreUnavailable && self.can_wait_for_store() => {

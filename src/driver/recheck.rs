@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{HeldTask, baseline};
 use crate::{
     domain::{
-        Code, Error, OrderId, Remedy, Result, TaskId,
+        Cause, Code, Error, OrderId, Remedy, Result, TaskId,
         call::{Call, Child},
     },
     store::{LASTING_ACCEPTANCE, Store},
@@ -28,7 +28,7 @@ pub fn stream(store: &Store, order_id: &OrderId, task_id: &TaskId, stream: &str,
 pub fn before_continuing(held: HeldTask, name: &str, tools: &Toolbox, is_judged: bool) -> Result<()> {
     let lease = &held.claimed.lease;
     if !is_judged {
-        stream(held.store, &lease.order_id, &lease.task_id, name, tools)?;
+        unless_waived(held, tools, stream(held.store, &lease.order_id, &lease.task_id, name, tools))?;
     }
     if tools.admitted_servers().next().is_none() {
         return Ok(());
@@ -55,6 +55,23 @@ pub fn before_continuing(held: HeldTask, name: &str, tools: &Toolbox, is_judged:
         }
     }
     Ok(())
+}
+
+/// A person can waive what exactly these rules have against calls that are past.
+pub fn unless_waived(held: HeldTask, tools: &Toolbox, judged: Result<()>) -> Result<()> {
+    match judged {
+        Err(objection) if objection.code == Code::PolicyDenied => {
+            let fingerprint =
+                format!("{LASTING_ACCEPTANCE}rules:{}", tools.gates_digest().as_deref().unwrap_or("in Rust"));
+            if held.claimed.task.accepted_drift.contains(&fingerprint) {
+                return Ok(());
+            }
+            Err(objection
+                .because(Cause::Drift { fingerprint, changed_paths: Vec::new() })
+                .remedy(Remedy::Waive(held.claimed.order.id.clone())))
+        }
+        judged => judged,
+    }
 }
 
 pub fn call(tools: &Toolbox, retained: &Call) -> Result<()> {

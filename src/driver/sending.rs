@@ -59,6 +59,14 @@ impl Flights {
         self.admitted.insert(ticket, Admitted { call: call.into(), lost: 0 });
     }
 
+    pub fn first_queued(&self) -> Option<Ticket> {
+        self.queue.front().copied()
+    }
+
+    pub fn has_effect(&self, ticket: Ticket) -> bool {
+        self.admitted[&ticket].call.conduct.safety.has_effect()
+    }
+
     pub fn enqueue(&mut self, ticket: Ticket) {
         self.queue.push_back(ticket);
     }
@@ -95,7 +103,11 @@ impl Driver<'_> {
     pub(super) fn intend_queued(&mut self) -> Result<()> {
         let room = self.tools.limits.size(Limit::Parallel).saturating_sub(self.flights.in_flight);
         for _ in 0..room {
-            let Some(ticket) = self.flights.queue.pop_front() else { break };
+            // A coroutine that has yet to run may still use the twin up.
+            let Some(ticket) = self.flights.first_queued().filter(|ticket| self.unused_twin(*ticket).is_none()) else {
+                break;
+            };
+            self.flights.queue.pop_front();
             self.held.stop.check()?;
             self.journal.intend(ticket, self.flights.admitted[&ticket].call.conduct.safety, os::now())?;
         }

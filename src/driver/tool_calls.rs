@@ -58,6 +58,9 @@ impl Driver<'_> {
             Admission::Ask(prepared, _) | Admission::Ready(prepared) => prepared,
         };
         self.require_sendable(ticket, prepared.conduct.safety)?;
+        if prepared.conduct.safety.has_effect() {
+            self.require_not_abandoned(ticket)?;
+        }
         self.note_admission(ticket, &prepared);
         if prepared.conduct.safety == Safety::Local {
             return self.run_locally(ticket, &prepared, interpreter);
@@ -164,7 +167,7 @@ impl Driver<'_> {
     pub(super) fn take_recorded(&mut self, ticket: Ticket) -> Result<()> {
         let call = self.journal.call(ticket);
         if !self.journal.is_stored(ticket) {
-            recheck::call(&self.tools, call)?;
+            recheck::unless_waived(self.held, &self.tools, recheck::call(&self.tools, call))?;
             if let Watched::Reads(reads) = &mut self.watched {
                 reads.take_in(call);
             }

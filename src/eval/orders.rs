@@ -238,6 +238,7 @@ fn create(
         tasks: evaluation.cases.iter().map(new_task).collect(),
         queue: true,
         key: Some(OrderKey { name: variant.key.clone(), taken_from }),
+        also_supersedes: None,
         supersedes: earlier.filter(|order| !order.is_finished()).map(|order| (order.id, order.event_count)),
         claimant: None,
     };

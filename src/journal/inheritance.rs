@@ -5,10 +5,10 @@
 
 use crate::domain::safety::Safety;
 use serde::{Deserialize, Serialize};
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use crate::domain::{
-    call::{Call, CallEvent, CallKind, Notes},
+    call::{Call, CallEvent, CallKind, Notes, Progress},
     tool_result::ToolResult,
 };
 
@@ -32,13 +32,29 @@ pub struct Inheritance {
     movable: HashMap<String, VecDeque<u64>>,
     /// Up to here, and until the first difference, even a replay-safe call is answered in its place.
     prefix: u64,
+    /// The positions of the unused effects, by tool.
+    effects: HashMap<String, BTreeSet<u64>>,
+    /// The requests that are sent again because they failed.
+    retried: HashSet<String>,
+    lost: HashMap<String, VecDeque<LostCall>>,
+}
+
+/// A call that the lineage sent and has no outcome for. A fork goes on with it, under the same key.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LostCall {
+    pub fingerprint: String,
+    pub key: String,
+    pub progress: Progress,
 }
 
 impl Inheritance {
     /// `own` is what the fork has recorded so far.
     pub fn new(mut inherited: Vec<Call>, own: &[Call], mut prefix: u64, failures: Failures) -> Self {
         let retries = failures == Failures::Retry;
-        inherited.retain(|call| !(retries && ended_in_error(call)));
+        let retried = inherited
+            .extract_if(.., |call| retries && ended_in_error(call))
+            .map(|call| call.request.fingerprint())
+            .collect();
         // Overlapping calls have no fixed place, and nor has what follows a call that is sent again.
         let is_movable = |call: &&Call| {
             let has_no_place = call.outcome().is_some_and(|outcome| outcome.turn.is_some())
@@ -58,15 +74,50 @@ impl Inheritance {
                 prefix = 0;
             }
         }
-        Self { unused, movable, prefix }
+        let mut effects: HashMap<_, BTreeSet<_>> = HashMap::new();
+        for (position, call) in unused.iter().filter(|(_, call)| call.is_effect()) {
+            effects.entry(call.label()).or_default().insert(*position);
+        }
+        Self { unused, movable, prefix, effects, retried, lost: HashMap::new() }
     }
 
-    /// Completes a new call from the record, and says whether the record had it.
-    pub(super) fn answer(&mut self, call: &mut Call) -> bool {
-        if self.unused.is_empty() {
+    pub fn with_lost(mut self, lost: &[LostCall], own: &[Call]) -> Self {
+        let taken: HashSet<_> = own.iter().filter_map(|call| call.notes.key.as_ref()).collect();
+        for call in lost.iter().filter(|call| !taken.contains(&call.key)) {
+            self.lost.entry(call.fingerprint.clone()).or_default().push_back(call.clone());
+        }
+        self
+    }
+
+    /// The first unused effect of the same tool.
+    pub(super) fn unused_twin(&self, call: &Call) -> Option<&Call> {
+        let position = self.effects.get(&call.label())?.first()?;
+        self.unused.get(position).filter(|_| !self.retried.contains(&call.request.fingerprint()))
+    }
+
+    fn go_on_with_lost(&mut self, call: &mut Call) -> bool {
+        if self.lost.is_empty() {
             return false;
         }
-        let Some(recorded) = self.take_in_place(call).or_else(|| self.take_equal(call)) else { return false };
+        let Some(lost) = self.lost.get_mut(&call.request.fingerprint()).and_then(VecDeque::pop_front) else {
+            return false;
+        };
+        call.progress = lost.progress;
+        call.notes.key = Some(lost.key);
+        true
+    }
+
+    /// Fills a new call in from the record, and says whether the record had it.
+    pub(super) fn answer(&mut self, call: &mut Call) -> bool {
+        if self.unused.is_empty() {
+            return self.go_on_with_lost(call);
+        }
+        let Some(recorded) = self.take_in_place(call).or_else(|| self.take_equal(call)) else {
+            return self.go_on_with_lost(call);
+        };
+        if let Some(positions) = self.effects.get_mut(&recorded.label()) {
+            positions.remove(&recorded.place.position);
+        }
         call.terms = recorded.terms;
         // Its cost was counted where it ran.
         call.notes = Notes { spend: None, evidence: Vec::new(), ..recorded.notes };

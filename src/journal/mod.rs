@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::inheritance::{Failures, INHERITED, Inheritance, bequest};
+pub use self::inheritance::{Failures, INHERITED, Inheritance, LostCall, bequest};
 use crate::domain::{
     CallId, Payload, Result, TaskId, Time,
     call::{Call, CallEvent, CallKind, CallStatus, Notes, Place, Progress, Request, Screening, Stamp, Terms},
@@ -83,6 +83,14 @@ impl Permit {
     pub fn key(&self) -> &str {
         &self.key
     }
+}
+
+pub fn idempotency_key(scope: &str, call: &Call) -> String {
+    let Place { task_id, stream, position } = &call.place;
+    call.notes
+        .key
+        .clone()
+        .unwrap_or_else(|| text::sha256(text::to_json(&(scope, task_id, stream, position)))[..32].to_owned())
 }
 
 /// What the program is blocked on.
@@ -254,6 +262,10 @@ impl Journal {
         &self.slots[&ticket].call
     }
 
+    pub fn unused_twin(&self, call: &Call) -> Option<&Call> {
+        self.inheritance.unused_twin(call)
+    }
+
     pub fn is_stored(&self, ticket: Ticket) -> bool {
         self.slots[&ticket].stored.is_some()
     }
@@ -354,8 +366,7 @@ impl Journal {
     }
 
     fn permit(&self, ticket: Ticket) -> Permit {
-        let Owner { key_scope, task_id, stream, .. } = &self.owner;
-        let key = text::sha256(text::to_json(&(key_scope, task_id, stream, ticket.0)))[..32].to_owned();
+        let key = idempotency_key(&self.owner.key_scope, self.call(ticket));
         let progress = &self.call(ticket).progress;
         Permit { ticket, safety: progress.safety(), key, is_repeat: progress.lost_a_sending() }
     }

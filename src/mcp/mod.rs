@@ -104,6 +104,12 @@ impl Manager {
 
 impl Drop for Manager {
     fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl Manager {
+    pub fn close(&self) {
         let slots = std::mem::take(&mut *os::lock(&self.slots));
         let connections: Vec<_> =
             slots.into_values().filter_map(|slot| Arc::into_inner(slot.try_lock().ok()?.take()?)).collect();

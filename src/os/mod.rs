@@ -8,6 +8,7 @@ pub mod process;
 pub mod secrets;
 pub mod signals;
 pub mod stop;
+pub mod witness;
 
 use std::{
     sync::{LazyLock, Mutex, MutexGuard, PoisonError},

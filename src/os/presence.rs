@@ -34,6 +34,11 @@ pub fn own() -> Option<Holder> {
     OWN.get_or_init(|| take_lock().ok()).as_ref().map(|(holder, _)| holder.clone())
 }
 
+/// Like `own`, without taking a lock for the purpose.
+pub fn own_if_taken() -> Option<Holder> {
+    OWN.get()?.as_ref().map(|(holder, _)| holder.clone())
+}
+
 /// A second handle on our lock, for a process that must end before we count as dead.
 pub fn share_lock() -> Option<File> {
     OWN.get()?.as_ref()?.1.try_clone().ok()

@@ -9,6 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::domain::{Cause, Code, Error, Remedy, Result};
 
+const RENEWAL_PATIENCE: Duration = Duration::from_secs(30);
+
 /// The first reason given wins.
 #[derive(Clone, Default)]
 pub struct Stop(Arc<State>);
@@ -88,15 +90,29 @@ impl Stop {
     /// Reads the clocks itself, so a process that was frozen finds out before it acts again.
     pub fn check(&self) -> Result<()> {
         self.0.parent.as_ref().map_or(Ok(()), Self::check)?;
-        let (clocks, now) = (super::lock(&self.0.clocks), Instant::now());
+        self.await_renewal();
+        let clocks = super::lock(&self.0.clocks);
+        let now = Instant::now();
         match (self.0.reason.get(), &clocks.deadline) {
             (Some(reason), _) => Err(reason.clone()),
-            _ if clocks.lease_ends.is_some_and(|end| end <= now) => {
-                Err(Error::new(Code::Fenced, "the lease ran out before it could be renewed")
-                    .remedy(Remedy::CheckStoreReachable))
-            }
             (_, Some((at, reason))) if *at <= now => Err(reason.clone()),
             _ => Ok(()),
+        }
+    }
+
+    /// A lease that has run out is renewed if nobody took the task meanwhile. Nothing happens until that is known.
+    fn await_renewal(&self) {
+        let began = Instant::now();
+        while self.0.reason.get().is_none()
+            && super::lock(&self.0.clocks).lease_ends.is_some_and(|end| end <= Instant::now())
+        {
+            if began.elapsed() > RENEWAL_PATIENCE {
+                self.request(
+                    Error::new(Code::Fenced, "the lease ran out before it could be renewed")
+                        .remedy(Remedy::CheckStoreReachable),
+                );
+            }
+            std::thread::sleep(Duration::from_millis(5));
         }
     }
 

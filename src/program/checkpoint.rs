@@ -34,6 +34,8 @@ pub struct Future {
 pub struct Memory {
     /// What `store` will publish. Null deletes.
     pub writes: Map<String, Value>,
+    /// What `load` first gave for each key, of what others had stored.
+    pub reads: Map<String, Value>,
     /// The files whose whole content this run has written.
     pub replaced: BTreeSet<String>,
     pub warnings: BTreeSet<String>,

@@ -105,6 +105,7 @@ pub struct Finished {
     pub product: Product,
     state: ProgramState,
     revision: u64,
+    loaded: Map<String, Value>,
 }
 
 /// The final values of the tasks that `task` depends on.
@@ -130,7 +131,7 @@ pub fn run_task(held: HeldTask, sandbox: &Sandbox, tools: &Toolbox, program: &Pr
         runtime: "pipy-monty",
         ..RunUsage::default()
     });
-    let Finished { product, state, revision } = match ending {
+    let Finished { product, state, revision, loaded } = match ending {
         Ok(finished) => finished,
         Err(error) => return Outcome { report: Some(report.into()), usage, advance, ..Err(error).into() },
     };
@@ -139,6 +140,7 @@ pub fn run_task(held: HeldTask, sandbox: &Sandbox, tools: &Toolbox, program: &Pr
         artifact: Artifact::of_result(&product.output, metadata),
         program: Some((state, revision)),
         scoped_writes: product.program_state.writes.clone(),
+        scoped_reads: loaded,
         events: report.composition.events(),
         workspace: None,
         result: Payload::of(&ProgramResult { product, report }),
@@ -282,7 +284,7 @@ impl Run<'_> {
         };
         let state =
             ProgramState { workspace: host.driver.workspace.unwrap_or(restored.state.workspace), ..restored.state };
-        Ok(Finished { product, state, revision: host.driver.journal.revision() })
+        Ok(Finished { product, state, revision: host.driver.journal.revision(), loaded: host.memory.reads })
     }
 
     fn dialect(&self) -> Dialect {

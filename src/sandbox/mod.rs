@@ -128,5 +128,7 @@ impl Sandbox {
 }
 
 fn cannot_start(cause: &dyn std::fmt::Display) -> Error {
-    Error::new(Code::InterpreterCrashed, format!("cannot start the interpreter: {cause}")).remedy(Remedy::CheckBinary)
+    Error::new(Code::InterpreterCrashed, format!("cannot start the interpreter: {cause}"))
+        .because(crate::domain::Cause::SickWorker)
+        .remedy(Remedy::CheckBinary)
 }

@@ -126,6 +126,7 @@ impl ProgramTools {
             amendment: self.amendment.clone(),
             is_written_by_model: true,
             failures: Failures::Keep,
+            has_default_store: false,
             own_files: Vec::new(),
             earlier: if arguments["reuse"] == true { Earlier::Reuse } else { Earlier::Stop },
         };

@@ -1,6 +1,6 @@
 //! What is large or rarely changes: sources, checkpoints, manifests and results, each with its digest.
 
-use crate::journal::Failures;
+use crate::journal::{Failures, LostCall};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -62,6 +62,8 @@ pub struct ProgramState {
     pub inherited_workspace: String,
     #[serde(default)]
     pub inherited_failures: Failures,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inherited_lost: Vec<LostCall>,
     /// The digest of the policy and hooks that have judged every call so far.
     #[serde(default)]
     pub judged_under: String,

@@ -19,7 +19,7 @@ use crate::{
     journal::Batch,
 };
 
-const COLUMNS: &str = "task_id, stream, position, state, arguments, result";
+pub(super) const COLUMNS: &str = "task_id, stream, position, state, arguments, result";
 
 /// What commits together with a batch of calls.
 #[derive(Default)]
@@ -42,12 +42,12 @@ impl Extras {
 }
 
 /// A call without its arguments and result.
-fn read_outline(row: &Row) -> Result<Call> {
+pub(super) fn read_outline(row: &Row) -> Result<Call> {
     let place = Place { task_id: row.text(0).into(), stream: row.text(1).into(), position: row.count(2) };
     Ok(Call { place, ..row.json(3)? })
 }
 
-fn read_call(row: &Row) -> Result<Call> {
+pub(super) fn read_call(row: &Row) -> Result<Call> {
     let mut call = read_outline(row)?;
     call.request.arguments = row.json(4)?;
     if call.outcome().is_some() && !call.progress.load_result(Payload::from_stored(row.text(5))) {
@@ -82,7 +82,11 @@ pub(super) fn require_revision(
     stream: &str,
     expected: u64,
 ) -> Result<()> {
-    if revision(db, order_id, task_id, stream)? == expected { Ok(()) } else { Err(another_copy(order_id)) }
+    match revision(db, order_id, task_id, stream)? {
+        found if found == expected => Ok(()),
+        found if found < expected => Err(Error::went_back(order_id, found, expected)),
+        _ => Err(another_copy(order_id)),
+    }
 }
 
 fn revision(db: &mut dyn Connection, order_id: &OrderId, task_id: &TaskId, stream: &str) -> Result<u64> {
@@ -223,7 +227,8 @@ extras.signals.iter().try_for_each(|(name, sequence)| order.consume_signal(name,
     /// Keeps an outcome that came after its lease had ended, as evidence. It withdraws an unused retry.
     pub fn keep_late_result(&self, lease: &Lease, late: &Call) -> Result<()> {
         let Some(outcome) = late.outcome() else { return Ok(()) };
-        let result: Value = outcome.result.read()?;
+        let result: Value =
+            if late.awaits_screening() { json!({ "withheld": true }) } else { outcome.result.read()? };
         let Place { task_id, stream, position } = &late.place;
         let sql = format!(
             "SELECT {COLUMNS} FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 AND position = ?4"

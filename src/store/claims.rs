@@ -6,8 +6,9 @@ use serde_json::{Map, Value, json};
 use super::{Blob, LockedOrder, ProgramState, Store, calls, queries, sql::NO_TASK};
 use crate::{
     domain::{
-        CallId, OrderId, Payload, Result, TaskId, Time,
+        CallId, Code, Error, OrderId, Payload, Remedy, Result, TaskId, Time,
         budget::{Spend, SpendReport},
+        call::Call,
         lifecycle::{self, Ending},
         log::Advance,
         order::{Amendment, Artifact, Order},
@@ -67,6 +68,8 @@ pub struct Completion {
     /// The finished program, and its journal's revision.
     pub program: Option<(ProgramState, u64)>,
     pub scoped_writes: Map<String, Value>,
+    /// What the program loaded, before any write of its own.
+    pub scoped_reads: Map<String, Value>,
     /// Each one's type and data.
     pub events: Vec<(String, Value)>,
     /// The workspace as this task leaves it, for an order whose tasks build on each other's files.
@@ -125,6 +128,7 @@ impl RunUsage {
 impl Store {
     /// Claims the first ready task of the oldest order that has one.
     pub fn claim(&self, claim: &Claim) -> Result<Option<Claimed>> {
+        self.require_present()?;
         if let Some(order_id) = claim.order_id {
             return self.change(order_id, |order| order.claim_next(claim));
         }
@@ -218,7 +222,10 @@ impl Store {
     /// Takes back tasks whose holder is dead or whose lease has expired, and names the orders that changed.
     pub fn recover(&self, order_id: Option<&OrderId>, stale_after: Option<f64>) -> Result<Vec<OrderId>> {
         let is_lost = |task: &Task, now: Time| {
+            // After a pause, this process renews its own leases.
+            let is_ours = task.holder.is_some() && task.holder == presence::own_if_taken();
             task.status == TaskStatus::Running
+                && !is_ours
                 && (task.lease_expires_at.is_none_or(|expiry| expiry <= now)
                     || stale_after.is_some_and(|age| task.heartbeat_at.is_none_or(|beat| now - beat >= age))
                     || presence::liveness(task.holder.as_ref()) == Liveness::Dead)
@@ -287,12 +294,20 @@ impl LockedOrder<'_> {
 
     fn take_back(&mut self, task: &mut Task) -> Result<()> {
         let open_call = self.abandon_open_calls(&task.id)?;
+        let sql = "SELECT state FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream <> 'inherited' AND status = 'completed' \
+           ORDER BY stream DESC, position DESC LIMIT 1";
+        let latest: Vec<Call> = self.db.states(sql, params![self.id, task.id])?;
+        task.spared_attempts += u32::from(latest.iter().any(|call| call.progress.stamp().attempt == task.attempts));
         self.expire(task, open_call);
         Ok(())
     }
 
     fn settle(&mut self, lease: &Lease, settlement: &Settlement) -> Result<Task> {
         let mut task = self.held_task(lease)?;
+        if lease.claim.is_none() && presence::liveness(task.holder.as_ref()) == Liveness::Alive {
+            let message = format!("task {} is being run by {}, which settles it itself", task.id, task.worker_id);
+            return Err(Error::new(Code::AlreadyRunning, message).remedy(Remedy::WatchOrCancel(self.id.clone())));
+        }
         let open_call = self.abandon_open_calls(&task.id)?;
         let mut ending = settlement.ending.clone();
         if let Ending::Waiting { wake_at, problem } = &mut ending
@@ -328,6 +343,13 @@ impl LockedOrder<'_> {
         Ok(task)
     }
 
+    /// Locks a value's row, making it if need be, and says whether it is as it was loaded.
+    fn still_holds(&mut self, scope: &str, name: &str, loaded: &Value) -> Result<bool> {
+        let sql = "INSERT INTO scoped_values VALUES (?1, ?2, 'null') ON CONFLICT (scope, name) DO UPDATE SET name = excluded.name RETURNING data";
+        let current: Vec<Value> = self.db.states(sql, params![scope, to_json(&name)])?;
+        Ok(current.first() == Some(loaded))
+    }
+
     fn record_usage(&mut self, task: &Task, run: &RunUsage) -> Result<()> {
         self.order.usage.add_run(run.spend);
         self.order.usage.tool_calls += run.uncharged;
@@ -357,7 +379,17 @@ impl LockedOrder<'_> {
         // Two orders that share a scope lock its rows in the same order.
         writes.sort_by_key(|(name, _)| *name);
         for (name, value) in writes {
-            let (name, data) = (to_json(name), to_json(value));
+            if let Some(loaded) = completion.scoped_reads.get(name)
+                && !self.still_holds(&scope, name, loaded)?
+            {
+                tracing::warn!(
+                    "another run changed the stored value `{name}` after {} had loaded it, and that change is now overwritten",
+                    self.id
+                );
+                self.emit("scope.overwritten", Some(&task.id), &task.worker_id, json!({ "name": name }));
+            }
+            let name = to_json(name);
+            let data = to_json(value);
             if value.is_null() {
                 self.db.execute("DELETE FROM scoped_values WHERE scope = ?1 AND name = ?2", params![scope, name])?;
             } else {

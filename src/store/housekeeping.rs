@@ -1,12 +1,24 @@
 //! Removing finished orders, and checking that a store is sound.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use super::{Store, calls, queries, sql::Connection};
-use crate::domain::{OrderId, Result, call::Call, order::Order, status::TaskStatus, text};
+use crate::{
+    domain::{
+        OrderId, Result,
+        call::Call,
+        order::Order,
+        status::{OrderStatus, TaskStatus},
+        text,
+    },
+    os::witness::Witness,
+};
 
-const TABLES_BY_ORDER: [&str; 9] =
-    ["tasks", "dependencies", "events", "artifacts", "programs", "calls", "blobs", "signals", "logs"];
+/// Few enough that no live run waits long for the lock.
+const LINEAGES_AT_ONCE: usize = 25;
+
+const TABLES_BY_ORDER: [&str; 10] =
+    ["order_keys", "tasks", "dependencies", "events", "artifacts", "programs", "calls", "blobs", "signals", "logs"];
 
 impl Store {
     /// Removes the orders that finished over `age` seconds ago, and names them.
@@ -17,35 +29,61 @@ impl Store {
             orders.iter().filter_map(|order| Some((&order.id, order.superseded_by.as_ref()?))).collect();
         // A lineage goes whole or not at all: a command finds its fork through the parent.
         let last_of = |id| std::iter::successors(Some(id), |id| successors.get(id).copied()).last();
-        let mut kept = HashSet::new();
+        let mut lineages: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for order in &orders {
-            // An open call is a question that somebody still has to answer.
-            if !order.is_finished()
-                || order.updated_at > cutoff
-                || self.unsettled_calls(&order.id)?.iter().any(Call::is_open)
+            lineages.entry(last_of(&order.id)).or_default().push(order);
+        }
+        let mut removable = Vec::new();
+        for lineage in lineages.into_values().rev() {
+            if lineage.iter().all(|order| order.is_finished() && order.updated_at <= cutoff)
+                && !self.must_remember(&lineage)?
             {
-                kept.insert(last_of(&order.id));
+                removable.push(lineage);
             }
         }
-        let removed: Vec<_> =
-            orders.iter().map(|order| &order.id).filter(|id| !kept.contains(&last_of(id))).cloned().collect();
         if dry_run {
-            return Ok(removed);
+            return Ok(removable.concat().iter().map(|order| order.id.clone()).collect());
         }
-        for batch in removed.chunks(200) {
-            self.write(|db| batch.iter().try_for_each(|id| remove_order(db, id)))?;
+        let mut removed = Vec::new();
+        for batch in removable.chunks(LINEAGES_AT_ONCE) {
+            for order in self.write(|db| remove_unchanged(db, batch))? {
+                let name = order
+                    .run_name
+                    .as_ref()
+                    .filter(|name| Witness::read(name).is_some_and(|witness| witness.order_id == order.id));
+                name.inspect(|name| Witness::forget(name));
+                removed.push(order.id.clone());
+            }
         }
         self.write(|db| {
-            db.execute("DELETE FROM order_keys WHERE NOT EXISTS (SELECT 1 FROM orders WHERE id = order_id)", &[])?;
             db.execute("DELETE FROM workers WHERE updated_at <= ?1", params![cutoff])?;
             // A client needs its row only while a commit is in doubt.
             let day_ago = db.now()? - 86_400.0;
             db.execute("DELETE FROM writers WHERE updated_at <= ?1", params![day_ago])
         })?;
-        if !removed.is_empty() {
-            self.read(|db| db.batch(db.dialect().reclaim_space))?;
-        }
         Ok(removed)
+    }
+
+    /// An open call is a question that somebody still has to answer, and an abandoned run's effects are what keeps the
+    /// same command from repeating them.
+    fn must_remember(&self, lineage: &[&Order]) -> Result<bool> {
+        for order in lineage {
+            let is_abandoned = order.is_standalone
+                && !order.delivered
+                && order.superseded_by.is_none()
+                && order.status != OrderStatus::Accepted;
+            if self.unsettled_calls(&order.id)?.iter().any(Call::is_open)
+                || (is_abandoned && !self.effects(&order.id)?.is_empty())
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Gives free space back to the system. It locks the store for as long as rewriting it takes.
+    pub fn shrink(&self) -> Result<()> {
+        self.read(|db| db.batch(db.dialect().reclaim_space))
     }
 
     /// How many orders were checked, and everything that is wrong.
@@ -70,6 +108,24 @@ impl Store {
         }
         Ok((ids.len(), problems))
     }
+}
+
+/// An order that has had an event since it was read, such as a fork, keeps its whole lineage.
+fn remove_unchanged<'a>(db: &mut dyn Connection, lineages: &[Vec<&'a Order>]) -> Result<Vec<&'a Order>> {
+    let sql = format!("SELECT record FROM orders WHERE id = ?1{}", db.dialect().for_update);
+    let mut removed = Vec::new();
+    for lineage in lineages {
+        let mut is_unchanged = true;
+        for order in lineage {
+            let current: Vec<Order> = db.states(&sql, params![order.id])?;
+            is_unchanged &= current.iter().any(|current| current.event_count == order.event_count);
+        }
+        if is_unchanged {
+            lineage.iter().try_for_each(|order| remove_order(db, &order.id))?;
+            removed.extend(lineage);
+        }
+    }
+    Ok(removed)
 }
 
 fn remove_order(db: &mut dyn Connection, id: &OrderId) -> Result<()> {
@@ -127,6 +183,16 @@ fn order_problems(db: &mut dyn Connection, id: &OrderId) -> Result<Vec<String>> 
             statuses.get(&call.place.task_id) != Some(&TaskStatus::Succeeded),
             format!("{} is open in a finished task", call.id),
         );
+    }
+    let sql = format!(
+        "SELECT {} FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 AND position = ?4",
+        calls::COLUMNS
+    );
+    for key in db.query("SELECT task_id, stream, position FROM calls WHERE order_id = ?1", params![id])? {
+        let row = db.first(&sql, params![id, key.text(0), key.text(1), key.count(2)])?;
+        if let Some(Err(damage)) = row.as_ref().map(calls::read_call) {
+            require(false, damage.message);
+        }
     }
     for key in db.query("SELECT task_id, name, sha256 FROM blobs WHERE order_id = ?1", params![id])? {
         let sql = "SELECT data FROM blobs WHERE order_id = ?1 AND task_id = ?2 AND name = ?3";

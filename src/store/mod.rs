@@ -3,6 +3,7 @@
 #[macro_use]
 mod sql;
 
+mod abandoned;
 mod blobs;
 mod calls;
 mod claims;
@@ -26,6 +27,7 @@ mod waits;
 
 use std::{
     fmt,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Mutex,
 };
@@ -72,6 +74,11 @@ impl Location {
         }
     }
 
+    fn inode(&self) -> Option<u64> {
+        let Self::File(path) = self else { return None };
+        path.metadata().ok().map(|file| file.ino())
+    }
+
     /// The files that the store writes.
     pub fn files(&self) -> Vec<PathBuf> {
         let Self::File(path) = self else { return Vec::new() };
@@ -93,6 +100,8 @@ impl fmt::Display for Location {
 pub struct Store {
     location: Location,
     db: Mutex<Box<dyn Connection>>,
+    /// Of the file that was opened.
+    inode: Option<u64>,
 }
 
 /// How often one operation may lose its connection before it gives up.
@@ -106,7 +115,7 @@ impl Store {
             Location::Temporary => Box::new(sqlite::Sqlite::temporary()?),
         };
         migrations::prepare(db.as_mut(), &location.to_string())?;
-        Ok(Self { location: location.clone(), db: Mutex::new(db) })
+        Ok(Self { location: location.clone(), db: Mutex::new(db), inode: location.inode() })
     }
 
     pub fn location(&self) -> &Location {
@@ -115,6 +124,15 @@ impl Store {
 
     pub fn is_durable(&self) -> bool {
         !matches!(self.location, Location::Temporary)
+    }
+
+    /// SQLite goes on writing to a file that was deleted, where no restart would find the record.
+    pub fn require_present(&self) -> Result<()> {
+        if self.location.inode() == self.inode {
+            return Ok(());
+        }
+        let message = format!("the store {} was deleted, moved or replaced while it was in use", self.location);
+        Err(Error::new(Code::StoreRefused, message).remedy(Remedy::StoreWentAway))
     }
 
     pub fn now(&self) -> Result<Time> {

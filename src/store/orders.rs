@@ -33,6 +33,8 @@ pub struct NewOrder<'a> {
     pub key: Option<OrderKey>,
     /// A stopped order that this one takes the place of, with its event count when it was read.
     pub supersedes: Option<(OrderId, u64)>,
+    /// Likewise, a run that stopped because it would have repeated that one.
+    pub also_supersedes: Option<(OrderId, u64)>,
     /// Claims the first task in the same transaction, so that no worker gets there first.
     pub claimant: Option<&'a Claimant>,
 }
@@ -76,7 +78,7 @@ impl Store {
                     return Ok(Created::Existing(holder.concat().into()));
                 }
             }
-            if let Some((old_id, seen_events)) = &new.supersedes {
+            for (old_id, seen_events) in new.supersedes.iter().chain(&new.also_supersedes) {
                 LockedOrder::apply(db, old_id, |old| old.supersede(&id, *seen_events))?;
             }
             if let Some(parent) = &order.forked_from {
@@ -140,6 +142,9 @@ impl Store {
     }
 
     pub fn mark_delivered(&self, order_id: &OrderId) -> Result<()> {
+        if let Some(name) = self.order(order_id)?.run_name {
+            os::witness::Witness::forget(&name);
+        }
         self.change(order_id, |order| {
             if !std::mem::replace(&mut order.order.delivered, true) {
                 order.emit("work.delivered", None, "cli", json!({}));
@@ -197,7 +202,7 @@ impl LockedOrder<'_> {
         }
         self.order.superseded_by = Some(successor.to_owned());
         self.emit("work.superseded", None, "cli", json!({ "by": successor }));
-        if self.order.all_tasks_succeeded() {
+        if self.order.all_tasks_succeeded() || self.order.status.is_terminal() {
             return Ok(());
         }
         self.decide(

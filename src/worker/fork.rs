@@ -16,7 +16,7 @@ use crate::{
         task::{Drift, Program, Task},
     },
     driver::{self, Reads, Scratch},
-    journal::{Failures, INHERITED, bequest},
+    journal::{Failures, INHERITED, LostCall, bequest, idempotency_key},
     os::stop::Stop,
     program::{self, Mode, Run},
     store::{Blob, NewOrder, NewTask, ProgramState},
@@ -32,6 +32,8 @@ pub struct Fork<'a> {
     /// Calls from this number on run afresh.
     pub from_call: Option<u64>,
     pub failures: Failures,
+    /// A run that stopped because it would have repeated this one. The fork takes its place, and works where it does.
+    pub for_run: Option<&'a OrderId>,
 }
 
 #[derive(Default, Serialize)]
@@ -48,9 +50,21 @@ pub struct Rehearsal {
 impl Runner {
     /// The forked task comes first, and the parent's other unfinished tasks after it.
     pub fn plan_fork(&self, fork: &Fork) -> Result<NewOrder<'static>> {
-        let lineage = self.stopped_lineage(fork.order_id)?;
-        let (parent, last) = (&lineage[0], &lineage[lineage.len() - 1]);
-        let tasks = self.store.tasks(&parent.id)?;
+        let mut lineage = self.stopped_lineage(fork.order_id)?;
+        let as_read = |order: &Order| (order.id.clone(), order.event_count);
+        let supersedes = lineage.last().map(as_read);
+        let mut tasks = self.store.tasks(fork.order_id)?;
+        let mut also_supersedes = None;
+        if let Some(run_id) = fork.for_run {
+            let run = self.stopped_lineage(run_id)?.remove(0);
+            let Task { harness, harness_source, grants, .. } = self.store.first_task(run_id)?;
+            tasks[0] = Task { harness, harness_source, grants, ..tasks[0].clone() };
+            lineage[0].repository.clone_from(&run.repository);
+            lineage[0].run_name.clone_from(&run.run_name);
+            also_supersedes = Some(as_read(&run));
+            lineage.push(run);
+        }
+        let parent = &lineage[0];
         let has_program = |task: &&Task| task.program_id.is_some();
         let is_stuck = |task: &&Task| matches!(task.status, TaskStatus::Failed | TaskStatus::Blocked);
         let chosen = match fork.task_id {
@@ -86,7 +100,8 @@ impl Runner {
             order: parent.forked(),
             tasks: new_tasks.collect::<Result<_>>()?,
             queue: true,
-            supersedes: Some((last.id.clone(), last.event_count)),
+            supersedes,
+            also_supersedes,
             ..NewOrder::default()
         })
     }
@@ -178,6 +193,24 @@ impl Runner {
         }
     }
 
+    /// What the lineage sent and got no answer to. `lost` starts with what the parent inherited of that kind.
+    fn lost_calls(&self, lineage: &[Order], task: &Task, mut lost: Vec<LostCall>) -> Result<Vec<LostCall>> {
+        for order in lineage {
+            let outlines = self.store.call_outlines(&order.id, &task.id)?;
+            let taken_up: HashSet<_> = outlines.iter().filter_map(|call| call.notes.key.as_ref()).collect();
+            lost.retain(|call| !taken_up.contains(&call.key));
+            let mut unsettled = self.store.unsettled_calls(&order.id)?;
+            unsettled.retain(|call| call.place.task_id == task.id && call.progress.sendings() > 0);
+            unsettled.sort_by_key(|call| call.place.position);
+            lost.extend(unsettled.into_iter().map(|call| LostCall {
+                fingerprint: call.request.fingerprint(),
+                key: idempotency_key(&order.id, &call),
+                progress: call.progress,
+            }));
+        }
+        Ok(lost)
+    }
+
     fn carry(&self, lineage: &[Order], old: &Task, carried: &HashSet<&TaskId>, fork: Option<&Fork>) -> Result<NewTask> {
         let parent = &lineage[0];
         let mut task = old.unstarted();
@@ -207,7 +240,13 @@ impl Runner {
         let calls_in = |order: &Order| self.store.calls(&order.id, Some(&old.id));
         let successors = lineage[1..].iter().map(calls_in).collect::<Result<Vec<_>>>()?.concat();
         let from_call = fork.and_then(|fork| fork.from_call);
-        let (inherited, prefix) = bequest(calls_in(parent)?, successors, &Program::stream(&program.id), from_call);
+        let (mut inherited, prefix) = bequest(calls_in(parent)?, successors, &Program::stream(&program.id), from_call);
+        // That run may have a lineage of its own.
+        if let Some(run_id) = fork.and_then(|fork| fork.for_run) {
+            inherited.extend(
+                self.store.calls_after(run_id, &old.id, INHERITED, 0, u64::MAX)?.into_iter().filter(Call::is_effect),
+            );
+        }
         let earlier = self.store.program_state(&parent.id, &old.id, &program.id)?.unwrap_or_default();
         // If the parent never began, the first fork that did drew the seed.
         let mut seed = earlier.seed;
@@ -222,6 +261,11 @@ impl Runner {
             seed,
             inherited_prefix: if is_same { prefix } else { 0 },
             inherited_workspace: workspace,
+            inherited_lost: if from_call.is_some() {
+                Vec::new()
+            } else {
+                self.lost_calls(lineage, old, earlier.inherited_lost)?
+            },
             inherited_failures: fork.map_or(Failures::Keep, |fork| fork.failures),
             ..ProgramState::default()
         };

@@ -1,15 +1,20 @@
 //! Refusals that keep a new run from repeating what an earlier one did, or may have done.
 
 use crate::{
-    domain::{Cause, Code, Error, OrderId, Result, TaskId, call::Call},
+    domain::{Cause, Code, Error, OrderId, Result, TaskId, call::Call, status::TaskStatus},
     driver,
     journal::INHERITED,
     store::Store,
 };
 
 pub fn require_no_open_call(store: &Store, order_id: &OrderId) -> Result<()> {
-    let open = store.unsettled_calls(order_id)?.into_iter().find(Call::is_open);
-    open.map_or(Ok(()), |call| Err(call.unknown_outcome(order_id).about(order_id)))
+    for call in store.unsettled_calls(order_id)?.into_iter().filter(Call::is_open) {
+        // A running task's call is merely in flight.
+        if store.task(order_id, &call.place.task_id)?.status != TaskStatus::Running {
+            return Err(call.unknown_outcome(order_id).about(order_id));
+        }
+    }
+    Ok(())
 }
 
 /// Lists a task's committed effects in an error, leaving out one stream's.

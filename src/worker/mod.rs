@@ -48,6 +48,8 @@ pub struct Options {
     pub retries: bool,
     /// Whether the first signal lets the running task finish.
     pub drains: bool,
+    /// Whether a person started this one task, and watches it.
+    pub is_foreground: bool,
     /// The most that a task may be granted.
     pub ceiling: Option<Grants>,
 }
@@ -114,6 +116,11 @@ impl Runner {
         })
     }
 
+    /// Ends the MCP servers, which can take a moment.
+    pub fn close_servers(&self) {
+        self.mcp.close();
+    }
+
     pub fn claimant(&self) -> Claimant {
         let holder = self.store.is_durable().then(presence::own).flatten();
         Claimant { worker_id: self.options.worker_id.clone(), holder, lease_seconds: self.options.lease_seconds }
@@ -178,8 +185,10 @@ impl Runner {
             error.code == Code::InterpreterCrashed || error.cause() == Some(&Cause::ModelRefusal { may_pass: true });
         match error.code {
             Code::ProgramError | Code::TaskFailed => Ending::Failed { problem, retry: false },
+            _ if error.cause() == Some(&Cause::SickWorker) => Ending::Released,
+            Code::Interrupted if self.options.is_foreground => Ending::Interrupted,
             Code::Interrupted | Code::Cancelled | Code::Fenced | Code::StoreUnavailable => Ending::Released,
-            _ if may_pass && self.options.retries && task.attempts < task.max_attempts => {
+            _ if may_pass && self.options.retries && task.has_attempts_left() => {
                 Ending::Failed { problem, retry: true }
             }
             _ => Ending::Blocked(problem),

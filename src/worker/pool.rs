@@ -13,7 +13,7 @@ use std::{
 use super::{Execution, Observer, Runner};
 use crate::{
     domain::{
-        Code, Error, OrderId, Result, TaskId,
+        Cause, Code, Error, OrderId, Result, TaskId,
         error::Standing,
         order::Order,
         status::TaskStatus,
@@ -126,6 +126,9 @@ impl Pool<'_> {
 
     fn claim_and_run(&self, slot: usize, runner: &Runner) -> Result<bool> {
         let can_run = |order: &Order, task: &Task| {
+            if task.was_interrupted && self.plan.order_id.is_none() {
+                return false;
+            }
             let key = || (order.id.clone(), task.id.clone());
             let Some(objection) = runner.objection(order, task) else { return true };
             if os::lock(&self.state).skipped.insert(key(), objection.clone()).is_none() {
@@ -162,7 +165,9 @@ impl Pool<'_> {
         };
         *counter += 1;
         match execution.result {
-            Err(error) if error.code == Code::StoreUnavailable => return Err(error),
+            Err(error) if error.code == Code::StoreUnavailable || error.cause() == Some(&Cause::SickWorker) => {
+                return Err(error);
+            }
             Err(error) if error.code != Code::Waiting => stats.last_error = os::secrets::redact_known(&error.message),
             _ => {}
         }

@@ -6,13 +6,15 @@ use std::path::PathBuf;
 use super::{Observer, Runner, fork::Fork, guards};
 use crate::{
     domain::{
-        Code, Error, OrderId, Remedy, Result, TaskId,
+        Cause, Code, Error, OrderId, Remedy, Result, TaskId,
+        call::{Call, CallKind},
         error::Standing,
         order::{Amendment, Order},
         status::{OrderStatus, TaskStatus},
         task::{Program, Task},
         text,
     },
+    os::witness::Witness,
     program::{Product, ProgramResult, RunReport},
     store::{Claimed, Created, NewOrder, NewTask, OrderKey},
 };
@@ -39,6 +41,8 @@ pub struct Request {
     pub own_files: Vec<String>,
     pub earlier: Earlier,
     pub failures: Failures,
+    /// Whether the command left it to the current folder to say where the store is.
+    pub has_default_store: bool,
     pub is_written_by_model: bool,
 }
 
@@ -91,6 +95,11 @@ impl Request {
         self.id.as_ref().map_or_else(|| format!("run:{}", text::json_digest(&identity)), |id| format!("id:{id}"))
     }
 
+    /// Only a run with an id can: any other has its harness in its name. Leaving the flag out changes nothing.
+    fn changes_harness_of(&self, task: &Task) -> bool {
+        self.id.is_some() && self.harness.0 != "program" && self.harness.1 != task.harness_source
+    }
+
     fn order_and_task(&self) -> (Order, Task) {
         let goal = format!("Run {}", self.program.file);
         let (harness, harness_source) = self.harness.clone();
@@ -124,22 +133,32 @@ impl Request {
 
 impl Runner {
     pub fn begin(&self, request: &Request) -> Result<ChosenTask> {
-        let ((order, task), claimant) = (request.order_and_task(), self.claimant());
+        let (mut order, task) = request.order_and_task();
+        let claimant = self.claimant();
         let key = request.key(&self.toolbox(&order, &task)?.harness.name);
         let mut holder = self.store.order_for_key(&key)?;
+        if self.store.is_durable() {
+            let run_name = text::sha256(text::to_json(&(&request.repo, &key)));
+            self.require_record_kept(request, &run_name)?;
+            order.run_name = Some(run_name);
+            order.live_beside = self.store.running_orders()?;
+        }
         loop {
             let tasks = vec![NewTask { task: task.clone(), program: Some(request.program.clone()), inherited: None }];
             let mut new = NewOrder { order: order.clone(), tasks, queue: true, ..NewOrder::default() };
             if let Some(holder) = &holder {
                 let (last, last_task) = self.latest_of_lineage(holder)?;
-                if self.continues(request, &last, &last_task)? {
+                let repeated =
+                    repeated_run(&last_task).filter(|_| request.earlier != Earlier::Stop && !last.is_finished());
+                if repeated.is_none() && self.continues(request, &last, &last_task)? {
                     return self
                         .take(&last.id, &last_task.id, &request.amendment)
                         .map_err(|error| error.about(&last.id));
                 }
                 if request.earlier == Earlier::Reuse {
                     let fork = Fork {
-                        order_id: &last.id,
+                        order_id: repeated.unwrap_or(&last.id),
+                        for_run: repeated.map(|_| &last.id),
                         task_id: None,
                         program: Some(request.program.clone()),
                         own_files: &request.own_files,
@@ -147,9 +166,19 @@ impl Runner {
                         failures: request.failures,
                     };
                     new = self.plan_fork(&fork)?;
+                    new.order.run_name.clone_from(&order.run_name);
+                    if request.changes_harness_of(&last_task) {
+                        (new.tasks[0].task.harness, new.tasks[0].task.harness_source) = request.harness.clone();
+                    }
                 } else {
                     self.require_nothing_to_repeat(request, &last, &last_task)?;
-                    new.supersedes = (!last.is_finished()).then_some((last.id, last.event_count));
+                    if let Some(run_id) = repeated {
+                        let (run, _) = self.latest_of_lineage(run_id)?;
+                        guards::require_no_open_call(&self.store, &run.id)?;
+                        new.also_supersedes = Some((run.id, run.event_count));
+                    }
+                    // A failed run is marked too, or it would count as abandoned for ever.
+                    new.supersedes = (!last.delivered).then_some((last.id.clone(), last.event_count));
                 }
             }
             new.amend(&request.amendment);
@@ -164,6 +193,31 @@ impl Runner {
                 Created::Existing(other) => holder = Some(other),
             }
         }
+    }
+
+    /// Refuses to go on where the store lacks what a run of this name is known to have done.
+    fn require_record_kept(&self, request: &Request, run_name: &str) -> Result<()> {
+        let Some(Witness { store, order_id, revision }) = Witness::read(run_name) else { return Ok(()) };
+        let is_this_store = store == self.store.location().to_string();
+        let found =
+            self.store.revision(&order_id, &Program::DEFAULT_ID.into(), &Program::stream(&request.program.id))?;
+        if found >= revision || !(is_this_store || request.has_default_store) {
+            return Ok(());
+        }
+        if request.earlier == Earlier::Repeat {
+            Witness::forget(run_name);
+            return Ok(());
+        }
+        let refusal =
+            |how: String| Error::new(Code::StoreRefused, format!("this run has had effects, as {order_id}, and {how}"));
+        Err(match (is_this_store, found) {
+            (true, 0) => refusal(format!("the store {store} no longer has it: was it deleted, as by `git clean`?"))
+                .remedy(Remedy::StoreWentAway),
+            (true, _) => Error::went_back(&order_id, found, revision),
+            (false, _) => {
+                refusal(format!("its record is in another store, {store}")).remedy(Remedy::UseStore(store.clone()))
+            }
+        })
     }
 
     /// Claims one task, or returns the result that it has already.
@@ -231,7 +285,8 @@ impl Runner {
         let is_open = if has_succeeded { !order.delivered } else { !order.status.is_terminal() };
         let is_same = stored.has_code_of(&request.program)
             && stored.input == request.program.input
-            && order.scope == request.scope;
+            && order.scope == request.scope
+            && !request.changes_harness_of(task);
         Ok(is_open && is_same && (request.earlier != Earlier::Repeat || order.started_over))
     }
 
@@ -243,7 +298,7 @@ impl Runner {
         let how = match task.status {
             TaskStatus::Failed => "failed",
             TaskStatus::Cancelled => "was cancelled",
-            _ => "was of an earlier version of the file, or had another --scope",
+            _ => "was of an earlier version of the file, or had another --scope or --harness",
         };
         guards::require_no_effects(
             &self.store,
@@ -252,8 +307,20 @@ impl Runner {
             None,
             &format!("the last run, {}, {how}", order.id),
         )
-        .map_err(|error| error.remedy(Remedy::ReuseOrFresh))
+        .map_err(|error| error.remedy(Remedy::ReuseOrFresh))?;
+        let waits_on_people = |call: &Call| matches!(call.request.kind, CallKind::Signal | CallKind::Approval);
+        if !order.is_finished() && self.store.call_outlines(&order.id, &task.id)?.iter().any(waits_on_people) {
+            let message =
+                format!("the last run, {}, {how}, and starting over would drop its signals and approvals", order.id);
+            return Err(Error::new(Code::EffectsCommitted, message).about(&order.id).remedy(Remedy::ReuseOrFresh));
+        }
+        Ok(())
     }
+}
+
+/// The abandoned run that a task is blocked for.
+fn repeated_run(task: &Task) -> Option<&OrderId> {
+    if let Cause::Repeats { run, .. } = task.problem.as_ref()?.cause()? { Some(run) } else { None }
 }
 
 fn unclaimable(order: &Order, task: &Task) -> Error {

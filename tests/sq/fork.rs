@@ -33,7 +33,7 @@ fn a_fork_finishes_a_fixed_program_and_repeats_no_effect() {
 fn effects_are_inherited_along_the_whole_lineage() {
     let (project, first) = failed_after(THREE);
     project.write("p.py", format!("{APPEND}append('b')\nappend('c')\ntypo"));
-    project.fails(&format!("work fork {first} --code p.py"), "program_error");
+    project.fails(&format!("work fork {first} --code p.py --send-new-effects"), "program_error");
     project.write("p.py", format!("{APPEND}append('c')\n{THREE}append('d')\ntypo"));
     project.fails(&format!("work fork {first} --code p.py"), "program_error");
     project.write("p.py", format!("{APPEND}append('d')\nappend('c')\n{THREE}append('a')"));

@@ -67,7 +67,7 @@ fn gc_removes_only_what_is_finished() {
     });
     assert_eq!(project.json("work gc --older-than 30d")["count"], 0);
     assert_eq!(project.json("work gc --older-than 0s --dry-run")["count"], 1);
-    assert_eq!(project.json("work gc --older-than 0s")["count"], 1);
+    assert_eq!(project.json("work gc --older-than 0s --shrink")["count"], 1);
     assert_eq!(column(&project.json("work list"), "work_order_id"), json!([kept]));
     assert!(size() < 1_000_000);
     project.json("work verify");

@@ -67,7 +67,7 @@ fn runs_that_format_1_left_go_on_with_their_meaning() {
 
     project.fails(&run("failed"), "effects_committed");
     project.write("steps.py", project.read("steps.py").replace("raise ValueError", "print"));
-    project.json(&format!("{} --reuse", run("failed")));
+    project.json(&format!("{} --reuse --send-new-effects", run("failed")));
 
     assert_eq!(
         project.effects()[before..].join(", "),

@@ -77,7 +77,7 @@ fn an_outcome_that_comes_after_fencing_is_kept_as_evidence() {
 }
 
 #[test]
-fn a_store_that_is_locked_past_the_lease_stops_dispatch() {
+fn a_store_that_is_locked_past_the_lease_holds_up_dispatch_and_loses_nothing() {
     let project = Project::on_sqlite().with_ledger(json!({}));
     project.write("p.py", format!("{APPEND}append('one')\nappend('two')"));
     project.arm("slow");
@@ -87,8 +87,10 @@ fn a_store_that_is_locked_past_the_lease_stops_dispatch() {
     db.execute_batch("BEGIN IMMEDIATE").unwrap();
     let sql = "SELECT json_extract(state, '$.lease_expires_at') + 0.5 < unixepoch('subsec') FROM tasks";
     until(|| db.query_row(sql, [], |row| row.get(0)).unwrap());
+    assert_eq!(project.effects(), ["one"]);
     drop(db);
-    assert_eq!((running.finish().code, project.effects().len()), (Some(1), 1));
+    running.finish().ok();
+    assert_eq!(project.effects(), ["one", "two"]);
 }
 
 #[test]

@@ -64,6 +64,7 @@ impl Fork {
             program,
             own_files: &own_files,
             failures: Failures::Keep,
+            for_run: None,
             from_call: self.from_call,
         };
         let mut new = runner.plan_fork(&fork).map_err(|error| foreground::explain(&runner, error))?;

@@ -17,11 +17,18 @@ pub struct Gc {
     /// Only list them
     #[arg(long)]
     dry_run: bool,
+    /// Also give the space back to the system, which locks the store while it is rewritten
+    #[arg(long, conflicts_with = "dry_run")]
+    shrink: bool,
 }
 
 impl Gc {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let removed = context.store()?.collect_garbage(self.older_than.as_secs_f64(), self.dry_run)?;
+        let store = context.store()?;
+        let removed = store.collect_garbage(self.older_than.as_secs_f64(), self.dry_run)?;
+        if self.shrink {
+            store.shrink()?;
+        }
         context.show(&json!({ "dry_run": self.dry_run, "count": removed.len(), "removed": removed }), || {
             match self.dry_run {
                 true => format!(

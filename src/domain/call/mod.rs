@@ -4,6 +4,7 @@ mod state;
 #[cfg(test)]
 mod state_test;
 
+use super::safety::Safety;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -152,6 +153,9 @@ pub struct Terms {
 /// What was learned on the way. Nothing here decides whether the call is sent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Notes {
+    /// The idempotency key under which a fork's parent sent it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub key: Option<String>,
     /// Absent if the call is free.
     #[serde(default, skip_serializing_if = "is_default")]
     pub spend: Option<Spend>,
@@ -250,7 +254,9 @@ impl Call {
 
     /// Whether this call had an effect that must not be repeated, or may have had one.
     pub fn is_effect(&self) -> bool {
-        self.is_open() || (self.progress.safety().has_effect() && self.outcome().is_some())
+        let safety = self.progress.safety();
+        let may_have_landed = safety == Safety::Idempotent && self.progress.sendings() > 0;
+        self.is_open() || may_have_landed || (safety.has_effect() && self.outcome().is_some())
     }
 
     /// Whether the result must still pass hooks and policy, which it does when the run reaches it.

@@ -139,6 +139,9 @@ impl ProgramHost<'_> {
         match (name, outcome.as_str()) {
             ("store", Some(objection)) => return Ok(Err(Raise::value_error(objection))),
             ("store", None) => drop(self.memory.writes.insert(subject.to_owned(), given["value"].clone())),
+            ("load", _) if !self.memory.writes.contains_key(subject) => {
+                self.memory.reads.entry(subject).or_insert(outcome.clone());
+            }
             _ => {}
         }
         Ok(Ok(outcome))

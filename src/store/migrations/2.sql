@@ -10,3 +10,7 @@ CREATE TABLE logs (
     state TEXT NOT NULL,
     PRIMARY KEY (order_id, task_id, sequence)
 );
+
+CREATE INDEX order_keys_order ON order_keys (order_id);
+-- A `gc` of format 1 that was killed left these.
+DELETE FROM order_keys WHERE NOT EXISTS (SELECT 1 FROM orders WHERE id = order_id);

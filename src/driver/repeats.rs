@@ -1,0 +1,105 @@
+//! What stands between a new effect and its sending, when the journal alone cannot tell that it is new.
+
+use std::{collections::HashMap, path::Path};
+
+use super::{Driver, Purpose, describe, outline};
+use crate::{
+    domain::{Cause, Code, Error, OrderId, Remedy, Result, call::Call, order::Order, status::OrderStatus},
+    journal::{Permit, Ticket},
+    os::witness::Witness,
+};
+
+/// The run that made each effect, by the request's fingerprint.
+pub(super) type AbandonedEffects = HashMap<String, OrderId>;
+
+impl Driver<'_> {
+    /// A run's name changes with its repository's path, its file's, its input, and on stdin its text. This catches
+    /// every such change by what the run does.
+    pub(super) fn require_not_abandoned(&mut self, ticket: Ticket) -> Result<()> {
+        let order = &self.held.claimed.order;
+        if order.run_name.is_none() || order.started_over || self.purpose != Purpose::Task {
+            return Ok(());
+        }
+        if self.abandoned.is_none() {
+            self.abandoned = Some(self.abandoned_effects()?);
+        }
+        let call = self.journal.call(ticket);
+        let effects = self.abandoned.as_ref().filter(|effects| !effects.is_empty());
+        let Some(run) = effects.and_then(|effects| effects.get(&call.request.fingerprint())) else { return Ok(()) };
+        let message = format!(
+            "the run {run} was left unfinished, and has already sent the call that this one would send:\n  {}",
+            describe(call)
+        );
+        Err(Error::new(Code::EffectsCommitted, message)
+            .because(Cause::Repeats { run: run.clone(), call: outline(call) })
+            .remedy(Remedy::ReuseOrFresh))
+    }
+
+    fn abandoned_effects(&self) -> Result<AbandonedEffects> {
+        let store = self.held.store;
+        let mut effects = HashMap::new();
+        for other in store.unfinished_runs()? {
+            if self.may_be_an_earlier_self(&other)? {
+                for call in store.effects(&other.id)? {
+                    effects.entry(call.request.fingerprint()).or_insert_with(|| other.id.clone());
+                }
+            }
+        }
+        Ok(effects)
+    }
+
+    fn may_be_an_earlier_self(&self, other: &Order) -> Result<bool> {
+        let store = self.held.store;
+        let own = &self.held.claimed.order;
+        let was_moved = !other.repository.is_dir();
+        let is_unrelated = other.id == own.id
+            || other.created_at > own.created_at
+            || (!was_moved && (other.repository != own.repository || own.live_beside.contains(&other.id)));
+        if is_unrelated || (store.has_given_id(&own.id)? && store.has_given_id(&other.id)?) {
+            return Ok(false);
+        }
+        match other.status {
+            OrderStatus::Running => Ok(was_moved || !store.running_orders()?.contains(&other.id)),
+            // One that waits, or has its result, is alive for as long as its own command can find it.
+            OrderStatus::Waiting | OrderStatus::Reviewing | OrderStatus::Accepted if !was_moved => {
+                let program = store.stored_program(&other.id, &store.first_task(&other.id)?)?;
+                Ok(!program.and_then(|program| program.path).is_some_and(|path| Path::new(&path).exists()))
+            }
+            _ => Ok(true),
+        }
+    }
+
+    /// An inherited effect that a fork's new one may be meant to be, with arguments that changed by accident.
+    pub(super) fn unused_twin(&self, ticket: Ticket) -> Option<&Call> {
+        let call = self.journal.call(ticket);
+        let is_new_effect =
+            self.flights.has_effect(ticket) && call.progress.sendings() == 0 && call.request.tool != "file.write";
+        (is_new_effect && !self.held.claimed.task.sends_new_effects).then(|| self.journal.unused_twin(call)).flatten()
+    }
+
+    pub(super) fn guessed(&self, new: Ticket, inherited: &Call) -> Error {
+        let message = format!(
+            "the fork would send a new call while a like one that was made before is unused:\n  before  {}\n  now     {}",
+            describe(inherited),
+            describe(self.journal.call(new))
+        );
+        Error::new(Code::EffectsCommitted, message)
+            .because(Cause::Effects(vec![outline(inherited)]))
+            .remedy(Remedy::SendNewEffects(self.held.claimed.order.id.clone()))
+    }
+
+    pub(super) fn leave_witness(&self, permits: &[Permit]) {
+        let order = &self.held.claimed.order;
+        if let Some(name) = &order.run_name
+            && self.purpose == Purpose::Task
+            && permits.iter().any(|permit| permit.safety().has_effect())
+        {
+            Witness {
+                store: self.held.store.location().to_string(),
+                order_id: order.id.clone(),
+                revision: self.journal.revision(),
+            }
+            .write(name);
+        }
+    }
+}

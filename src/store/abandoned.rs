@@ -1,0 +1,49 @@
+//! Standalone runs that stopped short of their end, and what they have done.
+
+use super::{Store, calls};
+use crate::{
+    domain::{OrderId, Result, call::Call, order::Order, task::Task},
+    os::presence::{self, Liveness},
+};
+
+impl Store {
+    pub fn running_orders(&self) -> Result<Vec<OrderId>> {
+        let sql = "SELECT order_id, state FROM tasks WHERE status = 'running'";
+        let mut alive = Vec::new();
+        for row in self.read(|db| db.query(sql, &[]))? {
+            if presence::liveness(row.json::<Task>(1)?.holder.as_ref()) != Liveness::Dead {
+                alive.push(row.text(0).into());
+            }
+        }
+        Ok(alive)
+    }
+
+    /// Those that no other run has taken the place of, newest first.
+    pub fn unfinished_runs(&self) -> Result<Vec<Order>> {
+        let sql = "SELECT record FROM orders WHERE record NOT LIKE '%\"delivered\":true%' \
+                   AND record LIKE '%\"is_standalone\":true%' ORDER BY created_at DESC";
+        let mut orders: Vec<Order> = self.read(|db| db.states(sql, &[]))?;
+        orders.retain(|order| order.is_standalone && order.superseded_by.is_none());
+        Ok(orders)
+    }
+
+    /// Whether a person named the run with `--id`.
+    pub fn has_given_id(&self, order_id: &OrderId) -> Result<bool> {
+        let sql = "SELECT 1 FROM order_keys WHERE order_id = ?1 AND name LIKE 'id:%'";
+        Ok(self.read(|db| db.first(sql, params![order_id]))?.is_some())
+    }
+
+    /// The calls that had an effect or may have had one, inherited ones included, without their results.
+    pub fn effects(&self, order_id: &OrderId) -> Result<Vec<Call>> {
+        let sql = "SELECT task_id, stream, position, state, arguments FROM calls WHERE order_id = ?1";
+        let mut effects = Vec::new();
+        for row in self.read(|db| db.query(sql, params![order_id]))? {
+            let mut call = calls::read_outline(&row)?;
+            if call.is_effect() {
+                call.request.arguments = row.json(4)?;
+                effects.push(call);
+            }
+        }
+        Ok(effects)
+    }
+}

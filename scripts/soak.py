@@ -9,6 +9,7 @@ import json
 import os
 import random
 import re
+import shutil
 import subprocess
 import tempfile
 import threading
@@ -188,6 +189,38 @@ class Soak:
                 assert len(holders) <= 2
         self.tally["orders"] += orders + 1
 
+    def power_losses(self, rounds: int) -> None:
+        """Copies the store's disk just after a kill, and goes on from the copy, which lacks all that was not synced."""
+        image, disk = self.home / "disk.img", self.home / "disk"
+        disk.mkdir()
+        subprocess.run(["mkfs.ext4", "-q", str(image), "128M"], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(["mount", "-o", "loop", str(image), str(disk)], check=True)
+        self.env["SQ_STORE"] = str(disk / "store.sqlite3")
+        (self.repo / "l.py").write_text(APPEND + "len([append(f'power-{n}') for n in range(input)])")
+        command = ["run", "l.py", "--harness", "h.json", "--input", str(rounds * 40), "--id", "power"]
+        before = len(self.effects())
+        try:
+            for _ in range(rounds):
+                goal = len(self.effects()) + self.dice.randint(1, 20)
+                process = self.start(*command)
+                while process.poll() is None and len(self.effects()) < goal:
+                    time.sleep(0.0005)
+                process.kill()
+                process.communicate()
+                shutil.copyfile(image, self.home / "copy.img")
+                while subprocess.run(["umount", str(disk)], stderr=subprocess.DEVNULL).returncode != 0:
+                    time.sleep(0.01)  # Its children take a moment to follow it.
+                (self.home / "copy.img").replace(image)
+                subprocess.run(["mount", "-o", "loop", str(image), str(disk)], check=True)
+                self.reconcile_truthfully()
+                self.tally["power losses"] += 1
+            assert self.until_done(0, *command)["value"] == rounds * 40
+            assert self.effects()[before:] == [f"power-{n}" for n in range(rounds * 40)]
+            self.sq("work", "verify")
+        finally:
+            self.env["SQ_STORE"] = self.store
+            subprocess.run(["umount", "--lazy", str(disk)], check=False)
+
     def check_syncs(self) -> None:
         """Confirms with strace that each unsafe call's intent is written and synced before the call is sent."""
         (self.repo / "s.py").write_text(APPEND + "[append(f'synced-{n}') for n in range(20)]")
@@ -214,6 +247,7 @@ def main() -> None:
     parser.add_argument("--orders", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--strace", action="store_true", help="also check the order of syncs and dispatches")
+    parser.add_argument("--power-losses", type=int, default=0, help="on SQLite; mounting a disk image needs root")
     options = parser.parse_args()
     model = ThreadingHTTPServer(("127.0.0.1", 0), EchoModel)
     threading.Thread(target=model.serve_forever, daemon=True).start()
@@ -228,6 +262,8 @@ def main() -> None:
         soak.evaluations(options.kills)
         if options.strace and not server:
             soak.check_syncs()
+        if options.power_losses and not server:
+            soak.power_losses(options.power_losses)
         soak.sq("work", "verify")
         print(
             f"{'Postgres' if server else 'SQLite'}: {dict(soak.tally)} in {time.monotonic() - start:.0f} s", flush=True

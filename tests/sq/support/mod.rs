@@ -194,6 +194,17 @@ impl Project {
         self.write(name, fs::read(format!("{ROOT}/fixtures/programs/{name}")).unwrap());
     }
 
+    /// Waits until what a killed process held has been taken back. Its children take a moment to follow it.
+    pub fn await_recovery(&self) {
+        until(|| {
+            self.json("work recover");
+            items(&self.json("work list"))
+                .iter()
+                .flat_map(|order| items(&order["tasks"]))
+                .all(|task| task["status"] != "running")
+        });
+    }
+
     pub fn open_calls(&self) -> Vec<Value> {
         items(&self.json(&format!("work invocations {} --open", self.latest_id()))).to_vec()
     }

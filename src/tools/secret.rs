@@ -70,15 +70,22 @@ fn each_text(value: &mut Value, change: &mut impl FnMut(&mut String)) {
 
 /// The ways in which a server or a command usually echoes a value.
 fn spellings(value: &str) -> Vec<String> {
-    let quoted = text::to_json(&value);
+    let escaped = |plain: &str| {
+        let quoted = text::to_json(&plain);
+        quoted[1..quoted.len() - 1].to_owned()
+    };
     let in_form: String = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
     let mut spellings = vec![
         value.to_owned(),
-        quoted[1..quoted.len() - 1].to_owned(),
+        escaped(value),
+        escaped(&escaped(value)),
         in_form.replace('+', "%20"),
         in_form,
         BASE64_STANDARD.encode(value),
     ];
+    // Inside longer Base64, such as Basic credentials, the whole groups of three bytes depend on where it begins.
+    let groups = (0..3).map(|skipped| &value.as_bytes()[skipped..]).map(|rest| &rest[..rest.len() / 3 * 3]);
+    spellings.extend(groups.filter(|whole| whole.len() >= 6).map(|whole| BASE64_STANDARD.encode(whole)));
     spellings.dedup();
     spellings
 }

@@ -49,6 +49,7 @@ fn commands_take_no_shell_and_fail_as_python_does() {
         ran("sq.run(['sh', '-c', 'echo $K ${#K}'], env={'K': sq.secret('KEY')}).stdout == sq.secret('KEY') + ' 13\\n'"),
         true
     );
+    assert_eq!(ran("sq.secret('KEY') in sq.run(['base64'], input='user:' + sq.secret('KEY')).stdout"), true);
     assert_eq!(ran("[os.environ['PLAIN'], os.getenv('HOME'), os.getenv('KEY')]"), json!(["seen", null, null]));
 }
 

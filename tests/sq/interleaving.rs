@@ -27,10 +27,10 @@ impl History {
     }
 
     fn run_with_pause(&mut self) -> bool {
-        let mut command = self.project.command(&format!("{} --lease 0.2", self.command()));
+        let mut command = self.project.command(&format!("{} --lease 0.6", self.command()));
         let running = Running(command.env("SQ_FREEZE_AT", "after-dispatch").spawn().unwrap());
         until(|| matches!(process_state(running.0.id()), Some('T') | None));
-        std::thread::sleep(Duration::from_millis(250));
+        std::thread::sleep(Duration::from_millis(650));
         running.signal(Signal::CONT);
         self.follow(running.finish())
     }

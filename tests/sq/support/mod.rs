@@ -138,7 +138,26 @@ impl Project {
 
     /// Runs `line` until the process kills itself at `point`, such as `after-commit:3`. False if it got to its end first.
     pub fn crashes_at(&self, point: &str, line: &str) -> bool {
-        self.command(line).env("SQ_CRASH_AT", point).output().unwrap().status.code().is_none()
+        let before = self.holder_locks();
+        let has_crashed = self.command(line).env("SQ_CRASH_AT", point).output().unwrap().status.code().is_none();
+        // It counts as dead once its children have followed it. A lock that stays held is another process's.
+        let began = Instant::now();
+        for lock in self
+            .holder_locks()
+            .iter()
+            .filter(|lock| !before.contains(lock))
+            .filter_map(|lock| fs::File::open(lock).ok())
+        {
+            while lock.try_lock_shared().is_err() && began.elapsed() < Duration::from_secs(10) {
+                std::thread::sleep(Duration::from_millis(2));
+            }
+        }
+        has_crashed
+    }
+
+    fn holder_locks(&self) -> Vec<PathBuf> {
+        let folder = self.outside.join(format!("sq-holders-{}", rustix::process::geteuid().as_raw()));
+        fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()).collect()
     }
 
     /// The JSON of a command that must succeed.

@@ -73,7 +73,7 @@ fn one_command_settles_each_kill_of_an_unsafe_backfill() {
     project.write("backfill.py", project.read("backfill.py").replace("idempotent=True, ", ""));
     for commit in [6, 9, 7, 8] {
         assert!(project.crashes_at(&format!("after-commit:{commit}"), BACKFILL));
-        project.json("work recover");
+        project.await_recovery();
         server.settle();
         let happened = |call: &Value| {
             let id: u64 = text(&call["arguments"]["json"]["id"]).parse().unwrap();
@@ -148,7 +148,8 @@ fn only_failed_calls_are_sent_again() {
     });
     let project = Project::new();
     project.write("p.py", posts(&server, "await asyncio.gather(*[post(n) for n in range(8)])"));
-    assert_has(&project.fails("run p.py -A", "program_error")["error"], "answered 500");
+    let failed = project.fails("run p.py -A", "program_error");
+    ["answered 500", "--retry-failed"].iter().for_each(|words| assert_has(&failed["traceback"], words));
     project.fails("run p.py -A --reuse", "program_error");
     assert_eq!(server.seen().len(), 8);
     assert_eq!(project.json("run p.py -A --reuse --retry-failed")["value"], json!([0, 1, 2, 3, 4, 5, 6, 7]));
@@ -191,6 +192,14 @@ fn racing_coroutines_replay_to_the_same_result() {
 fn a_map_keeps_its_pace_and_can_return_exceptions() {
     let source = "import sq, time\nasync def one(n):\n    return 6 // n\nbegan = time.time()\nresults = await sq.map(one, [1, 0, 2, 3], per_second=20, return_exceptions=True)\n[[str(type(r).__name__) if isinstance(r, Exception) else r for r in results], time.time() - began > 0.14]";
     assert_eq!(Project::new().value_of(source, ""), json!([[6, "ZeroDivisionError", 3, 2], true]));
+}
+
+#[test]
+fn a_map_of_a_plain_function_stops_at_its_first_item() {
+    let project = Project::new();
+    project.write("p.py", "import sq\nawait sq.map(lambda n: sq.run(['sh', '-c', 'echo >> ../effects']), range(5), return_exceptions=True)");
+    assert_has(&project.fails("run p.py -A", "program_error")["error"], "async def");
+    assert_eq!(project.effects().len(), 1);
 }
 
 #[test]

@@ -147,11 +147,18 @@ def _redirected(request, result, hops):
     return following
 
 
+def _decoded(content, content_type):
+    if "iso-8859-1" in content_type or "latin-1" in content_type:
+        return "".join([chr(byte) for byte in content])
+    return content.decode("utf-8", "replace")
+
+
 def _response(request, result, check):
     details = result["details"] or {}
     content = base64.b64decode(result["output"]) if details.get("base64") else result["output"].encode()
-    text = content.decode("utf-8", "replace") if details.get("base64") else result["output"]
-    response = Response(details.get("status", 200), Headers(details.get("headers", {})), text, content)
+    headers = Headers(details.get("headers", {}))
+    text = _decoded(content, headers.get("content-type", "").lower()) if details.get("base64") else result["output"]
+    response = Response(details.get("status", 200), headers, text, content)
     if check and response.status >= 400:
         raise RuntimeError(f"{request['method']} {request['url']} answered {response.status}: {response.text.strip()[:500]}")
     return response
@@ -250,6 +257,9 @@ async def _follow(request, place, check):
         request = following
 
 
+_PLAIN_RESULTS = (str, bytes, int, float, list, tuple, dict, CompletedProcess, Response)
+
+
 async def map(fn, items, *, concurrency=8, per_second=None, return_exceptions=False):
     if not isinstance(concurrency, int) or concurrency < 1:
         raise ValueError("sq.map: concurrency must be a whole number, at least 1")
@@ -278,11 +288,16 @@ async def map(fn, items, *, concurrency=8, per_second=None, return_exceptions=Fa
             started += 1
             if per_second is not None:
                 await wait_for_turn()
+            is_plain = False
             try:
-                results[index] = await fn(items[index])
+                pending = fn(items[index])
+                is_plain = pending is None or isinstance(pending, _PLAIN_RESULTS)
+                if is_plain:
+                    raise TypeError("sq.map takes an `async def` function, which awaits sq.aio calls")
+                results[index] = await pending
             except Exception as error:
                 results[index] = error
-                if not return_exceptions:
+                if is_plain or not return_exceptions:
                     failures.append(error)
             done += 1
             if done % report_every == 0 or done == len(items):

@@ -9,6 +9,7 @@ mod progress;
 mod reads;
 pub mod recheck;
 mod repeats;
+mod rewrites;
 mod scratch;
 mod sending;
 mod spectator;

@@ -62,6 +62,7 @@ impl Driver<'_> {
             self.require_not_abandoned(ticket)?;
         }
         self.note_admission(ticket, &prepared);
+        self.undo_unused_writes(ticket);
         if prepared.conduct.safety == Safety::Local {
             return self.run_locally(ticket, &prepared, interpreter);
         }

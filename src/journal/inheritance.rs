@@ -37,6 +37,8 @@ pub struct Inheritance {
     /// The requests that are sent again because they failed.
     retried: HashSet<String>,
     lost: HashMap<String, VecDeque<LostCall>>,
+    /// The positions of the writes to each file, earliest first.
+    writes: HashMap<String, Vec<u64>>,
 }
 
 /// A call that the lineage sent and has no outcome for. A fork goes on with it, under the same key.
@@ -58,7 +60,10 @@ impl Inheritance {
         // Overlapping calls have no fixed place, and nor has what follows a call that is sent again.
         let is_movable = |call: &&Call| {
             let has_no_place = call.outcome().is_some_and(|outcome| outcome.turn.is_some())
-                || (retries && call.progress.sendings() > 0 && call.progress.safety() != Safety::Local);
+                || (retries
+                    && call.progress.sendings() > 0
+                    && call.progress.safety() != Safety::Local
+                    && call.request.tool != "file.write");
             call.outlasts_a_difference() || (call.place.position <= prefix && has_no_place)
         };
         let mut movable: HashMap<_, VecDeque<_>> = HashMap::new();
@@ -70,6 +75,9 @@ impl Inheritance {
             if let Some(position) = call.reused_from() {
                 unused.remove(&position);
             }
+            for position in &call.notes.undoes {
+                unused.remove(position);
+            }
             if call.reused_from() != Some(call.place.position) {
                 prefix = 0;
             }
@@ -78,7 +86,14 @@ impl Inheritance {
         for (position, call) in unused.iter().filter(|(_, call)| call.is_effect()) {
             effects.entry(call.label()).or_default().insert(*position);
         }
-        Self { unused, movable, prefix, effects, retried, lost: HashMap::new() }
+        let mut writes: HashMap<_, Vec<_>> = HashMap::new();
+        for (position, call) in unused.iter().filter(|(_, call)| call.request.tool == "file.write") {
+            if let [path] = call.terms.changes.as_slice() {
+                writes.entry(path.clone()).or_default().push(*position);
+            }
+        }
+        writes.values_mut().for_each(|positions| positions.sort_unstable());
+        Self { unused, movable, prefix, effects, retried, writes, lost: HashMap::new() }
     }
 
     pub fn with_lost(mut self, lost: &[LostCall], own: &[Call]) -> Self {
@@ -93,6 +108,17 @@ impl Inheritance {
     pub(super) fn unused_twin(&self, call: &Call) -> Option<&Call> {
         let position = self.effects.get(&call.label())?.first()?;
         self.unused.get(position).filter(|_| !self.retried.contains(&call.request.fingerprint()))
+    }
+
+    /// The unused writes to a file, earliest first.
+    pub(super) fn unused_writes(&self, path: &str) -> Vec<&Call> {
+        self.writes.get(path).into_iter().flatten().filter_map(|position| self.unused.get(position)).collect()
+    }
+
+    pub(super) fn forget(&mut self, positions: &[u64]) {
+        for position in positions {
+            self.unused.remove(position);
+        }
     }
 
     fn go_on_with_lost(&mut self, call: &mut Call) -> bool {
@@ -120,7 +146,7 @@ impl Inheritance {
         }
         call.terms = recorded.terms;
         // Its cost was counted where it ran.
-        call.notes = Notes { spend: None, evidence: Vec::new(), ..recorded.notes };
+        call.notes = Notes { spend: None, evidence: Vec::new(), undoes: Vec::new(), ..recorded.notes };
         let reuse = CallEvent::Reuse { recorded: recorded.progress.into(), position: recorded.place.position };
         call.progress.apply(reuse).is_ok()
     }
@@ -166,8 +192,9 @@ fn ended_in_error(call: &Call) -> bool {
 pub fn bequest(parent: Vec<Call>, successors: Vec<Call>, stream: &str, from_call: Option<u64>) -> (Vec<Call>, u64) {
     let completed = parent.into_iter().filter(|call| call.outcome().is_some());
     let (mut own, mut others): (Vec<_>, Vec<_>) = completed.partition(|call| call.place.stream == stream);
-    // What the parent reused is in its own stream already.
-    let reused: HashSet<_> = own.iter().filter_map(Call::reused_from).collect();
+    // What the parent reused is in its own stream already, and what it undid is gone.
+    let reused: HashSet<_> =
+        own.iter().flat_map(|call| call.reused_from().into_iter().chain(call.notes.undoes.iter().copied())).collect();
     others.retain(|call| !(call.place.stream == INHERITED && reused.contains(&call.place.position)));
     let ran_in_successor =
         |call: &Call| call.place.stream != INHERITED && call.outcome().is_some() && call.reused_from().is_none();

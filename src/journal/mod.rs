@@ -63,6 +63,7 @@ pub struct Permit {
     safety: Safety,
     key: String,
     is_repeat: bool,
+    rewinds_to: Option<u64>,
 }
 
 impl Permit {
@@ -77,6 +78,11 @@ impl Permit {
     /// Whether an earlier sending went unanswered.
     pub fn is_repeat(&self) -> bool {
         self.is_repeat
+    }
+
+    /// The length that a file goes back to before this call adds to it.
+    pub fn rewinds_to(&self) -> Option<u64> {
+        self.rewinds_to
     }
 
     /// The idempotency key, which is the same on every sending.
@@ -266,6 +272,18 @@ impl Journal {
         self.inheritance.unused_twin(call)
     }
 
+    pub fn unused_writes(&self, path: &str) -> Vec<&Call> {
+        self.inheritance.unused_writes(path)
+    }
+
+    /// Notes that a write undoes inherited ones, which can then answer no request.
+    pub fn undo(&mut self, ticket: Ticket, positions: Vec<u64>, rewinds_to: Option<u64>) {
+        self.inheritance.forget(&positions);
+        let notes = self.notes(ticket);
+        notes.undoes = positions;
+        notes.rewinds_to = rewinds_to;
+    }
+
     pub fn is_stored(&self, ticket: Ticket) -> bool {
         self.slots[&ticket].stored.is_some()
     }
@@ -312,7 +330,7 @@ impl Journal {
     /// The permit for a call that is free and has no effect. Its intent shares the commit of its outcome.
     pub fn permit_locally(&mut self, ticket: Ticket, now: Time) -> Result<Permit> {
         self.apply(ticket, CallEvent::Send { safety: Safety::Local, stamp: self.stamp(now) })?;
-        Ok(Permit { ticket, safety: Safety::Local, key: String::new(), is_repeat: false })
+        Ok(Permit { ticket, safety: Safety::Local, key: String::new(), is_repeat: false, rewinds_to: None })
     }
 
     pub fn uncommitted(&self) -> usize {
@@ -368,7 +386,13 @@ impl Journal {
     fn permit(&self, ticket: Ticket) -> Permit {
         let key = idempotency_key(&self.owner.key_scope, self.call(ticket));
         let progress = &self.call(ticket).progress;
-        Permit { ticket, safety: progress.safety(), key, is_repeat: progress.lost_a_sending() }
+        Permit {
+            ticket,
+            safety: progress.safety(),
+            key,
+            is_repeat: progress.lost_a_sending(),
+            rewinds_to: self.call(ticket).notes.rewinds_to,
+        }
     }
 
     /// For a run that stops: takes back what was neither committed nor seen, so that the rest can be committed.

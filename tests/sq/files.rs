@@ -51,3 +51,44 @@ fn an_append_is_made_once_and_is_on_disk_before_the_next_command() {
         }
     }
 }
+
+#[test]
+fn a_fork_leaves_a_file_as_if_it_alone_had_written_it() {
+    for (mode, before) in [("w", ""), ("a", "# demo\nhello\n")] {
+        let project = Project::new();
+        let run = |word: &str, ending: &str, flags: &str| {
+            let rows = format!(
+                "for n in range(3):\n        sq.run(['sh', '-c', f'echo {{n}} >> ../effects'])\n        file.write(f'{word} {{n}}\\n')"
+            );
+            project.write(
+                "p.py",
+                format!("import sq\nwith open('README.md', '{mode}') as file:\n    {rows}\n    {ending}"),
+            );
+            project.sq(&format!("run p.py -A {flags}"));
+            project.read("README.md").strip_prefix(before).unwrap().to_owned()
+        };
+        assert_eq!(run("row", "typo", ""), "row 0\nrow 1\nrow 2\n");
+        assert_eq!(run("row", "file.write('sum\\n'); typo", "--reuse"), "row 0\nrow 1\nrow 2\nsum\n");
+        assert_eq!(run("ROW", "typo", "--reuse"), "ROW 0\nROW 1\nROW 2\n");
+        assert_eq!(run("row", "pass", "--reuse"), "row 0\nrow 1\nrow 2\n");
+        assert_eq!(project.effects(), ["0", "1", "2"]);
+    }
+}
+
+#[test]
+fn a_retried_call_rewrites_its_row_and_no_fork_cuts_off_what_others_added() {
+    let project = Project::new();
+    let rows = "with open('out', 'w') as file:\n    for name in ['README.md', 'late', '.git']:\n        file.write(f\"{sq.run(['test', '-e', name], check=False).returncode}\\n\")";
+    project.write("p.py", format!("import sq\n{rows}\nassert '1' not in open('out').read()"));
+    project.fails("run p.py -A", "program_error");
+    project.write("late", "");
+    project.json("run p.py -A --reuse --retry-failed");
+    assert_eq!(project.read("out"), "0\n0\n0\n");
+
+    project.write("p.py", "open('log', 'a').write('old\\n')\ntypo");
+    project.fails("run p.py -A", "program_error");
+    project.write("log", "old\ntheirs\n");
+    project.write("p.py", "open('log', 'a').write('new\\n')");
+    assert_has(&project.json("run p.py -A --reuse")["warnings"], "still there");
+    assert_eq!(project.read("log"), "old\ntheirs\nnew\n");
+}

@@ -153,6 +153,11 @@ pub struct Terms {
 /// What was learned on the way. Nothing here decides whether the call is sent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Notes {
+    /// For a fork's write: the length that the file goes back to first, and the inherited writes that this undoes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rewinds_to: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undoes: Vec<u64>,
     /// The idempotency key under which a fork's parent sent it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub key: Option<String>,

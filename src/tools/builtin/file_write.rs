@@ -67,7 +67,7 @@ impl Arguments {
         }
     }
 
-    fn bytes(&self) -> io::Result<Vec<u8>> {
+    pub fn bytes(&self) -> io::Result<Vec<u8>> {
         if self.base64 {
             BASE64_STANDARD.decode(&self.content).map_err(io::Error::other)
         } else {
@@ -145,6 +145,10 @@ fn change(call: &Sending, arguments: &Arguments) -> io::Result<()> {
     let was_done = is_repeat && path.symlink_metadata().is_err();
     match arguments.op {
         Change::Replace => replace(&path, &arguments.bytes()?, call.permit.key())?,
+        Change::Continue | Change::Append if let Some(length) = call.permit.rewinds_to() => {
+            OpenOptions::new().write(true).open(&path)?.set_len(length)?;
+            append(&path, &arguments.bytes()?, None)?;
+        }
         Change::Continue | Change::Append => append(&path, &arguments.bytes()?, arguments.after.filter(|_| is_repeat))?,
         Change::MakeFolder => {
             let missing: Vec<_> = path.ancestors().take_while(|folder| !folder.exists()).collect();

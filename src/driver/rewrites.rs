@@ -1,0 +1,55 @@
+//! A fork's writes to a file that its parent also wrote. The file must end as if the fork alone had written it.
+
+use serde::Deserialize;
+
+use super::Driver;
+use crate::{
+    domain::call::Call,
+    journal::Ticket,
+    tools::file_write::{Arguments, Change},
+};
+
+impl Driver<'_> {
+    /// Has a new write undo the parent's writes that the fork did not make. The file is cut back only if those are
+    /// exactly its end, so nobody else's bytes are lost.
+    pub(super) fn undo_unused_writes(&mut self, ticket: Ticket) {
+        let call = self.journal.call(ticket);
+        let is_new_write =
+            call.request.tool == "file.write" && call.progress.sendings() == 0 && call.notes.undoes.is_empty();
+        let Some(path) = call.terms.changes.first().filter(|_| is_new_write) else { return };
+        let unused = self.journal.unused_writes(path);
+        let positions: Vec<_> = unused.iter().map(|call| call.place.position).collect();
+        if positions.is_empty() {
+            return;
+        }
+        let length = self.tools.workspace.root().join(path).metadata().map(|file| file.len()).ok();
+        match (Arguments::deserialize(&call.request.arguments).map(|write| write.op), span_of(&unused)) {
+            (Ok(Change::Replace), _) => self.journal.undo(ticket, positions, None),
+            (Ok(Change::Continue | Change::Append), Some((start, end))) if length == Some(end) => {
+                self.journal.undo(ticket, positions, Some(start))
+            }
+            (Ok(Change::Continue | Change::Append), _) => {
+                let warning = format!(
+                    "{path} has changed since the earlier run added to it, so what that run added is still there"
+                );
+                self.journal.notes(ticket).warning = Some(warning);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The bytes that these writes added, if each began where the last ended.
+fn span_of(writes: &[&Call]) -> Option<(u64, u64)> {
+    let mut span = None;
+    for call in writes {
+        let write = Arguments::deserialize(&call.request.arguments).ok()?;
+        let from = call.notes.rewinds_to.or(write.after)?;
+        let (start, end) = span.unwrap_or((from, from));
+        if from != end {
+            return None;
+        }
+        span = Some((start, end + write.bytes().ok()?.len() as u64));
+    }
+    span
+}

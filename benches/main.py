@@ -2,6 +2,7 @@
 
 import sys
 
+import overlap
 import programs
 import queues
 
@@ -15,6 +16,9 @@ BENCHMARKS = [
     programs.large_repository,
     programs.memory,
     programs.warm_call,
+    overlap.slow_posts,
+    overlap.quick_posts,
+    overlap.long_map,
     queues.claim_cost,
     queues.throughput,
 ]

@@ -13,7 +13,7 @@ from measure import PEERS, READ, SCRATCH, SQ, medians, report, repository, sq, t
 
 SERVER = os.environ["SQ_TEST_POSTGRES"]
 COLUMNS = {
-    "orders": "{id}, status, ready_at, created_at, replace(state, '{order}', {id})",
+    "orders": "{id}, status, ready_at, created_at, replace(record, '{order}', {id})",
     "tasks": "{id}, task_id, position, status, ready_at, state",
     "blobs": "{id}, task_id, name, sha256, data",
     "events": "{id}, sequence, kind, created_at, task_id, actor, data",

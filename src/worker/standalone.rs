@@ -177,8 +177,9 @@ impl Runner {
                         guards::require_no_open_call(&self.store, &run.id)?;
                         new.also_supersedes = Some((run.id, run.event_count));
                     }
-                    // A failed run is marked too, or it would count as abandoned for ever.
-                    new.supersedes = (!last.delivered).then_some((last.id.clone(), last.event_count));
+                    // A failed run that is repeated is marked too, or it would count as abandoned for ever.
+                    let is_replaced = !last.is_finished() || (request.earlier == Earlier::Repeat && !last.delivered);
+                    new.supersedes = is_replaced.then_some((last.id.clone(), last.event_count));
                 }
             }
             new.amend(&request.amendment);

@@ -15,6 +15,7 @@ mod remote;
 mod search;
 pub mod secret;
 mod spec;
+mod text_file;
 mod tool;
 
 use std::sync::Arc;

@@ -1,5 +1,6 @@
 //! `edit`.
 
+use crate::tools::text_file::{self, TextFile};
 use std::fs;
 
 use schemars::JsonSchema;
@@ -71,15 +72,11 @@ struct EditDetails {
 /// Every edit is looked up in the original, and either all are made or none.
 fn edit(tools: &Toolbox, Arguments { path: typed, edits }: &Arguments) -> Result<ToolResult, Refusal> {
     let path = paths::writable(tools, typed)?;
-    let original = fs::read_to_string(&path).map_err(|cause| paths::failure(typed, &cause))?;
-    let in_files_line_ends = |text: &str| {
-        if original.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text.to_owned() }
-    };
-    let mut replacements = Vec::new();
+    let original = TextFile::decode(fs::read(&path).map_err(|cause| paths::failure(typed, &cause))?);
+    let mut splices = Vec::new();
     for edit in edits {
-        let old = in_files_line_ends(&edit.old_text);
-        let new = in_files_line_ends(&edit.new_text);
-        let places: Vec<_> = original.match_indices(&old).map(|(at, _)| at).filter(|_| !old.is_empty()).collect();
+        let old = text_file::plain(&edit.old_text);
+        let places: Vec<_> = original.text.match_indices(&old).map(|(at, _)| at).filter(|_| !old.is_empty()).collect();
         if places.is_empty() || (places.len() > 1 && !edit.all) {
             let shown = text::abbreviate(&old, 80);
             let times = places.len();
@@ -87,20 +84,13 @@ fn edit(tools: &Toolbox, Arguments { path: typed, edits }: &Arguments) -> Result
                 "the text {shown:?} occurs {times} times in {typed}, and must occur once"
             )));
         }
-        replacements.extend(places.into_iter().map(|at| (at, at + old.len(), new.clone())));
+        splices.extend(places.into_iter().map(|at| (at..at + old.len(), text_file::plain(&edit.new_text))));
     }
-    replacements.sort();
-    let mut edited = String::new();
-    let mut copied = 0;
-    for (start, end, new) in &replacements {
-        edited.push_str(original.get(copied..*start).ok_or_else(|| bad_arguments("two of the edits overlap"))?);
-        edited.push_str(new);
-        copied = *end;
-    }
-    edited.push_str(&original[copied..]);
+    splices.sort_by_key(|(place, _)| place.start);
+    let edited = original.spliced(&splices).map_err(|problem| bad_arguments(format!("{typed}: {problem}")))?;
     fs::write(&path, edited).map_err(|cause| paths::failure(typed, &cause))?;
-    let first_changed_line = replacements.first().map(|(start, ..)| original[..*start].matches('\n').count() + 1);
-    let details = EditDetails { replaced: replacements.len(), first_changed_line };
+    let first_changed_line = splices.first().map(|(place, _)| original.text[..place.start].matches('\n').count() + 1);
+    let details = EditDetails { replaced: splices.len(), first_changed_line };
     let plural = if edits.len() == 1 { "" } else { "s" };
     let output = format!("Successfully applied {} edit{plural} to {typed}", edits.len());
     Ok(ToolResult::text(output).with_details(text::to_value(&details)))

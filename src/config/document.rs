@@ -1,6 +1,7 @@
 //! A YAML or JSON file, and mistakes in it reported by file and line.
 
 use std::{
+    borrow::Cow,
     fmt,
     path::{Path, PathBuf},
 };
@@ -62,17 +63,36 @@ impl Document {
     }
 
     pub fn typed_at<T: DeserializeOwned>(&self, at: &[&str]) -> Result<T> {
-        let value = at.iter().fold(&self.value, |value, step| {
+        let mut mistakes = Mistakes::default();
+        let typed = self.salvage(at, &mut mistakes);
+        mistakes.into_result()?;
+        Ok(typed.expect("what cannot be read has a mistake"))
+    }
+
+    /// Reads what is left once each mistake is noted and taken out, so that one run reports them all.
+    pub fn salvage<T: DeserializeOwned>(&self, at: &[&str], mistakes: &mut Mistakes) -> Option<T> {
+        let whole = at.iter().fold(&self.value, |value, step| {
             step.parse::<usize>().ok().filter(|_| value.is_array()).map_or(&value[step], |at| &value[at])
         });
-        serde_path_to_error::deserialize(value).map_err(|error| {
-            let inner = error.path().iter().map(|segment| match segment {
-                Segment::Seq { index } => index.to_string(),
-                other => other.to_string(),
-            });
-            let path: Vec<String> = at.iter().map(|step| (*step).to_owned()).chain(inner).collect();
-            self.mistake(&path.iter().map(String::as_str).collect::<Vec<_>>(), &reword(&error.inner().to_string()))
-        })
+        let mut rest = Cow::Borrowed(whole);
+        // The places that were taken out, as the file numbers them.
+        let mut removed: Vec<Vec<String>> = Vec::new();
+        while mistakes.has_room() {
+            let error = match serde_path_to_error::deserialize(rest.as_ref()) {
+                Ok(typed) => return Some(typed),
+                Err(error) => error,
+            };
+            let place = place_in_file(error.path(), &removed);
+            let problem = reword(&error.inner().to_string());
+            let is_our_gap = problem.starts_with("missing key") && removed.iter().any(|gone| gone.starts_with(&place));
+            if !is_our_gap {
+                let path: Vec<_> = at.iter().copied().chain(place.iter().map(String::as_str)).collect();
+                mistakes.add(self.mistake(&path, &problem));
+            }
+            remove(rest.to_mut(), error.path())?;
+            removed.push(place);
+        }
+        None
     }
 
     /// An error at a path of keys and list indexes.
@@ -127,6 +147,60 @@ impl Document {
             Some(member)
         };
         self.wrapper.iter().chain(at).map_while(step).collect()
+    }
+}
+
+/// An item that was taken out of a list has moved the later ones up.
+fn place_in_file(path: &serde_path_to_error::Path, removed: &[Vec<String>]) -> Vec<String> {
+    let mut place = Vec::new();
+    for segment in path {
+        let is_sibling = |gone: &&Vec<String>| gone.len() == place.len() + 1 && gone.starts_with(&place);
+        let step = match segment {
+            Segment::Seq { index } => (index + removed.iter().filter(is_sibling).count()).to_string(),
+            other => other.to_string(),
+        };
+        place.push(step);
+    }
+    place
+}
+
+fn remove(mut value: &mut Value, path: &serde_path_to_error::Path) -> Option<Value> {
+    let segments: Vec<_> = path.iter().collect();
+    let (last, parents) = segments.split_last()?;
+    for segment in parents {
+        value = match segment {
+            Segment::Seq { index } => value.get_mut(index)?,
+            other => value.get_mut(other.to_string())?,
+        };
+    }
+    match (value, last) {
+        (Value::Array(items), Segment::Seq { index }) if *index < items.len() => Some(items.remove(*index)),
+        (Value::Object(fields), key) => fields.shift_remove(&key.to_string()),
+        _ => None,
+    }
+}
+
+/// What is wrong with a file, gathered to be reported together.
+#[derive(Default)]
+pub struct Mistakes(Vec<Error>);
+
+impl Mistakes {
+    const MOST: usize = 20;
+
+    pub fn add(&mut self, mistake: Error) {
+        self.0.push(mistake);
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.0.len() < Self::MOST
+    }
+
+    pub fn into_result(self) -> Result<()> {
+        let mut lines: Vec<_> = self.0.iter().map(|mistake| mistake.message.as_str()).collect();
+        if !self.has_room() {
+            lines.push("There may be more.");
+        }
+        self.0.first().map_or(Ok(()), |first| Err(first.clone().reworded(lines.join("\n"))))
     }
 }
 

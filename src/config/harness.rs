@@ -16,7 +16,7 @@ use super::{
 };
 pub use super::{
     harness_lookup::anchor,
-    harness_spec::{HookCommand, Hooks, McpGrant, ModelPolicy},
+    harness_spec::{ApprovalProfile, HookCommand, Hooks, McpGrant, ModelPolicy},
 };
 use crate::domain::{
     Result,
@@ -51,6 +51,9 @@ pub struct Harness {
     pub allow_paths: Vec<PathBuf>,
     pub allow_write: bool,
     pub allow_network: bool,
+    pub approval_profile: ApprovalProfile,
+    /// The words with which a command may begin. With none, any command may run.
+    pub allowed_commands: Vec<Vec<String>>,
     pub rules: Layer,
     pub hooks: Hooks,
     pub model: ModelPolicy,
@@ -79,7 +82,19 @@ impl Harness {
         let leaf = source_of("");
         let digest = text::json_digest(&merged);
         let spec: Spec = Document::of(&leaf.path, merged).typed()?;
-        let (config, execution) = (spec.runtime.config, spec.execution_policy);
+        let config = spec.runtime.config;
+        let mut execution = spec.execution_policy;
+        let is_blocked = |category: &str| execution.blocked_categories.iter().any(|blocked| blocked == category);
+        if is_blocked("filesystem") {
+            execution.allow_read = Some(false);
+            execution.allow_write = Some(false);
+        }
+        if is_blocked("shell") {
+            execution.allow_shell = Some(false);
+        }
+        if is_blocked("network") {
+            execution.allow_network = Some(false);
+        }
 
         let declares_servers = !config.mcp_servers.is_empty() || !config.mcp_config.is_null();
         let mut servers = servers::resolve(repo, &config.mcp_config, config.mcp_servers, source_of("/runtime/config"))?;
@@ -105,7 +120,8 @@ impl Harness {
             .and_then(|agent| agent.tools.clone())
             .map_or_else(|| vec!["read_only".into()], |tools| tools.0);
         let mut tools: Vec<String> = Vec::new();
-        let has_no_tools = spec.flavor.as_deref().is_some_and(|flavor| flavor.replace('-', "_") == "no_tool");
+        let has_no_tools =
+            is_blocked("tools") || spec.flavor.as_deref().is_some_and(|flavor| flavor.replace('-', "_") == "no_tool");
         let switches = [execution.allow_shell, execution.allow_read, execution.allow_write, execution.allow_network];
         let is_switched_off = |group: &Group| match group {
             Group::Read => execution.allow_read == Some(false),
@@ -149,6 +165,8 @@ impl Harness {
             allow_paths: config.allow_paths,
             allow_write,
             allow_network: execution.allow_network != Some(false),
+            approval_profile: execution.approval_profile.unwrap_or(ApprovalProfile::Yolo),
+            allowed_commands: execution.allowed_commands.iter().filter_map(|line| shlex::split(line)).collect(),
             rules: Layer::of_harness(
                 &execution.permission_rules,
                 source_of("/execution_policy/permission_rules"),

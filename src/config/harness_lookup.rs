@@ -15,7 +15,7 @@ use crate::{
 
 const DEEPEST: usize = 16;
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
-const BUILT_IN: [&str; 5] = ["program", "pipy", "workbench", "core", "no-tool"];
+const BUILT_IN: [&str; 6] = ["program", "pipy", "workbench", "core", "review", "no-tool"];
 
 fn built_in(name: &str) -> Option<Value> {
     let spec = |name, backend, tools: &[&str], config| json!({ "name": name, "runtime": { "backend": backend, "config": config }, "agents": [{ "id": name, "tools": tools }] });
@@ -29,6 +29,7 @@ fn built_in(name: &str) -> Option<Value> {
         "pipy" | "pi" | "pi-python" => spec("pipy", "pipy", &["read", "bash", "edit", "write"], json!({})),
         "workbench" | "coding" | "native" | "build" => spec("workbench", "builtin", &workbench, json!({})),
         "core" | "minimal" => spec("core", "builtin", &["read_file", "write_file", "edit_file", "bash"], json!({})),
+        "review" => spec("review", "builtin", &["read_file", "list_directory", "grep", "glob"], json!({})),
         "no-tool" => spec("no-tool", "builtin", &[], json!({})),
         _ => return None,
     })

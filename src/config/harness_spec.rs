@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{
-    document::{Document, Strings},
+    document::{Document, Mistakes, Strings},
     policy::PermissionRule,
     servers,
 };
@@ -36,17 +36,25 @@ pub struct Spec {
     _version: Value,
     #[serde(rename = "description")]
     _description: Value,
+    #[serde(rename = "tags")]
+    _tags: Value,
     #[serde(rename = "metadata")]
     _metadata: Value,
     workflow: Value,
     recursion: Value,
     remote_harness: Value,
-    context: Value,
+    pub context: Option<ContextPolicy>,
     checks: Value,
     observability: Value,
     tool_discovery: Value,
     optimization: Value,
     systemone: Value,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ContextPolicy {
+    pub instruction_files: Option<Strings>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -150,17 +158,47 @@ const MODEL_CONFIG_KEYS: [&str; 5] = ["max_tokens", "timeout", "vision", "input_
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ExecutionPolicy {
-    sandbox: Option<String>,
-    approval_profile: Option<String>,
+    pub sandbox: Option<ShellSandbox>,
+    pub approval_profile: Option<ApprovalProfile>,
     pub allow_read: Option<bool>,
     pub allow_write: Option<bool>,
     pub allow_shell: Option<bool>,
     pub allow_network: Option<bool>,
-    allowed_commands: Vec<String>,
-    blocked_categories: Vec<String>,
+    pub allowed_commands: Vec<String>,
+    pub blocked_categories: Vec<String>,
     pub permission_rules: Vec<PermissionRule>,
     config: Map<String, Value>,
 }
+
+/// Whether a model's shell is confined to its worktree.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+pub enum ShellSandbox {
+    #[serde(rename = "none")]
+    Off,
+    #[serde(rename = "local")]
+    WherePossible,
+    #[serde(rename = "required")]
+    Required,
+    /// As `Required`. There is no container.
+    #[serde(rename = "docker")]
+    Docker,
+}
+
+/// What becomes of a write or a command that no rule of a policy matches.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ApprovalProfile {
+    Deny,
+    #[serde(alias = "careful")]
+    Ask,
+    /// Asks, unless the call can change only a worktree.
+    Balanced,
+    #[serde(alias = "none", alias = "auto", alias = "never")]
+    Yolo,
+}
+
+/// The `blocked_categories` that stand for one of our switches.
+pub const KNOWN_CATEGORIES: [&str; 4] = ["tools", "filesystem", "shell", "network"];
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -200,45 +238,41 @@ pub struct HookCommand {
 
 /// Checks one file, and returns a warning for each key that is accepted but has no effect.
 pub fn check(document: &Document, tools: &[ToolName]) -> Result<Vec<String>> {
-    let spec: Spec = document.typed()?;
-    let (config, model, execution) = (&spec.runtime.config, &spec.model_policy, &spec.execution_policy);
-    limit_overrides(&config.monty.limits).map_err(|(key, problem)| {
-        document.mistake(&["runtime", "config", "monty", "limits"].into_iter().chain(key).collect::<Vec<_>>(), &problem)
-    })?;
-    for key in ["mcp_servers", "mcp"] {
-        servers::check(document, &["runtime", "config", key])?;
+    let mut mistakes = Mistakes::default();
+    let spec: Spec = document.salvage(&[], &mut mistakes).unwrap_or_default();
+    let model = &spec.model_policy;
+    let execution = &spec.execution_policy;
+    if let Err((key, problem)) = limit_overrides(&spec.runtime.config.monty.limits) {
+        let place: Vec<_> = ["runtime", "config", "monty", "limits"].into_iter().chain(key).collect();
+        mistakes.add(document.mistake(&place, &problem));
     }
-
-    let grants_more = |at: &[&str]| {
-        Err(document
-            .mistake(at, "sq does not enforce this, and to ignore it would grant more than the spec says; remove it"))
-    };
-    let is_other =
-        |setting: &Option<String>, known: &[&str]| setting.as_deref().is_some_and(|value| !known.contains(&value));
-    for (unenforced, key) in [
-        (is_other(&execution.sandbox, &["local", "none"]), "sandbox"),
-        (is_other(&execution.approval_profile, &["yolo", "auto", "never", "none"]), "approval_profile"),
-        (!execution.allowed_commands.is_empty() && execution.allow_shell != Some(false), "allowed_commands"),
-        (!execution.blocked_categories.is_empty(), "blocked_categories"),
-        (!execution.config.is_empty(), "config"),
-    ] {
-        if unenforced {
-            return grants_more(&["execution_policy", key]);
+    for key in ["mcp_servers", "mcp"] {
+        if let Err(mistake) = servers::check(document, &["runtime", "config", key]) {
+            mistakes.add(mistake);
         }
     }
-    if !spec.hooks.rules.is_empty() && spec.hooks.enabled != Some(false) {
-        return grants_more(&["hooks", "rules"]);
+    let grants_more = "sq does not enforce this, and to ignore it would grant more than the spec says; remove it";
+    if !execution.config.is_empty() {
+        mistakes.add(document.mistake(&["execution_policy", "config"], grants_more));
     }
-    if is_other(&spec.runtime.backend, &["pipy", "builtin"]) {
-        let backend = spec.runtime.backend.as_deref().unwrap_or_default();
-        return Err(document.mistake(&["runtime", "backend"], &text::unknown("backend", backend, &["pipy", "builtin"])));
+    if !spec.hooks.rules.is_empty() && spec.hooks.enabled != Some(false) {
+        mistakes.add(document.mistake(&["hooks", "rules"], grants_more));
+    }
+    for (at, command) in execution.allowed_commands.iter().enumerate() {
+        if shlex::split(command).is_none_or(|words| words.is_empty()) {
+            let place = ["execution_policy", "allowed_commands", &at.to_string()];
+            mistakes.add(document.mistake(&place, "it is empty, or a quote is not closed"));
+        }
+    }
+    let backends = ["pipy", "builtin"];
+    if let Some(backend) = spec.runtime.backend.as_deref().filter(|backend| !backends.contains(backend)) {
+        mistakes.add(document.mistake(&["runtime", "backend"], &text::unknown("backend", backend, &backends)));
     }
 
     let mut ignored: Vec<String> = [
         ("workflow", &spec.workflow),
         ("recursion", &spec.recursion),
         ("remote_harness", &spec.remote_harness),
-        ("context", &spec.context),
         ("checks", &spec.checks),
         ("observability", &spec.observability),
         ("tool_discovery", &spec.tool_discovery),
@@ -257,25 +291,44 @@ pub fn check(document: &Document, tools: &[ToolName]) -> Result<Vec<String>> {
     .filter(|(_, value)| !value.is_null())
     .map(|(key, _)| key.to_owned())
     .collect();
+    let context_keys = document.value["context"].as_object().into_iter().flat_map(Map::keys);
+    ignored.extend(context_keys.filter(|key| *key != "instruction_files").map(|key| format!("context.{key}")));
+    let categories = execution.blocked_categories.iter().filter(|name| !KNOWN_CATEGORIES.contains(&name.as_str()));
+    ignored.extend(categories.map(|name| format!("the blocked category {name}")));
     for (section, known) in [("runtime", &RUNTIME_CONFIG_KEYS[..]), ("model_policy", &MODEL_CONFIG_KEYS[..])] {
         let keys = document.value[section]["config"].as_object().into_iter().flat_map(Map::keys);
         for key in keys.filter(|key| !known.contains(&key.as_str())) {
             if known.iter().any(|name| strsim::damerau_levenshtein(key, name) <= 2) {
-                return Err(document.mistake(&[section, "config", key], &text::unknown("key", key, known)));
+                mistakes.add(document.mistake(&[section, "config", key], &text::unknown("key", key, known)));
             }
             ignored.push(format!("{section}.config.{key}"));
         }
     }
     for (at, agent) in spec.agents.iter().flatten().enumerate() {
-        ignored.extend(ignored_in_agent(document, at, agent, tools)?);
+        ignored.extend(ignored_in_agent(document, at, agent, tools, &mut mistakes));
     }
-    let warn = |keys: String| format!("{}: sq does not act on {keys}", document.path.display());
-    Ok((!ignored.is_empty()).then(|| warn(ignored.join(", "))).into_iter().collect())
+    mistakes.into_result()?;
+    let mut warnings = Vec::new();
+    if !ignored.is_empty() {
+        warnings.push(format!("sq does not act on {}", ignored.join(", ")));
+    }
+    if execution.sandbox == Some(ShellSandbox::Docker) {
+        warnings.push(
+            "`sandbox: docker` starts no container; a model's shell runs in sq's own sandbox, or not at all".into(),
+        );
+    }
+    Ok(warnings.iter().map(|warning| format!("{}: {warning}", document.path.display())).collect())
 }
 
-fn ignored_in_agent(document: &Document, at: usize, agent: &Agent, tools: &[ToolName]) -> Result<Vec<String>> {
+fn ignored_in_agent(
+    document: &Document,
+    at: usize,
+    agent: &Agent,
+    tools: &[ToolName],
+    mistakes: &mut Mistakes,
+) -> Vec<String> {
     if at > 0 {
-        return Ok(vec![format!("agents.{at} (only the first agent runs)")]);
+        return vec![format!("agents.{at} (only the first agent runs)")];
     }
     let keys = [
         ("skills", &agent.skills),
@@ -289,11 +342,11 @@ fn ignored_in_agent(document: &Document, at: usize, agent: &Agent, tools: &[Tool
         tools.iter().flat_map(|tool| [tool.name.as_str(), &tool.alias]).chain(["full", "read_only"]).collect();
     for tool in agent.tools.iter().flat_map(|tools| &tools.0).filter(|tool| !known.contains(&tool.as_str())) {
         if known.iter().any(|name| strsim::damerau_levenshtein(tool, name) <= 1) {
-            return Err(document.mistake(&["agents", "0", "tools"], &text::unknown("tool", tool, &known)));
+            mistakes.add(document.mistake(&["agents", "0", "tools"], &text::unknown("tool", tool, &known)));
         }
         ignored.push(format!("the tool {tool}"));
     }
-    Ok(ignored)
+    ignored
 }
 
 /// Reads `strict`, `large`, or a map of limits with an optional `preset`. An error names its key.

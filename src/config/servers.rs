@@ -44,6 +44,9 @@ pub struct Server {
     auto_connect: Option<bool>,
     name: Option<String>,
     description: Option<String>,
+    /// The only tools of this server that anyone may call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Option<Strings>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -60,6 +63,10 @@ pub struct OAuth {
 impl Server {
     pub fn is_enabled(&self) -> bool {
         !self.disabled && self.enabled != Some(false)
+    }
+
+    pub fn admits(&self, tool: &str) -> bool {
+        self.tools.as_ref().is_none_or(|listed| listed.0.iter().any(|name| name == tool || name == "*"))
     }
 
     pub fn connects_early(&self) -> bool {

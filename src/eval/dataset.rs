@@ -79,6 +79,8 @@ pub struct CaseSpec {
     pub evaluator: Option<Evaluator>,
     #[serde(default, rename = "description")]
     _description: Value,
+    #[serde(default, rename = "tags")]
+    _tags: Value,
     #[serde(default, rename = "metadata")]
     _metadata: Value,
 }

@@ -1,5 +1,6 @@
 //! What every call passes on its way out, and every result on its way back: validation, hooks and policy.
 
+use crate::config::harness::ApprovalProfile;
 use serde_json::{Value, json};
 
 use super::{
@@ -125,7 +126,24 @@ impl Toolbox {
     }
 
     pub fn decide(&self, phase: Phase, tool: &str, arguments: &Value, result: Option<&ToolResult>) -> Decision {
-        self.policy.decide(&Question { tool, arguments, phase, result }, &self.workspace)
+        let decision = self.policy.decide(&Question { tool, arguments, phase, result }, &self.workspace);
+        let is_unruled = phase == Phase::ToolCall && decision.action == Action::Allow && decision.matched.is_empty();
+        match self.profile_action(tool).filter(|_| is_unruled) {
+            Some(action) => {
+                Decision { action, reason: format!("the harness's approval_profile returned {action}"), ..decision }
+            }
+            None => decision,
+        }
+    }
+
+    fn profile_action(&self, tool: &str) -> Option<Action> {
+        let action = match self.harness.approval_profile {
+            ApprovalProfile::Yolo => return None,
+            ApprovalProfile::Deny => Action::Deny,
+            ApprovalProfile::Ask | ApprovalProfile::Balanced => Action::Ask,
+        };
+        let names = &catalog::built_in(tool)?.spec.names;
+        (names.is_in(Group::Write) || names.is_in(Group::Shell)).then_some(action)
     }
 
     fn not_offered(&self, name: &str) -> Refusal {

@@ -1,5 +1,6 @@
 //! The tools that one task may call: what is offered, what is admitted, and how a call is carried out.
 
+mod allowed_commands;
 mod builtin;
 mod catalog;
 pub mod evidence;

@@ -59,7 +59,10 @@ impl Toolbox {
 
     /// Blocks `sq.call` of a tool that only lacks its grant. Any other refusal is the program's to catch.
     pub fn require_remote_grant(&self, server: &str, tool: &str) -> Result<()> {
-        if self.admits_remote(server, tool) || !self.may_write() || !self.harness.servers.contains_key(server) {
+        if self.admits_remote(server, tool)
+            || !self.may_write()
+            || !self.harness.servers.get(server).is_some_and(|declared| declared.admits(tool))
+        {
             return Ok(());
         }
         self.require(Grant::of(GrantKind::Mcp, format!("{server}/{tool}")), &format!("call {server}/{tool}"))
@@ -70,6 +73,9 @@ impl Toolbox {
     }
 
     pub(super) fn grant_for(&self, server: &str, tool: &str) -> Result<McpGrant, Refusal> {
+        if self.harness.servers.get(server).is_some_and(|declared| !declared.admits(tool)) {
+            return Err(not_allowed(format!("`{tool}` is not among the `tools` of the MCP server `{server}`")));
+        }
         let is_it = |grant: &&McpGrant| grant.server == server && grant.tool == tool;
         let is_usable = self.admitted_servers().any(|admitted| admitted.id == server);
         let is_for_all = |grant: &&McpGrant| grant.server == server && grant.tool == "*";

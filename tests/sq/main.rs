@@ -9,6 +9,7 @@ mod evaluation;
 mod examples;
 mod files;
 mod fork;
+mod harness_files;
 mod interleaving;
 mod jobs;
 mod library;

@@ -71,7 +71,7 @@ fn a_mistake_in_a_spec_gets_its_file_line_and_nearest_key() {
     let error = text(&project.fails("work create goal --harness h.yaml", "invalid_config")["error"]);
     assert_has(&error, "h.yaml:7");
     assert_has(&error, "`enabled`");
-    project.write("h.yaml", "inherits: program\nexecution_policy: {sandbox: docker}\n");
+    project.write("h.yaml", "inherits: program\nexecution_policy: {config: {chroot: true}}\n");
     project.fails("run p.py --harness h.yaml", "invalid_config");
     project.write("h.yaml", "inherits: program\nworkflow: {mode: chain}\n");
     assert_has(&project.json("run p.py --harness h.yaml")["warnings"], "workflow");

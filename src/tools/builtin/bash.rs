@@ -21,7 +21,7 @@ use crate::{
     tools::{
         Spec, Toolbox, paths,
         spec::Count,
-        tool::{Conduct, Sending, Tool},
+        tool::{Conduct, Refusal, Sending, Tool},
     },
 };
 
@@ -52,6 +52,11 @@ impl Tool for Bash {
 
     fn conduct(&self, _: &Toolbox) -> Conduct {
         Conduct::WRITES
+    }
+
+    fn conduct_of(&self, tools: &Toolbox, arguments: &Arguments) -> Result<Conduct, Refusal> {
+        tools.require_allowed_line(&arguments.command)?;
+        Ok(self.conduct(tools))
     }
 
     fn send(&self, call: &Sending, arguments: Arguments) -> Dispatched<ToolResult> {

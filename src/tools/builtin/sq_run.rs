@@ -113,6 +113,7 @@ impl Tool for SqRun {
         if !(tools.may_write() && tools.harness.allow_shell) {
             return Err(not_allowed(format!("this harness, or the role {}, may not run commands", tools.role)));
         }
+        tools.require_allowed_command(&arguments.argv)?;
         let problem = if arguments.argv.first().is_none_or(String::is_empty) {
             "argv must begin with a program"
         } else if arguments.argv.iter().any(|argument| secret::is_in(argument)) {

@@ -152,6 +152,7 @@ impl App {
     /// Carries out the process's arguments. It must be the first thing that `main` does.
     pub fn run(self) -> ExitCode {
         subprocess::serve_if_worker();
+        crate::os::confine::enter_if_asked();
         let mut context = Context { store: None, json: false, keeps_record: true, extensions: self.extensions.into() };
         let outcome = match Cli::try_parse() {
             Ok(Cli { command, store, json, verbose }) => {

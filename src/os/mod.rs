@@ -1,5 +1,6 @@
 //! The operating system, as the layers above need it: files, processes, signals and time.
 
+pub mod confine;
 pub mod crash;
 pub mod files;
 pub mod http;

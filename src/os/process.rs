@@ -20,8 +20,7 @@ pub struct ProcessGroup {
 }
 
 impl ProcessGroup {
-    /// Starts `command` in a group of its own. Call it inside the runtime.
-    pub fn spawn(command: &mut Command) -> io::Result<(Self, Child)> {
+    pub fn new() -> io::Result<Self> {
         let leader = std::process::Command::new("/bin/sh")
             .args(["-c", "trap '' INT TERM HUP; read -r _; kill -9 0"])
             .stdin(Stdio::piped())
@@ -29,8 +28,17 @@ impl ProcessGroup {
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()?;
-        let group = Self { leader };
-        let child = command.process_group(group.leader.id().cast_signed()).kill_on_drop(true).spawn()?;
+        Ok(Self { leader })
+    }
+
+    pub fn id(&self) -> i32 {
+        self.leader.id().cast_signed()
+    }
+
+    /// Starts `command` in a group of its own. Call it inside the runtime.
+    pub fn spawn(command: &mut Command) -> io::Result<(Self, Child)> {
+        let group = Self::new()?;
+        let child = command.process_group(group.id()).kill_on_drop(true).spawn()?;
         Ok((group, child))
     }
 }

@@ -33,6 +33,9 @@ named_enum! {
         GrantNeeded = "grant_needed",
         BudgetExhausted = "budget_exhausted",
         Drift = "drift",
+        Conflict = "conflict",
+        ReviewFailed = "review_failed",
+        Git = "git",
         UnknownOutcome = "unknown_outcome",
         EffectsCommitted = "effects_committed",
         PolicyDenied = "policy_denied",
@@ -85,6 +88,8 @@ pub enum Cause {
         fingerprint: String,
         changed_paths: Vec<String>,
     },
+    /// The files that two changes disagree on.
+    Conflict(Vec<String>),
     OpenCall(CallId),
     Exception {
         traceback: String,
@@ -225,9 +230,13 @@ impl Error {
     /// What the store said, or else what this kind of error usually means.
     pub fn standing(&self) -> Standing {
         self.standing.unwrap_or(match self.code {
-            Code::UnknownOutcome | Code::EffectsCommitted | Code::Drift | Code::PolicyDenied | Code::GrantNeeded => {
-                Standing::Task(TaskStatus::Blocked)
-            }
+            Code::Conflict
+            | Code::ReviewFailed
+            | Code::UnknownOutcome
+            | Code::EffectsCommitted
+            | Code::Drift
+            | Code::PolicyDenied
+            | Code::GrantNeeded => Standing::Task(TaskStatus::Blocked),
             Code::Waiting => Standing::Task(TaskStatus::Waiting),
             Code::Cancelled => Standing::Task(TaskStatus::Cancelled),
             Code::AlreadyRunning => Standing::Task(TaskStatus::Running),

@@ -58,6 +58,11 @@ id_type!(
     CallId
 );
 
+id_type!(
+    /// Git's name for the whole content of a folder.
+    TreeId
+);
+
 impl CallId {
     /// The id of a batch's entry, by its index.
     pub fn child(&self, at: usize) -> Self {

@@ -65,6 +65,7 @@ impl Change {
         let Order { id, status, .. } = &self.order;
         let remedy = match status {
             OrderStatus::Draft => Remedy::Queue(id.clone()),
+            OrderStatus::Merging => Remedy::FinishMerge(id.clone()),
             _ => Remedy::SeeStatus(id.clone()),
         };
         Error::new(Code::InvalidState, format!("cannot {action} {id}: it is {status}")).remedy(remedy)
@@ -74,6 +75,7 @@ impl Change {
         if self.order.status != OrderStatus::Draft {
             return Err(self.refuse("add a task to").instead(Remedy::CreateAsDraft));
         }
+        self.order.has_writers |= task.can_write;
         task.position = self.order.task_total();
         task.unmet_dependencies = task.dependencies.len() as u64;
         task.created_at = self.now;
@@ -166,6 +168,7 @@ impl Change {
             Ending::Waiting { problem, wake_at } => ("task.waiting", TaskStatus::Waiting, Some(problem), wake_at),
             Ending::Released | Ending::Interrupted => ("task.released", TaskStatus::Pending, None, None),
         };
+        task.earlier_reviews += u32::from(problem.as_ref().is_some_and(|problem| problem.code == Code::ReviewFailed));
         self.emit(event, Some(&task.id), &worker, problem_data(problem.as_ref()));
         self.move_task(task, status, problem);
         task.wake_at = wake_at;
@@ -219,7 +222,8 @@ impl Change {
 
     pub fn require_checkable(&self) -> Result<()> {
         let over_budget = self.order.problem.as_ref().is_some_and(|problem| problem.code == Code::BudgetExhausted);
-        if self.order.status.is_terminal() || !self.order.all_tasks_succeeded() || over_budget {
+        let is_past_checks = self.order.status.is_terminal() || self.order.status == OrderStatus::Merging;
+        if is_past_checks || !self.order.all_tasks_succeeded() || over_budget {
             return Err(self.refuse("check"));
         }
         Ok(())
@@ -242,16 +246,28 @@ impl Change {
         Ok(())
     }
 
+    /// Every task has succeeded, and the acceptance tests have passed.
+    pub fn require_acceptable(&self, action: &str) -> Result<()> {
+        let Order { id, status, acceptance_tests, checks_passed, .. } = &self.order;
+        if !matches!(status, OrderStatus::Reviewing | OrderStatus::Checking | OrderStatus::ReadyToMerge) {
+            return Err(self.refuse(action));
+        }
+        if !acceptance_tests.is_empty() && !checks_passed {
+            let message = format!("the acceptance tests of {id} have not passed");
+            return Err(Error::new(Code::InvalidState, message).remedy(Remedy::RunChecks(id.clone())));
+        }
+        Ok(())
+    }
+
     /// Accepts, rejects or cancels the order.
     pub fn decide(&mut self, verdict: OrderStatus, author: &Author) -> Result<()> {
-        let in_review = matches!(self.order.status, OrderStatus::Reviewing | OrderStatus::Checking);
         match verdict {
-            OrderStatus::Accepted if !in_review => return Err(self.refuse("approve")),
-            OrderStatus::Accepted if !self.order.acceptance_tests.is_empty() && !self.order.checks_passed => {
-                let id = &self.order.id;
-                return Err(Error::new(Code::InvalidState, format!("the acceptance tests of {id} have not passed"))
-                    .remedy(Remedy::RunChecks(id.clone())));
+            // That would end the order, and strand its patch.
+            OrderStatus::Accepted if self.order.has_open_patch() && self.order.status != OrderStatus::ReadyToMerge => {
+                return Err(self.refuse("approve the unprepared patch of"));
             }
+            OrderStatus::Accepted => self.require_acceptable("approve")?,
+            _ if self.order.status == OrderStatus::Merging => return Err(self.refuse("end")),
             OrderStatus::Cancelled if self.order.status.is_terminal() => return Ok(()),
             _ if self.order.status.is_terminal() => return Err(self.refuse("reject")),
             _ => {}
@@ -259,7 +275,10 @@ impl Change {
         let Author { actor, reason } = author.clone();
         self.emit(&format!("work.{verdict}"), None, &actor, json!({ "reason": reason }));
         self.order.decision = Some(Decision { verdict, decided_at: self.now, actor, reason });
-        self.order.status = verdict;
+        // A patch that is approved has yet to be merged.
+        if !(verdict == OrderStatus::Accepted && self.order.status == OrderStatus::ReadyToMerge) {
+            self.order.status = verdict;
+        }
         self.order.problem = None;
         Ok(())
     }

@@ -2,7 +2,9 @@
 
 pub mod budget;
 pub mod call;
+pub mod delivery;
 pub mod error;
+pub mod evidence;
 pub mod grant;
 pub mod ids;
 pub mod lifecycle;
@@ -12,6 +14,7 @@ pub mod log;
 pub mod order;
 pub mod payload;
 pub mod remedy;
+pub mod review;
 pub mod safety;
 pub mod schema;
 pub mod status;
@@ -24,7 +27,7 @@ pub mod worker;
 
 pub use self::{
     error::{Cause, Code, Error, Result},
-    ids::{CallId, OrderId, TaskId},
+    ids::{CallId, OrderId, TaskId, TreeId},
     payload::Payload,
     remedy::Remedy,
     time::Time,

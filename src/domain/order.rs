@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::{
     Error, OrderId, TaskId, Time,
     budget::{Budget, Usage},
+    delivery::{Isolation, Worktrees},
     grant::Grants,
     limits::LimitOverrides,
     status::{OrderStatus, TaskStatus},
@@ -32,6 +33,15 @@ pub struct Order {
     /// The standalone runs that were alive when this one was made, and so are not its earlier selves.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub live_beside: Vec<OrderId>,
+    /// Whether a model can change files in one of its tasks, so that `--isolation auto` means worktrees.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_writers: bool,
+    /// From when its first task entered one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktrees: Option<Worktrees>,
+    /// Whether a task may read its dependencies' replies and tool outputs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reuses_evidence: bool,
     pub usage: Usage,
     /// How many tasks are in each state, so that no transition has to count them.
     pub task_counts: BTreeMap<TaskStatus, u64>,
@@ -73,6 +83,8 @@ impl Order {
             is_standalone: self.is_standalone,
             run_name: self.run_name.clone(),
             live_beside: self.live_beside.clone(),
+            worktrees: self.worktrees.as_ref().map(Worktrees::forked),
+            reuses_evidence: self.reuses_evidence,
             forked_from: Some(self.id.clone()),
             ..Self::default()
         }
@@ -112,6 +124,8 @@ pub struct Amendment {
     pub limits: Option<LimitOverrides>,
     pub drift: Option<Drift>,
     pub sends_new_effects: bool,
+    /// It applies only to a task that has not begun.
+    pub isolation: Option<Isolation>,
     /// On top of the task's.
     pub grants: Grants,
     pub budget: Budget,
@@ -123,6 +137,9 @@ impl Amendment {
             task.limits = limits.clone();
         }
         task.drift = self.drift.or(task.drift);
+        if task.claims == 0 {
+            task.isolation = self.isolation.or(task.isolation);
+        }
         task.grants.add(&self.grants);
         task.sends_new_effects |= self.sends_new_effects;
         order.budget = order.budget.amended(&self.budget);

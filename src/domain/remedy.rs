@@ -110,6 +110,22 @@ pub enum Remedy {
     WaiveIsolation,
     CheckBinary,
 
+    // Worktrees.
+    FixGit,
+    FetchBase,
+    IgnoreLargeFiles,
+    LeaveRepositoriesOut(OrderId),
+    NeedSandbox,
+    ResolveConflict {
+        order: OrderId,
+        worktree: PathBuf,
+    },
+    DiscardChanges(OrderId),
+    ReviewAgain(OrderId),
+    ClearCheckout(OrderId),
+    Approve(OrderId),
+    FinishMerge(OrderId),
+
     // Stores.
     NameStore,
     NameAnotherStore,
@@ -172,6 +188,11 @@ impl Remedy {
                 | Self::AcceptDrift(_)
                 | Self::Reconcile { .. }
                 | Self::Resume(_)
+                | Self::ResolveConflict { .. }
+                | Self::DiscardChanges(_)
+                | Self::LeaveRepositoriesOut(_)
+                | Self::ReviewAgain(_)
+                | Self::ClearCheckout(_)
         )
     }
 

@@ -13,6 +13,10 @@ named_enum! {
         Blocked = "blocked",
         Reviewing = "reviewing",
         Checking = "checking",
+        ReadyToMerge = "ready_to_merge",
+        Merging = "merging",
+        Merged = "merged",
+        RolledBack = "rolled_back",
         Accepted = "accepted",
         Rejected = "rejected",
         Failed = "failed",
@@ -22,7 +26,10 @@ named_enum! {
 
 impl OrderStatus {
     pub fn is_terminal(self) -> bool {
-        matches!(self, Self::Accepted | Self::Rejected | Self::Failed | Self::Cancelled)
+        matches!(
+            self,
+            Self::Merged | Self::RolledBack | Self::Accepted | Self::Rejected | Self::Failed | Self::Cancelled
+        )
     }
 }
 

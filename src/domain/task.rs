@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    Error, OrderId, TaskId, Time, budget::Risk, grant::Grants, limits::LimitOverrides, log::Advance, named_enum,
-    status::TaskStatus, text,
+    Error, OrderId, TaskId, Time, budget::Risk, delivery::Isolation, grant::Grants, limits::LimitOverrides,
+    log::Advance, named_enum, status::TaskStatus, text,
 };
 
 named_enum! {
@@ -90,6 +90,21 @@ pub struct Task {
     /// Attempts that were lost after making progress, which do not count against `max_attempts`.
     #[serde(default)]
     pub spared_attempts: u32,
+    /// As asked for, and `Worktree` from when it has entered one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub isolation: Option<Isolation>,
+    /// Whether its harness, when the task was added, let a model change files or run commands.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub can_write: bool,
+    /// Whether its changes have joined the order's tree.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_integrated: bool,
+    /// How often its verdict has blocked it. Each review is a conversation of its own.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub earlier_reviews: u32,
+    /// Attempts in a row that were lost before they finished a call.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub fruitless_attempts: u32,
     /// Run only by the command that made it, never by a worker.
     pub reserved: bool,
     pub status: TaskStatus,
@@ -147,6 +162,8 @@ impl Task {
             grants: work.grants,
             dialect: work.dialect,
             is_written_by_model: work.is_written_by_model,
+            isolation: work.isolation,
+            can_write: work.can_write,
             reserved: work.reserved,
             max_attempts: work.max_attempts,
             own_files: work.own_files,
@@ -158,11 +175,11 @@ impl Task {
         self.risk.unwrap_or(if self.role.is_evidence_only() { Risk::Low } else { Risk::Medium })
     }
 
-    /// From when the task can be claimed, if its order has room.
     pub fn has_attempts_left(&self) -> bool {
         self.attempts.saturating_sub(self.spared_attempts) < self.max_attempts
     }
 
+    /// From when the task can be claimed, if its order has room.
     pub fn ready_at(&self) -> Option<Time> {
         match self.status {
             TaskStatus::Pending if self.unmet_dependencies == 0 => Some(Time::EPOCH),
@@ -170,6 +187,10 @@ impl Task {
             _ => None,
         }
     }
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 pub fn parse_task_id(typed: &str) -> Result<TaskId, String> {

@@ -27,6 +27,10 @@ pub enum Blob<'a> {
     Manifest,
     /// The files whose content the task was given.
     Reads,
+    /// The task's `TreeRecord`.
+    Tree,
+    /// By its name. It belongs to the order, and to no task.
+    Pack(&'a str),
     Result,
 }
 
@@ -37,6 +41,8 @@ impl Blob<'_> {
             Self::Checkpoint(stream) => format!("checkpoint:{stream}"),
             Self::Manifest => "manifest".to_owned(),
             Self::Reads => "reads".to_owned(),
+            Self::Tree => "tree".to_owned(),
+            Self::Pack(name) => format!("pack:{name}"),
             Self::Result => "result".to_owned(),
         }
     }

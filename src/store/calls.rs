@@ -1,5 +1,6 @@
 //! The journal's rows.
 
+use crate::domain::delivery::{Pack, TreeRecord};
 use serde_json::{Value, json};
 
 use super::{
@@ -28,6 +29,8 @@ pub struct Extras {
     pub checkpoint: Option<Vec<u8>>,
     pub manifest: Option<Vec<u8>>,
     pub reads: Option<Vec<u8>>,
+    pub tree: Option<TreeRecord>,
+    pub packs: Vec<Pack>,
     /// The name and sequence of each signal that the batch consumes.
     pub signals: Vec<(String, u64)>,
     pub log: Vec<LogEntry>,
@@ -216,6 +219,9 @@ super::logs::insert(order.db, lease, &extras.log)?;
             }
             if let Some(manifest) = &extras.manifest {
                 order.put_blob(&task.id, Blob::Manifest, manifest)?;
+            }
+            if let Some(record) = &extras.tree {
+                order.put_tree(&task.id, record, &extras.packs)?;
             }
             if let Some(reads) = &extras.reads {
 order.put_blob(&task.id, Blob::Reads, reads)?;

@@ -9,6 +9,7 @@ use crate::{
         CallId, Code, Error, OrderId, Payload, Remedy, Result, TaskId, Time,
         budget::{Spend, SpendReport},
         call::Call,
+        delivery::Isolation,
         lifecycle::{self, Ending},
         log::Advance,
         order::{Amendment, Artifact, Order},
@@ -20,6 +21,8 @@ use crate::{
 };
 
 const PAGE: u64 = 16;
+/// A worktree loses nothing to a kill, so this many lost attempts in a row are free. More suggest a task that kills its worker.
+const PATIENCE: u32 = 10;
 const READY_ORDERS: &str = "SELECT ready_at, id FROM orders WHERE ready_at IS NOT NULL AND ready_at <= ?1 \
                             AND (ready_at, id) > (?2, ?3) ORDER BY ready_at, id LIMIT ?4";
 
@@ -47,6 +50,8 @@ pub struct Claimed {
 pub struct Settlement {
     pub ending: Ending,
     pub completion: Option<Completion>,
+    /// Kept whatever the ending.
+    pub artifacts: Vec<Artifact>,
     /// Counted once, when the task reaches its final state.
     pub usage: Option<RunUsage>,
     pub advance: Option<Advance>,
@@ -56,7 +61,15 @@ pub struct Settlement {
 
 impl From<Ending> for Settlement {
     fn from(ending: Ending) -> Self {
-        Self { ending, completion: None, usage: None, advance: None, run_id: String::new(), session_id: String::new() }
+        Self {
+            ending,
+            completion: None,
+            artifacts: Vec::new(),
+            usage: None,
+            advance: None,
+            run_id: String::new(),
+            session_id: String::new(),
+        }
     }
 }
 
@@ -297,7 +310,12 @@ impl LockedOrder<'_> {
         let sql = "SELECT state FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream <> 'inherited' AND status = 'completed' \
            ORDER BY stream DESC, position DESC LIMIT 1";
         let latest: Vec<Call> = self.db.states(sql, params![self.id, task.id])?;
-        task.spared_attempts += u32::from(latest.iter().any(|call| call.progress.stamp().attempt == task.attempts));
+        let made_progress = latest.iter().any(|call| call.progress.stamp().attempt == task.attempts);
+        task.fruitless_attempts = if made_progress { 0 } else { task.fruitless_attempts + 1 };
+        let is_bound_for_worktree =
+            task.holder.is_some() && latest.is_empty() && self.order.has_writers && task.program_id.is_none();
+        let is_patient = task.isolation == Some(Isolation::Worktree) || is_bound_for_worktree;
+        task.spared_attempts += u32::from(made_progress || (is_patient && task.fruitless_attempts <= PATIENCE));
         self.expire(task, open_call);
         Ok(())
     }
@@ -329,7 +347,11 @@ impl LockedOrder<'_> {
                 field.clone_from(value);
             }
         }
+        for artifact in &settlement.artifacts {
+            self.add_artifact(Artifact { task_id: Some(task.id.clone()), ..artifact.clone() }, &task.worker_id)?;
+        }
         task.progress = settlement.advance.clone().or(task.progress);
+        task.fruitless_attempts = 0;
         self.end(&mut task, ending, open_call);
         self.save_task(&task)?;
         if task.status == TaskStatus::Succeeded {

@@ -21,8 +21,8 @@ const TABLES_BY_ORDER: [&str; 10] =
     ["order_keys", "tasks", "dependencies", "events", "artifacts", "programs", "calls", "blobs", "signals", "logs"];
 
 impl Store {
-    /// Removes the orders that finished over `age` seconds ago, and names them.
-    pub fn collect_garbage(&self, age: f64, dry_run: bool) -> Result<Vec<OrderId>> {
+    /// Removes the orders that finished over `age` seconds ago, and returns them.
+    pub fn collect_garbage(&self, age: f64, dry_run: bool) -> Result<Vec<Order>> {
         let cutoff = self.now()? - age;
         let orders = self.orders(None)?;
         let successors: HashMap<_, _> =
@@ -42,7 +42,7 @@ impl Store {
             }
         }
         if dry_run {
-            return Ok(removable.concat().iter().map(|order| order.id.clone()).collect());
+            return Ok(removable.concat().iter().map(|order| (*order).clone()).collect());
         }
         let mut removed = Vec::new();
         for batch in removable.chunks(LINEAGES_AT_ONCE) {
@@ -52,7 +52,7 @@ impl Store {
                     .as_ref()
                     .filter(|name| Witness::read(name).is_some_and(|witness| witness.order_id == order.id));
                 name.inspect(|name| Witness::forget(name));
-                removed.push(order.id.clone());
+                removed.push(order.clone());
             }
         }
         self.write(|db| {
@@ -72,7 +72,9 @@ impl Store {
                 && !order.delivered
                 && order.superseded_by.is_none()
                 && order.status != OrderStatus::Accepted;
-            if self.unsettled_calls(&order.id)?.iter().any(Call::is_open)
+            let is_unmerged = order.has_open_patch() && order.superseded_by.is_none();
+            if is_unmerged
+                || self.unsettled_calls(&order.id)?.iter().any(Call::is_open)
                 || (is_abandoned && !self.effects(&order.id)?.is_empty())
             {
                 return Ok(true);

@@ -23,6 +23,7 @@ mod postgres_url;
 mod queries;
 mod sqlite;
 mod sqlite_contention;
+mod trees;
 mod waits;
 
 use std::{
@@ -39,6 +40,7 @@ pub use self::{
     operator::{Reconciliation, Resumption},
     orders::{Created, NewOrder, NewTask, OrderKey},
     queries::Snapshot,
+    trees::TreeChange,
 };
 use self::{
     locked_order::LockedOrder,

@@ -1,5 +1,6 @@
 //! Making orders and tasks, and deciding on them.
 
+use super::trees;
 use serde_json::json;
 
 use super::{Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, calls, queries};
@@ -86,6 +87,7 @@ impl Store {
                     "INSERT INTO scoped_values SELECT ?1, name, data FROM scoped_values WHERE scope = ?2",
                     params![id, parent],
                 )?;
+                trees::copy_to_fork(db, parent, &id, &new.tasks)?;
                 let sql =
                     "INSERT INTO signals SELECT ?1, sequence, name, created_at, data FROM signals WHERE order_id = ?2";
                 db.execute(sql, params![id, new.supersedes.as_ref().map_or(parent, |(last, _)| last)])?;
@@ -125,10 +127,6 @@ impl Store {
             }
             order.add_artifact(artifact.clone(), actor)
         })
-    }
-
-    pub fn require_checkable(&self, order_id: &OrderId) -> Result<()> {
-        self.change(order_id, |order| order.require_checkable())
     }
 
     /// Records acceptance tests that have run: one artifact each, and the commands that failed.

@@ -36,6 +36,11 @@ impl Manifest {
         text::sha256(&self.0)
     }
 
+    /// Of the files alone, so that it is the same in a worktree and in the checkout.
+    pub fn content_fingerprint(&self) -> String {
+        text::sha256(self.0.get(REVISION.len() + 1 + size_of::<FileDigest>()..).unwrap_or(&[]))
+    }
+
     /// Each path that differs from `earlier`, and how.
     pub fn changes_since(&self, earlier: &Self, ignored: &[String]) -> Vec<(String, &'static str)> {
         if self == earlier {
@@ -114,7 +119,9 @@ impl Workspace {
             cache.save(settled.map(|(entry, (stat, digest, _))| (entry.name, stat, digest)));
         }
 
-        let revision = shorten(Sha256::new_with_prefix(&git::view(&self.root).revision));
+        let view = git::view(&self.root)
+            .map_err(|cause| crate::domain::Error::io("read the revision of", &self.root, cause))?;
+        let revision = shorten(Sha256::new_with_prefix(&view.revision));
         let named = entries.iter().zip(&digests).map(|(entry, (_, digest, _))| (entry.name, digest));
         let parts: Vec<&[u8]> =
             [(REVISION, &revision)].into_iter().chain(named).flat_map(|(name, digest)| [name, b"\0", digest]).collect();

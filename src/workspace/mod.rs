@@ -1,9 +1,12 @@
 //! The repository that a task works in: what is in it, what may be reached, and its fingerprint.
 
-mod git;
+mod checkout;
+pub mod git;
 mod manifest;
 mod records;
 mod stat_cache;
+mod trees;
+mod worktree;
 
 use std::{
     ffi::OsStr,
@@ -15,7 +18,12 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-pub use self::manifest::Manifest;
+pub use self::{
+    checkout::Checkout,
+    manifest::Manifest,
+    trees::{Merged, Trees},
+    worktree::{TaskTree, Worktree},
+};
 use crate::{
     domain::{Error, Result},
     os::files::{self, PROJECT_DIR},
@@ -44,6 +52,10 @@ impl Workspace {
         &self.root
     }
 
+    pub fn moved_to(&self, root: &Path) -> Result<Self> {
+        Ok(Self { root: files::canonical_dir(root)?, ..self.clone() })
+    }
+
     /// A workspace in `dir` with a copy of the files that git tracks or would track. `keep` spares a copy that is there.
     pub fn copied_to(&self, dir: &Path, keep: bool) -> Result<Self> {
         let copy = || {
@@ -58,7 +70,7 @@ impl Workspace {
         if !(keep && dir.is_dir()) {
             copy().map_err(|cause| Error::io("copy the workspace to", dir, cause))?;
         }
-        Ok(Self { root: files::canonical_dir(dir)?, ..self.clone() })
+        self.moved_to(dir)
     }
 
     /// A file's name in the manifest, if it lies in the workspace. It need not exist yet.
@@ -132,7 +144,7 @@ impl Workspace {
         std::thread::scope(|scope| {
             let tracked = scope.spawn(|| git::view(&self.root));
             let walked = self.walk(dir, most);
-            let tracked = tracked.join().unwrap_or_default();
+            let tracked = tracked.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
             Ok(self.with_tracked(walked?, dir, &tracked))
         })
     }

@@ -91,6 +91,9 @@ _sq() {
             sq__subcmd__work,claim)
                 cmd="sq__subcmd__work__subcmd__claim"
                 ;;
+            sq__subcmd__work,cleanup)
+                cmd="sq__subcmd__work__subcmd__cleanup"
+                ;;
             sq__subcmd__work,complete)
                 cmd="sq__subcmd__work__subcmd__complete"
                 ;;
@@ -100,8 +103,14 @@ _sq() {
             sq__subcmd__work,deny)
                 cmd="sq__subcmd__work__subcmd__deny"
                 ;;
+            sq__subcmd__work,diff)
+                cmd="sq__subcmd__work__subcmd__diff"
+                ;;
             sq__subcmd__work,events)
                 cmd="sq__subcmd__work__subcmd__events"
+                ;;
+            sq__subcmd__work,evidence)
+                cmd="sq__subcmd__work__subcmd__evidence"
                 ;;
             sq__subcmd__work,fail)
                 cmd="sq__subcmd__work__subcmd__fail"
@@ -126,6 +135,9 @@ _sq() {
                 ;;
             sq__subcmd__work,logs)
                 cmd="sq__subcmd__work__subcmd__logs"
+                ;;
+            sq__subcmd__work,merge)
+                cmd="sq__subcmd__work__subcmd__merge"
                 ;;
             sq__subcmd__work,pending)
                 cmd="sq__subcmd__work__subcmd__pending"
@@ -156,6 +168,9 @@ _sq() {
                 ;;
             sq__subcmd__work,resume)
                 cmd="sq__subcmd__work__subcmd__resume"
+                ;;
+            sq__subcmd__work,rollback)
+                cmd="sq__subcmd__work__subcmd__rollback"
                 ;;
             sq__subcmd__work,run)
                 cmd="sq__subcmd__work__subcmd__run"
@@ -212,7 +227,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__check)
-            opts="-A -v -h --stubs --module-stub --harness --repo --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --store --json --verbose --help"
+            opts="-A -v -h --stubs --module-stub --harness --repo --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -255,6 +270,10 @@ _sq() {
                     return 0
                     ;;
                 --drift)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --isolation)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -520,7 +539,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__mcp__subcmd__serve)
-            opts="-A -v -h --mount --env --clock --timeout --memory --harness --repo --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --repl --max-sessions --store --json --verbose --help"
+            opts="-A -v -h --mount --env --clock --timeout --memory --harness --repo --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --repl --max-sessions --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -579,6 +598,10 @@ _sq() {
                     return 0
                     ;;
                 --drift)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --isolation)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -714,7 +737,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__run)
-            opts="-A -v -h --input --arg --id --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --scope --temporary --fresh --reuse --retry-failed --check --lease --no-wait --store --json --verbose --help"
+            opts="-A -v -h --input --arg --id --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --scope --temporary --fresh --reuse --retry-failed --check --lease --no-wait --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -777,6 +800,10 @@ _sq() {
                     return 0
                     ;;
                 --drift)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --isolation)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -860,7 +887,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work)
-            opts="-v -h --store --json --verbose --help create add-task queue status list tree watch events logs program-run programs invocations trace reconcile fingerprint resume fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check approve reject cancel artifacts artifact-add gc verify prepare"
+            opts="-v -h --store --json --verbose --help create add-task queue status list tree watch events logs program-run programs invocations trace reconcile fingerprint resume fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check prepare diff approve merge rollback cleanup evidence reject cancel artifacts artifact-add gc verify"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -878,7 +905,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__add__subcmd__task)
-            opts="-A -v -h --task-id --title --depends-on --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --store --json --verbose --help"
+            opts="-A -v -h --task-id --title --depends-on --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -988,6 +1015,10 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --isolation)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1026,17 +1057,29 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__approve)
-            opts="-v -h --actor --reason --store --json --verbose --help"
+            opts="-v -h --repo --actor --reason --candidate-digest --candidate-id --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --repo)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --actor)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --reason)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --candidate-digest)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --candidate-id)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1138,12 +1181,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__check)
-            opts="-v -h --timeout --store --json --verbose --help"
+            opts="-v -h --repo --timeout --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --repo)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --timeout)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1171,6 +1218,32 @@ _sq() {
                     return 0
                     ;;
                 --lease)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sq__subcmd__work__subcmd__cleanup)
+            opts="-v -h --repo --actor --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --repo)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --actor)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1220,7 +1293,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__create)
-            opts="-A -v -h --repo --queue --draft --task-id --task-title --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --request-id --scope --policy --harness-version --reuse-evidence --store --json --verbose --help"
+            opts="-A -v -h --repo --queue --draft --task-id --task-title --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --request-id --scope --policy --harness-version --reuse-evidence --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1330,6 +1403,10 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --isolation)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --max-cost)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1407,6 +1484,28 @@ _sq() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        sq__subcmd__work__subcmd__diff)
+            opts="-v -h --repo --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --repo)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         sq__subcmd__work__subcmd__events)
             opts="-v -h --limit --after-sequence --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -1419,6 +1518,44 @@ _sq() {
                     return 0
                     ;;
                 --after-sequence)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sq__subcmd__work__subcmd__evidence)
+            opts="-v -h --task --read --offset --limit --workspace --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --task)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --read)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --offset)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --workspace)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1490,7 +1627,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__fork)
-            opts="-A -v -h --task --code --input --arg --from-call --dry-run --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --lease --no-wait --store --json --verbose --help"
+            opts="-A -v -h --task --code --input --arg --from-call --dry-run --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --lease --no-wait --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1553,6 +1690,10 @@ _sq() {
                     return 0
                     ;;
                 --drift)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --isolation)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1689,6 +1830,32 @@ _sq() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        sq__subcmd__work__subcmd__merge)
+            opts="-v -h --repo --actor --cleanup --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --repo)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --actor)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         sq__subcmd__work__subcmd__pending)
             opts="-v -h --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -1750,12 +1917,20 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__prepare)
-            opts="-v -h --store --json --verbose --help"
+            opts="-v -h --repo --actor --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --repo)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --actor)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1768,7 +1943,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__program__subcmd__run)
-            opts="-A -v -h --code --program-id --task --input --arg --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --fresh --worker --lease --no-wait --store --json --verbose --help"
+            opts="-A -v -h --code --program-id --task --input --arg --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --fresh --worker --lease --no-wait --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1831,6 +2006,10 @@ _sq() {
                     return 0
                     ;;
                 --drift)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --isolation)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1984,7 +2163,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__resume)
-            opts="-A -v -h --task --actor --accept-drift --no-spend-caps --reason --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --store --json --verbose --help"
+            opts="-A -v -h --task --actor --accept-drift --no-spend-caps --reason --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2042,6 +2221,10 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --isolation)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --max-cost)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2063,6 +2246,36 @@ _sq() {
                     return 0
                     ;;
                 --max-risk)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sq__subcmd__work__subcmd__rollback)
+            opts="-v -h --repo --actor --reason --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --repo)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --actor)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --reason)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2117,7 +2330,7 @@ _sq() {
                     return 0
                     ;;
                 --isolation)
-                    COMPREPLY=($(compgen -W "auto worktree none" -- "${cur}"))
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --sandbox)
@@ -2337,7 +2550,7 @@ _sq() {
                     return 0
                     ;;
                 --isolation)
-                    COMPREPLY=($(compgen -W "auto worktree none" -- "${cur}"))
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --sandbox)

@@ -34,6 +34,7 @@
 mod agent;
 mod cli;
 mod config;
+mod delivery;
 mod domain;
 mod driver;
 mod eval;

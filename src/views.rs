@@ -61,6 +61,9 @@ enum CauseView<'a> {
         earlier_run: &'a OrderId,
         effects: [&'a CallOutline; 1],
     },
+    Conflict {
+        conflicts: &'a [String],
+    },
     OpenCall {
         invocation_id: &'a CallId,
     },
@@ -110,6 +113,7 @@ impl<'a> CauseView<'a> {
             Cause::Exit(status) => Self::Exit { exit_status: *status },
             Cause::Budget { violation } => Self::Budget { violation },
             Cause::Drift { fingerprint, changed_paths } => Self::Drift { fingerprint, changed_paths },
+            Cause::Conflict(conflicts) => Self::Conflict { conflicts },
             Cause::OpenCall(invocation_id) => Self::OpenCall { invocation_id },
             Cause::Exception { traceback } => Self::Exception { traceback },
             Cause::Effects(effects) => Self::Effects { effects },

@@ -9,10 +9,11 @@ use crate::{
         budget::{Budget, Spend},
         call::{Call, CallKind, Dispatched, Notes, Request, Terms},
         order::Order,
+        safety::Safety,
         task::{Program, Task},
         text,
     },
-    driver::{Driver, HeldTask, Purpose, Scratch, baseline},
+    driver::{Driver, HeldTask, Purpose, Scratch, Watched, baseline},
     store::NewTask,
 };
 
@@ -20,7 +21,7 @@ pub const STREAM: &str = "envelope";
 
 pub fn run(held: HeldTask, assignment: &Assignment) -> Result<Report> {
     super::require_no_record_in(held, turns::STREAM)?;
-    let mut driver = Driver::open(held, assignment.tools, STREAM.into(), Purpose::Step)?;
+    let mut driver = Driver::open(held, assignment.tools, super::in_this_review(held, STREAM), Purpose::Step)?;
     let report = drive(&mut driver, assignment);
     driver.wind_down(report)
 }
@@ -31,13 +32,15 @@ fn drive(driver: &mut Driver, assignment: &Assignment) -> Result<Report> {
     let [id, operation] = assignment.envelope;
     let arguments = json!({ "prompt_sha256": text::sha256(assignment.prompt) });
     let request = Request { operation: operation.into(), ..Request::new(CallKind::Envelope, "harness", arguments) };
-    let ticket = driver.start(request, Some(id.into()))?;
+    let ticket = driver.start(request, Some(super::in_this_review(held, id).into()))?;
     let mut baseline = baseline::verify(held, tools, driver.is_answered(ticket))?;
     if !driver.is_answered(ticket) {
         driver.journal.set_terms(ticket, Terms { writes_workspace: true, ..Terms::default() });
         driver.journal.notes(ticket).spend.get_or_insert(Spend::NOTHING);
         driver.record_workspace(ticket, baseline.manifest);
-        driver.send_once(ticket, |_, notes| attempt(held, assignment, notes).unwrap_or_else(Dispatched::Unsent))?;
+        driver.send_alone(ticket, Safety::Once, |_, notes| {
+            attempt(held, assignment, notes).unwrap_or_else(Dispatched::Unsent)
+        })?;
         // Whatever became of the workspace, the outcome is committed.
         if let Ok(after) = tools.workspace.manifest(&tools.limits, &mut baseline.own_files) {
             driver.record_workspace(ticket, after);
@@ -59,7 +62,7 @@ fn attempt(held: HeldTask, assignment: &Assignment, envelope: &mut Notes) -> Res
     let stand_in = Order { id: order.id.clone(), repository: order.repository.clone(), budget, ..Order::default() };
     let scratch = Scratch::of(stand_in, NewTask { task, ..NewTask::default() })?;
     let inner = HeldTask { spectator: held.spectator, ..scratch.held(held.stop) };
-    let outcome = turns::run(held, inner, assignment, None);
+    let outcome = turns::run(held, inner, assignment, Watched::Nothing);
     let steps = match inner.store.call_outlines(&inner.claimed.order.id, &inner.claimed.task.id) {
         Ok(steps) => steps,
         Err(error) => return Ok(Dispatched::Unknown(error.message)),

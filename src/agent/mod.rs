@@ -1,6 +1,7 @@
 //! The model loop, as one conservative envelope or with every step journaled.
 
 mod envelope;
+mod instructions;
 pub mod session;
 mod turns;
 
@@ -16,7 +17,7 @@ use crate::{
         budget::{Money, Spend},
         order::Artifact,
     },
-    driver::{HeldTask, baseline, recheck},
+    driver::{HeldTask, Watched, baseline, recheck},
     llm::Model,
     os,
     program::Outcome,
@@ -36,6 +37,18 @@ pub struct Assignment<'a> {
     pub home: &'a Path,
     /// The envelope's invocation id and operation.
     pub envelope: [&'static str; 2],
+    /// For the system prompt. Unlike `prompt`, it may differ from one attempt to the next.
+    pub briefing: Option<String>,
+    /// Whether a request that got no reply is sent again with no person's word.
+    pub asks_again: bool,
+}
+
+/// The name of a stream or a call. Each review of a reviewer's has its own.
+fn in_this_review(held: HeldTask, name: &str) -> String {
+    match held.claimed.task.earlier_reviews {
+        0 => name.to_owned(),
+        earlier => format!("{name}.review-{}", earlier + 1),
+    }
 }
 
 /// What a model-driven task came to. It is also the saved shape of an envelope's result.
@@ -86,11 +99,8 @@ impl Report {
 
 pub fn run_task(held: HeldTask, assignment: &Assignment) -> Outcome {
     let (began, harness, lease) = (Instant::now(), &assignment.tools.harness, &held.claimed.lease);
-    let report = match if harness.journals_model_steps {
-        run_journaled(held, assignment)
-    } else {
-        envelope::run(held, assignment)
-    } {
+    let is_journaled = harness.journals_model_steps || assignment.tools.tree.is_some() || assignment.asks_again;
+    let report = match if is_journaled { run_journaled(held, assignment) } else { envelope::run(held, assignment) } {
         Ok(report) => report,
         Err(error) => return Err(error).into(),
     };
@@ -98,7 +108,7 @@ pub fn run_task(held: HeldTask, assignment: &Assignment) -> Outcome {
         invocation_id: assignment.envelope[0].into(),
         spend: report.spend(),
         tool_calls: report.tool_calls_made,
-        uncharged: if harness.journals_model_steps { 0 } else { report.tool_calls_made },
+        uncharged: if is_journaled { 0 } else { report.tool_calls_made },
         iterations: report.iterations,
         latency_ms: began.elapsed().as_millis() as u64,
         provider: assignment.model.provider.clone(),
@@ -123,6 +133,7 @@ pub fn run_task(held: HeldTask, assignment: &Assignment) -> Outcome {
     };
     Outcome {
         result,
+        artifacts: Vec::new(),
         report: None,
         advance: None,
         usage: Some(usage),
@@ -137,15 +148,20 @@ fn run_journaled(held: HeldTask, assignment: &Assignment) -> Result<Report> {
         held.store.call_outlines(&lease.order_id, &lease.task_id)?.into_iter().map(|call| call.place.stream).collect();
     streams.dedup();
     require_no_record_in(held, envelope::STREAM)?;
-    let baseline = baseline::verify(held, tools, !streams.is_empty())?;
+    let has_begun = streams.contains(&in_this_review(held, turns::STREAM));
+    // A worktree is put back as it was, and a model with no tools does not see the files.
+    let can_drift = tools.tree.is_none() && !turns::toolbox(tools).offered().is_empty();
+    let baseline = can_drift.then(|| baseline::verify(held, tools, has_begun)).transpose()?;
     for stream in &streams {
-        let tools = if stream == turns::STREAM { turns::toolbox(tools) } else { tools.for_caller(Caller::Program) };
+        let tools =
+            if stream.starts_with(turns::STREAM) { turns::toolbox(tools) } else { tools.for_caller(Caller::Program) };
         recheck::before_continuing(held, stream, &tools, false)?;
     }
+    let Some(baseline) = baseline else { return turns::run(held, held, assignment, Watched::Nothing) };
     let manifest = baseline.is_new.then_some(baseline.manifest.0);
     let beginning = Beginning { program: None, manifest, own_files: baseline.own_files };
     held.store.begin_run(lease, &beginning)?;
-    turns::run(held, held, assignment, Some(beginning.own_files))
+    turns::run(held, held, assignment, Watched::Everything { except: beginning.own_files })
 }
 
 /// Each mode is blind to the other's record, and would repeat its effects.

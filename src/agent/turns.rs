@@ -16,6 +16,7 @@ use crate::{
         call::{Call, CallKind, Request},
         limit::Limit,
         remedy::Cap,
+        safety::Safety,
         text,
         tool_result::{Image, ToolResult},
     },
@@ -60,7 +61,7 @@ struct Turns<'a> {
     call_ids: HashSet<String>,
 }
 
-pub fn run(task: HeldTask, steps: HeldTask, assignment: &Assignment, own_files: Option<Vec<String>>) -> Result<Report> {
+pub fn run(task: HeldTask, steps: HeldTask, assignment: &Assignment, watched: Watched) -> Result<Report> {
     let tools = toolbox(assignment.tools);
     tools
         .admitted_servers()
@@ -73,9 +74,9 @@ pub fn run(task: HeldTask, steps: HeldTask, assignment: &Assignment, own_files: 
         session_file: transcript.path.display().to_string(),
         ..Report::default()
     };
-    let spent = if own_files.is_some() { Spend::NOTHING } else { earlier_envelopes(task)? };
-    let mut driver = Driver::open(steps, &tools, STREAM.into(), Purpose::Step)?;
-    driver.watched = own_files.map_or(Watched::Nothing, |except| Watched::Everything { except });
+    let spent = spend_elsewhere(task, steps)?;
+    let mut driver = Driver::open(steps, &tools, super::in_this_review(steps, STREAM), Purpose::Step)?;
+    driver.watched = watched;
     let mut turns = Turns { task, assignment, driver, context, transcript, report, spent, call_ids: HashSet::new() };
     let conversed = turns.converse();
     turns.driver.wind_down(conversed)?;
@@ -85,10 +86,15 @@ pub fn run(task: HeldTask, steps: HeldTask, assignment: &Assignment, own_files: 
     Ok(turns.report)
 }
 
-/// The envelope in flight is open, and its spend unknown only to those outside it.
-fn earlier_envelopes(task: HeldTask) -> Result<Spend> {
-    let envelopes = task.store.call_outlines(&task.claimed.order.id, &task.claimed.task.id)?;
-    Ok(envelopes.iter().map(Call::reported_spend).fold(Spend::NOTHING, Spend::plus))
+/// What earlier envelopes and reviews spent. The envelope in flight is open, and its spend unknown only to those outside it.
+fn spend_elsewhere(task: HeldTask, steps: HeldTask) -> Result<Spend> {
+    let own_stream = super::in_this_review(steps, STREAM);
+    let calls = task.store.call_outlines(&task.claimed.order.id, &task.claimed.task.id)?;
+    Ok(calls
+        .iter()
+        .filter(|call| call.place.stream != own_stream)
+        .map(Call::reported_spend)
+        .fold(Spend::NOTHING, Spend::plus))
 }
 
 impl Turns<'_> {
@@ -99,11 +105,14 @@ impl Turns<'_> {
         self.say(Message::new(Role::User, self.assignment.prompt, images.collect::<Result<Vec<_>>>()?), None)?;
         self.require_sendable_images()?;
         let usual = "You work on a task in a repository. Use the tools to find things out, and end with your answer.";
+        let instructions = super::instructions::read(&self.driver.tools)?;
         let opening = harness.system_prompt.as_deref().or(self.context.system.is_empty().then_some(usual));
         let parts = opening
             .into_iter()
             .chain(self.context.system.iter().map(String::as_str))
-            .chain(harness.appended_prompt.as_deref());
+            .chain(harness.appended_prompt.as_deref())
+            .chain(instructions.iter().map(String::as_str))
+            .chain(self.assignment.briefing.as_deref());
         let (system, tools) = (parts.collect::<Vec<_>>().join("\n\n"), self.tool_schemas());
         for turn in 1..=harness.max_turns {
             let message = self.ask(turn, &system, &tools)?;
@@ -151,14 +160,17 @@ impl Turns<'_> {
         let arguments = json!({ "turn": turn, "opening_sha256": (turn == 1).then(|| text::sha256(text::to_json(&self.context.messages))) });
         let request =
             Request { operation: "model.request".into(), ..Request::new(CallKind::Model, "model", arguments) };
-        let ticket = self.driver.start(request, Some(format!("model/turn-{turn}").into()))?;
+        let ticket = self
+            .driver
+            .start(request, Some(super::in_this_review(self.driver.held, &format!("model/turn-{turn}")).into()))?;
         let max_tokens = if self.driver.is_answered(ticket) { None } else { self.reserve()? };
         let request = llm::Request { system, messages: &self.context.messages, tools, max_tokens };
         let body = model.body(&request);
         self.report.events.push(("model.payload".into(), model.measure(&request, &body)));
         if !self.driver.is_answered(ticket) {
             self.driver.journal.notes(ticket).spend = Some(Spend::UNKNOWN);
-            self.driver.send_once(ticket, |permit, notes| {
+            let safety = Safety::declared(self.assignment.asks_again);
+            self.driver.send_alone(ticket, safety, |permit, notes| {
                 model.send(permit, &body, stop).map(|reply| {
                     notes.spend = Some(reply.spend);
                     Payload::of(&StoredReply { content: reply.content })
@@ -220,7 +232,7 @@ impl Turns<'_> {
         };
         let operation =
             format!("{}tool.{}", if self.driver.tools.harness.is_workbench { "" } else { "pipy." }, plain(name));
-        let mut step_id = plain(model_id);
+        let mut step_id = super::in_this_review(self.driver.held, &plain(model_id));
         if !self.call_ids.insert(step_id.clone()) {
             step_id = format!("{step_id}.{}", self.driver.journal.cursor().position + 1);
         }

@@ -11,6 +11,7 @@ use crate::{
     domain::{
         Code, Error, Result,
         budget::{Budget, Money, Risk},
+        delivery::Isolation,
         grant::{Grant, GrantKind, Grants},
         limits::{LimitOverrides, LimitSetting, Preset},
         order::Amendment,
@@ -131,6 +132,9 @@ pub struct ProgramFlags {
     /// What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness's]
     #[arg(long, value_name = "reads|all|none")]
     drift: Option<Drift>,
+    /// With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`
+    #[arg(long, value_name = "auto|worktree|none")]
+    isolation: Option<Isolation>,
 }
 
 impl ProgramFlags {
@@ -152,7 +156,13 @@ impl ProgramFlags {
             let unnamed = GrantKind::ALL.iter().filter(|kind| !matches!(kind, GrantKind::Env | GrantKind::Secret));
             grants.0.extend(unnamed.copied().map(Grant::whole));
         }
-        Amendment { drift: self.drift, grants, sends_new_effects: self.send_new_effects, ..Amendment::default() }
+        Amendment {
+            drift: self.drift,
+            isolation: self.isolation,
+            grants,
+            sends_new_effects: self.send_new_effects,
+            ..Amendment::default()
+        }
     }
 }
 

@@ -126,7 +126,14 @@ impl Foreground {
             let exit = context.complain(error);
             return Ok(if let Some(Cause::Exit(status)) = error.cause() { Exit::Program(*status) } else { exit });
         }
-        if runner.store.order(&run.order_id)?.is_standalone {
+        let order = runner.store.order(&run.order_id)?;
+        if order.has_open_patch() && order.all_tasks_succeeded() {
+            let id = &order.id;
+            output::note(&context.pasteable(&format!(
+                "Its changes are in a worktree. To have them:\n  sq work diff {id}\n  sq work approve {id}\n  sq work merge {id}"
+            )));
+        }
+        if order.is_standalone {
             runner.store.mark_delivered(&run.order_id)?;
         }
         Ok(Exit::Success)

@@ -140,7 +140,22 @@ Remedy::Waive(order) => format!("Or let the past calls stand, on the record: sq 
         Remedy::ReuseOrFresh => "Add --reuse to go on without repeating them, or --fresh to start over and repeat them.".into(),
         Remedy::EnableRecovery => "The conversation will start over. With runtime.config.recovery.enabled, it would go on from here.".into(),
         Remedy::NameCheckout => "Say where the checkout is with --repo DIR.".into(),
-        Remedy::WaiveIsolation => "There are no worktrees yet. To let it write into the repository itself, pass --isolation none.".into(),
+        Remedy::WaiveIsolation => "To let it work in the repository itself, pass --isolation none.".into(),
+        Remedy::FixGit => "Do as git says, then run the same command. Worktrees need git 2.38 or newer.".into(),
+        Remedy::IgnoreLargeFiles => "Commit them or list them in .gitignore, then make a new order.".into(),
+        Remedy::LeaveRepositoriesOut(order) => format!("To go on without what is in them: sq work resume {order} --accept-drift --reason 'why'"),
+        Remedy::FetchBase => "Fetch that commit into this checkout, then run the same command.".into(),
+        Remedy::NeedSandbox => "Run it in a worktree on Linux 6.2 or newer, or set `sandbox: local` in the harness.".into(),
+        Remedy::ResolveConflict { order, worktree } => format!(
+            "Both patches are kept; `sq work artifacts {order} --json` has them. Resolve the marked files in {}\n\
+             Then: sq work resume {order} --accept-drift --reason 'resolved'",
+            worktree.display()
+        ),
+        Remedy::DiscardChanges(order) => format!("Its patch is kept as an artifact. To go on without it: sq work resume {order} --accept-drift --reason 'why'"),
+        Remedy::ReviewAgain(order) => format!("Mend the files, in the worktree that `sq work status {order}` names if it has one.\nThen have it reviewed again: sq work resume {order}"),
+        Remedy::ClearCheckout(order) => format!("Nothing was changed. Undo or stash your own change to them, then run the same command.\nIf the order is blocked, first: sq work resume {order}"),
+        Remedy::Approve(order) => format!("Read it: sq work diff {order}\nThen: sq work approve {order}"),
+        Remedy::FinishMerge(order) => format!("Finish it: sq work merge {order}\nOr take it back: sq work rollback {order}"),
         Remedy::StopOlderWorkers => "Nothing was changed. Let that task end, or stop its worker and wait for its lease to run out; then run the same command.".into(),
         Remedy::CorrectAuthorizationHeader => "Nothing ran. Correct the server's Authorization header, then run the same command.".into(),
         Remedy::CallAgainWithReuse => "Call it again with `reuse: true` to go on without repeating them.".into(),

@@ -92,12 +92,12 @@ pub fn print_json(data: &impl Serialize) -> Result<()> {
 
 /// Our own text, which may quote anybody's.
 pub fn print_text(text: &str) -> Result<()> {
-    if text.is_empty() { Ok(()) } else { write_out(&(text::printable(text.trim_end_matches('\n')) + "\n")) }
+    if text.is_empty() { Ok(()) } else { write_out(text::printable(text.trim_end_matches('\n')) + "\n") }
 }
 
 /// Exact in a pipe, and harmless on a terminal.
 pub fn print_data(data: &str) -> Result<()> {
-    if io::stdout().is_terminal() { write_out(&text::printable(data)) } else { write_out(data) }
+    if io::stdout().is_terminal() { write_out(text::printable(data)) } else { write_out(data) }
 }
 
 /// A program's own text on stderr, line ends as they are.
@@ -111,9 +111,14 @@ pub fn print_result(printed: &str, value: &serde_json::Value) -> Result<()> {
     print_data(&format!("{printed}{line_end}{}", if value.is_null() { String::new() } else { format!("{value}\n") }))
 }
 
-pub fn write_out(text: &str) -> Result<()> {
+/// Like `print_data`, for what need not be UTF-8.
+pub fn print_bytes(data: &[u8]) -> Result<()> {
+    if io::stdout().is_terminal() { print_data(&String::from_utf8_lossy(data)) } else { write_out(data) }
+}
+
+pub fn write_out(data: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(|cause| match cause.kind() {
+    stdout.write_all(data.as_ref()).and_then(|()| stdout.flush()).map_err(|cause| match cause.kind() {
         io::ErrorKind::BrokenPipe => Error::new(Code::Io, "standard output was closed").because(Cause::ClosedPipe),
         _ => Error::new(Code::Io, format!("cannot write to standard output: {cause}"))
             .hint("Make room, then run the same command."),

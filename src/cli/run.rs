@@ -43,7 +43,7 @@ pub struct Run {
     #[arg(long, value_name = "NAME", value_parser = arguments::name)]
     scope: Option<String>,
     /// Store nothing, and allow only replay-safe calls
-    #[arg(long, conflicts_with_all = ["id", "scope", "fresh", "reuse"])]
+    #[arg(long, conflicts_with_all = ["id", "scope", "fresh", "reuse", "isolation"])]
     temporary: bool,
     /// Start over, and repeat the last run's effects; if that run is stopped, the same command continues it
     #[arg(long)]

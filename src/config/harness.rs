@@ -16,7 +16,7 @@ use super::{
 };
 pub use super::{
     harness_lookup::anchor,
-    harness_spec::{ApprovalProfile, HookCommand, Hooks, McpGrant, ModelPolicy},
+    harness_spec::{ApprovalProfile, HookCommand, Hooks, McpGrant, ModelPolicy, ShellSandbox},
 };
 use crate::domain::{
     Result,
@@ -51,9 +51,14 @@ pub struct Harness {
     pub allow_paths: Vec<PathBuf>,
     pub allow_write: bool,
     pub allow_network: bool,
+    /// Whether the spec says so itself. Only then does a sandboxed shell have the network.
+    pub grants_network: bool,
+    pub sandbox: ShellSandbox,
     pub approval_profile: ApprovalProfile,
     /// The words with which a command may begin. With none, any command may run.
     pub allowed_commands: Vec<Vec<String>>,
+    /// `None` is the usual ones.
+    pub instruction_files: Option<Vec<String>>,
     pub rules: Layer,
     pub hooks: Hooks,
     pub model: ModelPolicy,
@@ -122,12 +127,10 @@ impl Harness {
         let mut tools: Vec<String> = Vec::new();
         let has_no_tools =
             is_blocked("tools") || spec.flavor.as_deref().is_some_and(|flavor| flavor.replace('-', "_") == "no_tool");
-        let switches = [execution.allow_shell, execution.allow_read, execution.allow_write, execution.allow_network];
         let is_switched_off = |group: &Group| match group {
             Group::Read => execution.allow_read == Some(false),
             Group::Write => !allow_write,
-            // A shell can do all that the other switches forbid.
-            Group::Shell => switches.contains(&Some(false)),
+            Group::Shell => execution.allow_shell == Some(false) || execution.allow_read == Some(false),
             Group::Search => false,
         };
         for tool in
@@ -165,8 +168,11 @@ impl Harness {
             allow_paths: config.allow_paths,
             allow_write,
             allow_network: execution.allow_network != Some(false),
+            grants_network: execution.allow_network == Some(true),
+            sandbox: execution.sandbox.unwrap_or(ShellSandbox::WherePossible),
             approval_profile: execution.approval_profile.unwrap_or(ApprovalProfile::Yolo),
             allowed_commands: execution.allowed_commands.iter().filter_map(|line| shlex::split(line)).collect(),
+            instruction_files: spec.context.and_then(|context| context.instruction_files).map(|files| files.0),
             rules: Layer::of_harness(
                 &execution.permission_rules,
                 source_of("/execution_policy/permission_rules"),

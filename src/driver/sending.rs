@@ -204,18 +204,27 @@ impl Driver<'_> {
         Err(Error::new(Code::ToolUnavailable, message).remedy(Remedy::FixReplaySafeServer))
     }
 
-    /// Sends an unsafe call that is not a tool's, such as a model request, while nothing else is under way.
-    pub fn send_once(
+    /// Sends a call that is not a tool's, such as a model request, while nothing else is under way.
+    pub fn send_alone(
         &mut self,
         ticket: Ticket,
-        dispatch: impl FnOnce(&Permit, &mut Notes) -> Dispatched<Payload>,
+        safety: Safety,
+        mut dispatch: impl FnMut(&Permit, &mut Notes) -> Dispatched<Payload>,
     ) -> Result<()> {
-        self.require_sendable(ticket, Safety::Once)?;
-        self.journal.intend(ticket, Safety::Once, os::now())?;
-        let permit = self.commit()?.pop().expect("a committed intent has a permit");
-        let span = self.span(ticket);
-        let notes = self.journal.notes(ticket);
-        let fate = span.in_scope(|| send(permit, self.held.stop, |permit, _| dispatch(permit, notes)));
+        self.require_sendable(ticket, safety)?;
+        let mut sendings = 0;
+        let fate = loop {
+            self.journal.intend(ticket, safety, os::now())?;
+            let permit = self.commit()?.pop().expect("a committed intent has a permit");
+            let span = self.span(ticket);
+            let notes = self.journal.notes(ticket);
+            let fate = span.in_scope(|| send(permit, self.held.stop, |permit, _| dispatch(permit, notes)));
+            sendings += 1;
+            let goes_again = safety.is_replay_safe() && sendings < MOST_SENDINGS && self.held.stop.check().is_ok();
+            if !(goes_again && matches!(fate, Dispatched::Unknown(_))) {
+                break fate;
+            }
+        };
         let result = self.answer_or_stop(ticket, fate)?;
         self.journal.apply(ticket, CallEvent::Answer { result, screening: Screening::Passed, at: os::now() })
     }

@@ -137,6 +137,12 @@ impl Driver<'_> {
     /// Takes the reply to a call that was sent. It is kept even if it may not be shown.
     pub(super) fn take_result(&mut self, ticket: Ticket, prepared: &Prepared, mut raw: ToolResult) -> Result<()> {
         raw.drop_details_too_deep();
+        let captured = if prepared.conduct.writes_workspace { self.capture_tree(ticket) } else { Ok(()) };
+        // An outcome without its tree would be of files that a restore takes away.
+        if let (Err(error), true) = (&captured, prepared.conduct.safety.is_replay_safe()) {
+            self.journal.apply(ticket, CallEvent::Lose { cause: Some(error.message.clone()) })?;
+            return captured;
+        }
         if raw.spend.is_some() {
             self.journal.notes(ticket).spend = raw.spend;
         }
@@ -147,7 +153,16 @@ impl Driver<'_> {
         if self.tools.has_result_hooks() {
             self.commit()?;
         }
-        self.screen_kept(ticket, raw, prepared.conduct.is_sensitive).and(fingerprinted)
+        self.screen_kept(ticket, raw, prepared.conduct.is_sensitive).and(fingerprinted).and(captured)
+    }
+
+    fn capture_tree(&mut self, ticket: Ticket) -> Result<()> {
+        let Some(tree) = self.tools.tree.as_ref().filter(|_| self.held.store.is_durable()) else { return Ok(()) };
+        let (record, pack) = tracing::debug_span!("tree").in_scope(|| tree.capture())?;
+        self.journal.notes(ticket).workspace = Some(record.contents.tree.to_string());
+        self.extras.tree = Some(record);
+        self.extras.packs.extend(pack);
+        Ok(())
     }
 
     fn note_workspace(&mut self, ticket: Ticket) -> Result<()> {

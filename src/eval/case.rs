@@ -22,7 +22,7 @@ use crate::{
     os::{crash, stop::Stop},
     program::{self, Outcome, TaskOutput},
     store::{Completion, Reconciliation},
-    worker::{Observer, Runner},
+    worker::{Conversation, Observer, Runner},
 };
 
 /// These leave the evaluation unable to go on. Any other error is one case's.
@@ -172,7 +172,16 @@ fn attempt(
     }
     let outcome = match &case.work {
         Work::Program(program) => program::run_task(held, &runner.sandbox, &tools, program),
-        Work::Prompt { text, .. } => runner.converse(held, &tools, text, ["evaluation-case", "evaluation.case"])?,
+        Work::Prompt { text, .. } => runner.converse(
+            held,
+            &tools,
+            Conversation {
+                prompt: text,
+                envelope: ["evaluation-case", "evaluation.case"],
+                briefing: None,
+                asks_again: false,
+            },
+        )?,
     };
     let (verdict, content_chars, completion) = match outcome.result {
         Ok(completion) => {

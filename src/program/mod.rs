@@ -54,11 +54,21 @@ pub struct Outcome {
     pub advance: Option<Advance>,
     pub run_id: String,
     pub session_id: String,
+    /// Kept whatever the ending.
+    pub artifacts: Vec<Artifact>,
 }
 
 impl From<Result<Completion>> for Outcome {
     fn from(result: Result<Completion>) -> Self {
-        Self { result, report: None, usage: None, advance: None, run_id: String::new(), session_id: String::new() }
+        Self {
+            result,
+            artifacts: Vec::new(),
+            report: None,
+            usage: None,
+            advance: None,
+            run_id: String::new(),
+            session_id: String::new(),
+        }
     }
 }
 
@@ -296,12 +306,6 @@ impl Run<'_> {
         // A temporary run promises to store nothing.
         let is_enabled = self.tools.harness.keeps_evidence && !self.tools.only_replay_safe;
         let name = text::to_json(&(&order.id, &task.id, &self.program.id));
-        EvidenceFolder::new(
-            self.tools.workspace.root(),
-            &name,
-            task.started_at.unwrap_or_default(),
-            is_enabled,
-            task.claims == 1,
-        )
+        EvidenceFolder::new(&self.tools.home, &name, task.started_at.unwrap_or_default(), is_enabled, task.claims == 1)
     }
 }

@@ -40,7 +40,7 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
     let has_calls = driver.journal.revision() > 0;
     let mut checkpoint = if has_calls { intact_checkpoint(run, stream)? } else { None };
     let is_own_task = run.mode == Mode::Task && store.is_durable();
-    if run.mode == Mode::Step && store.is_durable() {
+    if run.mode == Mode::Step && store.is_durable() && tools.tree.is_none() {
         driver.watched = Watched::Everything { except: task.own_files.clone() };
     }
     let mut beginning = None;
@@ -77,6 +77,8 @@ fn watch_workspace(run: &Run, driver: &mut Driver, state: &mut ProgramState) -> 
     let has_calls = driver.journal.revision() > 0;
     let mut beginning = Beginning { program: None, manifest: None, own_files: task.own_files.clone() };
     match task.drift.unwrap_or(tools.harness.drift) {
+        // A worktree is put back as it was, and so cannot drift.
+        _ if tools.tree.is_some() => {}
         Drift::None => {}
         Drift::Reads if has_calls => {
             let mut reads = Reads::load(held.store, &held.claimed.order.id, &task.id, driver.journal.stream())?;

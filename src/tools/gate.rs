@@ -108,7 +108,7 @@ impl Toolbox {
         self.files_shown(call, result).into_iter().find(|path| is_search && !self.may_reveal_contents(path))
     }
 
-    pub(super) fn may_reveal_contents(&self, path: &str) -> bool {
+    pub fn may_reveal_contents(&self, path: &str) -> bool {
         let allows =
             |phase: &Phase| self.decide(*phase, "read", &json!({ "path": path }), None).action == Action::Allow;
         self.policy.layers.is_empty() || Phase::ALL.iter().all(allows)
@@ -140,10 +140,19 @@ impl Toolbox {
         let action = match self.harness.approval_profile {
             ApprovalProfile::Yolo => return None,
             ApprovalProfile::Deny => Action::Deny,
+            ApprovalProfile::Balanced if self.changes_only_worktree(tool) => return None,
             ApprovalProfile::Ask | ApprovalProfile::Balanced => Action::Ask,
         };
         let names = &catalog::built_in(tool)?.spec.names;
         (names.is_in(Group::Write) || names.is_in(Group::Shell)).then_some(action)
+    }
+
+    fn changes_only_worktree(&self, tool: &str) -> bool {
+        match catalog::canonical(tool) {
+            "bash" => self.is_shell_contained(),
+            "write" | "edit" | "file.write" => self.tree.is_some() && self.harness.allow_paths.is_empty(),
+            _ => false,
+        }
     }
 
     fn not_offered(&self, name: &str) -> Refusal {

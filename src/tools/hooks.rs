@@ -141,9 +141,7 @@ impl Toolbox {
         let hooks = [&self.harness.hooks.tool_call, &self.harness.hooks.tool_result].map(|hooks| {
             let words = |hook: &HookCommand| -> Vec<_> {
                 let content = |word: &String| {
-                    Some(self.workspace.root().join(word))
-                        .filter(|path| path.is_file())
-                        .and_then(|path| std::fs::read(path).ok())
+                    Some(self.home.join(word)).filter(|path| path.is_file()).and_then(|path| std::fs::read(path).ok())
                 };
                 [&hook.command]
                     .into_iter()
@@ -171,8 +169,7 @@ impl Toolbox {
         subject: &mut T,
         ask: impl Fn(&dyn Hook, &T) -> Result<Verdict<T>, BoxError>,
     ) -> Result<bool, String> {
-        let commands: Vec<_> =
-            commands.iter().map(|command| CommandHook { command, dir: self.workspace.root() }).collect();
+        let commands: Vec<_> = commands.iter().map(|command| CommandHook { command, dir: &self.home }).collect();
         let mut changed = false;
         for hook in commands.iter().map(|hook| hook as &dyn Hook).chain(self.extensions.hooks.iter().map(Box::as_ref)) {
             match guarded(|| ask(hook, subject)) {

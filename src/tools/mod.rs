@@ -19,7 +19,7 @@ mod spec;
 mod text_file;
 mod tool;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use serde_json::Value;
 
@@ -54,8 +54,11 @@ use crate::{
     },
     journal::Permit,
     mcp,
-    os::stop::{Stop, Watch},
-    workspace::Workspace,
+    os::{
+        confine::Bounds,
+        stop::{Stop, Watch},
+    },
+    workspace::{TaskTree, Workspace},
 };
 
 /// Who makes the calls, which decides what is offered and under which names.
@@ -71,6 +74,12 @@ pub enum Caller {
 pub struct Toolbox {
     pub harness: Arc<Harness>,
     pub workspace: Arc<Workspace>,
+    /// The user's repository, where settings, hooks and our state are. Only in a worktree is it not the workspace.
+    pub home: PathBuf,
+    pub tree: Option<Arc<TaskTree>>,
+    pub shell: Shell,
+    /// What the task's dependencies left for it to read, by reference.
+    pub handed_over: Arc<BTreeMap<String, String>>,
     pub policy: Arc<Policy>,
     pub mcp: Arc<mcp::Manager>,
     pub extensions: Arc<Extensions>,
@@ -85,6 +94,16 @@ pub struct Toolbox {
     pub caps_spend: bool,
     /// Without a durable record, nothing that has an effect may run.
     pub only_replay_safe: bool,
+}
+
+/// Where a model's commands run.
+#[derive(Clone)]
+pub enum Shell {
+    /// With the user's own rights. A tester has it only where a person has accepted that.
+    Open {
+        serves_testers: bool,
+    },
+    Confined(Arc<Bounds>),
 }
 
 /// A call that has passed validation, hooks and policy.
@@ -160,6 +179,18 @@ impl Toolbox {
             .any(|listed| listed.spec.names.is_in(Group::Write) || listed.spec.names.is_in(Group::Shell))
     }
 
+    /// Whether all that a command can change is in the task's worktree.
+    pub fn is_shell_contained(&self) -> bool {
+        matches!(&self.shell, Shell::Confined(bounds) if !bounds.has_network)
+    }
+
+    /// A worktree is put back before a task goes on, so a write there can be made again.
+    fn conduct_of_writing(&self, typed: Option<&str>) -> Conduct {
+        let is_outside =
+            |typed| self.workspace.locate(typed).is_ok_and(|real| !real.starts_with(self.workspace.root()));
+        Conduct { safety: Safety::declared(self.tree.is_some() && !typed.is_some_and(is_outside)), ..Conduct::WRITES }
+    }
+
     /// Whether the module `sq` and Python's files are there.
     fn has_library(&self) -> bool {
         self.caller == Caller::Program
@@ -170,7 +201,7 @@ impl Toolbox {
         if self.grants.cover(&grant) { Ok(()) } else { Err(Error::needs(grant, action)) }
     }
 
-    fn may_write(&self) -> bool {
+    pub fn may_write(&self) -> bool {
         self.harness.allow_write && !self.role.is_evidence_only()
     }
 

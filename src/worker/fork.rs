@@ -1,6 +1,5 @@
 //! A new order that goes on from an old one's journal, and repeats none of its effects.
 
-use crate::domain::task::Dialect;
 use std::collections::HashSet;
 
 use serde::Serialize;
@@ -10,10 +9,11 @@ use crate::{
     domain::{
         Cause, Code, Error, OrderId, Remedy, Result, TaskId,
         call::{Call, CallKind, Origin},
+        delivery::Isolation,
         error::CallOutline,
         order::Order,
         status::TaskStatus,
-        task::{Drift, Program, Task},
+        task::{Dialect, Drift, Program, Task},
     },
     driver::{self, Reads, Scratch},
     journal::{Failures, INHERITED, LostCall, bequest, idempotency_key},
@@ -177,6 +177,7 @@ impl Runner {
     ) -> Result<(bool, String)> {
         let tools = self.toolbox(parent, task)?;
         match task.drift.unwrap_or(tools.harness.drift) {
+            _ if task.isolation == Some(Isolation::Worktree) => Ok((true, String::new())),
             Drift::None => Ok((true, String::new())),
             Drift::Reads => {
                 let mut reads = Reads::load(&self.store, &parent.id, &task.id, &Program::stream(program_id))?;

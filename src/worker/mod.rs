@@ -2,8 +2,10 @@
 
 pub mod fork;
 pub mod guards;
+mod isolation;
 mod keeper;
 pub mod pool;
+mod review;
 pub mod standalone;
 mod work;
 
@@ -13,11 +15,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::work::toolbox;
+pub use self::{
+    isolation::lets_model_write,
+    work::{Conversation, toolbox},
+};
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Payload, Result, error::Standing, grant::Grants, lifecycle::Ending,
-        limits::LimitOverrides, status::TaskStatus, task::Task,
+        Cause, Code, Error, OrderId, Payload, Result, delivery::Isolation, error::Standing, grant::Grants,
+        lifecycle::Ending, limits::LimitOverrides, status::TaskStatus, task::Task,
     },
     driver::{HeldTask, NOBODY, Spectator},
     llm::Choice,
@@ -42,8 +47,7 @@ pub struct Options {
     pub limits: LimitOverrides,
     pub model: Choice,
     pub session: Option<PathBuf>,
-    /// Whether a model may write straight into the repository.
-    pub without_isolation: bool,
+    pub isolation: Isolation,
     /// Whether a passing fault spends an attempt and tries again, in place of blocking.
     pub retries: bool,
     /// Whether the first signal lets the running task finish.
@@ -135,13 +139,13 @@ impl Runner {
     ) -> Execution {
         let (stop, lease) = (observer.stop.child(), &claimed.lease);
         let held = HeldTask { store: &self.store, claimed, stop: &stop, spectator: observer.spectator };
-        let Outcome { result, report, usage, advance, run_id, session_id } =
+        let Outcome { result, artifacts, report, usage, advance, run_id, session_id } =
             keeper::keep(held, &self.options, || work(held));
         let (ending, completion, failure) = match result {
             Ok(completion) => (Ending::Succeeded, Some(completion), None),
             Err(error) => (self.ending_for(&error, &claimed.task), None, Some(error)),
         };
-        let settlement = Settlement { ending, completion, usage, advance, run_id, session_id };
+        let settlement = Settlement { ending, completion, artifacts, usage, advance, run_id, session_id };
         let (task, result) = match (self.store.settle(lease, &settlement), failure) {
             (Ok(task), None) if task.status == TaskStatus::Succeeded => {
                 (task, Ok(settlement.completion.unwrap_or_default().result))

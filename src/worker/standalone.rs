@@ -1,6 +1,5 @@
 //! A program as a run of its own: finding the run that a command means, and starting or continuing it.
 
-use crate::journal::Failures;
 use std::path::PathBuf;
 
 use super::{Observer, Runner, fork::Fork, guards};
@@ -8,12 +7,14 @@ use crate::{
     domain::{
         Cause, Code, Error, OrderId, Remedy, Result, TaskId,
         call::{Call, CallKind},
+        delivery::Isolation,
         error::Standing,
         order::{Amendment, Order},
         status::{OrderStatus, TaskStatus},
         task::{Program, Task},
         text,
     },
+    journal::Failures,
     os::witness::Witness,
     program::{Product, ProgramResult, RunReport},
     store::{Claimed, Created, NewOrder, NewTask, OrderKey},
@@ -287,6 +288,10 @@ impl Runner {
         let is_same = stored.has_code_of(&request.program)
             && stored.input == request.program.input
             && order.scope == request.scope
+            && request
+                .amendment
+                .isolation
+                .is_none_or(|asked| (asked == Isolation::Worktree) == (task.isolation == Some(Isolation::Worktree)))
             && !request.changes_harness_of(task);
         Ok(is_open && is_same && (request.earlier != Earlier::Repeat || order.started_over))
     }

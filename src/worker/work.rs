@@ -7,20 +7,22 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Execution, Observer, Runner};
+use super::{Execution, Observer, Runner, isolation, review};
 use crate::{
     agent::{self, Assignment},
     config::{harness::Harness, policy},
+    delivery::{Workplace, evidence},
     domain::{
         Code, Error, Remedy, Result,
-        order::Order,
+        order::{Artifact, Order},
         task::{Program, Role, Task},
+        text,
     },
     driver::{HeldTask, recheck},
     llm::{Choice, Model},
-    program::{self, Outcome, ProgramResult, Recovery},
-    store::Claimed,
-    tools::{self, Caller, Extensions, Models, Toolbox, policy::Policy},
+    program::{self, Outcome, ProgramResult, Recovery, TaskOutput},
+    store::{Claimed, Completion},
+    tools::{self, Caller, Extensions, Models, Shell, Toolbox, policy::Policy},
     workspace::Workspace,
 };
 
@@ -37,6 +39,10 @@ pub fn toolbox(
     let layers = policy::layers(workspace.root(), &harness.rules, governance, tools::names())?;
     Ok(Toolbox {
         policy: Arc::new(Policy { layers, provider: String::new(), runtime: harness.runtime() }),
+        home: workspace.root().to_owned(),
+        tree: None,
+        shell: Shell::Open { serves_testers: false },
+        handed_over: Arc::default(),
         workspace: Arc::new(workspace.allowing(&harness.allow_paths)),
         limits: harness.limits,
         grants: Arc::new(harness.grants.clone()),
@@ -50,6 +56,34 @@ pub fn toolbox(
         caps_spend: false,
         only_replay_safe: false,
     })
+}
+
+/// The parts of an `Assignment` that do not follow from the task.
+pub struct Conversation<'a> {
+    pub prompt: &'a str,
+    pub envelope: [&'static str; 2],
+    pub briefing: Option<String>,
+    pub asks_again: bool,
+}
+
+/// All that can still block a task whose work is done.
+fn conclude(
+    held: HeldTask,
+    tools: &Toolbox,
+    workplace: Option<&Workplace>,
+    completion: &Completion,
+    kept: &mut Vec<Artifact>,
+) -> Result<()> {
+    if let Some(workplace) = workplace {
+        workplace.finish(tools.may_write(), kept)?;
+    }
+    if review::owes_verdict(&held.claimed.task) {
+        review::judge(held, &TaskOutput::read(&completion.result)?.output, workplace.is_some(), kept)?;
+    }
+    if held.claimed.order.reuses_evidence {
+        kept.push(evidence::artifact(&tools.workspace)?);
+    }
+    Ok(())
 }
 
 impl Runner {
@@ -74,27 +108,66 @@ impl Runner {
 
     /// Runs `program`, or else what is stored with the task.
     pub fn execute(&self, claimed: &Claimed, program: Option<&Program>, observer: Observer) -> Execution {
-        let (order, task) = (&claimed.order, &claimed.task);
-        let work = |held: HeldTask| -> Result<Outcome> {
-            let mut tools = self.toolbox(order, task)?;
-            tools.only_replay_safe = !self.store.is_durable();
-            let stored = if program.is_none() { self.store.stored_program(&order.id, task)? } else { None };
-            let stored = stored.map(|program| Program { is_stored: true, ..program });
-            match program.or(stored.as_ref()) {
-                Some(program) => Ok(program::run_task(held, &self.sandbox, &tools, program)),
-                None => self.converse(held, &tools, &self.prompt(order, task)?, ["harness-task", "harness.task"]),
-            }
-        };
-        self.work_under_lease(claimed, observer, |held| work(held).unwrap_or_else(|error| Err(error).into()))
+        self.work_under_lease(claimed, observer, |held| {
+            self.work(held, program).unwrap_or_else(|error| Err(error).into())
+        })
     }
 
-    pub fn converse(
-        &self,
-        held: HeldTask,
-        tools: &Toolbox,
-        prompt: &str,
-        envelope: [&'static str; 2],
-    ) -> Result<Outcome> {
+    fn work(&self, held: HeldTask, program: Option<&Program>) -> Result<Outcome> {
+        let Claimed { order, task, .. } = held.claimed;
+        let mut tools = self.toolbox(order, task)?;
+        tools.only_replay_safe = !self.store.is_durable();
+        let stored = if program.is_none() { self.store.stored_program(&order.id, task)? } else { None };
+        let stored = stored.map(|program| Program { is_stored: true, ..program });
+        let program = program.or(stored.as_ref());
+        let is_program = program.is_some();
+
+        let workplace =
+            self.needs_worktree(held, &tools, is_program)?.then(|| Workplace::open(held, &tools.home)).transpose()?;
+        let _writers_mark = match &workplace {
+            Some(workplace) => self.move_into(workplace, &mut tools, is_program).map(|()| None)?,
+            None => self.stay_in_checkout(held, &mut tools, is_program)?,
+        };
+        let mut outcome = match program {
+            Some(program) => program::run_task(held, &self.sandbox, &tools, program),
+            None => {
+                let mut prompt = self.prompt(order, task)?;
+                if review::owes_verdict(task) {
+                    prompt += &review::prompt(workplace.as_ref())?;
+                }
+                let briefing = self.hand_over_evidence(order, task, &mut tools)?;
+                let asks_again = workplace.is_some();
+                self.converse(
+                    held,
+                    &tools,
+                    Conversation { prompt: &prompt, envelope: ["harness-task", "harness.task"], briefing, asks_again },
+                )?
+            }
+        };
+        outcome.result = outcome.result.and_then(|completion| {
+            conclude(held, &tools, workplace.as_ref(), &completion, &mut outcome.artifacts).map(|()| completion)
+        });
+        Ok(outcome)
+    }
+
+    /// Lets the model read what its dependencies left, and returns the words that tell it so.
+    fn hand_over_evidence(&self, order: &Order, task: &Task, tools: &mut Toolbox) -> Result<Option<String>> {
+        if !order.reuses_evidence || task.dependencies.is_empty() {
+            return Ok(None);
+        }
+        let found = evidence::for_task(&self.store, &self.store.snapshot(&order.id)?, task, &tools.workspace)?;
+        tools.handed_over = Arc::new(found.iter().map(|each| (each.reference.clone(), each.labelled_text())).collect());
+        Ok(Some(format!(
+            "Earlier tasks left this evidence, which read_context_chunk reads:\n{}",
+            text::to_json(&found)
+        )))
+    }
+
+    pub fn converse(&self, held: HeldTask, tools: &Toolbox, conversation: Conversation) -> Result<Outcome> {
+        let Conversation { prompt, envelope, briefing, asks_again } = conversation;
+        if tools.tree.is_none() && tools.for_caller(Caller::Model).spec("bash").is_some() {
+            isolation::require_sandbox_optional(tools, "there is one only in a worktree")?;
+        }
         let (order, task) = (&held.claimed.order, &held.claimed.task);
         let model = Model::locate(&self.choice(task, tools), &tools.harness.model)?;
         let home = self.options.repo.as_ref().unwrap_or(&order.repository);
@@ -107,6 +180,8 @@ impl Runner {
             earlier_session: earlier_session.as_deref(),
             home,
             envelope,
+            briefing,
+            asks_again,
         };
         Ok(agent::run_task(held, &assignment))
     }
@@ -151,9 +226,6 @@ impl Runner {
         let tools = self.toolbox(order, task).ok()?.for_caller(Caller::Model);
         if task.harness_source == "program" {
             return refuse("has no program".into(), Remedy::GiveProgram(order.id.clone()));
-        }
-        if tools.can_write_workspace() && !self.options.without_isolation {
-            return refuse("can write files and run commands".into(), Remedy::WaiveIsolation);
         }
         Model::locate(&self.choice(task, &tools), &tools.harness.model).err()
     }

@@ -24,7 +24,6 @@ fn a_model_uses_its_tools_and_leaves_a_transcript() {
         _ => says(said[2]),
     });
     let id = project.create("--harness pipy --queue");
-    assert_has(&project.fails(&format!("work run {id}"), "invalid_state")["hint"], "--isolation none");
     let execution = &project.json(&run(&id))["executions"][0];
     assert_eq!(execution["content"], "Error: a c[]\n\nCommand exited with code 3");
     assert_eq!(

@@ -22,6 +22,7 @@ use crate::{
     },
     os::files,
     store::{Created, NewOrder, NewTask, OrderKey},
+    tools::Toolbox,
     worker,
 };
 
@@ -93,6 +94,7 @@ impl TaskFlags {
                 &context.extensions,
             )?;
             tools.harness.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            task.can_write = program.is_none() && worker::lets_model_write(&Toolbox { role: task.role, ..tools });
         }
         self.image.iter().try_for_each(|image| files::read_image(image).map(drop))?;
         self.session.as_deref().map(session::Context::read).transpose()?;
@@ -111,6 +113,7 @@ impl TaskFlags {
             session: self.session.as_ref().map(portable),
             limits: self.limits.overrides(),
             drift: self.program.amendment().drift,
+            isolation: self.program.amendment().isolation,
             grants: self.program.amendment().grants,
             own_files: arguments::own_files(repo, &self.code),
             ..task
@@ -156,15 +159,13 @@ pub struct Create {
     /// A label, recorded with the order
     #[arg(long, default_value = "", hide_default_value = true)]
     harness_version: String,
-    #[arg(long, hide = true)]
+    /// Let each model read the replies and tool outputs of the tasks that it depends on
+    #[arg(long)]
     reuse_evidence: bool,
 }
 
 impl Create {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        if self.reuse_evidence {
-            tracing::warn!("--reuse-evidence has no effect in sq");
-        }
         let harness =
             self.task.harness.clone().unwrap_or(if self.task.code.is_some() { "program" } else { "coding" }.into());
         let mut order = Order {
@@ -176,6 +177,7 @@ impl Create {
             budget: self.budget.budget(),
             grants: self.task.program.amendment().grants,
             scope: self.scope,
+            reuses_evidence: self.reuse_evidence,
             ..Order::default()
         };
         if let Some(document) = self.policy.as_deref().map(policy::read).transpose()? {
@@ -208,8 +210,7 @@ impl Create {
 /// What a request id stands for. Its digest is stored, so a field that format 1 lacked counts only where it is set.
 fn request_of(order: &Order, first: &NewTask, queue: bool) -> Value {
     let mut request = json!([order, first.task, first.program, queue]);
-    let unset =
-        json!([{ "grants": [] }, { "grants": [], "drift": null, "dialect": "full", "is_written_by_model": false }]);
+    let unset = json!([{ "grants": [], "reuses_evidence": true }, { "grants": [], "drift": null, "dialect": "full", "is_written_by_model": false, "can_write": true }]);
     for part in 0..2 {
         if let Some(fields) = request[part].as_object_mut() {
             fields.retain(|name, value| unset[part].get(name) != Some(value));

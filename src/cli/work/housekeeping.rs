@@ -1,3 +1,4 @@
+use crate::delivery;
 use std::time::Duration;
 
 use clap::Args;
@@ -26,6 +27,10 @@ impl Gc {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let store = context.store()?;
         let removed = store.collect_garbage(self.older_than.as_secs_f64(), self.dry_run)?;
+        for order in removed.iter().filter(|order| order.worktrees.is_some() && !self.dry_run) {
+            delivery::remove_worktrees(&order.repository, &order.id)?;
+        }
+        let removed: Vec<_> = removed.into_iter().map(|order| order.id).collect();
         if self.shrink {
             store.shrink()?;
         }

@@ -1,6 +1,8 @@
 mod artifacts;
 mod budgets;
 mod create;
+mod delivery;
+mod evidence;
 mod fork;
 mod housekeeping;
 mod journal;
@@ -22,9 +24,9 @@ mod workers;
 
 use clap::Args;
 
-use super::{Context, Exit};
+use super::Context;
 use crate::{
-    domain::{Code, Error, OrderId, Result},
+    domain::{OrderId, Result},
     store::Store,
 };
 
@@ -62,15 +64,19 @@ commands! {
         Usage(budgets::Usage),
         Policy(budgets::Policy),
         Check(review::Check),
+        Prepare(delivery::Prepare),
+        Diff(delivery::Diff),
         Approve(review::Approve),
+        Merge(delivery::Merge),
+        Rollback(delivery::Rollback),
+        Cleanup(delivery::Cleanup),
+        Evidence(evidence::Evidence),
         Reject(review::Reject),
         Cancel(review::Cancel),
         Artifacts(artifacts::Artifacts),
         ArtifactAdd(artifacts::ArtifactAdd),
         Gc(housekeeping::Gc),
         Verify(housekeeping::Verify),
-        #[command(hide = true, aliases = ["diff", "merge", "rollback", "cleanup", "evidence"])]
-        Prepare(NotBuilt),
     }
 }
 
@@ -98,22 +104,5 @@ pub struct AnyOrder {
 impl AnyOrder {
     fn find(&self, store: &Store) -> Result<Option<OrderId>> {
         self.prefix.as_deref().map(|prefix| store.find_order(prefix)).transpose()
-    }
-}
-
-/// SuperQode's commands for worktrees
-#[derive(Args)]
-pub struct NotBuilt {
-    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-    _rest: Vec<String>,
-}
-
-impl NotBuilt {
-    fn run(self, _: &Context) -> Result<Exit> {
-        Err(Error::new(
-            Code::Usage,
-            "sq has no worktrees, and so no prepare, diff, merge, rollback, cleanup or evidence",
-        )
-        .hint("Tasks work in the repository itself. Review them with git, then: sq work approve WORK_ID"))
     }
 }

@@ -48,6 +48,10 @@ impl Resume {
         let (store, id) = self.order.open(context)?;
         store.recover(Some(&id), None)?;
         guards::require_no_open_call(&store, &id).or_else(|open| self.task.as_ref().map(drop).ok_or(open))?;
+        let order = store.order(&id)?;
+        if order.worktrees.is_some() && order.repository.is_dir() {
+            super::delivery::with_edits(&store, &order, &order.repository, &self.actor)?;
+        }
         // On a machine without the checkout, only the state that the block named is accepted.
         let current = || {
             Ok::<_, crate::domain::Error>(

@@ -4,12 +4,18 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{OneOrder, views};
+use super::{
+    OneOrder,
+    delivery::{Located, with_edits},
+    views,
+};
 use crate::{
     cli::{Context, Exit, arguments},
+    delivery::Delivery,
     domain::{
-        Result,
-        order::{Artifact, Author},
+        Code, Error, Remedy, Result,
+        lifecycle::Change,
+        order::{Artifact, Author, Order},
         status::OrderStatus,
         text,
     },
@@ -22,7 +28,7 @@ const KEPT_OUTPUT: usize = 2_000;
 #[derive(Args)]
 pub struct Check {
     #[command(flatten)]
-    order: OneOrder,
+    order: Located,
     /// For each command
     #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = arguments::seconds)]
     timeout: f64,
@@ -30,14 +36,19 @@ pub struct Check {
 
 impl Check {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (store, id) = self.order.open(context)?;
-        store.require_checkable(&id)?;
-        let order = store.order(&id)?;
-        let results: Vec<_> = order
-            .acceptance_tests
-            .iter()
-            .map(|line| run_test(line, &order.repository, Duration::from_secs_f64(self.timeout)))
-            .collect();
+        let (store, order, repo) = self.order.open(context)?;
+        let id = &order.id;
+        store.require(id, Change::require_checkable)?;
+        let timeout = Duration::from_secs_f64(self.timeout);
+        let run_all =
+            |dir: &Path| order.acceptance_tests.iter().map(|line| run_test(line, dir, timeout)).collect::<Vec<_>>();
+        let results = match order.worktrees {
+            Some(_) => {
+                let integration = Delivery::open(&store, &order, &repo)?.integration("human")?;
+                integration.discarding_changes(|| run_all(&integration.root))?
+            }
+            None => run_all(&repo),
+        };
         let failed = order.acceptance_tests.iter().zip(&results).filter(|(_, result)| result.returncode != 0);
         let failed: Vec<_> = failed.map(|(line, _)| line.clone()).collect();
         let artifacts: Vec<_> = results
@@ -47,8 +58,8 @@ impl Check {
                 ..Artifact::new("check_result", text::to_value(result))
             })
             .collect();
-        store.record_checks(&id, &artifacts, &failed)?;
-        let snapshot = store.snapshot(&id)?;
+        store.record_checks(id, &artifacts, &failed)?;
+        let snapshot = store.snapshot(id)?;
         let line = |CheckResult { command, status, returncode, stdout, stderr }: &CheckResult| {
             let said = [stdout, stderr].into_iter().filter(|said| *returncode != 0 && !said.is_empty());
             let said: String = said.map(|said| format!("  {said}\n")).collect();
@@ -89,6 +100,61 @@ fn run_test(line: &str, repo: &Path, timeout: Duration) -> CheckResult {
     }
 }
 
+/// Accept an order whose tasks have succeeded, and whose acceptance tests have passed; a patch can then be merged
+#[derive(Args)]
+pub struct Approve {
+    #[command(flatten)]
+    order: Located,
+    /// Who decides
+    #[arg(long, default_value = "human")]
+    actor: String,
+    /// Why; it is recorded
+    #[arg(long, default_value = "", hide_default_value = true)]
+    reason: String,
+    /// Refuse unless the patch has this SHA-256
+    #[arg(long, value_name = "DIGEST")]
+    candidate_digest: Option<String>,
+    /// Refuse unless this is the candidate that `prepare` last made
+    #[arg(long, value_name = "ARTIFACT_ID")]
+    candidate_id: Option<String>,
+}
+
+impl Approve {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (store, order, repo) = self.order.open(context)?;
+        let id = &order.id;
+        if order.has_open_patch() {
+            let delivery = with_edits(&store, &order, &repo, &self.actor)?;
+            let order = store.order(id)?;
+            if order.status != OrderStatus::ReadyToMerge && order.has_open_patch() {
+                delivery.prepare(&self.actor)?;
+                store.order(id)?.problem.map_or(Ok(()), Err)?;
+            }
+        }
+        let author = Author { actor: self.actor.clone(), reason: self.reason.clone() };
+        store.deliver(id, &[], None, &self.actor, |order, _| {
+            self.require_named_candidate(&order.order)?;
+            order.decide(OrderStatus::Accepted, &author)
+        })?;
+        views::show_order(context, &store, id)
+    }
+
+    fn require_named_candidate(&self, order: &Order) -> Result<()> {
+        let candidate = order.worktrees.as_ref().and_then(|worktrees| worktrees.candidate.as_ref());
+        let claims = [
+            (&self.candidate_digest, candidate.map(|name| &name.digest)),
+            (&self.candidate_id, candidate.map(|name| &name.artifact_id)),
+        ];
+        match claims.iter().find_map(|(typed, current)| typed.as_ref().filter(|typed| Some(*typed) != *current)) {
+            Some(typed) => {
+                Err(Error::new(Code::InvalidInput, format!("{typed} is not the latest candidate of {}", order.id))
+                    .remedy(Remedy::Approve(order.id.clone())))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
 #[derive(Args)]
 struct Decision {
     #[command(flatten)]
@@ -122,8 +188,6 @@ macro_rules! decisions {
 }
 
 decisions! {
-    /// Accept an order whose tasks have succeeded, and whose acceptance tests have passed
-    Approve => Accepted,
     /// End an order as rejected
     Reject => Rejected,
     /// End an order; a task that is running stops within a second

@@ -26,7 +26,7 @@ use crate::{
 
 pub fn show_order(context: &Context, store: &Store, id: &OrderId) -> Result<Exit> {
     let snapshot = store.snapshot(id)?;
-    context.show(&order(context, &snapshot), || describe(context, &snapshot))
+    context.show(&order(context, &snapshot), || describe(context, store, &snapshot))
 }
 
 /// Why an order is stuck: its own problem, or that of the task that decides its status.
@@ -76,6 +76,15 @@ pub struct OrderView<'a> {
     metadata: Both<&'a Map<String, Value>, Totals>,
     #[serde(flatten)]
     problem: ProblemView,
+}
+
+impl OrderView<'_> {
+    pub fn seen_at(mut self, now: Time) -> Self {
+        for task in &mut self.tasks {
+            task.lease_remaining_seconds = Some(task.lease_expires_at.map(|end| (end - now).max(0.0)));
+        }
+        self
+    }
 }
 
 #[derive(Serialize)]
@@ -129,6 +138,9 @@ pub struct TaskView<'a> {
     attempts: u32,
     worker_id: &'a str,
     lease_expires_at: Option<Time>,
+    /// Only `watch` knows the time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lease_remaining_seconds: Option<Option<f64>>,
     heartbeat_at: Option<Time>,
     wake_at: Option<Time>,
     session_id: &'a str,
@@ -164,6 +176,7 @@ pub fn task<'a>(context: &Context, task: &'a Task) -> TaskView<'a> {
         attempts: task.attempts,
         worker_id: &task.worker_id,
         lease_expires_at: task.lease_expires_at,
+        lease_remaining_seconds: None,
         heartbeat_at: task.heartbeat_at,
         wake_at: task.wake_at,
         session_id: &task.session_id,
@@ -290,7 +303,7 @@ pub fn describe_event(event: &Event) -> String {
     format!("{:.3}  {}{task} @{}\n", event.created_at.seconds(), event.kind, one_line(&event.actor, 100))
 }
 
-fn describe(context: &Context, Snapshot { order, tasks, .. }: &Snapshot) -> String {
+fn describe(context: &Context, store: &Store, Snapshot { order, tasks, .. }: &Snapshot) -> String {
     let id = &order.id;
     let mut lines = vec![
         format!("WorkOrder: {id}\nStatus: {}\nGoal: {}", order.status, one_line(&order.goal, 500)),
@@ -306,6 +319,9 @@ fn describe(context: &Context, Snapshot { order, tasks, .. }: &Snapshot) -> Stri
     lines.extend(order.superseded_by.iter().map(|successor| format!("Superseded by: {successor}")));
     let problem = problem(order, tasks);
     lines.extend(problem.map(|problem| format!("Reason: {}", problem.traceback().unwrap_or(&problem.message))));
+    lines.extend(
+        super::delivery::worktree_to_mend(store, order, problem).map(|dir| format!("Worktree: {}", dir.display())),
+    );
     lines.extend(next_step(context, order, problem).map(|next| format!("Next: {next}")));
     lines.join("\n")
 }
@@ -315,6 +331,11 @@ fn next_step(context: &Context, order: &Order, problem: Option<&Error>) -> Optio
     let words = match (order.status, problem) {
         (OrderStatus::Draft, _) => format!("sq work queue {id}"),
         (OrderStatus::Reviewing, _) if !order.acceptance_tests.is_empty() => format!("sq work check {id}"),
+        (OrderStatus::Merging, _) => format!("sq work merge {id}"),
+        (OrderStatus::ReadyToMerge, _) if order.is_approved() => format!("sq work merge {id}"),
+        (OrderStatus::Reviewing | OrderStatus::Checking | OrderStatus::ReadyToMerge, _) if order.has_open_patch() => {
+            format!("sq work diff {id}\nThen: sq work approve {id}")
+        }
         (OrderStatus::Reviewing | OrderStatus::Checking, _) if !order.delivered => format!("sq work approve {id}"),
         (OrderStatus::Running, _) => format!("sq work watch {id}\nIf its worker is gone: sq work recover {id}"),
         (OrderStatus::Failed, Some(problem)) if problem.code == Code::ProgramError && order.superseded_by.is_none() => {

@@ -18,7 +18,14 @@ use crate::{
         Context, Exit, arguments,
         output::{self, table},
     },
-    domain::{Result, Time, budget::BudgetPhase, order::Event, status::TaskStatus, task::Task, worker::WorkerReport},
+    domain::{
+        Cause, Code, Error, Result, Time,
+        budget::BudgetPhase,
+        order::{Artifact, Decision, Event},
+        status::TaskStatus,
+        task::Task,
+        worker::WorkerReport,
+    },
     store::{Snapshot, Store},
 };
 
@@ -79,17 +86,53 @@ struct WatchView<'a> {
     task_counts: &'a BTreeMap<TaskStatus, u64>,
     policy: BudgetDecision,
     budget_remaining_seconds: Option<f64>,
-    gates: Gates,
+    gates: Gates<'a>,
     artifact_counts: BTreeMap<&'a str, u64>,
     workers: Vec<WorkerReport>,
     events: Vec<EventView<'a>>,
 }
 
 #[derive(Serialize)]
-struct Gates {
+struct Gates<'a> {
     tasks_succeeded: bool,
     checks_passed: bool,
     decided: bool,
+    acceptance_tests: &'a [String],
+    check_results: usize,
+    last_check_passed: bool,
+    reviews: usize,
+    approved_reviews: usize,
+    conflicts: &'a [String],
+    candidate_id: &'a str,
+    candidate_digest: &'a str,
+    decision: Option<&'a Decision>,
+}
+
+impl<'a> Gates<'a> {
+    fn of(Snapshot { order, tasks, artifacts }: &'a Snapshot) -> Self {
+        let of_kind = |kind: &'a str| artifacts.iter().filter(move |artifact| artifact.kind == kind);
+        let says =
+            |artifact: &Artifact, key: &str, word: &str| artifact.metadata.get(key).is_some_and(|value| value == word);
+        let candidate = order.worktrees.as_ref().and_then(|worktrees| worktrees.candidate.as_ref());
+        let conflict = views::problem(order, tasks).filter(|problem| problem.code == Code::Conflict);
+        Self {
+            tasks_succeeded: order.all_tasks_succeeded(),
+            checks_passed: order.checks_passed,
+            decided: order.decision.is_some(),
+            acceptance_tests: &order.acceptance_tests,
+            check_results: of_kind("check_result").count(),
+            last_check_passed: of_kind("check_result").next_back().is_some_and(|check| says(check, "status", "passed")),
+            reviews: of_kind("review").count(),
+            approved_reviews: of_kind("review").filter(|review| says(review, "review_verdict", "approved")).count(),
+            conflicts: match conflict.and_then(Error::cause) {
+                Some(Cause::Drift { changed_paths, .. } | Cause::Conflict(changed_paths)) => changed_paths,
+                _ => &[],
+            },
+            candidate_id: candidate.map_or("", |name| &name.artifact_id),
+            candidate_digest: candidate.map_or("", |name| &name.digest),
+            decision: order.decision.as_ref(),
+        }
+    }
 }
 
 fn report<'a>(
@@ -106,18 +149,14 @@ fn report<'a>(
         *artifact_counts.entry(artifact.kind.as_str()).or_default() += 1;
     }
     Ok(WatchView {
-        order: views::order(context, snapshot),
+        order: views::order(context, snapshot).seen_at(now),
         observed_at: now,
         elapsed_seconds: elapsed,
         usage: views::usage(&order.usage),
         task_counts: &order.task_counts,
         policy: budgets::decision(order, BudgetPhase::Admission, &order.usage, now, None),
         budget_remaining_seconds: order.budget.max_seconds.map(|seconds| (seconds as f64 - elapsed).max(0.0)),
-        gates: Gates {
-            tasks_succeeded: order.all_tasks_succeeded(),
-            checks_passed: order.checks_passed,
-            decided: order.decision.is_some(),
-        },
+        gates: Gates::of(snapshot),
         artifact_counts,
         workers: workers::known_workers(store)?,
         events: events.iter().map(|event| views::event(&order.id, event)).collect(),

@@ -18,6 +18,7 @@ use crate::{
     domain::{
         Code, Error, OrderId, Remedy, Result, TaskId,
         budget::BudgetPhase,
+        delivery::Isolation,
         error::Standing,
         grant::{Grant, Grants},
         order::Order,
@@ -54,10 +55,10 @@ struct Shared {
     repo: Option<PathBuf>,
     #[command(flatten)]
     model: ModelFlags,
-    /// A model's task that can write runs only with `none`, in the repository itself
-    #[arg(long, default_value = "auto", value_parser = ["auto", "worktree", "none"])]
-    isolation: String,
-    /// There is only one: tools run on this machine
+    /// Where tasks work. With `auto`, models work in worktrees if one of the order's can write, and programs in the repository
+    #[arg(long, value_name = "auto|worktree|none", default_value = "auto")]
+    isolation: Isolation,
+    /// A label; the harness's `execution_policy.sandbox` decides
     #[arg(long, default_value = "local", value_parser = ["local", "none"])]
     sandbox: String,
     /// After a passing fault, such as a rate limit, try again if attempts are left (the default)
@@ -78,7 +79,7 @@ impl Shared {
             lease_seconds: self.lease,
             repo: self.repo.as_deref().map(files::canonical_dir).transpose()?,
             model: self.model.choice(),
-            without_isolation: self.isolation == "none",
+            isolation: self.isolation,
             retries: !self.no_retry,
             ceiling: self.ceiling.as_ref().map(|grants| Grants(grants.iter().cloned().collect())),
             ..Options::default()

@@ -1,6 +1,6 @@
 //! `bash`.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,6 +11,8 @@ use crate::{
     domain::{
         budget::Risk,
         call::Dispatched,
+        safety::Safety,
+        task::Role,
         tool_names::Group,
         tool_result::{ToolErrorKind, ToolResult},
     },
@@ -19,7 +21,7 @@ use crate::{
         secrets,
     },
     tools::{
-        Spec, Toolbox, paths,
+        Caller, Shell, Spec, Toolbox, paths,
         spec::Count,
         tool::{Conduct, Refusal, Sending, Tool},
     },
@@ -47,11 +49,18 @@ impl Tool for Bash {
     }
 
     fn is_offered(&self, tools: &Toolbox) -> bool {
-        tools.lets_model_write_with("bash")
+        let harness = &tools.harness;
+        let (is_within_switches, serves_testers) = match tools.shell {
+            // An open shell can do all that these switches forbid.
+            Shell::Open { serves_testers } => (harness.allow_write && harness.allow_network, serves_testers),
+            Shell::Confined(_) => (true, true),
+        };
+        let suits_role = !tools.role.is_evidence_only() || (tools.role == Role::Tester && serves_testers);
+        tools.caller == Caller::Model && harness.has_tool("bash") && is_within_switches && suits_role
     }
 
-    fn conduct(&self, _: &Toolbox) -> Conduct {
-        Conduct::WRITES
+    fn conduct(&self, tools: &Toolbox) -> Conduct {
+        Conduct { safety: Safety::declared(tools.is_shell_contained()), ..Conduct::WRITES }
     }
 
     fn conduct_of(&self, tools: &Toolbox, arguments: &Arguments) -> Result<Conduct, Refusal> {
@@ -61,16 +70,7 @@ impl Tool for Bash {
 
     fn send(&self, call: &Sending, arguments: Arguments) -> Dispatched<ToolResult> {
         let seconds = arguments.timeout.map_or(USUAL_SECONDS, |seconds| seconds.0).min(LONGEST_SECONDS);
-        let mut command = Command::new("bash");
-        // One stream keeps output and errors in the order they were written.
-        command.args(["-c", &format!("exec 2>&1; {}", arguments.command)]).current_dir(call.tools.workspace.root());
-        let finished = match process::run(
-            process::withhold_secrets(&mut command),
-            &[],
-            Duration::from_secs(seconds as u64),
-            paths::USUAL_BYTES,
-            call.watch,
-        ) {
+        let finished = match run(call, &arguments.command, Duration::from_secs(seconds as u64)) {
             Ok(finished) => finished,
             Err(cause) => {
                 return Dispatched::Answered(ToolResult::failure(
@@ -81,6 +81,10 @@ impl Tool for Bash {
         };
         let output = secrets::redact_known(&(finished.stdout + &finished.stderr));
         let result = match finished.exit {
+            Exit::TimedOut if call.tools.is_shell_contained() => ToolResult::failure(
+                ToolErrorKind::TimedOut,
+                format!("{}\n\nThe command was killed after {seconds} s", output.trim_end()).trim_start(),
+            ),
             Exit::TimedOut => return Dispatched::Unknown(format!("the command was killed after {seconds} s")),
             Exit::Stopped | Exit::Overflowed => {
                 return Dispatched::Unknown("the command was killed when the run stopped".into());
@@ -103,4 +107,14 @@ impl Tool for Bash {
         }
         has(&["mv", "cp", "chmod", "chown"]).then_some(Risk::Medium)
     }
+}
+
+fn run(call: &Sending, line: &str, timeout: Duration) -> io::Result<process::Finished> {
+    let mut command = match &call.tools.shell {
+        Shell::Open { .. } => Command::new("bash"),
+        Shell::Confined(bounds) => bounds.command("bash")?,
+    };
+    // One stream keeps output and errors in the order they were written.
+    command.args(["-c", &format!("exec 2>&1; {line}")]).current_dir(call.tools.workspace.root());
+    process::run(process::withhold_secrets(&mut command), &[], timeout, paths::USUAL_BYTES, call.watch)
 }

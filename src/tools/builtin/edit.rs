@@ -38,8 +38,12 @@ impl Tool for Edit {
         tools.lets_model_write_with("edit")
     }
 
-    fn conduct(&self, _: &Toolbox) -> Conduct {
-        Conduct::WRITES
+    fn conduct(&self, tools: &Toolbox) -> Conduct {
+        tools.conduct_of_writing(None)
+    }
+
+    fn conduct_of(&self, tools: &Toolbox, arguments: &Arguments) -> Result<Conduct, Refusal> {
+        Ok(tools.conduct_of_writing(Some(&arguments.path)))
     }
 
     fn send(&self, call: &Sending, arguments: Arguments) -> Dispatched<ToolResult> {

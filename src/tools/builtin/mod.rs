@@ -15,6 +15,7 @@ macro_rules! built_in {
 // In the order in which they are offered.
 built_in! {
     read::Read,
+    read_context_chunk::ReadContextChunk,
     grep::Grep,
     find::Find,
     ls::Ls,

@@ -1,0 +1,104 @@
+//! Merge and rollback. Each records its move of the checkout before it writes a file, and after a kill goes on with it.
+
+use serde_json::json;
+
+use super::Delivery;
+use crate::{
+    domain::{
+        Remedy, Result, TreeId,
+        delivery::{self, Move},
+        lifecycle::Change,
+        order::{Artifact, Author},
+        status::OrderStatus,
+    },
+    workspace::Checkout,
+};
+
+impl Delivery<'_> {
+    pub fn merge(&self, actor: &str) -> Result<()> {
+        let checkout = Checkout::open(&self.trees)?;
+        let worktrees = self.current()?;
+        let is_under_way =
+            self.store.order(&self.order_id)?.status == OrderStatus::Merging && worktrees.rollback.is_none();
+        let step = match worktrees.merge.filter(|_| is_under_way) {
+            Some(step) => step,
+            None => {
+                self.store.require(&self.order_id, Change::require_mergeable)?;
+                let step = self.move_for(&checkout, &worktrees.baseline, &worktrees.tree)?;
+                let packs = self.packs_for(&worktrees.baseline, &step)?;
+                self.store.deliver(&self.order_id, &packs, None, actor, |order, _| {
+                    order.begin_merge(&worktrees.tree, &step, actor)
+                })?;
+                step
+            }
+        };
+        self.carry_out(&checkout, &step)?;
+        let facts = json!({
+            "candidate_artifact_id": worktrees.candidate.map(|candidate| candidate.artifact_id),
+            "pre_merge_tree": step.from,
+            "post_merge_tree": step.to,
+            "files": self.trees.changed_files(&step.from, &step.to)?,
+        });
+        self.store.deliver(&self.order_id, &[], Some(&Artifact::new("merge_result", facts)), actor, |order, _| {
+            order.end_merge(actor)
+        })
+    }
+
+    pub fn roll_back(&self, author: &Author) -> Result<()> {
+        let actor = &author.actor;
+        let checkout = Checkout::open(&self.trees)?;
+        self.store.require(&self.order_id, Change::require_merged)?;
+        let worktrees = self.current()?;
+        let step = match (worktrees.rollback, worktrees.merge) {
+            (Some(step), _) => step,
+            (None, Some(merge)) => {
+                let step = self.move_for(&checkout, &merge.to, &merge.from)?;
+                let packs = self.packs_for(&merge.to, &step)?;
+                self.store
+                    .deliver(&self.order_id, &packs, None, actor, |order, _| order.begin_rollback(&step, actor))?;
+                step
+            }
+            (None, None) => return Err(crate::domain::Error::damaged("a merged order has no record of its merge")),
+        };
+        self.carry_out(&checkout, &step)?;
+        let artifacts = self.store.snapshot(&self.order_id)?.artifacts;
+        let facts = json!({
+            "merge_result_id": artifacts.iter().rfind(|artifact| artifact.kind == "merge_result").map(|artifact| &artifact.artifact_id),
+            "restored_tree": step.to,
+            "files": self.trees.changed_files(&step.from, &step.to)?,
+        });
+        self.store.deliver(&self.order_id, &[], Some(&Artifact::new("rollback_result", facts)), actor, |order, _| {
+            order.end_rollback(author)
+        })
+    }
+
+    /// From the checkout as it is, to that with the change from `base` to `wanted` made in it.
+    fn move_for(&self, checkout: &Checkout, base: &TreeId, wanted: &TreeId) -> Result<Move> {
+        let from = checkout.tree(base)?;
+        let merged = self.trees.merge(base, &from, wanted)?;
+        self.require_none_in_the_way(&merged.conflicts)?;
+        let step = Move { from, to: merged.tree };
+        self.require_none_in_the_way(&checkout.plan(&step)?.obstacles)?;
+        Ok(step)
+    }
+
+    /// With both ends in the store, a move can be finished or taken back after its worktrees are gone.
+    fn packs_for(&self, stored: &TreeId, step: &Move) -> Result<Vec<delivery::Pack>> {
+        let to_its_start = self.trees.pack(&Move { from: stored.clone(), to: step.from.clone() })?;
+        Ok(to_its_start.into_iter().chain(self.trees.pack(step)?).collect())
+    }
+
+    fn carry_out(&self, checkout: &Checkout, step: &Move) -> Result<()> {
+        let plan = checkout.plan(step)?;
+        self.require_none_in_the_way(&plan.obstacles)?;
+        plan.carry_out()
+    }
+
+    fn require_none_in_the_way(&self, files: &[String]) -> Result<()> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        Err(delivery::conflict("the patch conflicts with changes in the checkout", files)
+            .remedy(Remedy::ClearCheckout(self.order_id.clone())))
+    }
+}

@@ -1,8 +1,10 @@
 //! The real binary, against real stores and servers. With `SQ_TEST_POSTGRES` set to a server's URL, each test that
 //! can gets a database there in place of SQLite.
 
+mod agents;
 mod check;
 mod cpython;
+mod delivery;
 mod drift;
 mod effects;
 mod evaluation;
@@ -27,6 +29,7 @@ mod released_store;
 mod repeats;
 mod sandbox;
 mod serve;
+mod shell;
 mod stranded;
 mod support;
 mod tools;

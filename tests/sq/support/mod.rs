@@ -188,6 +188,22 @@ impl Project {
         text(&self.json(&format!("work create goal {flags}"))["work_order_id"])
     }
 
+    /// Queues an order of models' tasks, each a goal and further flags. They are named `primary`, `t1`, `t2` and so on.
+    pub fn order_of(&self, tasks: &[(&str, &str)]) -> String {
+        let [(goal, flags), rest @ ..] = tasks else { panic!("an order has a task") };
+        let id = text(&self.json(&format!("work create {} {flags}", shlex::try_quote(goal).unwrap()))["work_order_id"]);
+        for ((goal, flags), number) in rest.iter().zip(1..) {
+            self.json(&format!("work add-task {id} {} --task-id t{number} {flags}", shlex::try_quote(goal).unwrap()));
+        }
+        self.json(&format!("work queue {id}"));
+        id
+    }
+
+    pub fn commit_all(&self) {
+        self.git("add -A");
+        self.git("commit -qm work");
+    }
+
     pub fn latest(&self) -> Value {
         self.json("work list")[0].clone()
     }
@@ -267,6 +283,12 @@ pub struct Running(pub Child);
 impl Running {
     pub fn signal(&self, signal: Signal) {
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.0), signal).unwrap();
+    }
+
+    pub fn signal_if_running(&mut self, signal: Signal) {
+        if self.0.try_wait().unwrap().is_none() {
+            self.signal(signal);
+        }
     }
 
     pub fn finish(mut self) -> Ran {

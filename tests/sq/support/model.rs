@@ -42,3 +42,20 @@ pub fn attach(project: &mut Project, script: impl Fn(&str, &[&str]) -> String + 
     project.set("OPENAI_API_KEY", "key-that-must-stay-secret");
     server
 }
+
+/// A model that runs each line of its goal in the shell, one a turn, and then says what they printed. As a reviewer it
+/// approves, unless it is shown `BUG`.
+pub fn attach_shell_user(project: &mut Project) -> Server {
+    attach(project, |prompt, said| {
+        let goal = prompt.split("\n\n").next().unwrap();
+        match goal.lines().nth(said.len()) {
+            Some("review") => {
+                let verdict = if prompt.contains("BUG") { "Changes-Requested" } else { "approved" };
+                says(&format!("Read it.\nSUPERQODE_REVIEW: {}", json!({ "verdict": verdict, "issues": ["a bug"] })))
+            }
+            Some("mumble") => says("Looks fine."),
+            Some(command) => calls(&[("bash", json!({ "command": command }))]),
+            None => says(&said.join("|")),
+        }
+    })
+}

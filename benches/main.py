@@ -2,6 +2,7 @@
 
 import sys
 
+import agents
 import overlap
 import programs
 import queues
@@ -16,6 +17,7 @@ BENCHMARKS = [
     programs.large_repository,
     programs.memory,
     programs.warm_call,
+    agents.writing_call,
     overlap.slow_posts,
     overlap.quick_posts,
     overlap.long_map,

@@ -11,8 +11,8 @@ from programs import run_peer
 
 
 @contextmanager
-def server(delay: float) -> Iterator[str]:
-    with subprocess.Popen([sys.executable, str(PEERS / "post_server.py")], stdout=subprocess.PIPE) as process:
+def server(delay: float, script: str = "post_server.py") -> Iterator[str]:
+    with subprocess.Popen([sys.executable, str(PEERS / script)], stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout
             yield f"http://127.0.0.1:{int(process.stdout.readline())}/{delay}"

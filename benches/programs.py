@@ -156,8 +156,7 @@ def restart() -> None:
     report("restart at step 700", medians(3, {"sq": of_sq, **peers}))
 
 
-def large_repository() -> None:
-    repo = repository(reads(32))
+def with_45000_files(repo: Path) -> Path:
     for folder in range(450):
         (repo / f"src/m{folder}").mkdir(parents=True)
         for file in range(100):
@@ -166,6 +165,11 @@ def large_repository() -> None:
     timed(["git", "add", "-A"], repo)
     timed(["git", *identity, "commit", "-qm", "files"], repo)
     os.sync()
+    return repo
+
+
+def large_repository() -> None:
+    repo = with_45000_files(repository(reads(32)))
     contenders = {"git status": lambda: timed(["git", "status"], repo)[0], "sq": lambda: run_sq("", 32, repo)}
     medians(2, contenders)
     report("32 reads among 45,000 files", medians(7, contenders))

@@ -20,7 +20,6 @@ use crate::{
 pub const STREAM: &str = "envelope";
 
 pub fn run(held: HeldTask, assignment: &Assignment) -> Result<Report> {
-    super::require_no_record_in(held, turns::STREAM)?;
     let mut driver = Driver::open(held, assignment.tools, super::in_this_review(held, STREAM), Purpose::Step)?;
     let report = drive(&mut driver, assignment);
     driver.wind_down(report)

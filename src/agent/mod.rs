@@ -2,6 +2,7 @@
 
 mod envelope;
 mod instructions;
+pub mod request;
 pub mod session;
 mod turns;
 
@@ -10,7 +11,7 @@ use std::{path::Path, time::Instant};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use self::turns::{StoredReply, toolbox};
+pub use self::turns::toolbox;
 use crate::{
     domain::{
         Code, Error, Payload, Remedy, Result,
@@ -39,8 +40,8 @@ pub struct Assignment<'a> {
     pub envelope: [&'static str; 2],
     /// For the system prompt. Unlike `prompt`, it may differ from one attempt to the next.
     pub briefing: Option<String>,
-    /// Whether a request that got no reply is sent again with no person's word.
-    pub asks_again: bool,
+    pub asking: request::Asking<'a>,
+    pub keeps_transcript: bool,
 }
 
 /// The name of a stream or a call. Each review of a reviewer's has its own.
@@ -73,6 +74,9 @@ pub struct Report {
     pub tool_calls_made: u64,
     #[serde(default)]
     pub iterations: u64,
+    /// What the replies that were not asked for again had cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reused: Option<Spend>,
     /// Events for the order: each one's type and data.
     #[serde(default)]
     pub events: Vec<(String, Value)>,
@@ -84,6 +88,8 @@ struct ModelResult<'a> {
     output: &'a str,
     value: &'a str,
     session_file: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reused: Option<Spend>,
 }
 
 impl Report {
@@ -99,7 +105,10 @@ impl Report {
 
 pub fn run_task(held: HeldTask, assignment: &Assignment) -> Outcome {
     let (began, harness, lease) = (Instant::now(), &assignment.tools.harness, &held.claimed.lease);
-    let is_journaled = harness.journals_model_steps || assignment.tools.tree.is_some() || assignment.asks_again;
+    let is_journaled = match is_journaled(held, assignment) {
+        Ok(is_journaled) => is_journaled,
+        Err(error) => return Err(error).into(),
+    };
     let report = match if is_journaled { run_journaled(held, assignment) } else { envelope::run(held, assignment) } {
         Ok(report) => report,
         Err(error) => return Err(error).into(),
@@ -126,6 +135,7 @@ pub fn run_task(held: HeldTask, assignment: &Assignment) -> Outcome {
                 output: &report.content,
                 value: &report.content,
                 session_file: &report.session_file,
+                reused: report.reused,
             }),
             events: report.events,
             ..Completion::default()
@@ -142,12 +152,20 @@ pub fn run_task(held: HeldTask, assignment: &Assignment) -> Outcome {
     }
 }
 
+/// Unless its harness demands a journal, a task goes on as it began.
+fn is_journaled(held: HeldTask, assignment: &Assignment) -> Result<bool> {
+    let has_begun =
+        |stream| Ok::<_, Error>(held.store.revision(&held.claimed.order.id, &held.claimed.task.id, stream)? > 0);
+    let is_demanded = assignment.tools.harness.journals_model_steps || assignment.tools.tree.is_some();
+    Ok(is_demanded || has_begun(turns::STREAM)? || (assignment.asking.asks_again && !has_begun(envelope::STREAM)?))
+}
+
 fn run_journaled(held: HeldTask, assignment: &Assignment) -> Result<Report> {
     let (lease, tools) = (&held.claimed.lease, assignment.tools);
     let mut streams: Vec<_> =
         held.store.call_outlines(&lease.order_id, &lease.task_id)?.into_iter().map(|call| call.place.stream).collect();
     streams.dedup();
-    require_no_record_in(held, envelope::STREAM)?;
+    require_no_envelope(held)?;
     let has_begun = streams.contains(&in_this_review(held, turns::STREAM));
     // A worktree is put back as it was, and a model with no tools does not see the files.
     let can_drift = tools.tree.is_none() && !turns::toolbox(tools).offered().is_empty();
@@ -164,9 +182,9 @@ fn run_journaled(held: HeldTask, assignment: &Assignment) -> Result<Report> {
     turns::run(held, held, assignment, Watched::Everything { except: beginning.own_files })
 }
 
-/// Each mode is blind to the other's record, and would repeat its effects.
-fn require_no_record_in(held: HeldTask, other_modes_stream: &str) -> Result<()> {
-    if held.store.revision(&held.claimed.order.id, &held.claimed.task.id, other_modes_stream)? == 0 {
+/// The journal is blind to what an envelope did, and would repeat its effects.
+fn require_no_envelope(held: HeldTask) -> Result<()> {
+    if held.store.revision(&held.claimed.order.id, &held.claimed.task.id, envelope::STREAM)? == 0 {
         return Ok(());
     }
     Err(Error::new(Code::Drift, "runtime.config.recovery.enabled changed after the task began")

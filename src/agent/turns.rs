@@ -2,28 +2,26 @@
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Assignment, Report,
+    Assignment, Report, request,
     session::{Context, Transcript},
 };
 use crate::{
     domain::{
-        Code, Error, Payload, Remedy, Result,
+        Code, Error, Remedy, Result,
         budget::{BudgetPhase, Spend},
-        call::{Call, CallKind, Request},
+        call::{Call, Request},
         limit::Limit,
         remedy::Cap,
-        safety::Safety,
         text,
         tool_result::{Image, ToolResult},
     },
     driver::{Driver, HeldTask, Purpose, Watched, tool_request},
     llm::{
         self,
-        message::{Block, Message, Role, text_or_blocks},
+        message::{Message, Role},
     },
     os::files,
     program::{StepInterpreter, description},
@@ -31,14 +29,6 @@ use crate::{
 };
 
 pub const STREAM: &str = "agent";
-
-/// The saved shape of a model request's result.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct StoredReply {
-    #[serde(deserialize_with = "text_or_blocks")]
-    content: Vec<Block>,
-}
 
 /// The harness's limits are for programs. The model's own calls need room for a screenful of a file.
 pub fn toolbox(tools: &Toolbox) -> Toolbox {
@@ -106,14 +96,16 @@ impl Turns<'_> {
         self.require_sendable_images()?;
         let usual = "You work on a task in a repository. Use the tools to find things out, and end with your answer.";
         let instructions = super::instructions::read(&self.driver.tools)?;
-        let opening = harness.system_prompt.as_deref().or(self.context.system.is_empty().then_some(usual));
+        let tools = self.tool_schemas();
+        let is_agent = self.context.system.is_empty() && !tools.is_empty();
+        let opening = harness.system_prompt.as_deref().or(is_agent.then_some(usual));
         let parts = opening
             .into_iter()
             .chain(self.context.system.iter().map(String::as_str))
             .chain(harness.appended_prompt.as_deref())
             .chain(instructions.iter().map(String::as_str))
             .chain(self.assignment.briefing.as_deref());
-        let (system, tools) = (parts.collect::<Vec<_>>().join("\n\n"), self.tool_schemas());
+        let system = parts.collect::<Vec<_>>().join("\n\n");
         for turn in 1..=harness.max_turns {
             let message = self.ask(turn, &system, &tools)?;
             self.report.content = message.text();
@@ -156,33 +148,37 @@ impl Turns<'_> {
     }
 
     fn ask(&mut self, turn: u64, system: &str, tools: &[Value]) -> Result<Message> {
-        let (model, stop) = (self.assignment.model, self.driver.held.stop);
-        let arguments = json!({ "turn": turn, "opening_sha256": (turn == 1).then(|| text::sha256(text::to_json(&self.context.messages))) });
-        let request =
-            Request { operation: "model.request".into(), ..Request::new(CallKind::Model, "model", arguments) };
-        let ticket = self
-            .driver
-            .start(request, Some(super::in_this_review(self.driver.held, &format!("model/turn-{turn}")).into()))?;
-        let max_tokens = if self.driver.is_answered(ticket) { None } else { self.reserve()? };
-        let request = llm::Request { system, messages: &self.context.messages, tools, max_tokens };
-        let body = model.body(&request);
-        self.report.events.push(("model.payload".into(), model.measure(&request, &body)));
-        if !self.driver.is_answered(ticket) {
-            self.driver.journal.notes(ticket).spend = Some(Spend::UNKNOWN);
-            let safety = Safety::declared(self.assignment.asks_again);
-            self.driver.send_alone(ticket, safety, |permit, notes| {
-                model.send(permit, &body, stop).map(|reply| {
-                    notes.spend = Some(reply.spend);
-                    Payload::of(&StoredReply { content: reply.content })
-                })
-            })?;
+        let model = self.assignment.model;
+        let opening = (turn == 1).then(|| text::sha256(text::to_json(&self.context.messages)));
+        let mut id = format!("model/turn-{turn}");
+        loop {
+            let call = request::journaled(json!({ "turn": turn, "opening_sha256": opening }));
+            let ticket = self.driver.start(call, Some(super::in_this_review(self.driver.held, &id).into()))?;
+            let is_replayed = self.driver.is_answered(ticket);
+            let max_tokens = if is_replayed { None } else { self.reserve()? };
+            let request = llm::Request { system, messages: &self.context.messages, tools, max_tokens, schema: None };
+            self.report.events.push(("model.payload".into(), model.measure(&request, &model.body(&request))));
+            let (reply, spend) = self.assignment.asking.ask(&mut self.driver, ticket, model, request)?;
+            self.spent = self.spent.plus(spend);
+            match &reply.flaw {
+                // It stopped the run then, and whoever has had the run go on wants another.
+                Some(_) if is_replayed => id = format!("model/turn-{turn}.{}", ticket.position()),
+                Some(flaw) => return Err(request::incomplete(flaw)),
+                None => {
+                    self.assignment.asking.keep(model, request, &reply, spend)?;
+                    self.report.iterations = turn;
+                    self.report.reused = reply.reused.into_iter().chain(self.report.reused).reduce(Spend::plus);
+                    let message = Message {
+                        role: Role::Assistant,
+                        content: reply.content,
+                        native: reply.native,
+                        ..Message::default()
+                    };
+                    self.say(message.clone(), Some(spend))?;
+                    return Ok(message);
+                }
+            }
         }
-        let spend = self.driver.journal.call(ticket).spend();
-        let StoredReply { content } = self.driver.await_one(ticket)?.result.read()?;
-        let message = Message { role: Role::Assistant, content, ..Message::default() };
-        self.spent = self.spent.plus(spend);
-        self.report.iterations = turn;
-        self.say(message.clone(), Some(spend)).map(|()| message)
     }
 
     /// Refuses a request that the order's caps have no room for, and says how long its reply may be.
@@ -198,7 +194,7 @@ impl Turns<'_> {
         if let Some(violation) = order.budget.violations(BudgetPhase::Admission, &usage, 0.0, None).into_iter().next() {
             return Err(violation.into_error(&order.id));
         }
-        let price_of_a_million = model.price(Spend { tokens_out: Some(1_000_000), ..Spend::NOTHING });
+        let price_of_a_million = model.prices().map(|prices| prices.of(0, 1_000_000));
         let affordable = match (order.budget.max_cost, price_of_a_million) {
             (Some(cap), Some(price)) => {
                 (cap.0.saturating_sub(usage.cost.0).saturating_mul(1_000_000)).checked_div(price.0)
@@ -222,7 +218,7 @@ impl Turns<'_> {
         }
         // A limit above what the model can write is an error at some providers.
         Ok(room
-            .map(|room| room.min(model.policy.config.max_tokens.unwrap_or(4_096)))
+            .map(|room| room.min(model.policy.config.max_tokens.unwrap_or(model.usual_max_tokens())))
             .or(model.policy.config.max_tokens))
     }
 

@@ -23,12 +23,14 @@ impl Context {
         (!lines.is_empty()).then(|| self.pasteable(&lines.join("\n")))
     }
 
-    /// Makes the `sq work` commands in a hint use the store that this command used.
+    /// Makes the commands in a hint use the store that this command used.
     pub fn pasteable(&self, hint: &str) -> String {
         let Some(typed) = &self.store else { return hint.to_owned() };
         let shown =
             if let Ok(server @ Location::Postgres(_)) = self.location() { server.to_string() } else { typed.clone() };
-        hint.replace("sq work ", &format!("sq work --store {} ", shell_word(&shown)))
+        let with_store =
+            |hint: String, command: &str| hint.replace(command, &format!("{command}--store {} ", shell_word(&shown)));
+        ["sq work ", "sq eval ", "sq schedule "].into_iter().fold(hint.to_owned(), with_store)
     }
 }
 
@@ -125,10 +127,13 @@ Remedy::Waive(order) => format!("Or let the past calls stand, on the record: sq 
         Remedy::TypeMoreOfId => "Type more of the id. See them all: sq work list".into(),
         Remedy::NameEmptyStore => "It was left untouched. Name a new file or an empty database with --store.".into(),
         Remedy::Upgrade => "It was left untouched. Upgrade sq to open it.".into(),
+        Remedy::AskAgain => "None of its tool calls ran. If it was too long, raise max_tokens in model_policy.config. Going on asks again.".into(),
         Remedy::CheckModel => "Check the endpoint, the key and the model's name, then run the same command.".into(),
         Remedy::StartFromClient => "This command is for an MCP client to start. `sq mcp serve --help` shows how.".into(),
         Remedy::CorrectToolArguments => "Correct the arguments, then call it again.".into(),
-        Remedy::FixCheck => "The reply is kept. Fix the check, then run the same command.".into(),
+        Remedy::RaiseEvaluationCap => "Every reply so far is kept. Run the same command with a higher --max-cost.".into(),
+        Remedy::ListEvaluations => "See which there are: sq eval list".into(),
+        Remedy::FixCheck => "The reply is kept. Fix the grader, then run the same command.".into(),
         Remedy::AcceptEvaluationDrift => "Undo the change, or add --accept-drift to go on regardless, or --fresh to run every case again.".into(),
         Remedy::RetryErrors => "To run the case again regardless, add --retry-errors.".into(),
         Remedy::NameAnotherStore => "It was left untouched. Name another with --store.".into(),
@@ -161,7 +166,7 @@ Remedy::Waive(order) => format!("Or let the past calls stand, on the record: sq 
         Remedy::CallAgainWithReuse => "Call it again with `reuse: true` to go on without repeating them.".into(),
         Remedy::UseCompatibleProvider => "For another server, pass --provider openai-compatible and set OPENAI_COMPATIBLE_BASE_URL.".into(),
         Remedy::SetProviderVariable => "Set it, then run the same command.".into(),
-        Remedy::RunEvaluation => "Run its `sq harness eval` command again.".into(),
+        Remedy::RunEvaluation => "Run its evaluation again.".into(),
         Remedy::KeepEvaluation => "Nothing was kept. With --recovery-store FILE, an evaluation continues where it stopped.".into(),
     }
 }

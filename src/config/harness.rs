@@ -16,7 +16,7 @@ use super::{
 };
 pub use super::{
     harness_lookup::anchor,
-    harness_spec::{ApprovalProfile, HookCommand, Hooks, McpGrant, ModelPolicy, ShellSandbox},
+    harness_spec::{Api, ApprovalProfile, HookCommand, Hooks, McpGrant, ModelPolicy, ShellSandbox},
 };
 use crate::domain::{
     Result,

@@ -15,6 +15,7 @@ use crate::domain::{
     grant::Grants,
     limit::Limit,
     limits::{LimitOverrides, LimitSetting},
+    named_enum,
     task::Drift,
     text,
     tool_names::ToolName,
@@ -136,7 +137,9 @@ pub struct ModelPolicy {
     fallbacks: Value,
     profile: Value,
     context_window: Value,
-    reasoning: Value,
+    /// An effort, such as `low` or `high`.
+    #[serde(deserialize_with = "effort")]
+    pub reasoning: Option<String>,
     local_hardware: Value,
     tool_call_format: Value,
     pack: Value,
@@ -151,9 +154,48 @@ pub struct ModelConfig {
     /// US dollars for a million tokens.
     pub input_price: Option<f64>,
     pub output_price: Option<f64>,
+    pub seed: Option<i64>,
+    pub top_p: Option<f64>,
+    pub stop: Option<Strings>,
+    /// Laid over each request's body.
+    pub extra_body: Map<String, Value>,
+    /// For a server that does not speak its provider's usual one.
+    pub api: Option<Api>,
+    pub stream: Option<bool>,
+    /// For how long a request that the server turns away is tried again.
+    pub retry_seconds: Option<u32>,
 }
 
-const MODEL_CONFIG_KEYS: [&str; 5] = ["max_tokens", "timeout", "vision", "input_price", "output_price"];
+named_enum! {
+    Api { Chat = "chat", Responses = "responses", Messages = "messages" }
+}
+
+/// Any value has always loaded here.
+fn effort<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(match Value::deserialize(deserializer)? {
+        Value::Bool(true) => Some("medium".into()),
+        Value::Bool(false) => Some("none".into()),
+        Value::String(effort) if effort == "off" => Some("none".into()),
+        Value::String(effort) => Some(effort),
+        Value::Object(fields) => fields.get("effort").and_then(Value::as_str).map(str::to_owned),
+        _ => None,
+    })
+}
+
+const MODEL_CONFIG_KEYS: [&str; 12] = [
+    "max_tokens",
+    "timeout",
+    "vision",
+    "input_price",
+    "output_price",
+    "seed",
+    "top_p",
+    "stop",
+    "extra_body",
+    "api",
+    "stream",
+    "retry_seconds",
+];
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -282,7 +324,6 @@ pub fn check(document: &Document, tools: &[ToolName]) -> Result<Vec<String>> {
         ("model_policy.fallbacks", &model.fallbacks),
         ("model_policy.profile", &model.profile),
         ("model_policy.context_window", &model.context_window),
-        ("model_policy.reasoning", &model.reasoning),
         ("model_policy.local_hardware", &model.local_hardware),
         ("model_policy.tool_call_format", &model.tool_call_format),
         ("model_policy.pack", &model.pack),
@@ -298,7 +339,8 @@ pub fn check(document: &Document, tools: &[ToolName]) -> Result<Vec<String>> {
     for (section, known) in [("runtime", &RUNTIME_CONFIG_KEYS[..]), ("model_policy", &MODEL_CONFIG_KEYS[..])] {
         let keys = document.value[section]["config"].as_object().into_iter().flat_map(Map::keys);
         for key in keys.filter(|key| !known.contains(&key.as_str())) {
-            if known.iter().any(|name| strsim::damerau_levenshtein(key, name) <= 2) {
+            // Any short word is near a short name.
+            if known.iter().any(|name| name.len() > 5 && strsim::damerau_levenshtein(key, name) <= 2) {
                 mistakes.add(document.mistake(&[section, "config", key], &text::unknown("key", key, known)));
             }
             ignored.push(format!("{section}.config.{key}"));

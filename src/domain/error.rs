@@ -42,6 +42,7 @@ named_enum! {
         ToolUnavailable = "tool_unavailable",
         LoginRequired = "login_required",
         ModelUnavailable = "model_unavailable",
+        ReplyIncomplete = "reply_incomplete",
         InterpreterCrashed = "interpreter_crashed",
         Waiting = "waiting",
         Interrupted = "interrupted",

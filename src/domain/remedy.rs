@@ -167,6 +167,7 @@ pub enum Remedy {
 
     // Models and evaluations.
     CheckModel,
+    AskAgain,
     UseCompatibleProvider,
     SetProviderVariable,
     LeaveImagesOut,
@@ -175,6 +176,8 @@ pub enum Remedy {
     AcceptEvaluationDrift,
     KeepEvaluation,
     FixCheck,
+    RaiseEvaluationCap,
+    ListEvaluations,
 }
 
 impl Remedy {

@@ -80,6 +80,11 @@ pub fn cut(text: &mut String, bytes: usize) -> bool {
     too_long
 }
 
+/// JSON without the code fence that models like to put around it.
+pub fn unfenced(reply: &str) -> &str {
+    reply.trim().trim_start_matches("```json").trim_matches('`').trim()
+}
+
 pub fn abbreviate(text: &str, characters: usize) -> Cow<'_, str> {
     match text.char_indices().nth(characters) {
         Some((at, _)) => format!("{}…", &text[..at]).into(),

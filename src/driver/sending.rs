@@ -72,12 +72,6 @@ impl Flights {
     }
 }
 
-/// Seconds before a retry: up to a quarter of one at first, doubling to a minute. Jitter keeps siblings apart.
-fn backoff(pauses: u32) -> f64 {
-    let most = (0.25 * 2f64.powi(pauses.min(8).cast_signed())).min(60.0);
-    most * (0.5 + os::random_fraction() / 2.0)
-}
-
 /// Uses up a permit.
 fn send<T>(permit: Permit, stop: &Stop, send: impl FnOnce(&Permit, &Watch) -> Dispatched<T>) -> Dispatched<T> {
     crash::point("before-dispatch");
@@ -173,7 +167,7 @@ impl Driver<'_> {
         let pauses = self.journal.call(ticket).progress.pauses();
         if let Some(RetryAfter(told)) = may_pass.filter(|_| pauses < retries) {
             self.flights.admitted.insert(ticket, admitted);
-            return self.postpone(ticket, told.unwrap_or_else(|| backoff(pauses)), was_lost);
+            return self.postpone(ticket, told.unwrap_or_else(|| os::http::backoff(pauses).as_secs_f64()), was_lost);
         }
         if was_lost {
             admitted.lost += 1;

@@ -179,7 +179,8 @@ fn attempt(
                 prompt: text,
                 envelope: ["evaluation-case", "evaluation.case"],
                 briefing: None,
-                asks_again: false,
+                asking: Default::default(),
+                keeps_transcript: true,
             },
         )?,
     };
@@ -210,7 +211,7 @@ fn attempt(
     Ok(Outcome { result: committed(&result, completion), ..outcome })
 }
 
-fn reply_of(TaskOutput { output, value, stdout }: TaskOutput) -> Reply {
+fn reply_of(TaskOutput { output, value, stdout, .. }: TaskOutput) -> Reply {
     let value = match value {
         Value::Null => String::new(),
         Value::String(text) => text,

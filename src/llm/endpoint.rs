@@ -1,14 +1,16 @@
 //! Which model a task talks to, where it is, and what is known about it.
 
-use std::{sync::OnceLock, time::Duration};
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    sync::{Mutex, Once},
+    time::Duration,
+};
+
+use serde_json::{Value, json};
 
 use crate::{
-    config::harness::ModelPolicy,
-    domain::{
-        Code, Error, Remedy, Result,
-        budget::{Money, Spend},
-        text,
-    },
+    config::harness::{Api, ModelPolicy},
+    domain::{Code, Error, Remedy, Result, text},
     os::{self, secrets},
 };
 
@@ -34,6 +36,18 @@ const TEXT_ONLY_FAMILIES: [&str; 9] = [
     "deepseek-chat",
     "deepseek-reasoner",
     "claude-2",
+];
+
+const WITHOUT_REASONING: [&str; 6] = ["gpt-3.5", "gpt-4", "claude-2", "claude-3-5", "claude-3-haiku", "claude-3-opus"];
+/// The first family that fits counts.
+const LONGEST_REPLIES: [(&str, u64); 7] = [
+    ("claude-3-7", 32_000),
+    ("claude-3-5", 8_192),
+    ("claude-3", 4_096),
+    ("claude", 32_000),
+    ("gpt-3.5", 4_096),
+    ("gpt-4-", 4_096),
+    ("deepseek-chat", 8_192),
 ];
 
 /// A provider and a model as someone named them. Either may be empty.
@@ -75,13 +89,14 @@ impl Choice {
     }
 }
 
+#[derive(Clone)]
 pub struct Model {
     pub provider: String,
     pub name: String,
     pub policy: ModelPolicy,
-    base: String,
+    pub api: Api,
+    pub(super) base: String,
     key: Option<String>,
-    client: OnceLock<reqwest::Client>,
 }
 
 impl Model {
@@ -111,18 +126,65 @@ impl Model {
         }
         key.iter().for_each(|key| secrets::register(key));
         let base = configured.map_or((*usual).to_owned(), |(_, url)| url).trim_end_matches('/').to_owned();
-        Ok(Self {
+        let usual_api = match choice.provider.as_str() {
+            "anthropic" => Api::Messages,
+            "openai" if base == *usual => Api::Responses,
+            _ => Api::Chat,
+        };
+        let api = policy.config.api.unwrap_or(usual_api);
+        let model = Self {
             provider: choice.provider.clone(),
             name: choice.model.clone(),
             policy: policy.clone(),
+            api,
             base,
             key,
-            client: OnceLock::new(),
-        })
+        };
+        model.warn_of_unsent_settings();
+        Ok(model)
     }
 
-    pub fn is_anthropic(&self) -> bool {
-        self.provider == "anthropic"
+    fn warn_of_unsent_settings(&self) {
+        static WARNED: Once = Once::new();
+        let settings = [
+            ("seed", self.policy.config.seed.is_some() && self.api != Api::Chat),
+            ("stop", self.policy.config.stop.is_some() && self.api == Api::Responses),
+            ("reasoning", self.policy.reasoning.is_some() && !self.can_reason()),
+        ];
+        let unsent: Vec<_> = settings.iter().filter(|(_, is_unsent)| *is_unsent).map(|(name, _)| *name).collect();
+        if !unsent.is_empty() {
+            WARNED.call_once(|| {
+                tracing::warn!(
+                    "{} takes no {} through the {} API, so that is not sent",
+                    self.name,
+                    unsent.join(" or "),
+                    self.api
+                )
+            });
+        }
+    }
+
+    pub(super) fn can_reason(&self) -> bool {
+        !WITHOUT_REASONING.iter().any(|family| self.name.starts_with(family))
+    }
+
+    pub(super) fn effort(&self) -> Option<&str> {
+        self.policy.reasoning.as_deref().filter(|_| self.can_reason())
+    }
+
+    pub(super) fn streams(&self) -> bool {
+        self.policy.config.stream != Some(false)
+    }
+
+    /// The limit on a reply where one is needed and the harness has none. More than a model can write is an error.
+    pub fn usual_max_tokens(&self) -> u64 {
+        let known = LONGEST_REPLIES.iter().find(|(family, _)| self.name.starts_with(family));
+        known.map_or(16_384, |(_, tokens)| *tokens)
+    }
+
+    /// It is the same for every request that would get the same kind of reply.
+    pub fn digest_of(&self, body: &Value) -> String {
+        text::json_digest(&json!([self.provider, self.base, body]))
     }
 
     pub fn is_text_only(&self) -> bool {
@@ -133,31 +195,21 @@ impl Model {
             .map_or(name == "gpt-4" || TEXT_ONLY_FAMILIES.iter().any(|family| name.starts_with(family)), |sees| !sees)
     }
 
-    pub fn price(&self, spend: Spend) -> Option<Money> {
-        let config = &self.policy.config;
-        Some(Money::from_dollars(
-            (spend.tokens_in? as f64 * config.input_price? + spend.tokens_out? as f64 * config.output_price?) / 1e6,
-        ))
-    }
-
     pub(super) fn post_request(&self) -> reqwest::Result<reqwest::RequestBuilder> {
-        let client = match self.client.get() {
-            Some(client) => client,
-            None => {
-                let client =
-                    os::http::client(Duration::from_secs(self.policy.config.timeout.unwrap_or(USUAL_SECONDS).into()))?;
-                self.client.get_or_init(|| client)
-            }
+        // Making one loads the system's certificates, and its connections are worth sharing.
+        static BY_TIMEOUT: Mutex<BTreeMap<u32, reqwest::Client>> = Mutex::new(BTreeMap::new());
+        let seconds = self.policy.config.timeout.unwrap_or(USUAL_SECONDS);
+        let client = match os::lock(&BY_TIMEOUT).entry(seconds) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(free) => free.insert(os::http::client(Duration::from_secs(seconds.into()))?).clone(),
         };
-        if self.is_anthropic() {
+        if self.api == Api::Messages {
             let request = client
                 .post(format!("{}/v1/messages", self.base.trim_end_matches("/v1")))
                 .header("anthropic-version", "2023-06-01");
             return Ok(self.key.iter().fold(request, |request, key| request.header("x-api-key", key)));
         }
-        Ok(self
-            .key
-            .iter()
-            .fold(client.post(format!("{}/chat/completions", self.base)), reqwest::RequestBuilder::bearer_auth))
+        let path = if self.api == Api::Responses { "responses" } else { "chat/completions" };
+        Ok(self.key.iter().fold(client.post(format!("{}/{path}", self.base)), reqwest::RequestBuilder::bearer_auth))
     }
 }

@@ -1,5 +1,6 @@
 //! Messages, in the shape of version 3 session files.
 
+use crate::config::harness::Api;
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 use serde_json::Value;
 
@@ -36,6 +37,17 @@ pub struct Message {
     pub tool_name: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub is_error: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub native: Option<Native>,
+}
+
+/// A model's turn as its API wrote it. Reasoning is signed or encrypted, and must go back unchanged and in its place.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Native {
+    pub api: Api,
+    /// Only the model that wrote it can read it.
+    pub model: String,
+    pub parts: Vec<Value>,
 }
 
 pub fn text_or_blocks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Block>, D::Error> {
@@ -58,6 +70,13 @@ impl Message {
             .iter()
             .filter_map(|block| if let Block::Text { text } = block { Some(text.as_str()) } else { None });
         texts.collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn native_parts(&self, api: Api, model: &str) -> Option<Vec<Value>> {
+        self.native
+            .as_ref()
+            .filter(|native| native.api == api && native.model == model)
+            .map(|native| native.parts.clone())
     }
 
     pub fn images(&self) -> impl Iterator<Item = &Image> {

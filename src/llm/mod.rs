@@ -1,137 +1,165 @@
-//! Clients for OpenAI-compatible endpoints and for Anthropic.
+//! Clients for OpenAI, for Anthropic, and for servers that speak either's API.
+//!
+//! They are our own because a request that was never sent must be told from one whose reply was lost. On its streaming
+//! path the crate `genai` gives both as one boxed error, which only a downcast to its own HTTP client's type would part.
 
 mod anthropic;
+mod chat;
 mod endpoint;
 pub mod message;
-mod openai;
+mod prices;
+mod reply;
+mod responses;
+mod transport;
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::{Duration, Instant},
+};
 
-use reqwest::StatusCode;
 use serde_json::{Value, json};
 
-pub use self::endpoint::{Choice, Model};
-use self::message::{Block, Message};
+pub use self::{
+    endpoint::{Choice, Model},
+    prices::Prices,
+    reply::Reply,
+};
+use self::{
+    message::{Block, Message, Native},
+    transport::{Failure, Refusal},
+};
 use crate::{
+    config::harness::Api,
     domain::{
         Cause, Code, Error, Remedy,
-        budget::Spend,
+        budget::{Money, Spend},
         call::Dispatched,
         text::{self, json_size},
     },
     journal::Permit,
-    os::{self, http::describe, secrets, stop::Stop},
+    os::{self, secrets, stop::Stop},
 };
 
-/// The waits between tries of a request that was refused.
-const BACKOFF: [Duration; 4] =
-    [Duration::from_millis(200), Duration::from_millis(400), Duration::from_secs(1), Duration::from_secs(2)];
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
-const LARGEST_REPLY: usize = 32 << 20;
+const USUAL_RETRY_SECONDS: u32 = 300;
+/// An address that has never answered is more likely wrong than restarting.
+const PATIENCE_WITH_STRANGERS: Duration = Duration::from_secs(4);
+static HAS_BEEN_ANSWERED: AtomicBool = AtomicBool::new(false);
 
+#[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub system: &'a str,
     pub messages: &'a [Message],
     /// Each has `name`, `description` and `parameters`.
     pub tools: &'a [Value],
     pub max_tokens: Option<u64>,
-}
-
-pub struct Reply {
-    pub content: Vec<Block>,
-    pub spend: Spend,
-    /// It stopped at the limit on its length.
-    pub is_cut: bool,
-}
-
-enum Failure {
-    /// The server did not take the request. `Some` says that it may later, and when if it told us.
-    Refused(String, Option<Option<Duration>>),
-    Unknown(String),
+    /// Of an object, for the APIs that can hold a reply to it.
+    pub schema: Option<&'a Value>,
 }
 
 impl Model {
     pub fn body(&self, request: &Request) -> Value {
-        let mut body = if self.is_anthropic() {
-            anthropic::body(request)
-        } else {
-            openai::body(request, self.provider == "openai")
+        let mut body = match self.api {
+            Api::Chat => chat::body(self, request),
+            Api::Responses => responses::body(self, request),
+            Api::Messages => anthropic::body(self, request),
         };
-        body["model"] = self.name.as_str().into();
-        if let Some(temperature) = self.policy.temperature {
-            body["temperature"] = temperature.into();
+        let policy = &self.policy;
+        let shared = json!({ "model": self.name, "temperature": policy.temperature, "top_p": policy.config.top_p, "stream": self.streams().then_some(true) });
+        text::merge(&mut body, shared);
+        text::merge(&mut body, policy.config.extra_body.clone().into());
+        if let Some(fields) = body.as_object_mut() {
+            fields.retain(|_, value| !value.is_null());
         }
         body
     }
 
     /// The data of a `model.payload` event: sizes and a digest, and no content.
     pub fn measure(&self, request: &Request, body: &Value) -> Value {
+        let messages = body.get("input").unwrap_or(&body["messages"]);
         json!({
-            "measurement": "gateway payload UTF-8 bytes", "message_count": body["messages"].as_array().map(Vec::len),
-            "messages_bytes": json_size(&body["messages"]), "system_content_bytes": request.system.len(),
+            "measurement": "gateway payload UTF-8 bytes", "message_count": messages.as_array().map(Vec::len),
+            "messages_bytes": json_size(messages), "system_content_bytes": request.system.len(),
             "tool_count": request.tools.len(), "tool_schema_bytes": body.get("tools").map_or(0, json_size),
             "tool_schema_sha256": text::sha256(text::to_json(&body["tools"])), "catalog_version": request.tools.len(),
             "provider": self.provider, "model": self.name, "provider_input_tokens": null,
         })
     }
 
-    pub fn send(&self, _: &Permit, body: &Value, stop: &Stop) -> Dispatched<Reply> {
-        let mut backoff = BACKOFF.into_iter();
+    /// Tries again for as long as the server turns the request away for a reason that may pass.
+    pub fn send(&self, _: &Permit, body: &Value, stop: &Stop) -> Dispatched<(Reply, Spend)> {
+        let began = Instant::now();
+        let mut patience = Duration::from_secs(self.policy.config.retry_seconds.unwrap_or(USUAL_RETRY_SECONDS).into());
+        let mut may_have_cost = false;
+        let mut pauses = 0;
         loop {
-            let watch = stop.watch_cancellation();
-            let sent = os::runtime().block_on(async {
-                tokio::select! {
-                    sent = self.post(body) => sent,
-                    () = watch.fired() => Err(Failure::Unknown("the run was cancelled while it was in flight".into())),
+            let refusal = match self.post_unless_cancelled(body, stop) {
+                Ok(document) => {
+                    HAS_BEEN_ANSWERED.store(true, Ordering::Relaxed);
+                    return self
+                        .read(&document)
+                        .map(|(reply, spend)| (reply, if may_have_cost { Spend::UNKNOWN } else { spend }));
                 }
-            });
-            let (cause, retry) = match sent {
-                Ok(reply) => return Dispatched::Answered(reply),
-                Err(Failure::Unknown(cause)) => return Dispatched::Unknown(cause),
-                Err(Failure::Refused(cause, retry)) => (secrets::redact(&cause), retry),
+                Err(Failure::Lost(cause)) => return Dispatched::Unknown(cause),
+                Err(Failure::Refused(refusal)) => refusal,
+                Err(Failure::Unreachable(cause)) => {
+                    if !HAS_BEEN_ANSWERED.load(Ordering::Relaxed) && self.policy.config.retry_seconds.is_none() {
+                        patience = PATIENCE_WITH_STRANGERS;
+                    }
+                    Refusal { cause, may_pass: true, retry_after: None, may_have_cost: false }
+                }
             };
-            let wait = retry.zip(backoff.next()).map(|(told, usual)| told.unwrap_or(usual));
-            let Some(wait) = wait.filter(|wait| *wait <= LONGEST_RETRY_AFTER) else {
-                let error = Error::new(
-                    Code::ModelUnavailable,
-                    format!("{}/{} refused the request: {cause}", self.provider, self.name),
-                );
-                return Dispatched::Unsent(
-                    error.remedy(Remedy::CheckModel).because(Cause::ModelRefusal { may_pass: retry.is_some() }),
-                );
+            may_have_cost |= refusal.may_have_cost;
+            let said =
+                format!("{}/{} refused the request: {}", self.provider, self.name, secrets::redact(&refusal.cause));
+            // A server that keeps asking for no wait at all still gets longer and longer ones.
+            let backoff = os::http::backoff(pauses);
+            let pause = refusal.retry_after.filter(|told| pauses < 3 || *told > backoff).unwrap_or(backoff);
+            pauses += 1;
+            let waited = if refusal.may_pass && began.elapsed().saturating_add(pause) <= patience {
+                if pause > PATIENCE_WITH_STRANGERS {
+                    tracing::warn!("{said}; trying again in {} s", pause.as_secs());
+                }
+                stop.sleep(pause)
+            } else {
+                let cause = Cause::ModelRefusal { may_pass: refusal.may_pass };
+                Err(Error::new(Code::ModelUnavailable, said).remedy(Remedy::CheckModel).because(cause))
             };
-            if let Err(stopped) = stop.sleep(wait) {
-                return Dispatched::Unsent(stopped);
+            match waited {
+                Ok(()) => {}
+                Err(error) if may_have_cost => return Dispatched::Unknown(error.message),
+                Err(error) => return Dispatched::Unsent(error),
             }
         }
     }
 
-    async fn post(&self, body: &Value) -> Result<Reply, Failure> {
-        let lost = |cause: reqwest::Error| match cause.is_connect() || cause.is_builder() {
-            true => Failure::Refused(describe(&cause), cause.is_connect().then_some(None)),
-            false => Failure::Unknown(format!("no reply came from the model: {}", describe(&cause))),
+    fn post_unless_cancelled(&self, body: &Value, stop: &Stop) -> Result<Value, Failure> {
+        let watch = stop.watch_cancellation();
+        os::runtime().block_on(async {
+            tokio::select! {
+                sent = self.post(body) => sent,
+                () = watch.fired() => Err(Failure::Lost("the run was cancelled while it was in flight".into())),
+            }
+        })
+    }
+
+    fn read(&self, document: &Value) -> Dispatched<(Reply, Spend)> {
+        let reading = match self.api {
+            Api::Chat => chat::read(document),
+            Api::Responses => responses::read(document),
+            Api::Messages => anthropic::read(document),
         };
-        let mut response = self.post_request().map_err(lost)?.json(body).send().await.map_err(lost)?;
-        let (status, retry_after, mut bytes) =
-            (response.status(), os::http::retry_after(response.headers()), Vec::new());
-        while let Some(chunk) = response.chunk().await.map_err(lost)?.filter(|_| bytes.len() <= LARGEST_REPLY) {
-            bytes.extend_from_slice(&chunk);
-        }
-        let reply: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        if !status.is_success() {
-            let said = reply["error"]["message"].as_str().map_or_else(|| String::from_utf8_lossy(&bytes), Into::into);
-            let may_pass = status.is_server_error()
-                || matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT);
-            return Err(Failure::Refused(
-                format!("HTTP {status}: {}", text::abbreviate(said.trim(), 500)),
-                may_pass.then_some(retry_after),
-            ));
-        }
-        let parsed = if self.is_anthropic() { anthropic::reply(&reply) } else { openai::reply(&reply) };
-        let mut parsed = parsed
-            .filter(|_| !text::is_too_deep(&reply))
-            .ok_or_else(|| Failure::Unknown("the model's reply cannot be parsed".into()))?;
-        parsed.spend.cost = parsed.spend.cost.or(self.price(parsed.spend));
-        Ok(parsed)
+        let Some(mut reading) = reading.filter(|_| !text::is_too_deep(document)) else {
+            return Dispatched::Unknown("the model's reply cannot be parsed".into());
+        };
+        // Its arguments may be whole, and still be only half of what the model meant to do.
+        reading.content.retain(|block| reading.flaw.is_none() || !matches!(block, Block::ToolCall { .. }));
+        let native = (!reading.native_parts.is_empty()).then(|| Native {
+            api: self.api,
+            model: self.name.clone(),
+            parts: reading.native_parts,
+        });
+        let cost = reading.cost.map(Money::from_dollars).or_else(|| self.cost(reading.tokens));
+        let spend = Spend { tokens_in: reading.tokens.input, tokens_out: reading.tokens.output, cost };
+        Dispatched::Answered((Reply { content: reading.content, native, flaw: reading.flaw, reused: None }, spend))
     }
 }

@@ -33,8 +33,18 @@ pub fn describe(error: &reqwest::Error) -> String {
     causes.last().map_or_else(|| super::secrets::redact(&error.to_string()), ToString::to_string)
 }
 
-/// Seconds, or a date.
+/// The wait before a retry: up to a quarter of a second at first, doubling to a minute. Jitter keeps siblings apart.
+pub fn backoff(pauses: u32) -> Duration {
+    let most = (0.25 * 2f64.powi(pauses.min(8).cast_signed())).min(60.0);
+    Duration::from_secs_f64(most * (0.5 + super::random_fraction() / 2.0))
+}
+
+/// Milliseconds, seconds, or a date.
 pub fn retry_after(headers: &reqwest::header::HeaderMap) -> Option<Duration> {
+    let milliseconds = headers.get("retry-after-ms").and_then(|told| told.to_str().ok()?.parse::<f64>().ok());
+    if let Some(Ok(wait)) = milliseconds.map(|milliseconds| Duration::try_from_secs_f64(milliseconds / 1e3)) {
+        return Some(wait);
+    }
     let told = headers.get(reqwest::header::RETRY_AFTER)?.to_str().ok()?;
     let until_date =
         || Some(jiff::fmt::rfc2822::parse(told).ok()?.timestamp().as_second() as f64 - super::now().seconds());

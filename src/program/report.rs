@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::receipts::Composition;
-use crate::domain::{Payload, Result, named_enum};
+use crate::domain::{Payload, Result, budget::Spend, named_enum};
 
 /// What is known of a run however it ended.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -73,6 +73,8 @@ pub struct TaskOutput {
     /// Only a program prints.
     #[serde(default)]
     pub stdout: String,
+    /// What the stored replies that a model's task took had cost.
+    pub reused: Option<Spend>,
 }
 
 impl TaskOutput {

@@ -56,7 +56,9 @@ impl Store {
             }
         }
         self.write(|db| {
-            db.execute("DELETE FROM workers WHERE updated_at <= ?1", params![cutoff])?;
+            for table in ["workers", "replies", "evaluations"] {
+                db.execute(&format!("DELETE FROM {table} WHERE updated_at <= ?1"), params![cutoff])?;
+            }
             // A client needs its row only while a commit is in doubt.
             let day_ago = db.now()? - 86_400.0;
             db.execute("DELETE FROM writers WHERE updated_at <= ?1", params![day_ago])

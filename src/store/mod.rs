@@ -7,6 +7,7 @@ mod abandoned;
 mod blobs;
 mod calls;
 mod claims;
+mod evaluations;
 mod housekeeping;
 #[cfg(test)]
 mod late_result_test;

@@ -12,13 +12,12 @@ use crate::{
         budget::{Budget, BudgetPhase, Money, Spend, Usage},
         order::Order,
         remedy::Cap,
+        text,
     },
-    llm::{Choice, Model},
+    llm::{Choice, Model, Prices, Request},
     os,
 };
 
-/// Under a cap, the longest reply that is set aside for.
-const USUAL_TOKENS: u64 = 4_096;
 /// A shorter reply would likely be cut off, and paid for in vain.
 const FEWEST_TOKENS: u64 = 64;
 
@@ -40,20 +39,17 @@ struct Account {
     reserved_cost: u64,
 }
 
-/// US dollars for a million tokens, in and out.
-#[derive(Clone, Copy)]
-pub struct Prices(pub f64, pub f64);
-
-impl Prices {
-    pub fn of(self, tokens_in: u64, tokens_out: u64) -> Money {
-        Money((tokens_in as f64 * self.0 + tokens_out as f64 * self.1).ceil() as u64)
-    }
-}
-
 pub struct Reservation {
     pub max_tokens: Option<u64>,
     tokens: u64,
     cost: u64,
+}
+
+impl Reservation {
+    /// For a request whose true cost is unknown.
+    pub fn worst_case(&self) -> Spend {
+        Spend { cost: Some(Money(self.cost)), ..Spend::NOTHING }
+    }
 }
 
 impl Models {
@@ -85,22 +81,20 @@ impl Models {
     }
 
     /// Sets aside the most that a request can cost, once those in flight leave room. A token has at least a byte.
-    pub fn reserve(
-        &self,
-        model: &str,
-        prices: Option<Prices>,
-        prompt_bytes: u64,
-        max_tokens: Option<u64>,
-    ) -> Result<Reservation> {
+    pub fn reserve(&self, model: &Model, request: &Request) -> Result<Reservation> {
+        let max_tokens = request.max_tokens;
         if !self.budget.caps_spend() {
             return Ok(Reservation { max_tokens, tokens: 0, cost: 0 });
         }
+        let prompt_bytes = text::json_size(&model.body(request)) as u64;
+        let prices = model.prices();
         if self.budget.max_cost.is_some() && prices.is_none() {
-            let message = format!("the price of {model} is unknown, so nothing can be reserved under the cost cap");
+            let message =
+                format!("the price of {} is unknown, so nothing can be reserved under the cost cap", model.name);
             return Err(Error::new(Code::BudgetExhausted, message).remedy(Remedy::SetPrices));
         }
         let prices = prices.unwrap_or(Prices(0.0, 0.0));
-        let wanted = max_tokens.unwrap_or(USUAL_TOKENS);
+        let wanted = max_tokens.unwrap_or(model.usual_max_tokens());
         let mut account = os::lock(&self.account);
         loop {
             let spent = Usage { tool_calls: 0, ..account.spent.clone() };

@@ -1,5 +1,6 @@
 //! What a task's work is, a program or a model's, and whether this worker can do it.
 
+use crate::agent::request::Asking;
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
@@ -63,7 +64,8 @@ pub struct Conversation<'a> {
     pub prompt: &'a str,
     pub envelope: [&'static str; 2],
     pub briefing: Option<String>,
-    pub asks_again: bool,
+    pub asking: Asking<'a>,
+    pub keeps_transcript: bool,
 }
 
 /// All that can still block a task whose work is done.
@@ -136,11 +138,17 @@ impl Runner {
                     prompt += &review::prompt(workplace.as_ref())?;
                 }
                 let briefing = self.hand_over_evidence(order, task, &mut tools)?;
-                let asks_again = workplace.is_some();
+                let asking = Asking { asks_again: workplace.is_some(), ..Asking::default() };
                 self.converse(
                     held,
                     &tools,
-                    Conversation { prompt: &prompt, envelope: ["harness-task", "harness.task"], briefing, asks_again },
+                    Conversation {
+                        prompt: &prompt,
+                        envelope: ["harness-task", "harness.task"],
+                        briefing,
+                        asking,
+                        keeps_transcript: true,
+                    },
                 )?
             }
         };
@@ -164,7 +172,7 @@ impl Runner {
     }
 
     pub fn converse(&self, held: HeldTask, tools: &Toolbox, conversation: Conversation) -> Result<Outcome> {
-        let Conversation { prompt, envelope, briefing, asks_again } = conversation;
+        let Conversation { prompt, envelope, briefing, asking, keeps_transcript } = conversation;
         if tools.tree.is_none() && tools.for_caller(Caller::Model).spec("bash").is_some() {
             isolation::require_sandbox_optional(tools, "there is one only in a worktree")?;
         }
@@ -181,7 +189,8 @@ impl Runner {
             home,
             envelope,
             briefing,
-            asks_again,
+            asking,
+            keeps_transcript,
         };
         Ok(agent::run_task(held, &assignment))
     }

@@ -18,6 +18,7 @@ mod library;
 mod lifecycle;
 mod limits;
 mod logs;
+mod model_client;
 mod model_loop;
 mod oauth;
 mod overlap;

@@ -32,7 +32,7 @@ fn a_model_uses_its_tools_and_leaves_a_transcript() {
             execution["usage"]["cost_usd"],
             project.json(&format!("work usage {id}"))["tool_calls"]
         ]),
-        json!([30, null, 3])
+        json!([30, 0.00001, 3])
     );
     assert_eq!(model.seen()[0].header("authorization"), "Bearer key-that-must-stay-secret");
     let payloads = project.events(&id, "model.payload");
@@ -99,7 +99,7 @@ fn turns_and_tokens_are_bounded() {
     assert_has(&project.fails(&run(&project.create("--harness h.yaml --queue")), "task_failed")["error"], "turn limit");
     project.fails(&run(&project.create("--harness h.yaml --max-tokens 20 --queue")), "budget_exhausted");
     assert_eq!(project.json(&format!("work usage {}", project.latest_id()))["total_tokens"], 30);
-    project.fails(&run(&project.create("--harness h.yaml --max-cost 1 --queue")), "budget_exhausted");
+    project.fails(&run(&project.create("--harness h.yaml --max-cost 1 --model unpriced --queue")), "budget_exhausted");
     assert_eq!(model.seen().len(), 3 + 2);
 }
 

@@ -81,7 +81,10 @@ impl Context {
             let mut message = message_of(entry);
             match edits.get(&entry["id"].as_str()) {
                 Some(Value::Null) => continue,
-                Some(replacement) if message.is_object() => message["content"] = replacement["content"].clone(),
+                Some(replacement) if message.is_object() => {
+                    message["content"] = replacement["content"].clone();
+                    message["native"] = Value::Null;
+                }
                 _ => {}
             }
             context.add(&message);

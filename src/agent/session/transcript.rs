@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::{Context, STORE_ENTRY};
 use crate::{
     agent::Assignment,
+    config::harness::Api,
     domain::{
         Error, Result,
         budget::{Money, Spend},
@@ -20,19 +21,22 @@ use crate::{
 
 pub struct Transcript {
     pub path: PathBuf,
-    file: File,
+    file: Option<File>,
     leaf: Option<String>,
 }
 
 impl Transcript {
     /// Each attempt has a file of its own, which starts with the branch that it continues.
     pub fn begin(assignment: &Assignment, lease: &Lease, earlier: &Context) -> Result<Self> {
+        if !assignment.keeps_transcript {
+            return Ok(Self { path: PathBuf::new(), file: None, leaf: None });
+        }
         let dir = os::env("SUPERQODE_PIPY_SESSION_DIR")
             .map_or_else(|| assignment.home.join(files::PROJECT_DIR).join("sessions"), PathBuf::from);
         let (id, now) = (format!("{}-{}", lease.order_id, lease.task_id), Timestamp::now());
         let path = dir.join(format!("{}_{id}.jsonl", now.strftime("%Y-%m-%dT%H-%M-%S-%3fZ")));
         let opened = files::create_private_dir(&dir).and_then(|()| files::private_file().truncate(true).open(&path));
-        let file = opened.map_err(|cause| Error::io("write", &path, cause))?;
+        let file = Some(opened.map_err(|cause| Error::io("write", &path, cause))?);
         let mut transcript =
             Self { path, file, leaf: earlier.branch.last().and_then(|entry| entry["id"].as_str()).map(str::to_owned) };
         let mut header = json!({ "type": "session", "version": 3, "id": id, "timestamp": now.to_string(), "cwd": assignment.tools.workspace.root() });
@@ -51,7 +55,11 @@ impl Transcript {
                 "input": spend.tokens_in, "output": spend.tokens_out, "cacheRead": 0, "cacheWrite": 0, "totalTokens": spend.tokens(),
                 "cost": { "total": spend.cost.map(Money::dollars) },
             });
-            let api = if model.is_anthropic() { "anthropic-messages" } else { "openai-completions" };
+            let api = match model.api {
+                Api::Chat => "openai-completions",
+                Api::Responses => "openai-responses",
+                Api::Messages => "anthropic-messages",
+            };
             let stop_reason = if message.tool_calls().next().is_some() { "toolUse" } else { "stop" };
             text::merge(
                 &mut record,
@@ -76,7 +84,8 @@ impl Transcript {
     }
 
     fn write(&mut self, line: &Value) -> Result<()> {
+        let Some(file) = &mut self.file else { return Ok(()) };
         let line = secrets::redact_strings(line).to_string() + "\n";
-        self.file.write_all(line.as_bytes()).map_err(|cause| Error::io("write", &self.path, cause))
+        file.write_all(line.as_bytes()).map_err(|cause| Error::io("write", &self.path, cause))
     }
 }

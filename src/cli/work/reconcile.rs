@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{OneOrder, reconcile_many};
 use crate::{
-    agent::{Report, StoredReply},
+    agent::Report,
     cli::{Context, Exit, arguments},
     domain::{
         CallId, Code, Error, Payload, Result, TaskId,
@@ -153,7 +153,7 @@ pub(super) fn verified_result(
     let inner = if is_wrapped { saved["value"].take() } else { saved };
     let (checked, example) = match kind {
         CallKind::Envelope => (in_shape::<Report>(inner), r#"{"content": "the model's last words"}"#),
-        CallKind::Model => (in_shape::<StoredReply>(inner), r#"{"value": {"content": "the model's reply"}}"#),
+        CallKind::Model => (in_shape::<crate::llm::Reply>(inner), r#"{"value": {"content": "the model's reply"}}"#),
         _ if is_wrapped => {
             (in_shape::<ToolResult>(as_tool_result(inner)), r#"{"value": {"success": true, "output": "..."}}"#)
         }

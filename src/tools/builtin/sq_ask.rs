@@ -2,9 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use crate::{
+    config::document::Strings,
     domain::{
         Result,
         budget::Spend,
@@ -22,7 +23,6 @@ use crate::{
     os::stop::Watch,
     tools::{
         Spec, Toolbox,
-        models::Prices,
         tool::{Checked, Conduct, Refusal, Sending, Tool, bad_arguments},
     },
 };
@@ -39,7 +39,7 @@ pub struct Arguments {
     max_tokens: Option<u64>,
     input_price: Option<f64>,
     output_price: Option<f64>,
-    /// Further fields of the request, such as `temperature`.
+    /// Further fields of the request, such as `temperature`. `reasoning` and `stop` are put in the API's own words.
     #[serde(default)]
     settings: Map<String, Value>,
 }
@@ -63,11 +63,13 @@ impl Tool for SqAsk {
         if let Some(Err(cause)) = arguments.schema.as_ref().map(jsonschema::validator_for) {
             return Err(bad_arguments(format!("sq.ask: the schema is not valid: {cause}")));
         }
+        let extra_body = arguments.settings.get("extra_body");
         // These would get round the caps, or change the shape of the reply.
-        match ["max_completion_tokens", "messages", "n", "stream", "tools"]
+        match ["max_tokens", "max_completion_tokens", "max_output_tokens", "messages", "input", "n", "stream", "tools"]
             .iter()
-            .find(|name| arguments.settings.contains_key(**name))
-        {
+            .find(|name| {
+                arguments.settings.contains_key(**name) || extra_body.is_some_and(|extra| extra.get(**name).is_some())
+            }) {
             Some(name) => Err(bad_arguments(format!("sq.ask does not take `{name}`"))),
             None => Ok(self.conduct(tools)),
         }
@@ -86,57 +88,57 @@ impl Tool for SqAsk {
 
 fn ask(call: &Sending, arguments: &Arguments) -> Result<Dispatched<ToolResult>> {
     let models = &call.tools.models;
-    let model = models.locate(arguments.model.as_deref(), &call.tools.harness.model)?;
-    let config = &model.policy.config;
-    let prices = arguments.input_price.or(config.input_price).zip(arguments.output_price.or(config.output_price));
-    let prices = prices.map(|(input, output)| Prices(input, output));
-    let prompt_bytes = text::json_size(&body(&model, arguments, None)) as u64;
-    let reservation = models.reserve(&model.name, prices, prompt_bytes, arguments.max_tokens.or(config.max_tokens))?;
-    let fate = model.send(call.permit, &body(&model, arguments, reservation.max_tokens), call.stop).map(|mut reply| {
-        let Spend { tokens_in, tokens_out, cost } = reply.spend;
-        reply.spend.cost = cost.or_else(|| Some(prices?.of(tokens_in?, tokens_out?)));
-        reply
-    });
+    let model = with_settings(&*models.locate(arguments.model.as_deref(), &call.tools.harness.model)?, arguments);
+    let schema = arguments.schema.as_ref();
+    let instruction = schema.map(|schema| format!("Answer with nothing but JSON that fits this schema: {schema}"));
+    let request = Request {
+        system: &[arguments.system.clone(), instruction].into_iter().flatten().collect::<Vec<_>>().join("\n\n"),
+        messages: &[Message::new(Role::User, &arguments.prompt, [])],
+        tools: &[],
+        max_tokens: arguments.max_tokens.or(model.policy.config.max_tokens),
+        schema: schema.filter(|schema| schema["type"] == "object"),
+    };
+    let reservation = models.reserve(&model, &request)?;
+    let fate =
+        model.send(call.permit, &model.body(&Request { max_tokens: reservation.max_tokens, ..request }), call.stop);
     let spend = match &fate {
-        Dispatched::Answered(reply) => reply.spend,
+        Dispatched::Answered((_, spend)) => *spend,
         Dispatched::Unsent(_) => Spend::NOTHING,
         Dispatched::Unknown(_) => Spend::UNKNOWN,
     };
     models.settle(reservation, spend);
-    Ok(fate.map(|reply| ToolResult {
+    Ok(fate.map(|(reply, _)| ToolResult {
         spend: Some(spend),
         usage: text::to_value(&spend.report()),
-        ..answer(reply, arguments.schema.as_ref())
+        ..answer(reply, schema)
     }))
 }
 
-fn body(model: &Model, arguments: &Arguments, max_tokens: Option<u64>) -> Value {
-    let instruction =
-        arguments.schema.as_ref().map(|schema| format!("Answer with nothing but JSON that fits this schema: {schema}"));
-    let system = [arguments.system.clone(), instruction].into_iter().flatten().collect::<Vec<_>>().join("\n\n");
-    let messages = [Message::new(Role::User, &arguments.prompt, [])];
-    let mut body = model.body(&Request { system: &system, messages: &messages, tools: &[], max_tokens });
-    // Providers enforce only a schema of an object.
-    if let Some(schema) = arguments.schema.as_ref().filter(|schema| schema["type"] == "object" && !model.is_anthropic())
-    {
-        body["response_format"] =
-            json!({ "type": "json_schema", "json_schema": { "name": "answer", "schema": schema } });
+fn with_settings(usual: &Model, arguments: &Arguments) -> Model {
+    let mut model = usual.clone();
+    let policy = &mut model.policy;
+    policy.config.input_price = arguments.input_price.or(policy.config.input_price);
+    policy.config.output_price = arguments.output_price.or(policy.config.output_price);
+    for (name, value) in &arguments.settings {
+        match (name.as_str(), value) {
+            ("reasoning", Value::String(effort)) => policy.reasoning = Some(effort.clone()),
+            ("stop", _) if let Ok(stop) = Strings::deserialize(value) => policy.config.stop = Some(stop),
+            ("seed", _) if value.is_i64() => policy.config.seed = value.as_i64(),
+            ("extra_body", Value::Object(fields)) => policy.config.extra_body.extend(fields.clone()),
+            _ => drop(policy.config.extra_body.insert(name.clone(), value.clone())),
+        }
     }
-    text::merge(&mut body, arguments.settings.clone().into());
-    body
+    model
 }
 
 /// With a schema, the output is JSON that fits it.
 fn answer(reply: Reply, schema: Option<&Value>) -> ToolResult {
-    if reply.is_cut {
-        return ToolResult::failure(
-            ToolErrorKind::Failed,
-            "the reply was cut off at its limit; raise max_tokens or the budget",
-        );
+    if let Some(flaw) = reply.flaw {
+        return ToolResult::failure(ToolErrorKind::Failed, format!("the reply {flaw}"));
     }
     let said = Message { content: reply.content, ..Message::default() }.text();
     let Some(schema) = schema else { return ToolResult::text(said) };
-    let json = said.trim().trim_start_matches("```json").trim_matches('`').trim();
+    let json = text::unfenced(&said);
     let parsed = serde_json::from_str(json).map_err(|cause| cause.to_string());
     match parsed.and_then(|value| Schema::new(schema.clone()).check(&value)) {
         Ok(()) => ToolResult::text(json),

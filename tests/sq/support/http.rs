@@ -37,6 +37,12 @@ pub fn reply(status: u16, headers: &[(&str, &str)], body: &Value) -> String {
     )
 }
 
+/// A reply of server-sent events.
+pub fn events(documents: &[Value]) -> String {
+    let body: String = documents.iter().map(|document| format!("data: {document}\n\n")).collect();
+    format!("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Type: text/event-stream\r\n\r\n{body}")
+}
+
 pub struct Server {
     pub url: String,
     seen: Arc<Mutex<Vec<Request>>>,

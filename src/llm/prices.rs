@@ -1,0 +1,63 @@
+//! What a reply costs: by the harness's prices, or else by the list in the crate `genai-prices`.
+
+use genai_prices::{PriceRequest, Usage, UsageKey};
+
+use super::{Model, reply::Tokens};
+use crate::domain::budget::{Money, Spend};
+
+/// US dollars for a million tokens, in and out.
+#[derive(Clone, Copy)]
+pub struct Prices(pub f64, pub f64);
+
+impl Prices {
+    pub fn of(self, tokens_in: u64, tokens_out: u64) -> Money {
+        Money((tokens_in as f64 * self.0 + tokens_out as f64 * self.1).round() as u64)
+    }
+}
+
+impl Model {
+    fn own_prices(&self) -> Option<Prices> {
+        Some(Prices(self.policy.config.input_price?, self.policy.config.output_price?))
+    }
+
+    /// For setting money aside before a request.
+    pub fn prices(&self) -> Option<Prices> {
+        // Few enough for the lowest tier.
+        const SAMPLE: u64 = 100_000;
+        let rate = |input, output| {
+            let cost = self.list_price(Tokens { input: Some(input), output: Some(output), ..Tokens::default() })?;
+            Some(cost.0 as f64 / SAMPLE as f64)
+        };
+        self.own_prices().or_else(|| Some(Prices(rate(SAMPLE, 0)?, rate(0, SAMPLE)?)))
+    }
+
+    pub(super) fn cost(&self, tokens: Tokens) -> Option<Money> {
+        match self.own_prices() {
+            Some(prices) => Some(prices.of(tokens.input?, tokens.output?)),
+            None => self.list_price(tokens),
+        }
+    }
+
+    /// An earlier reply's spend, at the harness's prices of today.
+    pub fn repriced(&self, spend: Spend) -> Spend {
+        let cost = self.own_prices().and_then(|prices| Some(prices.of(spend.tokens_in?, spend.tokens_out?)));
+        Spend { cost: cost.or(spend.cost), ..spend }
+    }
+
+    /// The list is decoded on first use. A model on the user's own server has no price, whatever its name.
+    fn list_price(&self, tokens: Tokens) -> Option<Money> {
+        let usage = Usage::from([
+            (UsageKey::INPUT_TOKENS, tokens.input? as f64),
+            (UsageKey::CACHE_READ_TOKENS, tokens.cache_read as f64),
+            (UsageKey::CACHE_WRITE_TOKENS, tokens.cache_written as f64),
+            (UsageKey::OUTPUT_TOKENS, tokens.output? as f64),
+        ]);
+        let request = PriceRequest::new(&self.name, &usage);
+        let request = match self.provider.as_str() {
+            "openai" | "anthropic" => request.with_provider_id(&self.provider),
+            "openai-compatible" => request.with_provider_api_url(&self.base),
+            _ => return None,
+        };
+        Some(Money::from_dollars(genai_prices::calculate(&request).ok()?.total_price))
+    }
+}

@@ -1,0 +1,56 @@
+//! What outlasts one evaluation's orders: models' replies, and reports.
+
+use super::Store;
+use crate::domain::{Code, Error, Payload, Remedy, Result, Time};
+
+impl Store {
+    pub fn reply(&self, name: &str) -> Result<Option<Payload>> {
+        let row = self.read(|db| db.first("SELECT state FROM replies WHERE name = ?1", params![name]))?;
+        Ok(row.map(|row| Payload::from_stored(row.text(0))))
+    }
+
+    pub fn keep_reply(&self, name: &str, reply: &Payload) -> Result<()> {
+        let sql = "INSERT INTO replies VALUES (?1, ?2, ?3) \
+                   ON CONFLICT (name) DO UPDATE SET updated_at = excluded.updated_at, state = excluded.state";
+        self.write(|db| {
+            let now = db.now()?;
+            db.execute(sql, params![name, now, reply.json()])
+        })
+    }
+
+    pub fn keep_evaluation(&self, id: &str, summary: &Payload, report: &Payload) -> Result<()> {
+        let sql = "INSERT INTO evaluations VALUES (?1, ?2, ?3, ?4) ON CONFLICT (id) \
+                   DO UPDATE SET updated_at = excluded.updated_at, summary = excluded.summary, report = excluded.report";
+        self.write(|db| {
+            let now = db.now()?;
+            db.execute(sql, params![id, now, summary.json(), report.json()])
+        })
+    }
+
+    /// Each one's time and summary, newest first.
+    pub fn evaluations(&self) -> Result<Vec<(Time, Payload)>> {
+        let rows =
+            self.read(|db| db.query("SELECT updated_at, summary FROM evaluations ORDER BY updated_at DESC", &[]))?;
+        rows.iter().map(|row| Ok((row.time(0)?, Payload::from_stored(row.text(1))))).collect()
+    }
+
+    /// The report of `last`, or of the one whose id holds `typed`.
+    pub fn evaluation(&self, typed: &str) -> Result<Payload> {
+        let mut ids: Vec<String> =
+            self.read(|db| db.texts("SELECT id FROM evaluations ORDER BY updated_at DESC", &[]))?;
+        if typed == "last" {
+            ids.truncate(1)
+        } else {
+            ids.retain(|id| id.contains(typed))
+        }
+        let refuse =
+            |code, how: &str| Error::new(code, format!("`{typed}` matches {how}")).remedy(Remedy::ListEvaluations);
+        let id = match ids.as_slice() {
+            [id] => id,
+            [] => return Err(refuse(Code::NotFound, "no evaluation")),
+            _ => return Err(refuse(Code::InvalidInput, "several evaluations")),
+        };
+        let row = self.read(|db| db.first("SELECT report FROM evaluations WHERE id = ?1", params![id]))?;
+        row.map(|row| Payload::from_stored(row.text(0))).ok_or_else(|| refuse(Code::NotFound, "no evaluation"))
+    }
+}

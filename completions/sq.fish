@@ -34,7 +34,8 @@ complete -c sq -n "__fish_sq_needs_command" -f -a "check" -d 'Find a program\'s 
 complete -c sq -n "__fish_sq_needs_command" -f -a "exec" -d 'Run Python in the sandbox, with only what is granted here: no tools, and no journal'
 complete -c sq -n "__fish_sq_needs_command" -f -a "work" -d 'WorkOrders: queues, task graphs, workers, review and repair'
 complete -c sq -n "__fish_sq_needs_command" -f -a "mcp" -d 'MCP servers: list their tools, log in to them, or be one'
-complete -c sq -n "__fish_sq_needs_command" -f -a "harness" -d 'Evaluations'
+complete -c sq -n "__fish_sq_needs_command" -f -a "eval" -d 'Evaluations of models and harnesses'
+complete -c sq -n "__fish_sq_needs_command" -f -a "harness" -d 'Evaluations, with SuperQode\'s flags'
 complete -c sq -n "__fish_sq_needs_command" -f -a "policy" -d 'The rules for tool calls'
 complete -c sq -n "__fish_sq_needs_command" -f -a "session" -d 'Transcripts of model-driven tasks'
 complete -c sq -n "__fish_sq_using_subcommand run" -l input -d 'The program\'s variable `input`' -r
@@ -677,6 +678,53 @@ complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_fr
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from status" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from status" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from status" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand eval; and not __fish_seen_subcommand_from run list show compare" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and not __fish_seen_subcommand_from run list show compare" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand eval; and not __fish_seen_subcommand_from run list show compare" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand eval; and not __fish_seen_subcommand_from run list show compare" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand eval; and not __fish_seen_subcommand_from run list show compare" -f -a "run" -d 'Ask models a file\'s cases, and score them; if it is killed, the same command continues'
+complete -c sq -n "__fish_sq_using_subcommand eval; and not __fish_seen_subcommand_from run list show compare" -f -a "list" -d 'List evaluations, newest first'
+complete -c sq -n "__fish_sq_using_subcommand eval; and not __fish_seen_subcommand_from run list show compare" -f -a "show" -d 'Show an evaluation\'s scores, and each case\'s prompt, reply and grade'
+complete -c sq -n "__fish_sq_using_subcommand eval; and not __fish_seen_subcommand_from run list show compare" -f -a "compare" -d 'Compare two evaluations case by case'
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l spec -d 'A harness, for cases that need tools; give several to compare them' -r -F
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l concurrency -d 'How many cases run at once' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l working-dir -d 'The folder of which each case with tools gets a copy [default: the git root, or else the current folder]' -r -F
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l model -d 'A model\'s name, or PROVIDER/NAME; give several to compare them' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l provider -d 'openai, anthropic, ollama, llamacpp, vllm or openai-compatible' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l repeats -d 'How often each case is asked' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l only -d 'Only the case with this id' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l split -d 'Which cases to run' -r -f -a "all\t''
+held-in\t''
+held-out\t''"
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l max-cost -d 'The most US dollars that all variants and judges may spend' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l min-score -d 'Exit 1 if a variant scores below this, from 0 to 1' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l baseline -d 'Compare with this earlier run, or with a report that --json wrote, in place of the first variant' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l max-drop -d 'Exit 2 if a score is more than this below its baseline\'s, and noise does not explain it [default with --baseline: 0]' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l junit -d 'Write a JUnit XML report' -r -F
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l html -d 'Write one page, with the scores plotted and the failures side by side' -r -F
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l limits -d 'Start from this set of limits, not the harness\'s' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l fresh -d 'Run every case and ask the models again, whatever is stored'
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l retry-errors -d 'Also run again the cases that met an error after using a tool with effects'
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from list" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from list" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from list" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from show" -l html -d 'Write one page instead, with the scores plotted and the failures side by side' -r -F
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from show" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from show" -l failed -d 'Only the cases that did not pass'
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from show" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from show" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from compare" -l html -d 'Also write one page, with the scores plotted and the failures side by side' -r -F
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from compare" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from compare" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from compare" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from compare" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand harness; and not __fish_seen_subcommand_from eval" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand harness; and not __fish_seen_subcommand_from eval" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand harness; and not __fish_seen_subcommand_from eval" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
@@ -685,29 +733,37 @@ complete -c sq -n "__fish_sq_using_subcommand harness; and not __fish_seen_subco
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l spec -d 'A harness spec; the first is the baseline' -r -F
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l tasks -d 'The tasks file' -r -F
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l variant -d 'A spec to compare with the baseline' -r -F
-complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l provider -d 'openai, anthropic, ollama, llamacpp, vllm or openai-compatible' -r
-complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l model -d 'The model\'s name, or PROVIDER/NAME' -r
-complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l runtime -d 'A label; the harness decides how a task runs' -r
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l working-dir -d 'The folder that cases work in' -r -F
-complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l sandbox -d 'There is only one: tools run on this machine' -r -f -a "local\t''
-none\t''"
-complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l split -d 'Which tasks to run' -r -f -a "all\t''
-held-in\t''
-held-out\t''"
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l recovery-store -d 'Commit each case here, so that the same command continues after a kill' -r
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l concurrency -d 'How many cases run at once; more than one needs --fresh-workspace' -r
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l runtime -d 'A label; the harness decides how a task runs' -r
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l sandbox -d 'A label; tools run on this machine' -r -f -a "local\t''
+none\t''"
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l on-unknown -d 'With `retry`, a model request that got no reply is sent again, and does not wait for a person' -r -f -a "block\t''
+retry\t''"
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l model -d 'A model\'s name, or PROVIDER/NAME; give several to compare them' -r
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l provider -d 'openai, anthropic, ollama, llamacpp, vllm or openai-compatible' -r
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l repeats -d 'How often each case is asked' -r
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l only -d 'Only the case with this id' -r
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l split -d 'Which cases to run' -r -f -a "all\t''
+held-in\t''
+held-out\t''"
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l max-cost -d 'The most US dollars that all variants and judges may spend' -r
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l min-score -d 'Exit 1 if a variant scores below this, from 0 to 1' -r
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l baseline -d 'Compare with this earlier run, or with a report that --json wrote, in place of the first variant' -r
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l max-drop -d 'Exit 2 if a score is more than this below its baseline\'s, and noise does not explain it [default with --baseline: 0]' -r
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l junit -d 'Write a JUnit XML report' -r -F
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l html -d 'Write one page, with the scores plotted and the failures side by side' -r -F
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l limits -d 'Start from this set of limits, not the harness\'s' -r
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l live -d 'Run the cases; without it, the files are only checked'
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l allow-regressions -d 'Do not exit 2 for a regression'
-complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l retry-errors -d 'Also run again the cases that met an error after using a tool with effects'
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l fresh-workspace -d 'Give each case its own copy of the working directory'
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l reuse-unchanged -d 'Take over from earlier evaluations each case whose definition, configuration and workspace are the same'
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l accept-drift -d 'Continue although the workspace has changed'
-complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l fresh -d 'Run every case again, whatever is stored'
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l fresh -d 'Run every case and ask the models again, whatever is stored'
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l retry-errors -d 'Also run again the cases that met an error after using a tool with effects'
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -s h -l help -d 'Print help (see more with \'--help\')'

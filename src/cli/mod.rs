@@ -26,9 +26,9 @@ mod hints;
 mod live;
 mod mcp;
 mod output;
+mod page;
 mod policy;
 mod run;
-mod scorecard;
 mod session;
 mod work;
 
@@ -73,7 +73,10 @@ commands! {
         /// MCP servers: list their tools, log in to them, or be one
         #[command(subcommand)]
         Mcp(mcp::Mcp),
-        /// Evaluations
+        /// Evaluations of models and harnesses
+        #[command(subcommand)]
+        Eval(eval::Eval),
+        /// Evaluations, with SuperQode's flags
         #[command(subcommand)]
         Harness(eval::Harness),
         /// The rules for tool calls

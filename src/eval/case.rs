@@ -1,25 +1,29 @@
 //! One case: reused if it is committed, and otherwise run, graded and committed.
 
-use std::{path::PathBuf, sync::Arc, time::Instant};
+use std::{cell::Cell, path::PathBuf, sync::Arc, time::Instant};
 
 use serde_json::{Value, json};
 
 use super::{
     CaseResult, Evaluation,
+    criteria::Criterion,
     dataset::{Case, Work},
+    graders::Bench,
     grading::{self, Grade, Reply, Verdict},
     orders::{self, Prepared},
 };
 use crate::{
+    agent::request::{Asking, Replies},
     domain::{
         Code, Error, OrderId, Payload, Remedy, Result, TaskId,
         budget::Spend,
         call::Call,
         order::{Amendment, Artifact, Author},
         status::TaskStatus,
+        text,
     },
     driver::{HeldTask, recheck},
-    os::{crash, stop::Stop},
+    os::{crash, secrets, stop::Stop},
     program::{self, Outcome, TaskOutput},
     store::{Completion, Reconciliation},
     worker::{Conversation, Observer, Runner},
@@ -35,6 +39,8 @@ const STOPPERS: [Code; 7] = [
     Code::Fenced,
     Code::StoreUnavailable,
 ];
+
+const LONGEST_REPLY: usize = 64_000;
 
 /// The result, and the error that stops the evaluation if there is one.
 pub fn run(
@@ -59,7 +65,9 @@ pub fn run(
         error = Error::new(Code::EffectsCommitted, format!("{failure} (after a tool with effects had run)"))
             .remedy(Remedy::RetryErrors);
     }
-    if !runner.store.is_durable() && error.code != Code::ModelUnavailable {
+    if !runner.store.is_durable()
+        && !matches!(error.code, Code::ModelUnavailable | Code::ReplyIncomplete | Code::BudgetExhausted)
+    {
         error = error.instead(Remedy::KeepEvaluation);
     }
     let result = CaseResult {
@@ -71,7 +79,7 @@ pub fn run(
 
     (
         result,
-        STOPPERS.contains(&error.code).then(|| Error {
+        (STOPPERS.contains(&error.code) || error.remedies.contains(&Remedy::RaiseEvaluationCap)).then(|| Error {
             remedies: error.remedies.clone(),
             ..Error::new(error.code, format!("case {}: {error}", case.id))
         }),
@@ -106,10 +114,14 @@ fn settle(
     if !may_start {
         return Ok(CaseResult::skipped(case, "not run: the evaluation stopped at an earlier case"));
     }
-    let is_error_after_effects =
-        |call: &Call| evaluation.retry_errors && call.place.task_id == *task_id && call.notes.failure.is_some();
-    for call in store.unsettled_calls(order_id)?.into_iter().filter(is_error_after_effects) {
-        let author = Author { actor: "evaluation".into(), reason: "--retry-errors".into() };
+    let flag_that_allows = |call: &Call| match call.notes.failure {
+        _ if call.place.task_id != *task_id || !call.is_open() => None,
+        Some(_) => evaluation.retry_errors.then_some("--retry-errors"),
+        None => (evaluation.asks_again && prepared.is_only_a_request(call)).then_some("--on-unknown retry"),
+    };
+    let unsettled = if task.claims > 0 { store.unsettled_calls(order_id)? } else { Vec::new() };
+    for (call, flag) in unsettled.iter().filter_map(|call| Some((call, flag_that_allows(call)?))) {
+        let author = Author { actor: "evaluation".into(), reason: flag.into() };
         store.reconcile(
             order_id,
             &[Reconciliation {
@@ -123,10 +135,14 @@ fn settle(
         )?;
     }
     let claimed = runner.claim(order_id, task_id, &Amendment::default())?;
-    let (carried, copy) =
-        (prepared.carried.get(&case.digest), evaluation.fresh_workspace.then(|| copy_dir(order_id, task_id)));
-    let work =
-        |held: HeldTask| attempt(runner, held, case, carried, copy.as_ref()).unwrap_or_else(|error| Err(error).into());
+    let carried = prepared.carried.get(&case.digest);
+    // A check under `sq eval` cannot write to the workspace, so for it alone no copy is needed.
+    let may_change_files =
+        prepared.has_tools || matches!(case.work, Work::Program(_)) || (case.uses_workspace() && !evaluation.is_front);
+    let copy = (evaluation.fresh_workspace && may_change_files).then(|| copy_dir(order_id, task_id));
+    let work = |held: HeldTask| {
+        attempt(evaluation, runner, held, case, carried, copy.as_ref()).unwrap_or_else(|error| Err(error).into())
+    };
     let result = runner.work_under_lease(&claimed, Observer::quiet(&Stop::default()), work).result;
     if result.is_ok() || !store.is_durable() {
         copy.iter().for_each(|dir| drop(std::fs::remove_dir_all(dir)));
@@ -141,6 +157,7 @@ fn copy_dir(order_id: &OrderId, task_id: &TaskId) -> PathBuf {
 }
 
 fn attempt(
+    evaluation: &Evaluation,
     runner: &Runner,
     held: HeldTask,
     case: &Case,
@@ -149,10 +166,17 @@ fn attempt(
 ) -> Result<Outcome> {
     let (order, task, began) = (&held.claimed.order, &held.claimed.task, Instant::now());
     let mut tools = runner.toolbox(order, task)?;
+    let settings = evaluation.settings;
+    if settings.digest.is_some() {
+        let harness = Arc::make_mut(&mut tools.harness);
+        harness.model = settings.model_policy.clone().unwrap_or(harness.model.clone());
+        harness.system_prompt = settings.system_prompt.clone().or(harness.system_prompt.take());
+    }
     let (shared, limits) = (tools.workspace.clone(), tools.limits);
     let committed = |result: &CaseResult, completion: Completion| -> Result<Completion> {
-        let workspace =
-            held.store.is_durable().then(|| shared.manifest(&limits, &mut task.own_files.clone())).transpose()?;
+        let workspace = (held.store.is_durable() && !evaluation.is_front)
+            .then(|| shared.manifest(&limits, &mut task.own_files.clone()))
+            .transpose()?;
         let artifact =
             Artifact::of_result(&result.verdict.reason, json!({ "case": case.id, "status": result.verdict.status }));
         Ok(Completion {
@@ -170,45 +194,59 @@ fn attempt(
         let has_begun = held.store.call_outlines(&order.id, &task.id)?.iter().any(|call| call.result_bytes() > 0);
         tools.workspace = Arc::new(shared.copied_to(dir, has_begun)?);
     }
+    let sample = format!("{}/{}", case.repeat, case.twins_before);
+    let asking = Asking {
+        asks_again: evaluation.asks_again,
+        replies: held.store.is_durable().then_some(Replies {
+            store: held.store,
+            sample: &sample,
+            is_fresh: order.started_over,
+        }),
+        purse: evaluation.purse.as_ref(),
+    };
     let outcome = match &case.work {
         Work::Program(program) => program::run_task(held, &runner.sandbox, &tools, program),
-        Work::Prompt { text, .. } => runner.converse(
-            held,
-            &tools,
-            Conversation {
-                prompt: text,
-                envelope: ["evaluation-case", "evaluation.case"],
-                briefing: None,
-                asking: Default::default(),
-                keeps_transcript: true,
-            },
-        )?,
+        Work::Prompt { text, .. } => {
+            // The report holds all of a conversation without tools.
+            let keeps_transcript = !evaluation.is_front || copy.is_some();
+            let envelope = ["evaluation-case", "evaluation.case"];
+            runner.converse(
+                held,
+                &tools,
+                Conversation { prompt: text, envelope, briefing: None, asking, keeps_transcript },
+            )?
+        }
     };
-    let (verdict, content_chars, completion) = match outcome.result {
+    let mut result = CaseResult { run_id: outcome.run_id.clone(), ..CaseResult::skipped(case, "") };
+    result.spend = outcome.usage.as_ref().map_or(Spend::UNKNOWN, |usage| usage.spend);
+    let completion = match outcome.result {
         Ok(completion) => {
-            let reply = reply_of(TaskOutput::read(&completion.result)?);
-            (
-                grading::grade(&case.criteria, &reply, tools.workspace.root(), held.stop)?,
-                reply.text.chars().count(),
-                completion,
-            )
+            let output = TaskOutput::read(&completion.result)?;
+            result.is_reply_reused = output.reused.is_some();
+            let spent = Cell::new(output.reused.unwrap_or(Spend::NOTHING));
+            let bench =
+                Bench { runner, held, tools: &tools, case, asking, confines_checks: evaluation.is_front, spent };
+            let reply = reply_of(output);
+            result.verdict = grading::grade(&bench, &reply)?;
+            result.spend = result.spend.plus(bench.spent.get());
+            result.content_chars = reply.text.chars().count();
+            result.reply = secrets::redact_known(&text::abbreviate(&reply.text, LONGEST_REPLY));
+            completion
         }
         Err(error) if matches!(error.code, Code::ProgramError | Code::TaskFailed) => {
-            (Verdict::new(Grade::Failed, "none", &error.message), 0, Completion::default())
+            result.verdict = Verdict::new(Grade::Failed, "none", &error.message);
+            Completion::default()
         }
         Err(error) => return Err(error),
     };
-    let (spend, seconds) =
-        (outcome.usage.as_ref().map_or(Spend::UNKNOWN, |usage| usage.spend), began.elapsed().as_secs_f64());
-    let result = CaseResult {
-        verdict,
-        spend,
-        seconds,
-        run_id: outcome.run_id.clone(),
-        content_chars,
-        ..CaseResult::skipped(case, "")
-    };
-    Ok(Outcome { result: committed(&result, completion), ..outcome })
+    result.seconds = began.elapsed().as_secs_f64();
+    let mut usage = outcome.usage;
+    if let Some(usage) =
+        usage.as_mut().filter(|_| case.criteria.iter().any(|criterion| matches!(criterion, Criterion::Judge(_))))
+    {
+        usage.spend = held.store.task_spend(&order.id, &task.id)?;
+    }
+    Ok(Outcome { result: committed(&result, completion), usage, ..outcome })
 }
 
 fn reply_of(TaskOutput { output, value, stdout, .. }: TaskOutput) -> Reply {

@@ -1,5 +1,6 @@
 //! What one case came to. It is stored as the result of its task.
 
+use super::dataset::Work;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -19,6 +20,16 @@ pub struct CaseResult {
     pub seconds: f64,
     pub run_id: String,
     pub content_chars: usize,
+    /// Its start, if it is long.
+    #[serde(default)]
+    pub reply: String,
+    /// Whether the model's last reply was a stored one.
+    #[serde(default)]
+    pub is_reply_reused: bool,
+    #[serde(skip)]
+    pub repeat: u32,
+    #[serde(skip)]
+    pub prompt: String,
     #[serde(skip)]
     pub recovery: Option<&'static str>,
     #[serde(skip)]
@@ -26,6 +37,12 @@ pub struct CaseResult {
 }
 
 impl CaseResult {
+    /// With what the store leaves out, since the case itself says it.
+    pub fn of(self, case: &Case) -> Self {
+        let prompt = if let Work::Prompt { text, .. } = &case.work { text.clone() } else { String::new() };
+        Self { repeat: case.repeat, prompt, ..self }
+    }
+
     pub fn skipped(case: &Case, reason: &str) -> Self {
         let verdict = Verdict::new(Grade::Skipped, "none", reason);
         Self {

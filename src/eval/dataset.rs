@@ -1,20 +1,28 @@
-//! A tasks file, read into cases.
+//! An evaluation's file, read into cases: those that it lists, and one for each row of its dataset.
 
-use crate::program::source;
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
+    num::NonZeroUsize,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use regex::Regex;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::grading::{Criterion, composed};
+use super::{
+    criteria::{Criterion, Evaluator, Judge},
+    rows::{self, Row},
+    template::Filler,
+};
 use crate::{
-    config::document::{Document, Strings},
-    domain::{Result, named_enum, task::Program, text, tool_result::Image},
+    config::{
+        document::{Document, Mistakes, Strings},
+        harness::ModelPolicy,
+    },
+    domain::{Code, Error, Remedy, Result, named_enum, task::Program, text, tool_result::Image},
     os::files,
+    program::source,
 };
 
 named_enum! {
@@ -28,10 +36,30 @@ pub struct Dataset {
     pub digest: String,
     /// The tasks file and the programs that it names.
     pub files: Vec<PathBuf>,
+    pub settings: Settings,
 }
 
+/// What the file sets in place of each harness.
+#[derive(Default)]
+pub struct Settings {
+    pub model_policy: Option<ModelPolicy>,
+    pub system_prompt: Option<String>,
+    /// `None` if it sets nothing.
+    pub digest: Option<String>,
+}
+
+/// A key of a case, and what is wrong with it.
+pub(super) type Flaw = (&'static str, String);
+
+#[derive(Clone)]
 pub struct Case {
     pub id: String,
+    /// From 1.
+    pub repeat: u32,
+    /// How many earlier cases have the same prompt.
+    pub twins_before: usize,
+    /// Its row, or else its own keys, for graders.
+    pub fields: Arc<Value>,
     pub split: Split,
     pub work: Work,
     pub criteria: Vec<Criterion>,
@@ -39,6 +67,7 @@ pub struct Case {
     pub digest: String,
 }
 
+#[derive(Clone)]
 pub enum Work {
     Prompt { text: String, images: Vec<PathBuf> },
     Program(Box<Program>),
@@ -47,11 +76,23 @@ pub enum Work {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
+    #[serde(default)]
     tasks: Vec<CaseSpec>,
+    dataset: Option<Source>,
+    case: Option<Map<String, Value>>,
+    model_policy: Option<ModelPolicy>,
+    system_prompt: Option<String>,
     #[serde(default)]
     variants: Vec<Variant>,
     #[serde(default)]
     metadata: serde_json::Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Source {
+    path: PathBuf,
+    limit: Option<NonZeroUsize>,
 }
 
 #[derive(Deserialize)]
@@ -75,7 +116,11 @@ pub struct CaseSpec {
     pub expect_contains: Option<Strings>,
     pub expect_equals: Option<Value>,
     pub expect_regex: Option<Strings>,
-    pub check: Option<String>,
+    pub expect_number: Option<Value>,
+    pub tolerance: Option<f64>,
+    pub python: Option<String>,
+    pub judge: Option<Judge>,
+    pub check: Option<Value>,
     pub evaluator: Option<Evaluator>,
     #[serde(default, rename = "description")]
     _description: Value,
@@ -85,58 +130,158 @@ pub struct CaseSpec {
     _metadata: Value,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Evaluator {
-    #[serde(rename = "type")]
-    pub kind: String,
-    #[serde(default)]
-    pub expected: Value,
-}
-
 impl Dataset {
     pub fn read(path: &Path) -> Result<Self> {
         let mut document = Document::read(path)?;
+        let unquoted = document.value.clone();
         document.keep_spelling(|at| match at {
-            ["tasks", _, "expect_contains" | "expect_regex", ..] => true,
-            ["tasks", _, key] => ["id", "prompt", "code", "check", "expect_equals"].contains(key),
+            ["tasks", _, keys @ ..] | ["case", keys @ ..] => {
+                matches!(
+                    keys,
+                    ["expect_contains" | "expect_regex", ..]
+                        | ["id" | "prompt" | "code" | "check" | "python" | "expect_equals"]
+                )
+            }
             _ => false,
         });
         let file: File = document.typed()?;
-        if file.tasks.is_empty() {
-            return Err(document.mistake(&["tasks"], "there are no tasks"));
-        }
         let dir = path.parent().unwrap_or(Path::new(""));
+        let settings = [&document.value["model_policy"], &document.value["system_prompt"]];
         let mut dataset = Self {
             cases: Vec::new(),
             variants: file.variants.iter().map(|variant| beside(dir, &variant.spec)).collect(),
             metadata: file.metadata.into(),
             digest: format!("sha256:{}", text::json_digest(&document.value)),
             files: vec![path.to_owned()],
+            settings: Settings {
+                digest: settings.iter().any(|setting| !setting.is_null()).then(|| text::json_digest(&json!(settings))),
+                model_policy: file.model_policy,
+                system_prompt: file.system_prompt,
+            },
         };
-        let mut ids = HashSet::new();
-        for (at, spec) in file.tasks.into_iter().enumerate() {
-            let mistake = |(key, problem): (&str, String)| document.mistake(&["tasks", &at.to_string(), key], &problem);
-            if spec.id.trim().is_empty() || !ids.insert(spec.id.clone()) {
-                return Err(mistake((
-                    "id",
-                    format!("each task needs an id of its own, and `{}` is empty or taken", spec.id),
-                )));
-            }
+        let mut seen = Seen::default();
+        for (at, spec) in file.tasks.iter().enumerate() {
+            let written = &document.value["tasks"][at];
+            let origin = Origin { written, unquoted: &unquoted["tasks"][at], dir, row: None };
+            let made = case(spec, &origin).and_then(|case| seen.admit(case));
+            dataset
+                .cases
+                .push(made.map_err(|(key, problem)| document.mistake(&["tasks", &at.to_string(), key], &problem))?);
             dataset.files.extend(spec.program.as_ref().map(|program| beside(dir, program)));
-            dataset.cases.push(case(&spec, &document.value["tasks"][at], dir).map_err(mistake)?);
+        }
+        match (file.dataset, file.case) {
+            (Some(source), Some(template)) => {
+                let data = beside(dir, &source.path);
+                let rows = rows::read(&data, source.limit.map_or(usize::MAX, NonZeroUsize::get))?;
+                dataset.cases.extend(cases_of(&rows, template, &unquoted["case"], dir, &mut seen)?);
+                dataset.digest = format!(
+                    "sha256:{}",
+                    text::sha256(dataset.cases.iter().fold(dataset.digest, |all, case| all + &case.digest))
+                );
+                dataset.files.push(data);
+            }
+            (Some(_), None) => {
+                return Err(document.mistake(&["dataset"], "it needs a `case`, which says what to make of each row"));
+            }
+            (None, Some(_)) => return Err(document.mistake(&["case"], "it needs a `dataset`, whose rows fill it in")),
+            (None, None) if dataset.cases.is_empty() => {
+                return Err(document.mistake(&["tasks"], "there are no tasks, and no dataset"));
+            }
+            (None, None) => {}
         }
         Ok(dataset)
     }
 }
 
+impl Case {
+    pub fn repeated(&self, repeat: u32) -> Self {
+        // The first is the case itself, so that more repeats only add to an evaluation.
+        let digest = if repeat == 1 { self.digest.clone() } else { text::sha256(format!("{}/{repeat}", self.digest)) };
+        Self { repeat, digest, ..self.clone() }
+    }
+
+    /// Whether it looks at files, even with a model that has no tools.
+    pub fn uses_workspace(&self) -> bool {
+        matches!(self.work, Work::Program(_))
+            || self.criteria.iter().any(|criterion| matches!(criterion, Criterion::Check(_)))
+    }
+}
+
+#[derive(Default)]
+struct Seen {
+    ids: HashSet<String>,
+    prompts: HashMap<String, usize>,
+}
+
+impl Seen {
+    fn admit(&mut self, mut case: Case) -> Result<Case, Flaw> {
+        if case.id.trim().is_empty() || !self.ids.insert(case.id.clone()) {
+            return Err(("id", format!("each task needs an id of its own, and `{}` is empty or taken", case.id)));
+        }
+        if let Work::Prompt { text, .. } = &case.work {
+            let count = self.prompts.entry(text::sha256(text)).or_default();
+            case.twins_before = *count;
+            *count += 1;
+        }
+        Ok(case)
+    }
+}
+
+/// Where a case comes from.
+struct Origin<'a> {
+    written: &'a Value,
+    /// As it was before numbers kept their spelling.
+    unquoted: &'a Value,
+    dir: &'a Path,
+    row: Option<(&'a Row, &'a Filler)>,
+}
+
+fn cases_of(
+    rows: &[Row],
+    template: Map<String, Value>,
+    unquoted: &Value,
+    dir: &Path,
+    seen: &mut Seen,
+) -> Result<Vec<Case>> {
+    let own_id = |row: &Row| {
+        row.fields.get("id").map(|id| id.as_str().map_or_else(|| id.to_string(), |id| id.trim().to_owned()))
+    };
+    let has_own_ids =
+        rows.iter().filter_map(own_id).filter(|id| !id.is_empty()).collect::<HashSet<_>>().len() == rows.len();
+    let mut filler = Filler::new();
+    let mut mistakes = Mistakes::default();
+    let mut cases = Vec::new();
+    for (row, number) in rows.iter().zip(1usize..) {
+        filler.take_row(&row.fields);
+        let made = filler.case(&template).and_then(|mut written| {
+            if written["id"].is_null() {
+                written["id"] = own_id(row).filter(|_| has_own_ids).unwrap_or_else(|| number.to_string()).into();
+            }
+            let spec: CaseSpec = Document::of("case", written.clone()).typed().map_err(|error| error.message)?;
+            let origin = Origin { written: &written, unquoted, dir, row: Some((row, &filler)) };
+            case(&spec, &origin)
+                .and_then(|case| seen.admit(case))
+                .map_err(|(key, problem)| format!("case.{key}: {problem}"))
+        });
+        match made {
+            Ok(case) => cases.push(case),
+            Err(problem) => mistakes
+                .add(Error::new(Code::InvalidInput, format!("{}: {problem}", row.place)).remedy(Remedy::CorrectFile)),
+        }
+        if !mistakes.has_room() {
+            break;
+        }
+    }
+    mistakes.into_result().map(|()| cases)
+}
+
 /// A path is looked for beside the tasks file, and then from the working directory.
-fn beside(dir: &Path, path: &Path) -> PathBuf {
+pub(super) fn beside(dir: &Path, path: &Path) -> PathBuf {
     if !dir.join(path).exists() && path.exists() { path.to_owned() } else { dir.join(path) }
 }
 
-/// An error names its key.
-fn case(spec: &CaseSpec, written: &Value, dir: &Path) -> Result<Case, (&'static str, String)> {
+fn case(spec: &CaseSpec, origin: &Origin) -> Result<Case, Flaw> {
+    let Origin { written, unquoted, dir, row } = *origin;
     let split = match spec.split.as_deref().unwrap_or("held-in").to_lowercase().replace('_', "-").as_str() {
         "held-in" | "heldin" | "in" | "train" | "training" => Split::HeldIn,
         "held-out" | "heldout" | "holdout" | "out" | "validation" | "test" => Split::HeldOut,
@@ -169,6 +314,7 @@ fn case(spec: &CaseSpec, written: &Value, dir: &Path) -> Result<Case, (&'static 
             program(Program { file: format!("{}.py", spec.id), source: code.clone(), ..Program::default() }),
             String::new(),
         ),
+        (Some(_), None, None) if spec.input.is_null() => return Err(("prompt", "it is empty".into())),
         _ => {
             return Err((
                 "id",
@@ -177,47 +323,21 @@ fn case(spec: &CaseSpec, written: &Value, dir: &Path) -> Result<Case, (&'static 
             ));
         }
     };
+    let criteria = Criterion::all_of(spec, &unquoted["expect_equals"], dir, row.map(|(_, filler)| filler))?;
+    let graders = criteria
+        .iter()
+        .filter_map(|criterion| if let Criterion::Python(source) = criterion { Some(source.as_str()) } else { None });
+    let contents = graders.fold(contents, |all, source| all + source);
+    let fields = row.map(|(row, _)| Value::Object(row.fields.clone()));
+    let definition: Value = [written.clone(), contents.into()].into_iter().chain(fields.clone()).collect();
     Ok(Case {
         id: spec.id.clone(),
+        repeat: 1,
+        twins_before: 0,
+        fields: fields.unwrap_or_else(|| written.clone()).into(),
         split,
         work,
-        criteria: Criterion::all_of(spec)?,
-        digest: text::json_digest(&json!([written, contents])),
+        criteria,
+        digest: text::json_digest(&definition),
     })
-}
-
-impl Criterion {
-    fn all_of(spec: &CaseSpec) -> Result<Vec<Self>, (&'static str, String)> {
-        let texts = |key, Strings(texts): Strings| match texts.is_empty() || texts.iter().any(String::is_empty) {
-            true => Err((key, "it is empty, so any reply would pass".to_owned())),
-            false => Ok(texts.iter().map(|text| composed(text)).collect::<Vec<_>>()),
-        };
-        let mut criteria = Vec::new();
-        if let Some(expected) = spec.expect_contains.clone() {
-            criteria.push(Self::Contains(texts("expect_contains", expected)?));
-        }
-        criteria.extend(spec.expect_equals.clone().map(Self::Equals));
-        if let Some(patterns) = spec.expect_regex.clone() {
-            let compiled =
-                texts("expect_regex", patterns)?.iter().map(|pattern| Regex::new(pattern)).collect::<Result<_, _>>();
-            criteria.push(Self::Matches(compiled.map_err(|cause| ("expect_regex", cause.to_string()))?));
-        }
-        if let Some(evaluator) = &spec.evaluator {
-            criteria.push(match (evaluator.kind.as_str(), &evaluator.expected) {
-                ("contains", expected) => Self::Contains(texts(
-                    "evaluator",
-                    Strings::deserialize(expected).map_err(|cause| ("evaluator", cause.to_string()))?,
-                )?),
-                ("decision", Value::Object(expected)) if !expected.is_empty() => Self::Decision(expected.clone()),
-                ("decision", _) => {
-                    return Err(("evaluator", "`expected` must map at least one key to its value".into()));
-                }
-                (other, _) => {
-                    return Err(("evaluator", text::unknown("evaluator type", other, &["contains", "decision"])));
-                }
-            });
-        }
-        criteria.extend(spec.check.clone().map(Self::Check));
-        Ok(criteria)
-    }
 }

@@ -15,7 +15,14 @@ pub fn write(path: &Path, variants: &[VariantResult]) -> Result<()> {
     // XML cannot hold control characters, or the last two of the basic plane.
     let as_text = |text: &str| text::printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
     for variant in variants {
-        let mut suite = TestSuite::new(as_text(&variant.harness));
+        let has_namesake =
+            variants.iter().any(|other| other.harness == variant.harness && other.model != variant.model);
+        let name = if has_namesake || !variant.counts_errors {
+            format!("{} {}", variant.harness, variant.model)
+        } else {
+            variant.harness.clone()
+        };
+        let mut suite = TestSuite::new(as_text(&name));
         for case in &variant.cases {
             let mut status = match case.verdict.status {
                 Grade::Passed => TestCaseStatus::success(),
@@ -24,8 +31,11 @@ pub fn write(path: &Path, variants: &[VariantResult]) -> Result<()> {
                 Grade::Ungraded | Grade::Skipped => TestCaseStatus::skipped(),
             };
             status.set_message(as_text(&case.verdict.reason)).set_type(case.verdict.status.name());
-            let mut record = TestCase::new(as_text(&case.id), status);
-            record.set_classname(as_text(&variant.harness)).set_time(Duration::from_secs_f64(case.seconds));
+            // GitLab shows only the element's text.
+            status.set_description(as_text(&case.verdict.reason));
+            let repeat = if case.repeat > 1 { format!(" #{}", case.repeat) } else { String::new() };
+            let mut record = TestCase::new(as_text(&case.id) + &repeat, status);
+            record.set_classname(as_text(&name)).set_time(Duration::from_secs_f64(case.seconds));
             suite.add_test_case(record);
         }
         report.add_test_suite(suite);

@@ -2,11 +2,17 @@
 
 mod case;
 mod case_result;
+mod criteria;
 pub mod dataset;
+mod graders;
 pub mod grading;
 pub mod junit;
+mod numbers;
 mod orders;
+mod rows;
 pub mod scorecard;
+pub mod statistics;
+mod template;
 
 use std::{
     path::PathBuf,
@@ -18,17 +24,33 @@ use std::{
 };
 
 pub use self::case_result::CaseResult;
-use self::{dataset::Case, orders::Prepared};
+use self::{
+    dataset::{Case, Settings},
+    orders::Prepared,
+};
 use crate::{
     domain::{Code, Error, OrderId, Result},
+    llm::Choice,
     os::{self, signals},
+    tools::Models,
     worker::Runner,
 };
 
+/// After so many in a row, the key or the address is wrong, and the other cases would only say so again.
+const MOST_REFUSALS: usize = 20;
+
 pub struct Evaluation<'a> {
-    /// The first is the baseline.
-    pub specs: &'a [PathBuf],
-    pub cases: &'a [&'a Case],
+    /// A harness and a model each. The first is the baseline.
+    pub contenders: &'a [(PathBuf, Choice)],
+    /// With their repeats.
+    pub cases: &'a [Case],
+    pub settings: &'a Settings,
+    /// Under `sq eval`. No case then changes the workspace, and an error is left out of the score.
+    pub is_front: bool,
+    /// Whether a request that got no reply is sent again.
+    pub asks_again: bool,
+    /// The cap on all the variants' spend.
+    pub purse: Option<Models>,
     pub workspace: PathBuf,
     /// Files in the workspace that are the evaluation's own input or output.
     pub own_files: Vec<String>,
@@ -47,6 +69,9 @@ pub struct Evaluation<'a> {
 pub struct VariantResult {
     pub spec: PathBuf,
     pub harness: String,
+    /// As `PROVIDER/NAME`. Empty if no case asks one.
+    pub model: String,
+    pub counts_errors: bool,
     pub inherits: Option<String>,
     pub order_id: Option<OrderId>,
     pub cases: Vec<CaseResult>,
@@ -62,7 +87,8 @@ impl Evaluation<'_> {
     ) -> Result<(Vec<VariantResult>, Option<Error>)> {
         let (mut variants, stopper) = (Vec::new(), Mutex::new(None));
         let siblings = (1..self.concurrency).map(|_| runner.sibling()).collect::<Result<Vec<_>>>()?;
-        for (prepared, spec) in orders::prepare(self, runner)?.iter().zip(self.specs) {
+        for (prepared, (spec, _)) in orders::prepare(self, runner)?.iter().zip(self.contenders) {
+            let refusals_in_a_row = AtomicUsize::new(0);
             let (began, next) = (Instant::now(), AtomicUsize::new(0));
             let results: Vec<_> =
                 self.cases.iter().map(|case| Mutex::new(CaseResult::skipped(case, "not run without --live"))).collect();
@@ -70,7 +96,7 @@ impl Evaluation<'_> {
                 while let (at, Some(_)) = (next.fetch_add(1, Ordering::SeqCst), &prepared.order_id)
                     && let Some(case) = self.cases.get(at)
                 {
-                    let result = self.run_unless_stopped(runner, prepared, case, &stopper);
+                    let result = self.run_unless_stopped(runner, prepared, case, &stopper, &refusals_in_a_row);
                     on_case(&result);
                     *os::lock(&results[at]) = result;
                 }
@@ -89,9 +115,11 @@ impl Evaluation<'_> {
             variants.push(VariantResult {
                 spec: spec.clone(),
                 harness: prepared.harness.name.clone(),
+                model: prepared.model.clone(),
+                counts_errors: !self.is_front,
                 inherits: prepared.harness.inherits.clone(),
                 order_id: prepared.order_id.clone().filter(|_| runner.store.is_durable()),
-                cases: results.iter().map(|result| os::lock(result).clone()).collect(),
+                cases: results.iter().zip(self.cases).map(|(result, case)| os::lock(result).clone().of(case)).collect(),
                 seconds: began.elapsed().as_secs_f64(),
             });
         }
@@ -104,6 +132,7 @@ impl Evaluation<'_> {
         prepared: &Prepared,
         case: &Case,
         stopper: &Mutex<Option<Error>>,
+        refusals_in_a_row: &AtomicUsize,
     ) -> CaseResult {
         let mut known = os::lock(stopper);
         if signals::received() > 0 {
@@ -114,7 +143,13 @@ impl Evaluation<'_> {
             .as_ref()
             .is_none_or(|error| self.fresh_workspace && matches!(error.code, Code::UnknownOutcome | Code::Waiting));
         drop(known);
-        let (result, stop) = case::run(self, runner, prepared, case, may_start);
+        let is_hopeless = self.is_front && refusals_in_a_row.load(Ordering::SeqCst) >= MOST_REFUSALS;
+        let (result, stop) = case::run(self, runner, prepared, case, may_start && !is_hopeless);
+        if result.problem.as_ref().is_some_and(|problem| problem.code == Code::ModelUnavailable) {
+            refusals_in_a_row.fetch_add(1, Ordering::SeqCst);
+        } else if result.recovery == Some("committed") {
+            refusals_in_a_row.store(0, Ordering::SeqCst);
+        }
         if let Some(error) = stop {
             os::lock(stopper).get_or_insert(error);
         }

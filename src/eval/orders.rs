@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, fs, sync::Arc};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     CaseResult, Evaluation,
@@ -11,17 +11,25 @@ use super::{
 use crate::{
     config::harness::{Harness, anchor},
     domain::{
-        Code, Error, OrderId, Remedy, Result, TaskId, Time, call::Call, order::Order, status::TaskStatus, task::Task,
+        Code, Error, OrderId, Remedy, Result, TaskId, Time,
+        budget::Spend,
+        call::{Call, CallKind},
+        limits::{Limits, Preset},
+        order::Order,
+        status::TaskStatus,
+        task::Task,
         text,
     },
     driver::baseline,
+    llm::Choice,
     store::{Created, NewOrder, NewTask, OrderKey},
-    tools::Toolbox,
+    tools::{Caller, Toolbox},
     worker::{self, Runner, guards},
     workspace::Manifest,
 };
 
-const ATTEMPTS: u32 = 10;
+/// A case goes on however often its command is killed.
+const ATTEMPTS: u32 = 1_000_000_000;
 
 pub struct Prepared {
     pub harness: Arc<Harness>,
@@ -29,6 +37,34 @@ pub struct Prepared {
     pub order_id: Option<OrderId>,
     /// Earlier results that `--reuse-unchanged` takes over, by the case's digest.
     pub carried: HashMap<String, CaseResult>,
+    pub model: String,
+    pub has_tools: bool,
+    has_effects: bool,
+}
+
+impl Prepared {
+    fn of(variant: Variant, order_id: Option<OrderId>, carried: HashMap<String, CaseResult>) -> Self {
+        let tools = variant.tools.for_caller(Caller::Model);
+        Self {
+            has_tools: variant.has_tools(),
+            has_effects: tools.has_effects(),
+            harness: tools.harness,
+            model: variant.model,
+            order_id,
+            carried,
+        }
+    }
+
+    /// Whether all that an open call can have done is to ask a model.
+    pub fn is_only_a_request(&self, call: &Call) -> bool {
+        call.request.kind == CallKind::Model || (call.request.kind == CallKind::Envelope && !self.has_effects)
+    }
+}
+
+impl Variant {
+    fn has_tools(&self) -> bool {
+        !self.tools.for_caller(Caller::Model).offered().is_empty()
+    }
 }
 
 struct Variant {
@@ -37,24 +73,23 @@ struct Variant {
     /// A digest of all but the cases.
     configuration: String,
     key: String,
+    model: String,
     earlier: Option<Order>,
 }
 
 pub fn task_id(case: &Case) -> TaskId {
-    format!("case-{}", &text::sha256(&case.id)[..16]).into()
+    let repeat = if case.repeat == 1 { String::new() } else { format!("-{}", case.repeat) };
+    format!("case-{}{repeat}", &text::sha256(&case.id)[..16]).into()
 }
 
 pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>> {
     let variants = evaluation
-        .specs
+        .contenders
         .iter()
-        .map(|spec| variant(evaluation, runner, &spec.display().to_string()))
+        .map(|(spec, model)| variant(evaluation, runner, &spec.display().to_string(), model))
         .collect::<Result<Vec<_>>>()?;
     if !evaluation.is_live {
-        return Ok(variants
-            .into_iter()
-            .map(|variant| Prepared { harness: variant.tools.harness, order_id: None, carried: HashMap::new() })
-            .collect());
+        return Ok(variants.into_iter().map(|variant| Prepared::of(variant, None, HashMap::new())).collect());
     }
     let mut on_workspace = runner.store.orders(None)?;
     on_workspace.retain(|order| order.metadata.contains_key("evaluation") && order.repository == evaluation.workspace);
@@ -62,16 +97,24 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
         worker::recover(&runner.store, &order.id)?;
     }
     if variants.iter().any(|variant| variant.earlier.as_ref().is_none_or(|order| order.status.is_terminal())) {
-        require_no_unknown_outcome(runner, &on_workspace)?;
+        require_no_unknown_outcome(evaluation, runner, &on_workspace)?;
     }
     let origin = origin(evaluation, runner, &variants, &on_workspace)?;
     let prepare = |variant: Variant| {
+        let configuration = variant.configuration.clone();
         let is_alike = |order: &&Order| {
-            order.metadata["evaluation"] == json!({ "origin": origin, "configuration": variant.configuration })
+            order.metadata["evaluation"] == json!({ "origin": origin, "configuration": configuration })
+        };
+        // An earlier variant of this same command may be this one's twin, and have made its order.
+        let variant = Variant {
+            earlier: runner.store.order_for_key(&variant.key)?.map(|id| runner.store.order(&id)).transpose()?,
+            ..variant
         };
         let earlier = variant.earlier.as_ref().filter(|order| !starts_over(evaluation, order));
         if earlier.is_some_and(|order| !is_alike(&order)) {
-            tracing::warn!("the workspace has changed since the last evaluation, so every case runs again");
+            tracing::warn!(
+                "the workspace has changed since the last evaluation, so every case runs again, with its stored replies"
+            );
         }
         let continued =
             earlier.filter(is_alike).filter(|order| !order.status.is_terminal() || order.all_tasks_succeeded());
@@ -103,15 +146,18 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
             || create(evaluation, runner, &variant, &origin, &on_workspace),
             |order| Ok(order.id.clone()),
         )?;
-        Ok(Prepared { harness: variant.tools.harness, order_id: Some(order_id), carried })
+        if let Some(purse) = &evaluation.purse {
+            purse.add_spend(Spend { cost: Some(runner.store.order(&order_id)?.usage.cost), ..Spend::NOTHING });
+        }
+        Ok(Prepared::of(variant, Some(order_id), carried))
     };
     variants.into_iter().map(prepare).collect()
 }
 
-fn variant(evaluation: &Evaluation, runner: &Runner, spec: &str) -> Result<Variant> {
+fn variant(evaluation: &Evaluation, runner: &Runner, spec: &str, named: &Choice) -> Result<Variant> {
     let own_files = evaluation.own_files.clone();
     let harness_source = anchor(spec, &evaluation.workspace);
-    let template = Task {
+    let mut template = Task {
         harness: spec.into(),
         harness_source,
         reserved: true,
@@ -121,22 +167,29 @@ fn variant(evaluation: &Evaluation, runner: &Runner, spec: &str) -> Result<Varia
     };
     let tools = runner.toolbox(&Order { repository: evaluation.workspace.clone(), ..Order::default() }, &template)?;
     tools.harness.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let model = runner.choice(&template, &tools);
-    let settings = json!([
-        tools.harness.digest,
-        model.provider,
-        model.model,
-        evaluation.labels,
-        evaluation.workspace,
-        evaluation.fresh_workspace
-    ]);
-    let configuration = text::json_digest(&settings);
+    let model = named.settled(&[], evaluation.settings.model_policy.as_ref().unwrap_or(&tools.harness.model));
+    template.provider.clone_from(&model.provider);
+    template.model.clone_from(&model.model);
+    let mut settings = vec![
+        json!(tools.harness.digest),
+        json!(model.provider),
+        json!(model.model),
+        json!(evaluation.labels),
+        json!(evaluation.workspace),
+        json!(evaluation.fresh_workspace),
+    ];
+    // Only where they are set, since stored evaluations are known by this digest.
+    settings.extend(evaluation.settings.digest.as_deref().map(Value::from));
+    settings.extend(evaluation.is_front.then(|| "sq eval".into()));
+    let configuration = text::json_digest(&settings.into());
     let key = format!(
         "eval:{}",
         text::sha256(evaluation.cases.iter().fold(configuration.clone(), |all, case| all + &case.digest))
     );
     let earlier = runner.store.order_for_key(&key)?.map(|id| runner.store.order(&id)).transpose()?;
-    Ok(Variant { template, tools, configuration, key, earlier })
+    let asks_a_model = evaluation.cases.iter().any(|case| matches!(case.work, Work::Prompt { .. }));
+    let model = if asks_a_model { format!("{}/{}", model.provider, model.model) } else { String::new() };
+    Ok(Variant { template, tools, configuration, key, model, earlier })
 }
 
 /// The workspace's fingerprint from before any case changed it. Only a change from outside gives a new one.
@@ -144,6 +197,13 @@ fn origin(evaluation: &Evaluation, runner: &Runner, variants: &[Variant], on_wor
     let (store, tools) = (&runner.store, &variants[0].tools);
     if !store.is_durable() {
         return Ok(String::new());
+    }
+    if evaluation.is_front {
+        let uses_workspace =
+            variants.iter().any(Variant::has_tools) || evaluation.cases.iter().any(Case::uses_workspace);
+        let manifest = uses_workspace
+            .then(|| tools.workspace.manifest(&Limits::preset(Preset::Large), &mut evaluation.own_files.clone()));
+        return Ok(manifest.transpose()?.map_or(String::new(), |manifest| manifest.content_fingerprint()));
     }
     let origin_of = |order: &Order| order.metadata["evaluation"]["origin"].as_str().unwrap_or_default().to_owned();
     let unfinished = variants
@@ -167,7 +227,7 @@ fn origin(evaluation: &Evaluation, runner: &Runner, variants: &[Variant], on_wor
     let mut own_files = evaluation.own_files.clone();
     let current = tools.workspace.manifest(&tools.limits, &mut own_files)?;
     let mut latest = None;
-    for order in on_workspace {
+    for order in on_workspace.iter().filter(|order| order.metadata.get("command").is_none()) {
         let ended_at =
             store.tasks_in(&order.id, TaskStatus::Succeeded)?.iter().filter_map(|task| task.ended_at).reduce(Time::max);
         latest =
@@ -210,7 +270,7 @@ fn create(
     origin: &str,
     on_workspace: &[Order],
 ) -> Result<OrderId> {
-    require_no_unknown_outcome(runner, on_workspace)?;
+    require_no_unknown_outcome(evaluation, runner, on_workspace)?;
     let earlier = variant.earlier.as_ref().map(|order| runner.store.order(&order.id)).transpose()?;
     let taken_from = earlier.as_ref().map(|order| order.id.clone());
     let mut order = Order {
@@ -224,8 +284,9 @@ fn create(
             .collect(),
         ..Order::default()
     };
-    order.budget.max_workers = evaluation.fresh_workspace.then_some(1_000);
-    let new_task = |case: &&Case| {
+    order.metadata.extend(evaluation.is_front.then(|| ("command".to_owned(), "sq eval".into())));
+    order.budget.max_workers = (evaluation.fresh_workspace || !variant.has_tools()).then_some(1_000);
+    let new_task = |case: &Case| {
         let mut task =
             Task { id: task_id(case), title: case.id.clone(), goal: case.id.clone(), ..variant.template.clone() };
         if let Work::Prompt { text, images } = &case.work {
@@ -246,9 +307,13 @@ fn create(
     Ok(id)
 }
 
-fn require_no_unknown_outcome(runner: &Runner, on_workspace: &[Order]) -> Result<()> {
+fn require_no_unknown_outcome(evaluation: &Evaluation, runner: &Runner, on_workspace: &[Order]) -> Result<()> {
     for order in on_workspace {
-        let is_unknown = |call: &Call| call.is_open() && call.notes.failure.is_none();
+        let is_unknown = |call: &Call| {
+            call.is_open()
+                && call.notes.failure.is_none()
+                && !(evaluation.asks_again && call.request.kind == CallKind::Model)
+        };
         if let Some(call) = runner.store.unsettled_calls(&order.id)?.into_iter().find(is_unknown) {
             let open = call.unknown_outcome(&order.id);
             let message = format!("a new evaluation cannot start while {} has an open call: {open}", order.id);

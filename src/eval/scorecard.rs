@@ -1,5 +1,6 @@
 //! A variant's score, cost and regressions.
 
+use super::statistics::{Estimate, Tallies};
 use super::{CaseResult, VariantResult, grading::Grade};
 use crate::domain::budget::Spend;
 
@@ -8,12 +9,25 @@ impl VariantResult {
         self.cases.iter().filter(|case| case.verdict.status == grade).count()
     }
 
-    pub fn score(&self) -> f64 {
-        self.count(Grade::Passed) as f64 / self.cases.len().max(1) as f64
+    pub fn estimate(&self) -> Estimate {
+        let is_counted = |case: &&CaseResult| self.counts_errors || case.verdict.status.is_judged();
+        Estimate::of(&tallies(self.cases.iter().filter(is_counted).map(|case| (case.id.as_str(), case.verdict.status))))
     }
 
-    /// Wrong answers do not make an error of a variant, unless it has no right one.
+    /// Of the replies that were judged.
+    pub fn tallies(&self) -> Tallies<'_> {
+        judged(self.cases.iter().map(|case| (case.id.as_str(), case.verdict.status)))
+    }
+
+    /// Wrong answers do not make an error of a variant, unless `sq harness eval` finds no right one.
     pub fn status(&self) -> Grade {
+        if !self.counts_errors {
+            return if self.cases.iter().all(|case| case.verdict.status.is_judged()) {
+                Grade::Passed
+            } else {
+                Grade::Error
+            };
+        }
         let unjudged = [Grade::Error, Grade::Abstained, Grade::Ungraded].into_iter().any(|grade| self.count(grade) > 0);
         match (self.count(Grade::Passed), self.count(Grade::Failed)) {
             _ if unjudged => Grade::Error,
@@ -28,10 +42,34 @@ impl VariantResult {
         let regressed = |(ours, theirs): &(&CaseResult, &CaseResult)| {
             theirs.verdict.status == Grade::Passed && !matches!(ours.verdict.status, Grade::Passed | Grade::Skipped)
         };
-        self.cases.iter().zip(&baseline.cases).filter(regressed).map(|(ours, _)| ours.id.as_str()).collect()
+        let mut ids: Vec<_> =
+            self.cases.iter().zip(&baseline.cases).filter(regressed).map(|(ours, _)| ours.id.as_str()).collect();
+        ids.dedup();
+        ids
     }
 
     pub fn spend(&self) -> Spend {
         self.cases.iter().map(|case| case.spend).fold(Spend::NOTHING, Spend::plus)
     }
+}
+
+impl Grade {
+    /// Whether it says something about the reply.
+    pub fn is_judged(self) -> bool {
+        matches!(self, Self::Passed | Self::Failed | Self::Abstained)
+    }
+}
+
+pub fn judged<'a>(grades: impl Iterator<Item = (&'a str, Grade)>) -> Tallies<'a> {
+    tallies(grades.filter(|(_, grade)| grade.is_judged()))
+}
+
+fn tallies<'a>(grades: impl Iterator<Item = (&'a str, Grade)>) -> Tallies<'a> {
+    let mut tallies = Tallies::new();
+    for (case, grade) in grades {
+        let tally = tallies.entry(case).or_default();
+        tally.counted += 1;
+        tally.passed += u32::from(grade == Grade::Passed);
+    }
+    tallies
 }

@@ -7,6 +7,7 @@ mod cpython;
 mod delivery;
 mod drift;
 mod effects;
+mod eval_front;
 mod evaluation;
 mod examples;
 mod files;

@@ -1,25 +1,60 @@
 //! An evaluation's results as scripts see them.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use serde::Serialize;
+use serde_json::Value;
 
-use super::Context;
 use crate::{
+    cli::Context,
     domain::{
         OrderId,
         budget::{Money, Spend, SpendReport},
     },
-    eval::{CaseResult, VariantResult, grading::Grade},
+    eval::{
+        CaseResult, VariantResult,
+        grading::Grade,
+        statistics::{Difference, Estimate},
+    },
 };
+
+/// How a variant did beside its baseline.
+pub struct Standing {
+    pub against: String,
+    pub difference: Option<Difference>,
+    pub has_regressed: bool,
+}
+
+#[derive(Serialize)]
+pub struct Report<'a> {
+    /// It comes first, since a report in the workspace is known by it.
+    pub tasks_file: &'a Path,
+    /// What `sq eval show` takes. Absent if nothing was stored.
+    pub run_id: Option<&'a str>,
+    pub tasks_hash: &'a str,
+    pub task_metadata: &'a Value,
+    pub split: &'a str,
+    pub task_count: usize,
+    pub repeats: u32,
+    pub split_counts: BTreeMap<&'static str, usize>,
+    pub live: bool,
+    pub duration_seconds: f64,
+    pub baseline: &'a str,
+    pub best: Option<&'a str>,
+    pub regressed: bool,
+    pub regressed_variants: Vec<&'a str>,
+    pub variants: Vec<VariantView<'a>>,
+}
 
 #[derive(Serialize)]
 pub struct VariantView<'a> {
     harness: &'a str,
     spec: &'a Path,
+    model: &'a str,
     inherits: Option<&'a str>,
     status: Grade,
-    score: f64,
+    #[serde(flatten)]
+    estimate: Estimate,
     passed: usize,
     failed: usize,
     abstained: usize,
@@ -35,6 +70,9 @@ pub struct VariantView<'a> {
     latency_ms_per_success: Option<f64>,
     recovery_work_order: Option<&'a OrderId>,
     delta_vs_baseline: f64,
+    /// Paired by case, with the variant named `against`.
+    difference: Option<Difference>,
+    against: &'a str,
     regressed: bool,
     regressions_vs_baseline: Vec<&'a str>,
     #[serde(flatten)]
@@ -45,7 +83,11 @@ pub struct VariantView<'a> {
 #[derive(Serialize)]
 struct CaseView<'a> {
     id: &'a str,
+    repeat: u32,
     split: &'a str,
+    prompt: &'a str,
+    reply: &'a str,
+    reply_reused: bool,
     status: Grade,
     score: f64,
     reason: &'a str,
@@ -119,7 +161,8 @@ impl UsageView {
 }
 
 impl<'a> VariantView<'a> {
-    pub fn of(context: &Context, variant: &'a VariantResult, baseline: &VariantResult) -> Self {
+    pub fn of(context: &Context, variant: &'a VariantResult, baseline: &VariantResult, standing: &'a Standing) -> Self {
+        let estimate = variant.estimate();
         let spend = variant.spend();
         let passed = variant.count(Grade::Passed);
         let graded = passed + variant.count(Grade::Failed);
@@ -131,7 +174,7 @@ impl<'a> VariantView<'a> {
             spec: &variant.spec,
             inherits: variant.inherits.as_deref(),
             status: variant.status(),
-            score: rounded(variant.score(), 4),
+            model: &variant.model,
             passed,
             failed: variant.count(Grade::Failed),
             abstained: variant.count(Grade::Abstained),
@@ -146,8 +189,11 @@ impl<'a> VariantView<'a> {
             cost_per_success: per_success(spend.cost.map(Money::dollars)),
             latency_ms_per_success: per_success(Some(variant.cases.iter().map(|case| case.seconds * 1e3).sum())),
             recovery_work_order: variant.order_id.as_ref(),
-            delta_vs_baseline: rounded(variant.score() - baseline.score(), 4),
-            regressed: !regressions.is_empty(),
+            delta_vs_baseline: rounded(estimate.score - baseline.estimate().score, 4),
+            estimate: Estimate { score: rounded(estimate.score, 4), ..estimate },
+            difference: standing.difference.clone(),
+            against: &standing.against,
+            regressed: standing.has_regressed,
             regressions_vs_baseline: regressions,
             spend: spend.report(),
             tasks: variant.cases.iter().map(|case| CaseView::of(context, case, variant.order_id.is_some())).collect(),
@@ -169,6 +215,10 @@ impl<'a> CaseView<'a> {
         });
         Self {
             id: &case.id,
+            repeat: case.repeat,
+            prompt: &case.prompt,
+            reply: &case.reply,
+            reply_reused: case.is_reply_reused,
             split: &case.split,
             status,
             score: f64::from(u8::from(status == Grade::Passed)),

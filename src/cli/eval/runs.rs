@@ -1,0 +1,174 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{
+    page,
+    record::{self, Record, Trial, Variant},
+};
+use crate::{
+    cli::{
+        Context, Exit,
+        output::{Both, table},
+    },
+    domain::{Result, text},
+    eval::statistics::Difference,
+};
+
+/// List evaluations, newest first
+#[derive(Args)]
+pub struct List {}
+
+impl List {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let mut runs = Vec::new();
+        let mut rows = Vec::new();
+        for (at, summary) in context.store()?.evaluations()? {
+            let record: Record = summary.read()?;
+            let scores: Vec<_> =
+                record.variants.iter().map(|variant| format!("{} {:.3}", variant.name(), variant.score)).collect();
+            let id = record.run_id.clone().unwrap_or_default();
+            rows.push([
+                id,
+                at.to_string(),
+                record.tasks_file.clone(),
+                record.task_count.to_string(),
+                scores.join(", "),
+            ]);
+            runs.push(Both(record, json!({ "updated_at": at })));
+        }
+        context.show(&runs, || table(["RUN", "LAST RUN", "FILE", "CASES", "SCORES"], rows, "No evaluations."))
+    }
+}
+
+/// Show an evaluation's scores, and each case's prompt, reply and grade
+#[derive(Args)]
+pub struct Show {
+    /// A run's id, `last`, or a report that --json wrote
+    run: String,
+    /// Only the cases that did not pass
+    #[arg(long)]
+    failed: bool,
+    /// Write one page instead, with the scores plotted and the failures side by side
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+impl Show {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let mut report = record::load(context, &self.run)?;
+        let record = Record::of(&report)?;
+        if let Some(path) = &self.html {
+            page::write(path, &record)?;
+            return context.show(&json!({ "html": path }), || format!("Wrote {}.", path.display()));
+        }
+        let is_shown = |trial: &Trial| !self.failed || trial.is_miss();
+        for (at, variant) in record.variants.iter().enumerate() {
+            let mut keeps = variant.tasks.iter().map(is_shown);
+            report["variants"][at]["tasks"]
+                .as_array_mut()
+                .into_iter()
+                .for_each(|trials| trials.retain(|_| keeps.next() == Some(true)));
+        }
+        context.show(&report, || {
+            let mut shown = record.table();
+            for variant in &record.variants {
+                for trial in variant.tasks.iter().filter(|trial| is_shown(trial)) {
+                    shown += &format!("\n== {}, {}: {}\n", trial.name(), variant.name(), trial.status);
+                    for (label, said) in
+                        [("Prompt:", &trial.prompt), ("Reply:", &trial.reply), ("Grade:", &trial.reason)]
+                    {
+                        shown += &format!("{label:8}{}\n", said.trim().replace('\n', "\n        "));
+                    }
+                }
+            }
+            shown
+        })
+    }
+}
+
+/// Compare two evaluations case by case
+#[derive(Args)]
+pub struct Compare {
+    /// The earlier: a run's id, `last`, or a report that --json wrote
+    before: String,
+    /// The later
+    after: String,
+    /// Also write one page, with the scores plotted and the failures side by side
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Comparison<'a> {
+    before: String,
+    after: String,
+    score_before: f64,
+    score_after: f64,
+    difference: Option<Difference>,
+    better: Vec<&'a str>,
+    worse: Vec<&'a str>,
+}
+
+impl<'a> Comparison<'a> {
+    fn of(before: &'a Variant, after: &'a Variant) -> Self {
+        let old = before.tallies();
+        let new = after.tallies();
+        let moved = |way| {
+            new.iter()
+                .filter(|(case, now)| old.get(*case).is_some_and(|then| now.rate().total_cmp(&then.rate()) == way))
+                .map(|(case, _)| *case)
+                .collect()
+        };
+        Self {
+            before: before.name(),
+            after: after.name(),
+            score_before: before.score,
+            score_after: after.score,
+            difference: Difference::paired(&new, &old),
+            better: moved(std::cmp::Ordering::Greater),
+            worse: moved(std::cmp::Ordering::Less),
+        }
+    }
+
+    fn describe(&self) -> String {
+        format!(
+            "{} {:.3}, then {} {:.3}: {}\n  {} better: {}\n  {} worse: {}\n",
+            self.before,
+            self.score_before,
+            self.after,
+            self.score_after,
+            self.difference.as_ref().map_or("fewer than two cases in common".into(), record::describe),
+            self.better.len(),
+            text::list_some(&self.better, 20),
+            self.worse.len(),
+            text::list_some(&self.worse, 20),
+        )
+    }
+}
+
+impl Compare {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let before = Record::of(&record::load(context, &self.before)?)?;
+        let after = Record::of(&record::load(context, &self.after)?)?;
+        let pairs =
+            || after.variants.iter().map(|variant| (before.counterpart(&variant.harness, &variant.model), variant));
+        let comparisons: Vec<_> = pairs().map(|(old, new)| Comparison::of(old, new)).collect();
+        if let Some(path) = &self.html {
+            let side_by_side = pairs().zip(&comparisons).flat_map(|((old, new), comparison)| {
+                let old = Variant {
+                    harness: format!("{} (before)", old.name()),
+                    model: String::new(),
+                    difference: None,
+                    ..old.clone()
+                };
+                let new = Variant { difference: comparison.difference.clone(), against: old.name(), ..new.clone() };
+                [old, new]
+            });
+            page::write(path, &Record { variants: side_by_side.collect(), ..after.clone() })?;
+        }
+        context.show(&comparisons, || comparisons.iter().map(Comparison::describe).collect())
+    }
+}

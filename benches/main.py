@@ -3,6 +3,7 @@
 import sys
 
 import agents
+import evaluations
 import overlap
 import programs
 import queues
@@ -18,6 +19,8 @@ BENCHMARKS = [
     programs.memory,
     programs.warm_call,
     agents.writing_call,
+    evaluations.evaluation,
+    evaluations.evaluation_cpu,
     overlap.slow_posts,
     overlap.quick_posts,
     overlap.long_map,

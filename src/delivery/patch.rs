@@ -4,7 +4,12 @@ use serde::Serialize;
 
 use super::Delivery;
 use crate::{
-    domain::{Code, Error, Remedy, Result, TreeId, delivery::CandidateName, order::Artifact, text},
+    domain::{
+        Code, Error, Remedy, Result, TreeId,
+        delivery::{CandidateName, Move},
+        order::Artifact,
+        text,
+    },
     workspace::Checkout,
 };
 
@@ -48,8 +53,13 @@ impl Delivery<'_> {
     pub fn preview(&self) -> Result<(Candidate, Artifact)> {
         let worktrees = self.current()?;
         let patch = self.trees.patch(&worktrees.baseline, &worktrees.tree)?;
-        let target = Checkout::open(&self.trees)?.tree(&worktrees.baseline)?;
-        let merged = self.trees.merge(&worktrees.baseline, &target, &worktrees.tree)?;
+        let checkout = Checkout::open(&self.trees)?;
+        let target = checkout.tree(&worktrees.baseline)?;
+        let mut merged = self.trees.merge(&worktrees.baseline, &target, &worktrees.tree)?;
+        if merged.conflicts.is_empty() {
+            // An ignored file is in no tree, and can still be in the way.
+            merged.conflicts = checkout.plan(&Move { from: target.clone(), to: merged.tree.clone() })?.obstacles;
+        }
         let candidate = Candidate {
             digest: text::sha256(&patch),
             files: self.trees.changed_files(&worktrees.baseline, &worktrees.tree)?,

@@ -188,6 +188,10 @@ impl<'a> Workplace<'a> {
             return self.require_unchanged(&record, kept);
         }
         self.require_no_nested_repository(&record)?;
+        let ignored = &record.contents.ignored;
+        if !ignored.is_empty() {
+            tracing::warn!("git ignores these, so they are not in the patch: {}", text::list_some(ignored, 10));
+        }
         while record.contents.tree != record.start && !self.try_to_integrate(&record, kept)? {}
         crash::point("integrated");
         Ok(())

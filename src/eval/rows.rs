@@ -25,8 +25,8 @@ pub fn read(path: &Path, limit: usize) -> Result<Vec<Row>> {
     let extension = path.extension().map(|extension| extension.to_string_lossy().to_lowercase());
     let rows = match extension.as_deref() {
         Some("csv" | "tsv") => table(&name, &content, limit),
-        Some("jsonl" | "ndjson") => lines(&name, &content, limit),
-        Some("json") => list(&name, &content, limit),
+        Some("jsonl" | "ndjson") if !content.trim_start().starts_with('[') => lines(&name, &content, limit),
+        Some("json" | "jsonl" | "ndjson") => list(&name, &content, limit),
         _ => Err(format!("{name}: a dataset's name ends in .jsonl, .json, .csv or .tsv")),
     };
     let rows = rows.and_then(|rows| if rows.is_empty() { Err(format!("{name} has no rows")) } else { Ok(rows) });

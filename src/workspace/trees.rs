@@ -56,6 +56,10 @@ impl Trees {
 
     /// `own_files` are left out of every tree.
     pub fn open(repo: &Path, order_id: &OrderId, own_files: &[PathBuf]) -> Result<Self> {
+        if !repo.is_dir() {
+            return Err(Error::new(Code::NotFound, format!("the order's repository {} is not here", repo.display()))
+                .remedy(Remedy::NameCheckout));
+        }
         let Some(checkout) = files::git_root(repo) else {
             let message = format!("{} is not in a git repository, so it can have no worktrees", repo.display());
             return Err(Error::new(Code::InvalidState, message).remedy(Remedy::WaiveIsolation));
@@ -172,7 +176,10 @@ impl Trees {
         let mut fields = git::fields(&output.stdout).map(git::name);
         let tree = fields.next().filter(|_| matches!(output.status.code(), Some(0 | 1)));
         let tree = tree.ok_or_else(|| git::refusal("merge-tree", &output))?;
-        Ok(Merged { tree: tree.into(), conflicts: fields.collect() })
+        // Where a file and a folder want one name, git moves the file aside.
+        let aside = [ours, theirs].map(|commit| format!("~{commit}"));
+        let own_name = |name: String| aside.iter().fold(name, |name, suffix| name.replace(suffix, ""));
+        Ok(Merged { tree: tree.into(), conflicts: fields.map(own_name).collect() })
     }
 
     pub fn patch(&self, from: &TreeId, to: &TreeId) -> Result<Vec<u8>> {

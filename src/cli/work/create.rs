@@ -47,7 +47,7 @@ struct TaskFlags {
     #[arg(long, value_name = "N", default_value = "2", value_parser = clap::value_parser!(u32).range(1..))]
     max_attempts: u32,
     /// A command that `work check` runs, without a shell
-    #[arg(long, value_name = "COMMAND", value_parser = arguments::not_blank)]
+    #[arg(long, value_name = "COMMAND", value_parser = super::review::acceptance_test)]
     acceptance_test: Vec<String>,
     #[command(flatten)]
     model: ModelFlags,

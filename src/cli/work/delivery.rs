@@ -34,6 +34,10 @@ impl Located {
         let (store, id) = self.order.open(context)?;
         let order = store.order(&id)?;
         let repo = self.repo.as_deref().map_or(Ok(order.repository.clone()), files::canonical_dir)?;
+        let here = files::project_root()?;
+        if order.worktrees.is_some() && self.repo.is_none() && here.join(".git").exists() && !repo.starts_with(&here) {
+            tracing::warn!("{id} belongs to {}, and not to this checkout; for this one, add --repo .", repo.display());
+        }
         Ok((store, order, repo))
     }
 }

@@ -27,10 +27,11 @@ fn team(project: &Project) -> String {
     };
     let [first, second, third] = [work("one", 1), work("two", 15), work("three", 30)];
     project.order_of(&[
-        (&first, "--max-workers 3"),
-        (&second, ""),
-        (&third, "--depends-on primary"),
-        ("review", "--role reviewer --depends-on t1 --depends-on t2"),
+        // Kills that find no new call finished use up attempts, as a crash loop does.
+        (&first, "--max-workers 3 --max-attempts 1000"),
+        (&second, "--max-attempts 1000"),
+        (&third, "--depends-on primary --max-attempts 1000"),
+        ("review", "--role reviewer --depends-on t1 --depends-on t2 --max-attempts 1000"),
     ])
 }
 

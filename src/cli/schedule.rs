@@ -1,0 +1,297 @@
+use std::{collections::VecDeque, time::Duration};
+
+use clap::{ArgGroup, Args};
+use serde::Serialize;
+use serde_json::json;
+
+use super::{
+    Context, Exit, arguments,
+    output::{one_line, table},
+    run::Job,
+    times, work,
+};
+use crate::{
+    domain::{
+        Code, Error, OrderId, Result, Time,
+        order::Order,
+        schedule::{self, Overlap, Predecessor, Rhythm},
+        status::OrderStatus,
+    },
+    store::Store,
+};
+
+/// A run that kills its worker this often, with no call finished, has failed.
+const ATTEMPTS: u32 = 10;
+
+commands! {
+    Schedule { Add(Add), List(List), Run(Run), Pause(Pause), Resume(Resume), Remove(Remove) }
+}
+
+/// Have workers run a program at set times; the program is stored as it is now
+#[derive(Args)]
+#[command(group = ArgGroup::new("rhythm").required(true))]
+pub struct Add {
+    /// The schedule's name
+    #[arg(value_parser = arguments::name)]
+    name: String,
+    #[command(flatten)]
+    job: Job,
+    /// Minute, hour, day, month and weekday, such as '30 2 * * MON-FRI'
+    #[arg(long, value_name = "EXPR", group = "rhythm")]
+    cron: Option<String>,
+    /// The time zone of --cron, such as Europe/Berlin [default: this machine's]
+    #[arg(long, value_name = "ZONE", conflicts_with = "every")]
+    tz: Option<String>,
+    /// An interval, such as 10m
+    #[arg(long, value_name = "TIME", group = "rhythm", value_parser = interval)]
+    every: Option<Duration>,
+    /// What becomes of a tick while the run before it is still going
+    #[arg(long, value_name = "skip|queue", default_value = "skip")]
+    overlap: Overlap,
+    /// Take the place of the schedule of this name, as after a change to the program
+    #[arg(long)]
+    replace: bool,
+}
+
+fn interval(typed: &str) -> Result<Duration, String> {
+    let interval = humantime::parse_duration(typed).map_err(|cause| cause.to_string())?;
+    Some(interval)
+        .filter(|interval| (1..=1_000_000_000).contains(&interval.as_secs()))
+        .ok_or("expected 1s or more, up to 30 years".into())
+}
+
+impl Add {
+    fn run(self, context: &Context) -> Result<Exit> {
+        let request = self.job.request(context)?;
+        if let Some(exit) = self.job.refusal(context, &request.program)? {
+            return Ok(exit);
+        }
+        let (mut order, mut task) = request.order_and_task();
+        request.amendment.apply(&mut order, &mut task);
+        order.is_standalone = false;
+        task.max_attempts = ATTEMPTS;
+        let runner = context.runner(Default::default())?;
+        runner.toolbox(&order, &task)?;
+        let store = &runner.store;
+
+        let own_zone = || jiff::tz::TimeZone::system().iana_name().unwrap_or("UTC").to_owned();
+        let rhythm = match (self.cron, self.every) {
+            (Some(expression), _) => Rhythm::Cron { expression, zone: self.tz.unwrap_or_else(own_zone) },
+            (None, every) => Rhythm::EverySeconds(every.expect("one of the two is required").as_secs_f64()),
+        };
+        let now = store.now()?;
+        let next_at = rhythm
+            .next(now, now)
+            .and_then(|next| if next == Time::NEVER { Err("that time never comes".into()) } else { Ok(next) });
+        let next_at = next_at.map_err(|problem| {
+            Error::new(Code::Usage, problem).hint("For example: --cron '30 2 * * *' --tz Europe/Berlin")
+        })?;
+        let schedule = schedule::Schedule {
+            name: self.name,
+            rhythm,
+            overlap: self.overlap,
+            is_paused: false,
+            next_at,
+            backlog: VecDeque::new(),
+            skipped: 0,
+            last_order: None,
+            order,
+            task,
+            program: request.program,
+        };
+        match (store.add_schedule(&schedule)?, self.replace) {
+            (true, _) => {}
+            (false, true) => store.replace_schedule(&schedule)?,
+            (false, false) => {
+                let message = format!("there is a schedule `{}` already", schedule.name);
+                return Err(Error::new(Code::InvalidInput, message).hint("Add --replace to take its place."));
+            }
+        }
+        warn_without_worker(context, store)?;
+        show_one(context, store, &schedule.name)
+    }
+}
+
+fn warn_without_worker(context: &Context, store: &Store) -> Result<()> {
+    if !work::has_live_worker(store)? {
+        tracing::warn!(
+            "{}",
+            context.pasteable("no worker is alive, and a schedule runs only while one is. Start one: sq work worker")
+        );
+    }
+    Ok(())
+}
+
+#[derive(Serialize)]
+struct View {
+    name: String,
+    file: String,
+    #[serde(flatten)]
+    rhythm: Rhythm,
+    overlap: Overlap,
+    /// `active`, `paused` or `blocked`.
+    status: &'static str,
+    next_at: Option<Time>,
+    queued_ticks: usize,
+    skipped_ticks: u64,
+    last_work_order_id: Option<OrderId>,
+    last_started_at: Option<Time>,
+    last_outcome: Option<&'static str>,
+    last_error: Option<String>,
+    hint: Option<String>,
+}
+
+impl View {
+    fn all(context: &Context, store: &Store) -> Result<Vec<Self>> {
+        let view = |(schedule, last, predecessor): (schedule::Schedule, Option<Order>, Predecessor)| {
+            let is_blocked = predecessor == Predecessor::HasUnknownOutcome;
+            let task = last.as_ref().map(|order| store.first_task(&order.id)).transpose()?;
+            let outcome =
+                |order: &Order| if order.status == OrderStatus::Reviewing { "succeeded" } else { order.status.name() };
+            let hint = |order: &Order| {
+                context.pasteable(&format!(
+                    "`{}` skips its ticks until an unknown outcome is settled: sq work status {}",
+                    schedule.name, order.id
+                ))
+            };
+            Ok(Self {
+                status: if schedule.is_paused {
+                    "paused"
+                } else if is_blocked {
+                    "blocked"
+                } else {
+                    "active"
+                },
+                next_at: Some(schedule.next_at).filter(|next| !schedule.is_paused && *next != Time::NEVER),
+                queued_ticks: schedule.backlog.len(),
+                skipped_ticks: schedule.skipped,
+                last_started_at: last.as_ref().map(|order| order.created_at),
+                last_outcome: last.as_ref().map(outcome),
+                last_error: task.and_then(|task| task.problem).map(|problem| problem.message),
+                hint: last.as_ref().filter(|_| is_blocked).map(hint),
+                last_work_order_id: last.map(|order| order.id),
+                name: schedule.name,
+                file: schedule.program.file,
+                rhythm: schedule.rhythm,
+                overlap: schedule.overlap,
+            })
+        };
+        store.schedules()?.into_iter().map(view).collect()
+    }
+}
+
+fn describe(views: &[View], now: Time) -> String {
+    let row = |view: &View| {
+        let next = |at: Time| {
+            format!(
+                "{} ({})",
+                times::moment(at),
+                if at > now { format!("in {}", times::span(at - now)) } else { "due".into() }
+            )
+        };
+        [
+            view.name.clone(),
+            view.status.into(),
+            match &view.rhythm {
+                Rhythm::Cron { expression, zone } => format!("{expression} {zone}"),
+                Rhythm::EverySeconds(seconds) => {
+                    format!("every {}", humantime::format_duration(Duration::from_secs_f64(*seconds)))
+                }
+            },
+            view.next_at.map_or("-".into(), next),
+            view.last_outcome
+                .zip(view.last_started_at)
+                .map_or("-".into(), |(outcome, at)| format!("{outcome}, {} ago", times::span(now - at))),
+            view.skipped_ticks.to_string(),
+            one_line(view.last_error.as_deref().and_then(|error| error.lines().next()).unwrap_or(""), 60),
+        ]
+    };
+    let hints: String = views.iter().filter_map(|view| view.hint.as_ref()).map(|hint| format!("{hint}\n")).collect();
+    table(["NAME", "STATUS", "WHEN", "NEXT", "LAST", "SKIPPED", "ERROR"], views.iter().map(row), "No schedules.")
+        + &hints
+}
+
+fn show_one(context: &Context, store: &Store, name: &str) -> Result<Exit> {
+    let mut views = View::all(context, store)?;
+    views.retain(|view| view.name == name);
+    let now = store.now()?;
+    context.show(&views.first(), || describe(&views, now))
+}
+
+/// List schedules, with the next time and the last outcome
+#[derive(Args)]
+pub struct List {}
+
+impl List {
+    fn run(self, context: &Context) -> Result<Exit> {
+        let store = context.store()?;
+        let views = View::all(context, &store)?;
+        if views.iter().any(|view| view.next_at.is_some()) {
+            warn_without_worker(context, &store)?;
+        }
+        let now = store.now()?;
+        context.show(&views, || describe(&views, now))
+    }
+}
+
+/// Run a schedule's program now: by a worker if one is alive, and otherwise here
+#[derive(Args)]
+pub struct Run {
+    /// The schedule
+    name: String,
+}
+
+impl Run {
+    fn run(self, context: &Context) -> Result<Exit> {
+        let store = context.store()?;
+        let id = store.run_schedule(&self.name)?;
+        work::see_to_it(context, &store, &id)?;
+        work::show_order(context, &store, &id)
+    }
+}
+
+/// Stop a schedule from starting runs
+#[derive(Args)]
+pub struct Pause {
+    /// The schedule
+    name: String,
+}
+
+impl Pause {
+    fn run(self, context: &Context) -> Result<Exit> {
+        let store = context.store()?;
+        store.set_schedule_paused(&self.name, true)?;
+        show_one(context, &store, &self.name)
+    }
+}
+
+/// Let a paused schedule go on with its next tick
+#[derive(Args)]
+pub struct Resume {
+    /// The schedule
+    name: String,
+}
+
+impl Resume {
+    fn run(self, context: &Context) -> Result<Exit> {
+        let store = context.store()?;
+        store.set_schedule_paused(&self.name, false)?;
+        warn_without_worker(context, &store)?;
+        show_one(context, &store, &self.name)
+    }
+}
+
+/// Remove a schedule; its runs stay
+#[derive(Args)]
+pub struct Remove {
+    /// The schedule
+    name: String,
+}
+
+impl Remove {
+    fn run(self, context: &Context) -> Result<Exit> {
+        context.store()?.remove_schedule(&self.name)?;
+        context
+            .show(&json!({ "status": "removed", "name": self.name }), || format!("Removed the schedule {}.", self.name))
+    }
+}

@@ -1,0 +1,131 @@
+use clap::Args;
+
+use super::{SomeOrders, views, workers};
+use crate::{
+    cli::{Context, Exit, arguments::Signature, output},
+    domain::{Code, Error, OrderId, Remedy, Result, status::OrderStatus},
+    journal::Failures,
+    os,
+    store::{Created, Store},
+    worker::fork::Fork,
+};
+
+/// End orders; a task that is running stops within a second
+#[derive(Args)]
+pub struct Cancel {
+    #[command(flatten)]
+    orders: SomeOrders,
+    /// First raise KeyboardInterrupt in each program that has begun, and let its `finally` blocks run
+    #[arg(long)]
+    cleanup: bool,
+    #[command(flatten)]
+    signature: Signature,
+}
+
+impl Cancel {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let author = self.signature.author();
+        self.orders.each(context, |store, id| {
+            if self.cleanup {
+                store.cancel_with_cleanup(id, &author)?;
+                see_to_it(context, store, id)?;
+            } else {
+                store.decide(id, OrderStatus::Cancelled, &author)?;
+            }
+            Ok(id.clone())
+        })
+    }
+}
+
+/// Stop orders at their next call, until `work resume`
+#[derive(Args)]
+pub struct Pause {
+    #[command(flatten)]
+    orders: SomeOrders,
+    #[command(flatten)]
+    signature: Signature,
+}
+
+impl Pause {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        self.orders.each(context, |store, id| store.pause(id, &self.signature.author()).map(|()| id.clone()))
+    }
+}
+
+/// Go on with failed orders in forks, which repeat no effect: by a worker if one is alive, and otherwise here
+#[derive(Args)]
+pub struct Retry {
+    #[command(flatten)]
+    orders: SomeOrders,
+    /// Also send again the unsafe calls that ended in an error
+    #[arg(long)]
+    retry_failed: bool,
+}
+
+impl Retry {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let runner = context.runner(Default::default())?;
+        self.orders.each(context, |store, id| {
+            let mut order = store.order(id)?;
+            // The same command again means the latest try.
+            while let Some(successor) = &order.superseded_by {
+                order = store.order(successor)?;
+            }
+            let fork_id = match order.status {
+                OrderStatus::Failed => {
+                    let fork = Fork {
+                        order_id: &order.id,
+                        task_id: None,
+                        program: None,
+                        own_files: &[],
+                        from_call: None,
+                        failures: if self.retry_failed { Failures::Retry } else { Failures::Keep },
+                        for_run: None,
+                        is_retry: true,
+                    };
+                    let (Created::New(fork_id, _) | Created::Existing(fork_id)) =
+                        store.create(&runner.plan_fork(&fork)?)?;
+                    fork_id
+                }
+                OrderStatus::Queued | OrderStatus::Running if order.id != *id => order.id,
+                status => {
+                    let message = format!("only a failed order can be retried, and {} is {status}", order.id);
+                    return Err(Error::new(Code::InvalidState, message).remedy(Remedy::SeeStatus(order.id)));
+                }
+            };
+            see_to_it(context, store, &fork_id).map_err(|error| match error.code {
+                Code::ProgramError if !self.retry_failed => error.hint(format!(
+                    "If an unsafe call failed and may be sent again: sq work retry {fork_id} --retry-failed\n\
+                     If the program is at fault: sq work fork {fork_id} --code FILE"
+                )),
+                _ => error,
+            })?;
+            Ok(fork_id)
+        })
+    }
+}
+
+/// Runs an order that has just become ready, unless a worker will. An `Err` is that it failed or is blocked.
+pub fn see_to_it(context: &Context, store: &Store, id: &OrderId) -> Result<()> {
+    crate::worker::recover(store, id)?;
+    let snapshot = store.snapshot(id)?;
+    if snapshot.order.status != OrderStatus::Queued || workers::has_live_worker(store)? {
+        return Ok(());
+    }
+    let grants = snapshot.tasks.iter().map(|task| &task.grants).chain([&snapshot.order.grants]);
+    if let Some(name) = grants.flat_map(|grants| grants.secret_names()).find(|name| os::env(name).is_none()) {
+        output::note(
+            &context.pasteable(&format!(
+                "It has not run yet, since {name} is not set here. Set it, then: sq work run {id}"
+            )),
+        );
+        return Ok(());
+    }
+    workers::run_here(context, id)?;
+    let snapshot = store.snapshot(id)?;
+    match (snapshot.order.status, views::problem(&snapshot.order, &snapshot.tasks)) {
+        (OrderStatus::Failed | OrderStatus::Blocked, Some(problem)) => Err(problem.clone().about(id)),
+        (OrderStatus::Reviewing, _) if snapshot.order.is_standalone => store.mark_delivered(id),
+        _ => Ok(()),
+    }
+}

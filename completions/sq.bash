@@ -37,6 +37,9 @@ _sq() {
             sq,run)
                 cmd="sq__subcmd__run"
                 ;;
+            sq,schedule)
+                cmd="sq__subcmd__schedule"
+                ;;
             sq,session)
                 cmd="sq__subcmd__session"
                 ;;
@@ -78,6 +81,24 @@ _sq() {
                 ;;
             sq__subcmd__policy,explain)
                 cmd="sq__subcmd__policy__subcmd__explain"
+                ;;
+            sq__subcmd__schedule,add)
+                cmd="sq__subcmd__schedule__subcmd__add"
+                ;;
+            sq__subcmd__schedule,list)
+                cmd="sq__subcmd__schedule__subcmd__list"
+                ;;
+            sq__subcmd__schedule,pause)
+                cmd="sq__subcmd__schedule__subcmd__pause"
+                ;;
+            sq__subcmd__schedule,remove)
+                cmd="sq__subcmd__schedule__subcmd__remove"
+                ;;
+            sq__subcmd__schedule,resume)
+                cmd="sq__subcmd__schedule__subcmd__resume"
+                ;;
+            sq__subcmd__schedule,run)
+                cmd="sq__subcmd__schedule__subcmd__run"
                 ;;
             sq__subcmd__session,show)
                 cmd="sq__subcmd__session__subcmd__show"
@@ -154,6 +175,9 @@ _sq() {
             sq__subcmd__work,merge)
                 cmd="sq__subcmd__work__subcmd__merge"
                 ;;
+            sq__subcmd__work,pause)
+                cmd="sq__subcmd__work__subcmd__pause"
+                ;;
             sq__subcmd__work,pending)
                 cmd="sq__subcmd__work__subcmd__pending"
                 ;;
@@ -183,6 +207,9 @@ _sq() {
                 ;;
             sq__subcmd__work,resume)
                 cmd="sq__subcmd__work__subcmd__resume"
+                ;;
+            sq__subcmd__work,retry)
+                cmd="sq__subcmd__work__subcmd__retry"
                 ;;
             sq__subcmd__work,rollback)
                 cmd="sq__subcmd__work__subcmd__rollback"
@@ -224,7 +251,7 @@ _sq() {
 
     case "${cmd}" in
         sq)
-            opts="-v -h -V --store --json --verbose --help --version run check exec work mcp eval harness policy session"
+            opts="-v -h -V --store --json --verbose --help --version run check exec work schedule mcp eval harness policy session"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -942,7 +969,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__run)
-            opts="-A -v -h --input --arg --id --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --scope --temporary --fresh --reuse --retry-failed --check --lease --no-wait --store --json --verbose --help"
+            opts="-A -v -h --input --arg --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --scope --check --id --temporary --fresh --reuse --retry-failed --lease --no-wait --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -953,10 +980,6 @@ _sq() {
                     return 0
                     ;;
                 --arg)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --id)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1040,10 +1063,244 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --lease)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sq__subcmd__schedule)
+            opts="-v -h --store --json --verbose --help add list run pause resume remove"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sq__subcmd__schedule__subcmd__add)
+            opts="-A -v -h --input --arg --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --scope --check --cron --tz --every --overlap --replace --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --input)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --arg)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --harness)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --repo)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --limits)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-run)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-net)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-write)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-read)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-mcp)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --drift)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --isolation)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-cost)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-tokens)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-seconds)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-tool-calls)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-workers)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-risk)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --scope)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --cron)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --tz)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --every)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --overlap)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sq__subcmd__schedule__subcmd__list)
+            opts="-v -h --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sq__subcmd__schedule__subcmd__pause)
+            opts="-v -h --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sq__subcmd__schedule__subcmd__remove)
+            opts="-v -h --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sq__subcmd__schedule__subcmd__resume)
+            opts="-v -h --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sq__subcmd__schedule__subcmd__run)
+            opts="-v -h --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
                 --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1092,7 +1349,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work)
-            opts="-v -h --store --json --verbose --help create add-task queue status list tree watch events logs program-run programs invocations trace reconcile fingerprint resume fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check prepare diff approve merge rollback cleanup evidence reject cancel artifacts artifact-add gc verify"
+            opts="-v -h --store --json --verbose --help create add-task queue status list tree watch events logs program-run programs invocations trace reconcile fingerprint pause resume retry fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check prepare diff approve merge rollback cleanup evidence reject cancel artifacts artifact-add gc verify"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1360,7 +1617,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__cancel)
-            opts="-v -h --actor --reason --store --json --verbose --help"
+            opts="-v -h --cleanup --actor --reason --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1918,7 +2175,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__gc)
-            opts="-v -h --older-than --dry-run --shrink --store --json --verbose --help"
+            opts="-v -h --older-than --unreviewed --dry-run --shrink --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1992,13 +2249,25 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__list)
-            opts="-v -h --status --store --json --verbose --help"
+            opts="-v -h --status --since --limit --schedule --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
                 --status)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --since)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --schedule)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2061,8 +2330,34 @@ _sq() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        sq__subcmd__work__subcmd__pause)
+            opts="-v -h --actor --reason --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --actor)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --reason)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         sq__subcmd__work__subcmd__pending)
-            opts="-v -h --store --json --verbose --help"
+            opts="-v -h --all --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2465,6 +2760,24 @@ _sq() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        sq__subcmd__work__subcmd__retry)
+            opts="-v -h --retry-failed --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         sq__subcmd__work__subcmd__rollback)
             opts="-v -h --repo --actor --reason --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -2708,7 +3021,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__worker)
-            opts="-v -h --id --concurrency --once --poll --stale-after --max-tasks --lease --repo --provider --model --runtime --isolation --sandbox --retry --ceiling --no-retry --store --json --verbose --help"
+            opts="-v -h --id --concurrency --once --poll --stale-after --notify --log-format --max-tasks --lease --repo --provider --model --runtime --isolation --sandbox --retry --ceiling --no-retry --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2728,6 +3041,14 @@ _sq() {
                     ;;
                 --stale-after)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --notify)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --log-format)
+                    COMPREPLY=($(compgen -W "text json" -- "${cur}"))
                     return 0
                     ;;
                 --max-tasks)

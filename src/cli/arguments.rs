@@ -14,7 +14,7 @@ use crate::{
         delivery::Isolation,
         grant::{Grant, GrantKind, Grants},
         limits::{LimitOverrides, LimitSetting, Preset},
-        order::Amendment,
+        order::{Amendment, Author},
         task::{Drift, Program},
         text,
     },
@@ -222,6 +222,22 @@ pub struct ModelFlags {
 impl ModelFlags {
     pub fn choice(&self) -> Choice {
         Choice { provider: self.provider.clone(), model: self.model.clone() }
+    }
+}
+
+#[derive(Args)]
+pub struct Signature {
+    /// Who decides
+    #[arg(long, default_value = "human")]
+    actor: String,
+    /// Why; it is recorded
+    #[arg(long, default_value = "", hide_default_value = true)]
+    reason: String,
+}
+
+impl Signature {
+    pub fn author(&self) -> Author {
+        Author { actor: self.actor.clone(), reason: self.reason.clone() }
     }
 }
 

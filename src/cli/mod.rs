@@ -29,7 +29,9 @@ mod output;
 mod page;
 mod policy;
 mod run;
+mod schedule;
 mod session;
+mod times;
 mod work;
 
 use std::{process::ExitCode, sync::Arc};
@@ -70,6 +72,9 @@ commands! {
         /// WorkOrders: queues, task graphs, workers, review and repair
         #[command(subcommand)]
         Work(work::Work),
+        /// Programs that workers run at set times
+        #[command(subcommand)]
+        Schedule(schedule::Schedule),
         /// MCP servers: list their tools, log in to them, or be one
         #[command(subcommand)]
         Mcp(mcp::Mcp),
@@ -105,6 +110,8 @@ pub struct Context {
     json: bool,
     /// False in a temporary run, of which a hint must not say that nothing is lost.
     keeps_record: bool,
+    /// Whether what the command prints is about a run, and so redacted, and not a run's own result.
+    is_view: bool,
     extensions: Arc<Extensions>,
 }
 
@@ -156,12 +163,20 @@ impl App {
     pub fn run(self) -> ExitCode {
         subprocess::serve_if_worker();
         crate::os::confine::enter_if_asked();
-        let mut context = Context { store: None, json: false, keeps_record: true, extensions: self.extensions.into() };
+        let mut context = Context {
+            store: None,
+            json: false,
+            keeps_record: true,
+            is_view: false,
+            extensions: self.extensions.into(),
+        };
         let outcome = match Cli::try_parse() {
             Ok(Cli { command, store, json, verbose }) => {
                 output::start_logging(verbose);
                 context.store = store;
                 context.json = json;
+                context.is_view = matches!(&command, Command::Work(work) if !work.prints_results())
+                    || matches!(command, Command::Schedule(_));
                 command.run(&context)
             }
             Err(refusal) if refusal.use_stderr() && std::env::args_os().any(|argument| argument == "--json") => {

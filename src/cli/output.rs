@@ -1,5 +1,6 @@
 //! Data to stdout, and errors, warnings and progress to stderr. Other people's text stays text.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{
     fmt,
     io::{self, IsTerminal, Write},
@@ -29,7 +30,31 @@ use crate::{
 impl Context {
     /// Prints `data` as JSON, or else our own text about it.
     pub fn show(&self, data: &impl Serialize, as_text: impl FnOnce() -> String) -> Result<Exit> {
-        if self.json { print_json(data) } else { print_text(&as_text()) }.map(|()| Exit::Success)
+        if self.json { print_data(&(self.render(data) + "\n")) } else { self.say(&as_text()) }.map(|()| Exit::Success)
+    }
+
+    /// Every view passes through this or `say`, which is where secrets are taken out.
+    fn render(&self, data: &impl Serialize) -> String {
+        if !self.is_view {
+            return serde_json::to_string_pretty(data).expect("our types serialize without error");
+        }
+        let mut document = text::to_value(data);
+        secrets::redact_texts(&mut document);
+        format!("{document:#}")
+    }
+
+    pub fn say(&self, text: &str) -> Result<()> {
+        if self.is_view { print_text(&secrets::redact(text)) } else { print_text(text) }
+    }
+
+    /// Prints a JSON list while it is being read, so that it is never in memory whole.
+    pub fn show_each<T: Serialize>(&self, items: impl Iterator<Item = Result<T>>) -> Result<Exit> {
+        let mut opening = "[";
+        for item in items {
+            print_data(&format!("{opening}\n  {}", self.render(&item?).replace('\n', "\n  ")))?;
+            opening = ",";
+        }
+        print_data(if opening == "[" { "[]\n" } else { "\n]\n" }).map(|()| Exit::Success)
     }
 
     pub fn fail(&self, error: &Error) -> Exit {
@@ -39,7 +64,7 @@ impl Context {
     /// `more` has further fields for the JSON.
     pub fn fail_with(&self, error: &Error, more: &impl Serialize) -> Exit {
         if self.json && error.cause() != Some(&Cause::ClosedPipe) {
-            let _ = print_json(&Both(self.failure(error), more));
+            let _ = self.show(&Both(self.failure(error), more), String::new);
         }
         self.complain(error)
     }
@@ -61,7 +86,8 @@ impl Context {
             lines.extend(error.traceback().filter(|traceback| *traceback != error.message).map(str::to_owned));
             lines.push(format!("{heading}: {error}"));
             lines.extend(self.hint(error));
-            note(&lines.join("\n"));
+            let said = lines.join("\n");
+            note(&if self.is_view { secrets::redact(&said) } else { said });
         }
         if error.code == Code::Usage { Exit::Refused } else { Exit::Failure }
     }
@@ -132,7 +158,9 @@ pub fn note(text: &str) {
 }
 
 pub fn one_line(text: &str, characters: usize) -> String {
-    text::printable(&text::abbreviate(text, characters)).replace(['\n', '\t'], " ")
+    // A secret that the cut had halved would no longer be known.
+    let text = secrets::redact(&text::abbreviate(text, characters + 500));
+    text::printable(&text::abbreviate(&text, characters)).replace(['\n', '\t'], " ")
 }
 
 /// Aligned columns under a heading, or `when_empty`.
@@ -146,10 +174,21 @@ pub fn table<const N: usize>(
     if rows.len() == 1 {
         return when_empty.to_owned();
     }
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    aligned(&rows, &mut [0; N])
+}
+
+/// Widens `widths` as far as these rows need.
+pub fn aligned<const N: usize>(rows: &[[String; N]], widths: &mut [usize; N]) -> String {
+    for (column, width) in widths.iter_mut().enumerate() {
+        *width = rows.iter().map(|row| row[column].chars().count()).fold(*width, usize::max);
+    }
     let line = |row: &[String; N]| {
-        row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>().trim_end().to_owned()
+        row.iter()
+            .zip(*widths)
+            .map(|(cell, width)| format!("{cell:width$}  "))
+            .collect::<String>()
+            .trim_end()
+            .to_owned()
             + "\n"
     };
     rows.iter().map(line).collect()
@@ -166,6 +205,18 @@ pub fn progress(template: &str, length: u64) -> ProgressBar {
     bar
 }
 
+/// Whether a worker's log, warnings included, is JSON lines.
+pub static LOGS_JSON: AtomicBool = AtomicBool::new(false);
+
+pub fn log_line(event: &str, fields: &impl Serialize) -> String {
+    let mut line = text::to_value(&Both(
+        serde_json::json!({ "time": jiff::Timestamp::now().to_string(), "event": event }),
+        fields,
+    ));
+    secrets::redact_texts(&mut line);
+    line.to_string()
+}
+
 /// Only our own warnings are shown: a library's could hold a token.
 pub fn start_logging(verbose: bool) {
     struct AsWarning;
@@ -175,6 +226,9 @@ pub fn start_logging(verbose: bool) {
         fn format_event(&self, context: &FmtContext<S, N>, mut writer: Writer, event: &tracing::Event) -> fmt::Result {
             let mut message = String::new();
             context.format_fields(Writer::new(&mut message), event)?;
+            if LOGS_JSON.load(Ordering::Relaxed) {
+                return writeln!(writer, "{}", log_line("warning", &serde_json::json!({ "message": message })));
+            }
             writeln!(writer, "warning: {}", text::printable(&secrets::redact(&message)))
         }
     }

@@ -18,19 +18,13 @@ use crate::{
     },
 };
 
-/// Run a Python program; if it is killed, the same command continues it
-///
-/// A run is known by its repository, file, input and harness, or by --id. Once its result has been printed, the same
-/// command starts a new run, unless --id is given.
+/// A program and all that it runs under, as `sq run` and `sq schedule add` both take them.
 #[derive(Args)]
-pub struct Run {
+pub struct Job {
     /// The program, or - for standard input
     file: PathBuf,
     #[command(flatten)]
     input: Input,
-    /// A name for this run; once it has finished, the command returns the stored result
-    #[arg(long, value_name = "KEY", value_parser = arguments::name)]
-    id: Option<String>,
     #[command(flatten)]
     setting: Setting,
     #[command(flatten)]
@@ -42,6 +36,57 @@ pub struct Run {
     /// Share store() and load() with every order of this scope
     #[arg(long, value_name = "NAME", value_parser = arguments::name)]
     scope: Option<String>,
+    /// Run `sq check` first
+    #[arg(long)]
+    check: bool,
+}
+
+impl Job {
+    pub fn request(&self, context: &Context) -> Result<Request> {
+        let program = self.input.program(&self.file, Program::DEFAULT_ID)?;
+        let repo = self.setting.repo()?;
+        let path = self.file.canonicalize().ok().filter(|path| path.is_file() && self.file.as_os_str() != "-");
+        Ok(Request {
+            origin: path.map_or_else(|| text::sha256(&program.source), |path| path.display().to_string()),
+            own_files: arguments::own_files(&repo, [&self.file]),
+            harness: self.setting.harness(&repo),
+            amendment: Amendment {
+                limits: Some(self.limits.overrides()),
+                budget: self.budget.budget(),
+                ..self.program.amendment()
+            },
+            earlier: Earlier::Stop,
+            is_written_by_model: false,
+            has_default_store: context.store.is_none() && crate::os::env("SQ_STORE").is_none(),
+            failures: Failures::Keep,
+            id: None,
+            scope: self.scope.clone(),
+            program,
+            repo,
+        })
+    }
+
+    /// How the command ends, if `--check` finds a problem.
+    pub fn refusal(&self, context: &Context, program: &Program) -> Result<Option<Exit>> {
+        if !self.check {
+            return Ok(None);
+        }
+        let checked = check::examine(program, &self.setting.granted_toolbox(context, &self.program)?)?;
+        (!checked.findings.is_empty()).then(|| check::refuse(context, program, &checked)).transpose()
+    }
+}
+
+/// Run a Python program; if it is killed, the same command continues it
+///
+/// A run is known by its repository, file, input and harness, or by --id. Once its result has been printed, the same
+/// command starts a new run, unless --id is given.
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    job: Job,
+    /// A name for this run; once it has finished, the command returns the stored result
+    #[arg(long, value_name = "KEY", value_parser = arguments::name)]
+    id: Option<String>,
     /// Store nothing, and allow only replay-safe calls
     #[arg(long, conflicts_with_all = ["id", "scope", "fresh", "reuse", "isolation"])]
     temporary: bool,
@@ -54,9 +99,6 @@ pub struct Run {
     /// With --reuse: send again the calls that ended in an error, and keep the rest
     #[arg(long, requires = "reuse")]
     retry_failed: bool,
-    /// Run `sq check` first
-    #[arg(long)]
-    check: bool,
     #[command(flatten)]
     foreground: Foreground,
 }
@@ -64,27 +106,14 @@ pub struct Run {
 impl Run {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let context = &Context { keeps_record: !self.temporary, ..context.clone() };
-        let program = self.input.program(&self.file, Program::DEFAULT_ID)?;
-        let repo = self.setting.repo()?;
-        if self.check {
-            let checked = check::examine(&program, &self.setting.granted_toolbox(context, &self.program)?)?;
-            if !checked.findings.is_empty() {
-                return check::refuse(context, &program, &checked);
-            }
+        let request = self.job.request(context)?;
+        if let Some(exit) = self.job.refusal(context, &request.program)? {
+            return Ok(exit);
         }
         let store = if self.temporary { Store::open(&Location::Temporary)? } else { context.store()? };
         let runner = Runner::new(store, context.extensions.clone(), self.foreground.options(None))?;
         runner.sandbox.start_early();
-        let path = self.file.canonicalize().ok().filter(|path| path.is_file() && self.file.as_os_str() != "-");
         let request = Request {
-            origin: path.map_or_else(|| text::sha256(&program.source), |path| path.display().to_string()),
-            own_files: arguments::own_files(&repo, [&self.file]),
-            harness: self.setting.harness(&repo),
-            amendment: Amendment {
-                limits: Some(self.limits.overrides()),
-                budget: self.budget.budget(),
-                ..self.program.amendment()
-            },
             earlier: if self.fresh {
                 Earlier::Repeat
             } else if self.reuse {
@@ -92,13 +121,9 @@ impl Run {
             } else {
                 Earlier::Stop
             },
-            is_written_by_model: false,
-            has_default_store: context.store.is_none() && crate::os::env("SQ_STORE").is_none(),
             failures: if self.retry_failed { Failures::Retry } else { Failures::Keep },
             id: self.id,
-            scope: self.scope,
-            program,
-            repo,
+            ..request
         };
         let chosen = runner.begin(&request).map_err(|error| foreground::explain(&runner, error))?;
         let reuse = || runner.begin(&request);

@@ -46,6 +46,7 @@ named_enum! {
         InterpreterCrashed = "interpreter_crashed",
         Waiting = "waiting",
         Interrupted = "interrupted",
+        Paused = "paused",
         Cancelled = "cancelled",
         Fenced = "fenced",
     }
@@ -106,6 +107,8 @@ pub enum Cause {
     SickWorker,
     /// A task was cancelled because another one failed, and not by a person.
     OrderFailed,
+    /// The program is to hear of its cancellation as an exception.
+    Cleanup,
     Login {
         scope: Option<String>,
     },
@@ -188,6 +191,10 @@ impl Error {
         .remedy(Remedy::Grant(grant))
     }
 
+    pub fn paused(order_id: &OrderId) -> Self {
+        Self::new(Code::Paused, format!("{order_id} is paused")).remedy(Remedy::Unpause(order_id.clone()))
+    }
+
     /// A stored record that is not what it should be.
     pub fn damaged(what: &str) -> Self {
         Self::new(Code::StoreRefused, format!("the store is damaged: {what}")).remedy(Remedy::VerifyStore)
@@ -241,6 +248,7 @@ impl Error {
             Code::Waiting => Standing::Task(TaskStatus::Waiting),
             Code::Cancelled => Standing::Task(TaskStatus::Cancelled),
             Code::AlreadyRunning => Standing::Task(TaskStatus::Running),
+            Code::Paused => Standing::Order(OrderStatus::Paused),
             Code::Interrupted => Standing::Interrupted,
             _ => Standing::Task(TaskStatus::Failed),
         })

@@ -66,6 +66,7 @@ impl Change {
         let remedy = match status {
             OrderStatus::Draft => Remedy::Queue(id.clone()),
             OrderStatus::Merging => Remedy::FinishMerge(id.clone()),
+            OrderStatus::Paused => Remedy::Unpause(id.clone()),
             _ => Remedy::SeeStatus(id.clone()),
         };
         Error::new(Code::InvalidState, format!("cannot {action} {id}: it is {status}")).remedy(remedy)
@@ -163,6 +164,9 @@ impl Change {
             Ending::Failed { problem, .. } if !is_final => {
                 ("task.retry_scheduled", TaskStatus::Pending, Some(problem), None)
             }
+            Ending::Failed { problem, .. } if self.order.cancelling.is_some() => {
+                ("task.cancelled", TaskStatus::Cancelled, Some(problem), None)
+            }
             Ending::Failed { problem, .. } => ("task.failed", TaskStatus::Failed, Some(problem), None),
             Ending::Blocked(problem) => ("task.blocked", TaskStatus::Blocked, Some(problem), None),
             Ending::Waiting { problem, wake_at } => ("task.waiting", TaskStatus::Waiting, Some(problem), wake_at),
@@ -171,7 +175,11 @@ impl Change {
         task.earlier_reviews += u32::from(problem.as_ref().is_some_and(|problem| problem.code == Code::ReviewFailed));
         self.emit(event, Some(&task.id), &worker, problem_data(problem.as_ref()));
         self.move_task(task, status, problem);
-        task.wake_at = wake_at;
+        task.wake_at = if std::mem::take(&mut task.has_news) {
+            Some(self.now).filter(|_| status == TaskStatus::Waiting)
+        } else {
+            wake_at
+        };
     }
 
     /// Takes a task from a holder that died or let its lease run out.
@@ -212,6 +220,40 @@ impl Change {
                 .because(Cause::OrderFailed)
         });
         self.move_task(task, TaskStatus::Cancelled, problem);
+    }
+
+    pub fn pause(&mut self, Author { actor, reason }: &Author) -> Result<()> {
+        use OrderStatus::{Blocked, Paused, Queued, Running, Waiting};
+        if !matches!(self.order.status, Queued | Running | Waiting | Blocked | Paused)
+            || self.order.all_tasks_succeeded()
+        {
+            return Err(self.refuse("pause"));
+        }
+        if !std::mem::replace(&mut self.order.is_paused, true) {
+            self.emit("work.paused", None, actor, json!({ "reason": reason }));
+            self.follow_tasks();
+        }
+        Ok(())
+    }
+
+    /// Has each program that has begun go on, to hear of the cancellation. The order ends when they all have.
+    pub fn cancel_with_cleanup(&mut self, open_tasks: &mut [Task], author: &Author) -> Result<()> {
+        let has_begun = |task: &Task| task.program_id.is_some() && task.claims > 0;
+        if !open_tasks.iter().any(has_begun) {
+            return self.decide(OrderStatus::Cancelled, author);
+        }
+        self.order.cancelling = Some(author.clone());
+        self.order.is_paused = false;
+        self.emit("work.cancelling", None, &author.actor, json!({ "reason": author.reason }));
+        for task in open_tasks {
+            task.was_interrupted = false;
+            match task.status {
+                _ if !has_begun(task) => self.cancel_task(task),
+                TaskStatus::Running => task.has_news = true,
+                _ => self.requeue(task),
+            }
+        }
+        Ok(())
     }
 
     /// Lifts a block that is the order's own: a failed check, or a budget overrun at completion.
@@ -262,6 +304,9 @@ impl Change {
     /// Accepts, rejects or cancels the order.
     pub fn decide(&mut self, verdict: OrderStatus, author: &Author) -> Result<()> {
         match verdict {
+            OrderStatus::Accepted if self.order.status == OrderStatus::Waiting => {
+                return Err(self.refuse("approve").instead(Remedy::AllowOrSignal(self.order.id.clone())));
+            }
             // That would end the order, and strand its patch.
             OrderStatus::Accepted if self.order.has_open_patch() && self.order.status != OrderStatus::ReadyToMerge => {
                 return Err(self.refuse("approve the unprepared patch of"));
@@ -272,6 +317,11 @@ impl Change {
             _ if self.order.status.is_terminal() => return Err(self.refuse("reject")),
             _ => {}
         }
+        self.conclude(verdict, author);
+        Ok(())
+    }
+
+    fn conclude(&mut self, verdict: OrderStatus, author: &Author) {
         let Author { actor, reason } = author.clone();
         self.emit(&format!("work.{verdict}"), None, &actor, json!({ "reason": reason }));
         self.order.decision = Some(Decision { verdict, decided_at: self.now, actor, reason });
@@ -280,7 +330,6 @@ impl Change {
             self.order.status = verdict;
         }
         self.order.problem = None;
-        Ok(())
     }
 
     fn move_task(&mut self, task: &mut Task, status: TaskStatus, problem: Option<Error>) {
@@ -309,13 +358,19 @@ impl Change {
             (TaskStatus::Pending, OrderStatus::Queued),
         ];
         if let Some((_, status)) = by_precedence.into_iter().find(|(task, _)| order.count(*task) > 0) {
-            self.order.status = status;
+            self.order.status =
+                if order.is_paused && status != OrderStatus::Failed { OrderStatus::Paused } else { status };
+        } else if let Some(author) = order.cancelling.clone() {
+            self.conclude(OrderStatus::Cancelled, &author);
         } else if let Some(problem) = self.overspend() {
             self.emit("budget.exhausted", None, "policy", problem_data(Some(&problem)));
             self.order.status = OrderStatus::Blocked;
             self.order.problem = Some(problem);
         } else {
             self.order.status = OrderStatus::Reviewing;
+            self.order.is_paused = false;
+            // No command is there to print the result of a scheduled run.
+            self.order.delivered |= self.order.tick.is_some();
             self.emit("work.ready_for_review", None, "scheduler", json!({}));
         }
     }

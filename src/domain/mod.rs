@@ -16,6 +16,7 @@ pub mod payload;
 pub mod remedy;
 pub mod review;
 pub mod safety;
+pub mod schedule;
 pub mod schema;
 pub mod status;
 pub mod task;

@@ -42,6 +42,14 @@ pub struct Order {
     /// Whether a task may read its dependencies' replies and tool outputs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reuses_evidence: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_paused: bool,
+    /// Who has cancelled it, while its programs clean up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cancelling: Option<Author>,
+    /// The schedule that made it, and for which moment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tick: Option<Tick>,
     pub usage: Usage,
     /// How many tasks are in each state, so that no transition has to count them.
     pub task_counts: BTreeMap<TaskStatus, u64>,
@@ -85,6 +93,7 @@ impl Order {
             live_beside: self.live_beside.clone(),
             worktrees: self.worktrees.as_ref().map(Worktrees::forked),
             reuses_evidence: self.reuses_evidence,
+            tick: self.tick.clone(),
             forked_from: Some(self.id.clone()),
             ..Self::default()
         }
@@ -103,9 +112,18 @@ impl Order {
     }
 
     pub fn has_room_for_a_worker(&self) -> bool {
-        self.status != OrderStatus::Draft
+        !self.is_paused
+            && self.status != OrderStatus::Draft
             && !self.status.is_terminal()
             && self.count(TaskStatus::Running) < self.budget.workers()
+    }
+
+    pub fn directive(&self) -> Directive {
+        match (self.is_paused, &self.cancelling) {
+            (true, _) => Directive::Pause,
+            (false, Some(_)) => Directive::CleanUp,
+            (false, None) => Directive::GoOn,
+        }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -115,6 +133,20 @@ impl Order {
     pub fn value_scope(&self) -> String {
         self.scope.as_ref().map_or_else(|| self.id.to_string(), |name| format!("scope:{name}"))
     }
+}
+
+/// What a person wants of an order's running tasks. They learn of it with each commit.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Directive {
+    GoOn,
+    Pause,
+    CleanUp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tick {
+    pub schedule: String,
+    pub at: Time,
 }
 
 /// What a person's command changes about a task and its order.
@@ -155,7 +187,7 @@ pub struct Decision {
 }
 
 /// The person or program behind a decision, and why they made it.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Author {
     pub actor: String,
     pub reason: String,

@@ -11,6 +11,7 @@ named_enum! {
         Running = "running",
         Waiting = "waiting",
         Blocked = "blocked",
+        Paused = "paused",
         Reviewing = "reviewing",
         Checking = "checking",
         ReadyToMerge = "ready_to_merge",

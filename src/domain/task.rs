@@ -105,6 +105,9 @@ pub struct Task {
     /// Attempts in a row that were lost before they finished a call.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub fruitless_attempts: u32,
+    /// A cleanup was asked for while it ran, so it must not settle into a wait before it has heard of that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_news: bool,
     /// Run only by the command that made it, never by a worker.
     pub reserved: bool,
     pub status: TaskStatus,

@@ -12,7 +12,7 @@ use crate::{
         tool_names::Group,
         tool_result::ToolResult,
     },
-    journal::{Delivery, Permit, Ticket},
+    journal::{Awaited, Delivery, Permit, Ticket},
     os::{self, stop::Stop},
     tools::{self, Screened, ToolCall, Toolbox},
 };
@@ -27,6 +27,7 @@ struct Read {
 impl Driver<'_> {
     /// The results keep the order of the items.
     pub fn call_batch(&mut self, ticket: Ticket) -> Result<Delivery> {
+        self.cancel_if_due(Awaited::One(ticket))?;
         if self.is_answered(ticket) {
             self.take_recorded(ticket)?
         } else {

@@ -5,6 +5,7 @@
 
 pub mod baseline;
 mod batch;
+mod cleanup;
 mod progress;
 mod reads;
 pub mod recheck;
@@ -37,6 +38,7 @@ use crate::{
         call::{Call, CallEvent, CallKind, Request},
         error::CallOutline,
         log::Advance,
+        order::Directive,
         text::{self, to_json},
     },
     journal::{Awaited, Delivery, Failures, INHERITED, Inheritance, Journal, LostCall, Owner, Permit, Ticket},
@@ -94,6 +96,7 @@ pub struct Driver<'a> {
     pace: Pace,
     /// Read at the first effect.
     abandoned: Option<repeats::AbandonedEffects>,
+    cleanup: cleanup::Cleanup,
     purpose: Purpose,
     flights: Flights,
     waits: Waits,
@@ -123,6 +126,7 @@ impl<'a> Driver<'a> {
             advance: None,
             pace: Pace::default(),
             abandoned: None,
+            cleanup: cleanup::Cleanup::at_claim(held, purpose)?,
             purpose,
             flights: Flights::new(),
             waits: Waits::default(),
@@ -216,7 +220,7 @@ impl<'a> Driver<'a> {
     }
 
     pub fn await_one(&mut self, ticket: Ticket) -> Result<Delivery> {
-        Ok(self.deliver(Awaited::One(ticket), None)?.remove(0))
+        self.deliver(Awaited::One(ticket), None)?.remove(0).unless_cancelled()
     }
 
     /// Works until something that is awaited can be delivered. Each round makes at most one commit, which holds all
@@ -224,6 +228,7 @@ impl<'a> Driver<'a> {
     pub fn deliver(&mut self, awaited: Awaited, interpreter: Option<&dyn Interpreter>) -> Result<Vec<Delivery>> {
         loop {
             self.land_replies()?;
+            self.cancel_if_due(awaited)?;
             self.end_due_sleeps()?;
             self.intend_queued()?;
             let chosen = self.journal.choose(awaited)?;
@@ -232,6 +237,14 @@ impl<'a> Driver<'a> {
                 || self.journal.uncommitted() >= MOST_UNCOMMITTED
                 || chosen.iter().any(|ticket| self.journal.needs_commit(*ticket));
             let mut permits = if must_commit { self.commit()? } else { Vec::new() };
+            if !permits.is_empty()
+                && chosen.is_empty()
+                && self.is_cancellable(awaited)
+                && !permits.iter().any(Permit::is_repeat)
+            {
+                self.take_back(permits)?;
+                continue;
+            }
             // With nothing to overlap, this thread sends the call itself.
             let is_alone = self.flights.is_idle() && permits.len() == 1;
             if let Some(permit) = permits.pop_if(|permit| is_alone && awaited == Awaited::One(permit.ticket())) {
@@ -265,17 +278,20 @@ impl<'a> Driver<'a> {
         if self.journal.has_intents() {
             store.require_present()?;
         }
+        let mut directive = Directive::GoOn;
         loop {
             let committed = self.journal.commit(|batch| {
                 let _span =
                     tracing::debug_span!("commit", new = batch.appended.len(), changed = batch.updated.len()).entered();
-                store.write_journal(&claimed.lease, batch, &self.extras)
+                directive = store.write_journal(&claimed.lease, batch, &self.extras)?;
+                Ok(())
             });
             match committed {
                 Ok(permits) => {
                     self.extras = Extras::default();
                     self.store_away_since = None;
                     self.leave_witness(&permits);
+                    self.heed(directive);
                     return Ok(permits);
                 }
                 Err(error) if error.code == Code::StoreUnavailable && self.can_wait_for_store() => {

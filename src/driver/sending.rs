@@ -67,6 +67,11 @@ impl Flights {
         self.admitted[&ticket].call.conduct.safety.has_effect()
     }
 
+    pub fn forget(&mut self, ticket: Ticket) {
+        self.admitted.remove(&ticket);
+        self.queue.retain(|queued| *queued != ticket);
+    }
+
     pub fn enqueue(&mut self, ticket: Ticket) {
         self.queue.push_back(ticket);
     }

@@ -30,8 +30,9 @@ pub(super) fn denial(reason: String) -> ToolResult {
 impl Driver<'_> {
     /// Makes a tool call, and waits for it.
     pub fn call_tool(&mut self, ticket: Ticket, interpreter: Option<&dyn Interpreter>) -> Result<Delivery> {
+        self.cancel_if_due(Awaited::One(ticket))?;
         self.submit(ticket, interpreter)?;
-        Ok(self.deliver(Awaited::One(ticket), interpreter)?.remove(0))
+        self.deliver(Awaited::One(ticket), interpreter)?.remove(0).unless_cancelled()
     }
 
     /// Admits a tool call. One that is local runs at once, and any other when the driver next works.

@@ -39,6 +39,11 @@ impl Waits {
         self.sleeps.insert((microseconds(until), ticket));
     }
 
+    pub fn forget(&mut self, ticket: Ticket) {
+        self.sleeps.retain(|(_, sleeper)| *sleeper != ticket);
+        self.for_outsiders.remove(&ticket);
+    }
+
     pub fn add_for_outsider(&mut self, ticket: Ticket, wait: Error) {
         self.for_outsiders.insert(ticket, wait);
     }

@@ -3,13 +3,13 @@
 //! The invariant: each inherited effect answers at most one request, and an equal request is never sent while an
 //! inherited effect is left to answer it. So the nth equal request gets the nth equal effect, wherever it now stands.
 
-use crate::domain::safety::Safety;
-use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
+use serde::{Deserialize, Serialize};
+
 use crate::domain::{
-    call::{Call, CallEvent, CallKind, Notes, Progress},
-    tool_result::ToolResult,
+    call::{Call, CallEvent, Notes, Progress},
+    safety::Safety,
 };
 
 /// The stream in which a fork keeps the calls of its lineage.
@@ -53,10 +53,13 @@ impl Inheritance {
     /// `own` is what the fork has recorded so far.
     pub fn new(mut inherited: Vec<Call>, own: &[Call], mut prefix: u64, failures: Failures) -> Self {
         let retries = failures == Failures::Retry;
-        let retried = inherited
-            .extract_if(.., |call| retries && ended_in_error(call))
-            .map(|call| call.request.fingerprint())
-            .collect();
+        let is_sent_again = |call: &mut Call| {
+            let never_ran = call.notes.raises_cancellation && call.progress.sendings() == 0;
+            // The failure that the parent ended on is worth another try. An earlier one was caught, and acted on.
+            let was_the_end = call.place.position == prefix && call.failed_harmlessly();
+            never_ran || was_the_end || (retries && call.failure().is_some())
+        };
+        let retried = inherited.extract_if(.., is_sent_again).map(|call| call.request.fingerprint()).collect();
         // Overlapping calls have no fixed place, and nor has what follows a call that is sent again.
         let is_movable = |call: &&Call| {
             let has_no_place = call.outcome().is_some_and(|outcome| outcome.turn.is_some())
@@ -146,7 +149,13 @@ impl Inheritance {
         }
         call.terms = recorded.terms;
         // Its cost was counted where it ran.
-        call.notes = Notes { spend: None, evidence: Vec::new(), undoes: Vec::new(), ..recorded.notes };
+        call.notes = Notes {
+            raises_cancellation: false,
+            spend: None,
+            evidence: Vec::new(),
+            undoes: Vec::new(),
+            ..recorded.notes
+        };
         let reuse = CallEvent::Reuse { recorded: recorded.progress.into(), position: recorded.place.position };
         call.progress.apply(reuse).is_ok()
     }
@@ -154,9 +163,7 @@ impl Inheritance {
     fn take_in_place(&mut self, call: &Call) -> Option<Call> {
         let position = call.place.position;
         let recorded = self.unused.get(&position).filter(|_| position <= self.prefix)?;
-        // A failed read that the parent ended on is worth another try. An earlier one was caught, and acted on.
-        let is_worth_retrying = position == self.prefix && recorded.is_replay_safe() && has_failed(recorded);
-        if is_worth_retrying || !recorded.request.asks_the_same_as(&call.request) {
+        if !recorded.request.asks_the_same_as(&call.request) {
             return None;
         }
         self.unused.remove(&position)
@@ -167,24 +174,6 @@ impl Inheritance {
         let positions = self.movable.get_mut(&call.request.fingerprint())?;
         std::iter::from_fn(|| positions.pop_front()).find_map(|position| self.unused.remove(&position))
     }
-}
-
-fn tool_result(call: &Call) -> Option<ToolResult> {
-    call.outcome().filter(|_| call.request.kind == CallKind::Tool)?.result.read().ok()
-}
-
-fn has_failed(call: &Call) -> bool {
-    tool_result(call).is_some_and(|result| !result.success)
-}
-
-/// A command or a request that was answered can still have ended in one.
-fn ended_in_error(call: &Call) -> bool {
-    tool_result(call).is_some_and(|result| match call.request.tool.as_str() {
-        _ if !result.success => true,
-        "sq.http" => result.details["status"].as_u64().is_some_and(|status| status >= 400),
-        "sq.run" => result.details["returncode"].as_i64().is_some_and(|status| status != 0),
-        _ => false,
-    })
 }
 
 /// What a fork inherits: its parent's own `stream`, followed by all else of the lineage that must not happen twice.

@@ -111,6 +111,7 @@ pub struct Delivery {
     pub ticket: Ticket,
     pub id: CallId,
     pub result: Payload,
+    pub raises_cancellation: bool,
 }
 
 /// The run asked for something else than the journal has in that place.
@@ -206,6 +207,15 @@ impl Journal {
 
     pub fn is_replaying(&self) -> bool {
         self.cursor.position < self.revision
+    }
+
+    /// Whether the program has had all that it had before, so that what comes next is not yet decided.
+    pub fn is_caught_up(&self) -> bool {
+        !self.is_replaying() && self.finished.last().is_none_or(|(turn, _)| turn.is_none())
+    }
+
+    pub fn undelivered(&self) -> Vec<Ticket> {
+        self.slots.iter().filter(|(_, slot)| !slot.is_delivered).map(|(ticket, _)| *ticket).collect()
     }
 
     /// Whether the next request needs records that have not been handed to `read_ahead`.
@@ -448,7 +458,8 @@ impl Journal {
         assert!(!self.needs_commit(ticket), "an outcome is committed before it is delivered");
         let call = self.call(ticket);
         let result = call.outcome().expect("a chosen call is done").result.clone();
-        let delivery = Delivery { ticket, id: call.id.clone(), result };
+        let delivery =
+            Delivery { ticket, id: call.id.clone(), result, raises_cancellation: call.notes.raises_cancellation };
         if self.changed.contains(&ticket) {
             let slot = self.change(ticket);
             slot.is_delivered = true;

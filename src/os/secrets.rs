@@ -12,7 +12,8 @@ const SHORTEST: usize = 8;
 static KNOWN: LazyLock<Mutex<Vec<String>>> = LazyLock::new(|| {
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let secrets = variables.filter(|(name, value)| is_secret_name(name) && value.len() >= SHORTEST);
+    let secrets = variables
+        .filter(|(name, value)| is_secret_name(name) && value.len() >= SHORTEST && !is_store_file(name, value));
     Mutex::new(secrets.map(|(_, value)| value).collect())
 });
 
@@ -44,6 +45,11 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     ];
     Regex::new(&shapes.join("|")).expect("the patterns are valid")
 });
+
+/// A store is a secret only as a URL, which may hold a password.
+fn is_store_file(name: &str, value: &str) -> bool {
+    name == "SQ_STORE" && !value.contains("://") && !value.contains("password=")
+}
 
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace('-', "_");
@@ -79,6 +85,16 @@ pub fn redact(text: &str) -> String {
         return text;
     }
     SHAPES.replace_all(&text, format!("${{bearer}}${{user}}${{name}}{REDACTED}${{host}}")).into_owned()
+}
+
+/// `redact` for every text of a document of our own, whose keys say nothing about their values.
+pub fn redact_texts(value: &mut Value) {
+    match value {
+        Value::String(text) if text.len() >= SHORTEST => *text = redact(text),
+        Value::Array(items) => items.iter_mut().for_each(redact_texts),
+        Value::Object(fields) => fields.values_mut().for_each(redact_texts),
+        _ => {}
+    }
 }
 
 pub fn redact_json(value: &Value) -> Value {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::{FileCall, Session, values};
 use crate::domain::{Result, Time, text, tool_result::ToolResult};
 
-/// An `Err` from any method ends the run, and the code cannot catch it.
+/// An `Err` from any method ends the run, and the code cannot catch it. Only one for `Cause::Cleanup` is raised.
 pub trait Host {
     fn functions(&self) -> Vec<&str>;
     fn call(&mut self, session: &mut Session, call: HostCall) -> Result<Answer>;
@@ -68,6 +68,11 @@ impl Raise {
 
     pub fn without_prefix(self, prefix: &str) -> Self {
         Self { message: self.message.trim_start_matches(prefix).to_owned(), ..self }
+    }
+
+    /// Like Ctrl-C in CPython, it passes through `except Exception`.
+    pub fn cancellation() -> Self {
+        Self::new("KeyboardInterrupt", "the order was cancelled")
     }
 
     pub fn value_error(message: impl Into<String>) -> Self {

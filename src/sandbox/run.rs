@@ -4,7 +4,7 @@ use monty_pool::{ResumeValue, TurnEvent};
 use monty_types::MontyObject;
 
 use super::{Answer, Halt, Host, HostCall, Raise, Session, Start, os_calls, session::Turn, values};
-use crate::domain::text;
+use crate::domain::{Cause, text};
 
 impl Session {
     pub fn run(&mut self, start: Start, host: &mut dyn Host) -> Result<MontyObject, Halt> {
@@ -14,7 +14,10 @@ impl Session {
                 TurnEvent::Complete(value) => return Ok(value),
                 TurnEvent::FunctionCall { function_name: name, args: arguments, position, call_id: id, .. } => {
                     let answer = if host.functions().contains(&name.as_str()) {
-                        host.call(self, HostCall { id, name, position: position.into(), arguments })?
+                        match host.call(self, HostCall { id, name, position: position.into(), arguments }) {
+                            Err(error) if error.cause() == Some(&Cause::Cleanup) => Err(Raise::cancellation()),
+                            answer => answer?,
+                        }
                     } else {
                         Err(unknown_function(&name, &host.functions()))
                     };
@@ -25,7 +28,12 @@ impl Session {
                     if event.is_some() {
                         continue;
                     }
-                    Turn::Resume(os_calls::answer(self, host, call_id, &function_name, &args, position.into())?)
+                    Turn::Resume(match os_calls::answer(self, host, call_id, &function_name, &args, position.into()) {
+                        Err(error) if error.cause() == Some(&Cause::Cleanup) => {
+                            resume_value(Err(Raise::cancellation()))
+                        }
+                        answer => answer?,
+                    })
                 }
                 TurnEvent::NameLookup { name, .. } => {
                     Turn::Name(host.functions().contains(&name.as_str()).then(|| MontyObject::function(name, None)))

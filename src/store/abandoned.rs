@@ -20,10 +20,9 @@ impl Store {
 
     /// Those that no other run has taken the place of, newest first.
     pub fn unfinished_runs(&self) -> Result<Vec<Order>> {
-        let sql = "SELECT record FROM orders WHERE record NOT LIKE '%\"delivered\":true%' \
-                   AND record LIKE '%\"is_standalone\":true%' ORDER BY created_at DESC";
+        let sql = "SELECT (SELECT record FROM orders WHERE id = order_id) FROM open_runs ORDER BY order_id DESC";
         let mut orders: Vec<Order> = self.read(|db| db.states(sql, &[]))?;
-        orders.retain(|order| order.is_standalone && order.superseded_by.is_none());
+        orders.retain(|order| order.superseded_by.is_none());
         Ok(orders)
     }
 

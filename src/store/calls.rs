@@ -1,6 +1,5 @@
 //! The journal's rows.
 
-use crate::domain::delivery::{Pack, TreeRecord};
 use serde_json::{Value, json};
 
 use super::{
@@ -12,8 +11,9 @@ use crate::{
         Code, Error, OrderId, Payload, Remedy, Result, TaskId,
         budget::Spend,
         call::{Call, CallEvent, CallKind, CallStatus, Place, Stamp, State},
+        delivery::{Pack, TreeRecord},
         log::{Advance, LogEntry},
-        order::Order,
+        order::{Directive, Order},
         task::Lease,
         text::to_json,
     },
@@ -193,7 +193,7 @@ impl LockedOrder<'_> {
 }
 
 impl Store {
-    pub fn write_journal(&self, lease: &Lease, batch: &Batch, extras: &Extras) -> Result<()> {
+    pub fn write_journal(&self, lease: &Lease, batch: &Batch, extras: &Extras) -> Result<Directive> {
         self.change(&lease.order_id, |order| {
             let mut task = order.held_task(lease)?;
             require_revision(order.db, &order.id, &task.id, batch.stream, batch.revision)?;
@@ -226,7 +226,8 @@ super::logs::insert(order.db, lease, &extras.log)?;
             if let Some(reads) = &extras.reads {
 order.put_blob(&task.id, Blob::Reads, reads)?;
 }
-extras.signals.iter().try_for_each(|(name, sequence)| order.consume_signal(name, *sequence))
+extras.signals.iter().try_for_each(|(name, sequence)| order.consume_signal(name, *sequence))?;
+            Ok(order.order.directive())
         })
     }
 
@@ -268,6 +269,22 @@ extras.signals.iter().try_for_each(|(name, sequence)| order.consume_signal(name,
             .iter()
             .map(read_call)
             .collect()
+    }
+
+    /// The call of an outline, with its arguments and perhaps its result.
+    pub fn fill_in(&self, order_id: &OrderId, mut outline: Call, with_result: bool) -> Result<Call> {
+        let Place { task_id, stream, position } = &outline.place;
+        let columns = if with_result { COLUMNS } else { "arguments" };
+        let sql = format!(
+            "SELECT {columns} FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 AND position = ?4"
+        );
+        let row = self.read(|db| db.first(&sql, params![order_id, task_id, stream, position]))?;
+        let row = row.ok_or_else(|| super::queries::no_such_order(order_id))?;
+        if with_result {
+            return read_call(&row);
+        }
+        outline.request.arguments = row.json(0)?;
+        Ok(outline)
     }
 
     /// Like `calls_after`, without arguments and results.

@@ -314,7 +314,8 @@ impl LockedOrder<'_> {
         task.fruitless_attempts = if made_progress { 0 } else { task.fruitless_attempts + 1 };
         let is_bound_for_worktree =
             task.holder.is_some() && latest.is_empty() && self.order.has_writers && task.program_id.is_none();
-        let is_patient = task.isolation == Some(Isolation::Worktree) || is_bound_for_worktree;
+        let is_patient =
+            self.order.cancelling.is_some() || task.isolation == Some(Isolation::Worktree) || is_bound_for_worktree;
         task.spared_attempts += u32::from(made_progress || (is_patient && task.fruitless_attempts <= PATIENCE));
         self.expire(task, open_call);
         Ok(())

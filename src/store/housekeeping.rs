@@ -17,12 +17,23 @@ use crate::{
 /// Few enough that no live run waits long for the lock.
 const LINEAGES_AT_ONCE: usize = 25;
 
-const TABLES_BY_ORDER: [&str; 10] =
-    ["order_keys", "tasks", "dependencies", "events", "artifacts", "programs", "calls", "blobs", "signals", "logs"];
+const TABLES_BY_ORDER: [&str; 11] = [
+    "order_keys",
+    "tasks",
+    "dependencies",
+    "events",
+    "artifacts",
+    "programs",
+    "calls",
+    "blobs",
+    "signals",
+    "logs",
+    "open_runs",
+];
 
 impl Store {
     /// Removes the orders that finished over `age` seconds ago, and returns them.
-    pub fn collect_garbage(&self, age: f64, dry_run: bool) -> Result<Vec<Order>> {
+    pub fn collect_garbage(&self, age: f64, takes_unreviewed: bool, dry_run: bool) -> Result<Vec<Order>> {
         let cutoff = self.now()? - age;
         let orders = self.orders(None)?;
         let successors: HashMap<_, _> =
@@ -33,9 +44,11 @@ impl Store {
         for order in &orders {
             lineages.entry(last_of(&order.id)).or_default().push(order);
         }
+        let awaits_review = |order: &Order| matches!(order.status, OrderStatus::Reviewing | OrderStatus::Checking);
+        let is_over = |order: &Order| order.is_finished() || (takes_unreviewed && awaits_review(order));
         let mut removable = Vec::new();
         for lineage in lineages.into_values().rev() {
-            if lineage.iter().all(|order| order.is_finished() && order.updated_at <= cutoff)
+            if lineage.iter().all(|order| is_over(order) && order.updated_at <= cutoff)
                 && !self.must_remember(&lineage)?
             {
                 removable.push(lineage);

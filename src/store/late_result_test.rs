@@ -32,7 +32,7 @@ fn a_late_result_withdraws_an_unused_retry_and_changes_nothing_else() {
     let mut journal = Journal::new(owner, 0);
     let ticket = journal.start(Request::new(CallKind::Tool, "tool", json!({})), Some("c".into()), os::now()).unwrap();
     journal.intend(ticket, Safety::Once, os::now()).unwrap();
-    journal.commit(|batch| store.write_journal(&claimed.lease, batch, &Extras::default())).unwrap();
+    journal.commit(|batch| store.write_journal(&claimed.lease, batch, &Extras::default()).map(drop)).unwrap();
 
     store.recover(None, Some(0.0)).unwrap();
     let author = &Author::default();

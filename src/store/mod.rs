@@ -22,6 +22,7 @@ mod postgres;
 mod postgres_pipeline;
 mod postgres_url;
 mod queries;
+mod schedules;
 mod sqlite;
 mod sqlite_contention;
 mod trees;

@@ -106,7 +106,8 @@ impl Store {
 
     pub fn resume(&self, order_id: &OrderId, resumption: &Resumption) -> Result<()> {
         self.change(order_id, |order| {
-            if order.order.status != OrderStatus::Blocked {
+            let was_paused = !order.order.status.is_terminal() && std::mem::take(&mut order.order.is_paused);
+            if order.order.status != OrderStatus::Blocked && !was_paused {
                 return Err(order.refuse("resume"));
             }
             order.order.budget = order.order.budget.amended(&resumption.amendment.budget);
@@ -114,8 +115,9 @@ impl Store {
                 (order.order.budget.max_cost, order.order.budget.max_tokens) = (None, None);
             }
             let sql = "SELECT state FROM tasks WHERE order_id = ?1 AND status = 'blocked' AND task_id = coalesce(?2, task_id)";
-            let blocked: Vec<Task> =
-                order.db.states(sql, params![order_id, resumption.task_id])?;
+            let mut blocked: Vec<Task> = order.db.states(sql, params![order_id, resumption.task_id])?;
+            // Ending a pause is no answer to what blocked a task.
+            blocked.retain(|_| !was_paused);
             if let (Some(task_id), true) = (&resumption.task_id, blocked.is_empty()) {
                 let status = order.task(task_id)?.status;
                 return Err(Error::new(Code::InvalidState, format!("task {task_id} is {status}, not blocked"))

@@ -1,5 +1,6 @@
 //! Making orders and tasks, and deciding on them.
 
+use super::sql::Connection;
 use super::trees;
 use serde_json::json;
 
@@ -60,52 +61,56 @@ pub enum Created {
     Existing(OrderId),
 }
 
+/// `distinguisher` keeps its id apart from those of the same millisecond.
+pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &str) -> Result<Created> {
+    let mut order = new.order.clone();
+    order.created_at = db.now()?;
+    if order.id.is_empty() {
+        order.id = text::timed_id("work", order.created_at, distinguisher).into();
+    }
+    let id = order.id.clone();
+    if let Some(OrderKey { name, taken_from }) = &new.key {
+        let sql = "INSERT INTO order_keys VALUES (?1, ?2) ON CONFLICT (name) \
+                           DO UPDATE SET order_id = excluded.order_id WHERE order_keys.order_id = ?3 RETURNING 1";
+        if db.first(sql, params![name, id, taken_from])?.is_none() {
+            let holder: Vec<String> = db.texts("SELECT order_id FROM order_keys WHERE name = ?1", params![name])?;
+            return Ok(Created::Existing(holder.concat().into()));
+        }
+    }
+    for (old_id, seen_events) in new.supersedes.iter().chain(&new.also_supersedes) {
+        LockedOrder::apply(db, old_id, |old| old.supersede(&id, *seen_events))?;
+    }
+    if let Some(parent) = &order.forked_from {
+        db.execute(
+            "INSERT INTO scoped_values SELECT ?1, name, data FROM scoped_values WHERE scope = ?2",
+            params![id, parent],
+        )?;
+        trees::copy_to_fork(db, parent, &id, &new.tasks)?;
+        let sql = "INSERT INTO signals SELECT ?1, sequence, name, created_at, data FROM signals WHERE order_id = ?2";
+        db.execute(sql, params![id, new.supersedes.as_ref().map_or(parent, |(last, _)| last)])?;
+    }
+    let state = to_json(&order);
+    db.execute("INSERT INTO orders VALUES (?1, 'draft', NULL, ?2, ?3)", params![id, order.created_at, state])?;
+    if order.is_standalone {
+        db.execute("INSERT INTO open_runs VALUES (?1)", params![id])?;
+    }
+    let claimed = LockedOrder::apply(db, &id, |locked| {
+        locked.emit("work.created", None, "cli", json!({ "goal": order.goal, "status": "draft" }));
+        new.tasks.iter().try_for_each(|task| locked.insert_task(task))?;
+        if new.queue {
+            locked.queue()?;
+        }
+        let (Some(claimant), Some(first)) = (new.claimant, new.tasks.first()) else { return Ok(None) };
+        let task = locked.task(&first.task.id)?;
+        locked.claim_task(task, claimant)
+    })?;
+    Ok(Created::New(id, claimed.map(Box::new)))
+}
+
 impl Store {
     pub fn create(&self, new: &NewOrder) -> Result<Created> {
         let distinguisher = os::random_hex(12);
-        self.write(|db| {
-            let mut order = new.order.clone();
-            order.created_at = db.now()?;
-            if order.id.is_empty() {
-                order.id = text::timed_id("work", order.created_at, &distinguisher).into();
-            }
-            let id = order.id.clone();
-            if let Some(OrderKey { name, taken_from }) = &new.key {
-                let sql = "INSERT INTO order_keys VALUES (?1, ?2) ON CONFLICT (name) \
-                           DO UPDATE SET order_id = excluded.order_id WHERE order_keys.order_id = ?3 RETURNING 1";
-                if db.first(sql, params![name, id, taken_from])?.is_none() {
-                    let holder: Vec<String> =
-                        db.texts("SELECT order_id FROM order_keys WHERE name = ?1", params![name])?;
-                    return Ok(Created::Existing(holder.concat().into()));
-                }
-            }
-            for (old_id, seen_events) in new.supersedes.iter().chain(&new.also_supersedes) {
-                LockedOrder::apply(db, old_id, |old| old.supersede(&id, *seen_events))?;
-            }
-            if let Some(parent) = &order.forked_from {
-                db.execute(
-                    "INSERT INTO scoped_values SELECT ?1, name, data FROM scoped_values WHERE scope = ?2",
-                    params![id, parent],
-                )?;
-                trees::copy_to_fork(db, parent, &id, &new.tasks)?;
-                let sql =
-                    "INSERT INTO signals SELECT ?1, sequence, name, created_at, data FROM signals WHERE order_id = ?2";
-                db.execute(sql, params![id, new.supersedes.as_ref().map_or(parent, |(last, _)| last)])?;
-            }
-            let state = to_json(&order);
-            db.execute("INSERT INTO orders VALUES (?1, 'draft', NULL, ?2, ?3)", params![id, order.created_at, state])?;
-            let claimed = LockedOrder::apply(db, &id, |locked| {
-                locked.emit("work.created", None, "cli", json!({ "goal": order.goal, "status": "draft" }));
-                new.tasks.iter().try_for_each(|task| locked.insert_task(task))?;
-                if new.queue {
-                    locked.queue()?;
-                }
-                let (Some(claimant), Some(first)) = (new.claimant, new.tasks.first()) else { return Ok(None) };
-                let task = locked.task(&first.task.id)?;
-                locked.claim_task(task, claimant)
-            })?;
-            Ok(Created::New(id, claimed.map(Box::new)))
-        })
+        self.write(|db| create(db, new, &distinguisher))
     }
 
     pub fn add_task(&self, order_id: &OrderId, new: &NewTask) -> Result<()> {
@@ -118,6 +123,19 @@ impl Store {
 
     pub fn decide(&self, order_id: &OrderId, verdict: OrderStatus, author: &Author) -> Result<()> {
         self.change(order_id, |order| order.decide(verdict, author))
+    }
+
+    pub fn pause(&self, order_id: &OrderId, author: &Author) -> Result<()> {
+        self.change(order_id, |order| order.pause(author))
+    }
+
+    pub fn cancel_with_cleanup(&self, order_id: &OrderId, author: &Author) -> Result<()> {
+        self.change(order_id, |order| {
+            let mut tasks = queries::tasks(order.db, order_id)?;
+            tasks.retain(|task| !task.status.is_terminal());
+            order.cancel_with_cleanup(&mut tasks, author)?;
+            tasks.iter().try_for_each(|task| order.save_task(task))
+        })
     }
 
     pub fn add_artifact(&self, order_id: &OrderId, artifact: &Artifact, actor: &str) -> Result<Artifact> {
@@ -145,6 +163,7 @@ impl Store {
         }
         self.change(order_id, |order| {
             if !std::mem::replace(&mut order.order.delivered, true) {
+                order.db.execute("DELETE FROM open_runs WHERE order_id = ?1", params![order_id])?;
                 order.emit("work.delivered", None, "cli", json!({}));
             }
             Ok(())
@@ -199,6 +218,7 @@ impl LockedOrder<'_> {
                 .remedy(Remedy::SeeStatus(self.id.clone())));
         }
         self.order.superseded_by = Some(successor.to_owned());
+        self.db.execute("DELETE FROM open_runs WHERE order_id = ?1", params![self.id])?;
         self.emit("work.superseded", None, "cli", json!({ "by": successor }));
         if self.order.all_tasks_succeeded() || self.order.status.is_terminal() {
             return Ok(());

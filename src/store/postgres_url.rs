@@ -24,7 +24,7 @@ pub struct Endpoint {
 pub fn without_password(url: &str) -> String {
     let Ok(mut url) = Url::parse(url) else { return "postgres://…".to_owned() };
     let _ = url.set_password(None);
-    keep_parameters(&mut url, |name| name != "password");
+    keep_parameters(&mut url, |name| !matches!(name, "password" | "sslpassword"));
     // An unescaped `/`, `?` or `#` in the password leaves its tail where the database should be.
     if url[url::Position::BeforePath..].contains('@') { "postgres://…".to_owned() } else { url.into() }
 }

@@ -7,7 +7,7 @@ use super::{
     sql::{Connection, NO_TASK},
 };
 use crate::domain::{
-    Code, Error, OrderId, Remedy, Result, TaskId,
+    Code, Error, OrderId, Remedy, Result, TaskId, Time,
     order::{Artifact, Event, Order},
     status::{OrderStatus, TaskStatus},
     task::Task,
@@ -26,8 +26,12 @@ pub(super) fn no_such_order(id: &str) -> Error {
     Error::new(Code::NotFound, format!("no WorkOrder matches `{id}`")).remedy(Remedy::ListOrders)
 }
 
+pub(super) fn order_if_any(db: &mut dyn Connection, id: &OrderId) -> Result<Option<Order>> {
+    Ok(db.states("SELECT record FROM orders WHERE id = ?1", params![id])?.pop())
+}
+
 pub(super) fn order(db: &mut dyn Connection, id: &OrderId) -> Result<Order> {
-    db.states("SELECT record FROM orders WHERE id = ?1", params![id])?.pop().ok_or_else(|| no_such_order(id))
+    order_if_any(db, id)?.ok_or_else(|| no_such_order(id))
 }
 
 pub(super) fn task(db: &mut dyn Connection, order_id: &OrderId, task_id: &TaskId) -> Result<Task> {
@@ -44,22 +48,45 @@ pub(super) fn tasks(db: &mut dyn Connection, order_id: &OrderId) -> Result<Vec<T
 }
 
 impl Store {
-    /// The id of the one order that starts with `prefix`.
-    pub fn find_order(&self, prefix: &str) -> Result<OrderId> {
-        let found =
-            self.read(|db| match db.texts::<String>("SELECT id FROM orders WHERE id = ?1", params![prefix])? {
-                exact if !exact.is_empty() => Ok(exact),
-                _ => db.texts("SELECT id FROM orders WHERE substr(id, 1, length(?1)) = ?1 LIMIT 3", params![prefix]),
-            })?;
-        match found.as_slice() {
-            [id] if !prefix.is_empty() => Ok(id.clone().into()),
-            [] | [_] => Err(no_such_order(prefix)),
-            _ => Err(Error::new(
-                Code::InvalidInput,
-                format!("`{prefix}` matches several WorkOrders: {}", found.join(", ")),
-            )
-            .remedy(Remedy::TypeMoreOfId)),
+    /// The id of the newest order for `last`, or else of the one whose id starts, or else ends, with `typed`.
+    pub fn find_order(&self, typed: &str) -> Result<OrderId> {
+        let ways = [
+            "id = ?1",
+            "?1 = 'last' ORDER BY created_at DESC, id DESC LIMIT 1",
+            "substr(id, 1, length(?1)) = ?1 LIMIT 3",
+            "substr(id, length(id) - length(?1) + 1) = ?1 LIMIT 3",
+        ];
+        for way in ways.iter().filter(|_| !typed.is_empty()) {
+            match self
+                .read(|db| db.texts::<String>(&format!("SELECT id FROM orders WHERE {way}"), params![typed]))?
+                .as_slice()
+            {
+                [] => {}
+                [id] => return Ok(id.clone().into()),
+                several => {
+                    let message = format!("`{typed}` matches several WorkOrders: {}", several.join(", "));
+                    return Err(Error::new(Code::InvalidInput, message).remedy(Remedy::TypeMoreOfId));
+                }
+            }
         }
+        Err(no_such_order(typed))
+    }
+
+    /// Newest first, read a page at a time.
+    pub fn each_order(&self, status: Option<OrderStatus>) -> impl Iterator<Item = Result<Order>> {
+        let sql = "SELECT record FROM orders WHERE ?1 IN ('', status) AND (created_at, id) < (?2, ?3) ORDER BY created_at DESC, id DESC LIMIT 256";
+        let mut cursor = Some((Time::NEVER, OrderId::default()));
+        let pages = std::iter::from_fn(move || {
+            let (before, id) = cursor.take()?;
+            match self.read(|db| db.states::<Order>(sql, params![status.map_or("", OrderStatus::name), before, id])) {
+                Ok(page) => {
+                    cursor = page.last().map(|last| (last.created_at, last.id.clone()));
+                    Some(page.into_iter().map(Ok).collect())
+                }
+                Err(error) => Some(vec![Err(error)]),
+            }
+        });
+        pages.flatten()
     }
 
     pub fn order_for_key(&self, key: &str) -> Result<Option<OrderId>> {
@@ -98,8 +125,7 @@ impl Store {
 
     /// Newest first.
     pub fn orders(&self, status: Option<OrderStatus>) -> Result<Vec<Order>> {
-        let sql = "SELECT record FROM orders WHERE ?1 IN ('', status) ORDER BY created_at DESC, id DESC";
-        self.read(|db| db.states(sql, params![status.map_or("", OrderStatus::name)]))
+        self.each_order(status).collect()
     }
 
     /// Oldest first: the `limit` that follow `after`, or else the newest `limit`.

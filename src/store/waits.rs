@@ -55,7 +55,8 @@ impl LockedOrder<'_> {
 }
 
 impl Store {
-    pub fn signal(&self, order_id: &OrderId, name: &str, data: &Value, actor: &str) -> Result<()> {
+    /// Returns the names that the order's tasks were waiting for.
+    pub fn signal(&self, order_id: &OrderId, name: &str, data: &Value, actor: &str) -> Result<Vec<String>> {
         self.change(order_id, |order| {
             if order.order.status.is_terminal() || order.order.all_tasks_succeeded() {
                 return Err(order.refuse("signal"));
@@ -74,10 +75,11 @@ let has_expired = |call: &Call| matches!(call.progress.wait(), Some(Wait::Signal
 // Only one task can take it. One that is awake already has a signal of its own to take.
 for call in unsettled.iter().filter(|call| awaited_signal(call) == Some(name) && !has_expired(call)) {
     if order.task(&call.place.task_id)?.status == TaskStatus::Waiting {
-        return order.wake(&call.place.task_id);
-    }
-}
-Ok(())
+                            order.wake(&call.place.task_id)?;
+                    break;
+                }
+            }
+            Ok(unsettled.iter().filter_map(awaited_signal).map(str::to_owned).collect())
         })
     }
 

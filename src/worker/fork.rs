@@ -34,6 +34,8 @@ pub struct Fork<'a> {
     pub failures: Failures,
     /// A run that stopped because it would have repeated this one. The fork takes its place, and works where it does.
     pub for_run: Option<&'a OrderId>,
+    /// Whether it is the same work tried again. That may be a model's task, which starts over.
+    pub is_retry: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -65,7 +67,7 @@ impl Runner {
             lineage.push(run);
         }
         let parent = &lineage[0];
-        let has_program = |task: &&Task| task.program_id.is_some();
+        let has_program = |task: &&Task| task.program_id.is_some() || fork.is_retry;
         let is_stuck = |task: &&Task| matches!(task.status, TaskStatus::Failed | TaskStatus::Blocked);
         let chosen = match fork.task_id {
             Some(id) => Some(self.store.task(&parent.id, id)?),
@@ -80,17 +82,16 @@ impl Runner {
                     .cloned()
             }
         };
-        let chosen =
-            chosen.filter(|task| task.program_id.is_some() && task.unmet_dependencies == 0).ok_or_else(|| {
-                Error::new(
-                    Code::InvalidState,
-                    format!(
-                        "{} has no such task: only a program whose dependencies have succeeded can be forked",
-                        parent.id
-                    ),
-                )
-                .remedy(Remedy::SeeTasks(parent.id.clone()))
-            })?;
+        let chosen = chosen.filter(|task| has_program(&task) && task.unmet_dependencies == 0).ok_or_else(|| {
+            Error::new(
+                Code::InvalidState,
+                format!(
+                    "{} has no such task: only a program whose dependencies have succeeded can be forked",
+                    parent.id
+                ),
+            )
+            .remedy(Remedy::SeeTasks(parent.id.clone()))
+        })?;
         let others = tasks.iter().filter(|task| task.status != TaskStatus::Succeeded && task.id != chosen.id);
         let carried: Vec<_> = [&chosen].into_iter().chain(others).collect();
         let ids: HashSet<_> = carried.iter().map(|task| &task.id).collect();
@@ -224,6 +225,9 @@ impl Runner {
                 let refusal = guards::require_no_effects(&self.store, &order.id, &old.id, None, &subject);
                 refusal.map_err(|error| error.remedy(Remedy::FinishBeforeFork(last.clone())))?;
             }
+            let mut left_behind = program::dependency_results(&self.store, parent, old)?;
+            left_behind.retain(|id, _| !carried.contains(&TaskId::from(id.as_str())));
+            task.goal += &super::work::describe_results(&left_behind);
             return Ok(NewTask { task, program: None, inherited: None });
         };
         if let Some(new) = fork.and_then(|fork| fork.program.clone()) {
@@ -241,7 +245,14 @@ impl Runner {
         let calls_in = |order: &Order| self.store.calls(&order.id, Some(&old.id));
         let successors = lineage[1..].iter().map(calls_in).collect::<Result<Vec<_>>>()?.concat();
         let from_call = fork.and_then(|fork| fork.from_call);
-        let (mut inherited, prefix) = bequest(calls_in(parent)?, successors, &Program::stream(&program.id), from_call);
+        let (mut inherited, mut prefix) =
+            bequest(calls_in(parent)?, successors, &Program::stream(&program.id), from_call);
+        if fork.is_some_and(|fork| fork.is_retry) {
+            // A file that was missing may be there now, and no effect rests on the looks that the parent ended with.
+            let last_looks =
+                inherited[..prefix as usize].iter().rev().take_while(|call| call.request.tool == "file.read");
+            prefix -= last_looks.count() as u64;
+        }
         // That run may have a lineage of its own.
         if let Some(run_id) = fork.and_then(|fork| fork.for_run) {
             inherited.extend(

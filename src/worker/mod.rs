@@ -21,8 +21,14 @@ pub use self::{
 };
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Payload, Result, delivery::Isolation, error::Standing, grant::Grants,
-        lifecycle::Ending, limits::LimitOverrides, status::TaskStatus, task::Task,
+        Cause, Code, Error, OrderId, Payload, Remedy, Result,
+        delivery::Isolation,
+        error::Standing,
+        grant::Grants,
+        lifecycle::Ending,
+        limits::LimitOverrides,
+        status::{OrderStatus, TaskStatus},
+        task::Task,
     },
     driver::{HeldTask, NOBODY, Spectator},
     llm::Choice,
@@ -158,7 +164,13 @@ impl Runner {
                     failure => open_call.or(failure).unwrap_or_else(signals::interrupted),
                 };
                 let was_released = task.status == TaskStatus::Pending && error.code == Code::Interrupted;
-                let standing = if was_released { Standing::Interrupted } else { Standing::Task(task.status) };
+                let standing = match task.status {
+                    _ if was_released => Standing::Interrupted,
+                    _ if error.code == Code::Paused => Standing::Order(OrderStatus::Paused),
+                    status => Standing::Task(status),
+                };
+                let error =
+                    if task.status == TaskStatus::Cancelled { after_cleanup(error, &lease.order_id) } else { error };
                 (task, Err(error.leaving(standing)))
             }
             (Err(refusal), _) => {
@@ -191,13 +203,21 @@ impl Runner {
             Code::ProgramError | Code::TaskFailed => Ending::Failed { problem, retry: false },
             _ if error.cause() == Some(&Cause::SickWorker) => Ending::Released,
             Code::Interrupted if self.options.is_foreground => Ending::Interrupted,
-            Code::Interrupted | Code::Cancelled | Code::Fenced | Code::StoreUnavailable => Ending::Released,
+            Code::Paused | Code::Interrupted | Code::Cancelled | Code::Fenced | Code::StoreUnavailable => {
+                Ending::Released
+            }
             _ if may_pass && self.options.retries && task.has_attempts_left() => {
                 Ending::Failed { problem, retry: true }
             }
             _ => Ending::Blocked(problem),
         }
     }
+}
+
+/// An exception that ends a cleanup is no fault of the program's to fix.
+fn after_cleanup(error: Error, order_id: &OrderId) -> Error {
+    let message = format!("{order_id} was cancelled, and its program ended with {}", error.message);
+    Error::new(Code::Cancelled, message).remedy(Remedy::SeeLog(order_id.clone()))
 }
 
 /// Takes back an order's tasks from dead holders.

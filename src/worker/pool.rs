@@ -1,7 +1,8 @@
 //! A worker process: slots that claim and run tasks, and the reports that `work workers` shows.
 
 use std::{
-    collections::BTreeMap,
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
     sync::{
         Condvar, Mutex,
         atomic::{AtomicBool, Ordering},
@@ -16,7 +17,7 @@ use crate::{
         Cause, Code, Error, OrderId, Result, TaskId,
         error::Standing,
         order::Order,
-        status::TaskStatus,
+        status::{OrderStatus, TaskStatus},
         task::Task,
         worker::{ActiveTask, Plan, Stats, WorkerReport, WorkerStatus},
     },
@@ -30,6 +31,9 @@ const TICK: Duration = Duration::from_millis(50);
 /// What the command that runs a pool hears from it.
 pub trait Listener: Sync {
     fn settled(&self, claimed: &Claimed, execution: &Execution);
+    /// The order was changed by no run of this worker's: taken back from a dead one, or blocked at its claim.
+    fn changed(&self, _order_id: &OrderId) {}
+
     /// A task is left for someone else. Each is told once.
     fn left_alone(&self, _order: &Order, _task: &Task, _objection: &Error) {}
 }
@@ -61,6 +65,7 @@ pub fn run(runner: &Runner, plan: &Plan, listener: &dyn Listener) -> Result<(Sta
     let pool =
         Pool { plan, listener, state: state.into(), changed: Condvar::new(), has_failed: AtomicBool::new(false) };
     pool.keep_house(runner, WorkerStatus::Running)?;
+    let mut until_next_tick = pool.fire_schedules(runner)?;
     let siblings = (0..plan.concurrency).map(|_| runner.sibling()).collect::<Result<Vec<_>>>()?;
     std::thread::scope(|scope| {
         let (alive, all_ended) = mpsc::channel::<()>();
@@ -74,13 +79,21 @@ pub fn run(runner: &Runner, plan: &Plan, listener: &dyn Listener) -> Result<(Sta
         };
         let slots: Vec<_> = siblings.into_iter().enumerate().map(start).collect();
         drop(alive);
-        while all_ended.recv_timeout(HOUSEKEEPING) == Err(RecvTimeoutError::Timeout) {
-            if let Err(error) = pool.keep_house(
-                runner,
-                if signals::received() > 0 { WorkerStatus::Draining } else { WorkerStatus::Running },
-            ) {
-                tracing::warn!("{error}");
+        let mut kept_house = Instant::now();
+        while all_ended.recv_timeout(until_next_tick.min(HOUSEKEEPING.saturating_sub(kept_house.elapsed())))
+            == Err(RecvTimeoutError::Timeout)
+        {
+            let mut kept = Ok(());
+            if kept_house.elapsed() >= HOUSEKEEPING {
+                kept_house = Instant::now();
+                kept = pool.keep_house(
+                    runner,
+                    if signals::received() > 0 { WorkerStatus::Draining } else { WorkerStatus::Running },
+                );
             }
+            // A worker that ends when it is idle would never be, if it went on making orders.
+            let fired = kept.and_then(|()| if plan.once { Ok(HOUSEKEEPING) } else { pool.fire_schedules(runner) });
+            until_next_tick = fired.inspect_err(|error| tracing::warn!("{error}")).unwrap_or(HOUSEKEEPING);
         }
         slots.into_iter().try_for_each(|slot| slot.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })?;
@@ -125,12 +138,16 @@ impl Pool<'_> {
     }
 
     fn claim_and_run(&self, slot: usize, runner: &Runner) -> Result<bool> {
+        let tried = RefCell::new(BTreeSet::new());
         let can_run = |order: &Order, task: &Task| {
             if task.was_interrupted && self.plan.order_id.is_none() {
                 return false;
             }
             let key = || (order.id.clone(), task.id.clone());
-            let Some(objection) = runner.objection(order, task) else { return true };
+            let Some(objection) = runner.objection(order, task) else {
+                tried.borrow_mut().insert(order.id.clone());
+                return true;
+            };
             if os::lock(&self.state).skipped.insert(key(), objection.clone()).is_none() {
                 self.listener.left_alone(order, task, &objection);
             }
@@ -141,6 +158,8 @@ impl Pool<'_> {
             order_id: self.plan.order_id.as_ref(),
             can_run: &can_run,
         });
+        let claimed_id = claimed.as_ref().ok().and_then(Option::as_ref).map(|claimed| &claimed.order.id);
+        tried.take().iter().filter(|id| Some(*id) != claimed_id).for_each(|id| self.listener.changed(id));
         let mut state = os::lock(&self.state);
         state.claiming -= 1;
         let Some(claimed) = claimed? else { return Ok(false) };
@@ -160,7 +179,7 @@ impl Pool<'_> {
             Standing::Task(TaskStatus::Blocked) => &mut stats.blocked,
             Standing::Task(TaskStatus::Failed | TaskStatus::Pending) => &mut stats.failed,
             Standing::Task(TaskStatus::Cancelled) => &mut stats.cancelled,
-            Standing::Task(TaskStatus::Waiting) => &mut stats.waiting,
+            Standing::Task(TaskStatus::Waiting) | Standing::Order(OrderStatus::Paused) => &mut stats.waiting,
             _ => &mut stats.execution_errors,
         };
         *counter += 1;
@@ -174,8 +193,23 @@ impl Pool<'_> {
         Ok(true)
     }
 
+    /// Returns the time until the next tick.
+    fn fire_schedules(&self, runner: &Runner) -> Result<Duration> {
+        if self.plan.order_id.is_some() || signals::received() > 0 {
+            return Ok(HOUSEKEEPING);
+        }
+        let (made, seconds) = runner.store.fire_schedules()?;
+        if made > 0 {
+            os::lock(&self.state).changes += made;
+            self.changed.notify_all();
+        }
+        Ok(Duration::from_secs_f64(seconds.clamp(0.002, HOUSEKEEPING.as_secs_f64())))
+    }
+
     fn keep_house(&self, runner: &Runner, status: WorkerStatus) -> Result<()> {
-        let recovered = runner.store.recover(self.plan.order_id.as_ref(), self.plan.stale_after)?.len() as u64;
+        let recovered = runner.store.recover(self.plan.order_id.as_ref(), self.plan.stale_after)?;
+        recovered.iter().for_each(|order_id| self.listener.changed(order_id));
+        let recovered = recovered.len() as u64;
         let mut state = os::lock(&self.state);
         state.stats.recovered_orders += recovered;
         state.changes += recovered;

@@ -101,7 +101,7 @@ impl Request {
         self.id.is_some() && self.harness.0 != "program" && self.harness.1 != task.harness_source
     }
 
-    fn order_and_task(&self) -> (Order, Task) {
+    pub fn order_and_task(&self) -> (Order, Task) {
         let goal = format!("Run {}", self.program.file);
         let (harness, harness_source) = self.harness.clone();
         let task = Task {
@@ -160,6 +160,7 @@ impl Runner {
                     let fork = Fork {
                         order_id: repeated.unwrap_or(&last.id),
                         for_run: repeated.map(|_| &last.id),
+                        is_retry: false,
                         task_id: None,
                         program: Some(request.program.clone()),
                         own_files: &request.own_files,
@@ -341,6 +342,7 @@ fn unclaimable(order: &Order, task: &Task) -> Error {
         }
         (TaskStatus::Blocked, Some(problem)) => problem.leaving(Standing::Task(TaskStatus::Blocked)),
         (TaskStatus::Failed, Some(problem)) => refuse(format!("it failed with {problem}"), Remedy::Fork(id.clone())),
+        _ if order.status == OrderStatus::Paused => Error::paused(id),
         _ if order.status == OrderStatus::Draft => refuse("it is a draft".into(), Remedy::Queue(id.clone())),
         _ if order.status.is_terminal() => refuse(format!("it is {}", order.status), Remedy::SeeStatus(id.clone()))
             .leaving(Standing::Order(order.status)),

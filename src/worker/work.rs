@@ -1,16 +1,15 @@
 //! What a task's work is, a program or a model's, and whether this worker can do it.
 
-use crate::agent::request::Asking;
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Execution, Observer, Runner, isolation, review};
 use crate::{
-    agent::{self, Assignment},
+    agent::{self, Assignment, request::Asking},
     config::{harness::Harness, policy},
     delivery::{Workplace, evidence},
     domain::{
@@ -250,12 +249,13 @@ impl Runner {
         if task.goal != order.goal {
             prompt += &format!("\n\nThis is one task towards a larger goal: {}", order.goal);
         }
-        for (id, value) in program::dependency_results(&self.store, order, task)? {
-            prompt += &format!(
-                "\n\nThe result of the task {id}:\n{}",
-                value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-            );
-        }
-        Ok(prompt)
+        Ok(prompt + &describe_results(&program::dependency_results(&self.store, order, task)?))
     }
+}
+
+pub(super) fn describe_results(by_task: &Map<String, Value>) -> String {
+    let describe = |(id, value): (&String, &Value)| {
+        format!("\n\nThe result of the task {id}:\n{}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    };
+    by_task.iter().map(describe).collect()
 }

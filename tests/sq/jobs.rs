@@ -92,6 +92,34 @@ fn a_denied_release_is_rolled_back() {
 }
 
 #[test]
+fn a_release_cancelled_while_it_waits_rolls_back_once_through_a_kill_at_any_commit() {
+    let rolls_back_when_killed_at = |point: &str| {
+        let (project, server) = release();
+        project.fails(RELEASE, "waiting");
+        let cancel = format!("work cancel {} --cleanup", project.latest_id());
+        let was_killed = project.crashes_at(point, &cancel);
+        project.await_recovery();
+        project.sq(&cancel);
+        if project.latest()["status"] == "blocked" {
+            let was_sent = paths(&server).len() == 2;
+            let pending = &project.json("work pending --all")[0];
+            let line = text(&pending["hint"]);
+            let line =
+                line.lines().find(|line| line.contains(if was_sent { "--output" } else { "--allow-retry" })).unwrap();
+            project.shell(&line[line.find("sq ").unwrap()..].replace("the body of its reply", "{}")).ok();
+            project.sq(&cancel).ok();
+        }
+        assert_eq!(project.latest()["status"], "cancelled", "{point}");
+        assert_eq!(paths(&server), ["/deploy", "/rollback"], "{point}");
+        was_killed
+    };
+    for moment in ["before-commit", "after-commit"] {
+        let kills = (1..).take_while(|commit| rolls_back_when_killed_at(&format!("{moment}:{commit}"))).count();
+        assert!(kills >= 3, "{moment}: {kills}");
+    }
+}
+
+#[test]
 fn a_codemod_under_kills_needs_no_person_and_writes_what_cpython_does() {
     let [ours, theirs] = [Project::new(), Project::on_sqlite()];
     for project in [&ours, &theirs] {

@@ -3,6 +3,7 @@
 
 mod agents;
 mod check;
+mod control;
 mod cpython;
 mod delivery;
 mod drift;
@@ -21,6 +22,7 @@ mod limits;
 mod logs;
 mod model_client;
 mod model_loop;
+mod morning;
 mod oauth;
 mod overlap;
 mod policy;
@@ -30,6 +32,7 @@ mod recovery;
 mod released_store;
 mod repeats;
 mod sandbox;
+mod schedules;
 mod serve;
 mod shell;
 mod stranded;

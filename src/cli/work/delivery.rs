@@ -7,12 +7,13 @@ use super::{OneOrder, views};
 use crate::{
     cli::{
         Context, Exit,
+        arguments::Signature,
         output::{self, Both},
     },
     delivery::{self, Delivery},
     domain::{
         Code, Error, Result,
-        order::{Artifact, Author, Order},
+        order::{Artifact, Order},
         status::OrderStatus,
     },
     os::files,
@@ -154,18 +155,14 @@ impl Merge {
 pub struct Rollback {
     #[command(flatten)]
     order: Located,
-    /// Who takes it back
-    #[arg(long, default_value = "human")]
-    actor: String,
-    /// Why; it is recorded
-    #[arg(long, default_value = "", hide_default_value = true)]
-    reason: String,
+    #[command(flatten)]
+    signature: Signature,
 }
 
 impl Rollback {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, order, repo) = self.order.open(context)?;
-        Delivery::open(&store, &order, &repo)?.roll_back(&Author { actor: self.actor, reason: self.reason })?;
+        Delivery::open(&store, &order, &repo)?.roll_back(&self.signature.author())?;
         views::show_order(context, &store, &order.id)
     }
 }

@@ -65,6 +65,7 @@ impl Fork {
             own_files: &own_files,
             failures: Failures::Keep,
             for_run: None,
+            is_retry: false,
             from_call: self.from_call,
         };
         let mut new = runner.plan_fork(&fork).map_err(|error| foreground::explain(&runner, error))?;

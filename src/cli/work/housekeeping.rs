@@ -15,6 +15,9 @@ pub struct Gc {
     /// Only those that ended longer ago than this, such as 30d, 12h or 0s
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
     older_than: Duration,
+    /// Also those that succeeded and only await a review, unless they hold a patch
+    #[arg(long)]
+    unreviewed: bool,
     /// Only list them
     #[arg(long)]
     dry_run: bool,
@@ -26,7 +29,7 @@ pub struct Gc {
 impl Gc {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let store = context.store()?;
-        let removed = store.collect_garbage(self.older_than.as_secs_f64(), self.dry_run)?;
+        let removed = store.collect_garbage(self.older_than.as_secs_f64(), self.unreviewed, self.dry_run)?;
         for order in removed.iter().filter(|order| order.worktrees.is_some() && !self.dry_run) {
             delivery::remove_worktrees(&order.repository, &order.id)?;
         }

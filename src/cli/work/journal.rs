@@ -1,10 +1,12 @@
+use std::collections::HashMap;
+
 use clap::Args;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{OneOrder, views};
 use crate::{
-    cli::{Context, Exit, output::one_line},
+    cli::{Context, Exit, output::one_line, times},
     domain::{
         CallId, OrderId, Payload, Result, TaskId, Time,
         call::{Call, CallKind, CallStatus, Origin, Place},
@@ -92,27 +94,21 @@ pub struct Invocations {
 impl Invocations {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
-        let calls = match self.open {
-            true => {
-                let is_wanted = |call: &Call| {
-                    call.status() != CallStatus::Retry
-                        && self.task.as_ref().is_none_or(|task| *task == call.place.task_id)
-                };
-                store.unsettled_calls(&id)?.into_iter().filter(is_wanted).collect()
-            }
-            false => own_calls(&store, &id, self.task.as_ref())?,
-        };
-        let programs = store.programs(&id)?;
+        let mut calls = own_outlines(&store, &id, self.task.as_ref())?;
+        if self.open {
+            calls.retain(|call| !matches!(call.status(), CallStatus::Retry | CallStatus::Completed));
+        }
+        let workspaces: HashMap<_, _> =
+            store.programs(&id)?.into_iter().map(|program| (program.task_id, program.state.workspace)).collect();
         let view = |call: &Call| {
-            let program = programs.iter().find(|program| program.task_id == call.place.task_id);
             invocation(
                 &id,
                 call,
-                call.notes.workspace.as_deref().or(program.map(|program| program.state.workspace.as_str())),
+                call.notes.workspace.as_deref().or(workspaces.get(&call.place.task_id).map(String::as_str)),
             )
         };
         let line = |call: &Call| {
-            let (safe, when) = (if call.is_replay_safe() { "True" } else { "False" }, call.started_at());
+            let (safe, when) = (if call.is_replay_safe() { "True" } else { "False" }, times::moment(call.started_at()));
             let what = one_line(&driver::describe(call), 300);
             format!(
                 "{}  {}  {}  attempt={}  replay_safe={safe}  {when}  {what}\n",
@@ -122,16 +118,24 @@ impl Invocations {
                 call.progress.stamp().attempt
             )
         };
-        let views = calls.iter().filter(|_| context.json).map(view).collect::<Result<Vec<_>>>()?;
-        context
-            .show(&views, || if calls.is_empty() { "No invocations.".into() } else { calls.iter().map(line).collect() })
+        if context.json {
+            return context.show_each(calls.into_iter().map(|call| view(&store.fill_in(&id, call, true)?)));
+        }
+        if calls.is_empty() {
+            context.say("No invocations.")?;
+        }
+        calls.into_iter().try_for_each(|call| context.say(&line(&store.fill_in(&id, call, false)?)))?;
+        Ok(Exit::Success)
     }
 }
 
 /// An order's calls in the order they were made, without clock readings and what a fork only inherited.
-pub fn own_calls(store: &Store, order_id: &OrderId, task_id: Option<&TaskId>) -> Result<Vec<Call>> {
-    task_id.map(|task| store.task(order_id, task)).transpose()?;
-    let mut calls = store.calls(order_id, task_id)?;
+pub fn own_outlines(store: &Store, order_id: &OrderId, task_id: Option<&TaskId>) -> Result<Vec<Call>> {
+    let tasks = task_id.map_or_else(|| store.tasks(order_id), |id| Ok(vec![store.task(order_id, id)?]))?;
+    let mut calls = Vec::new();
+    for task in tasks.iter().filter(|task| task.claims > 0) {
+        calls.extend(store.call_outlines(order_id, &task.id)?);
+    }
     calls.retain(|call| call.place.stream != INHERITED && call.request.kind != CallKind::Reading);
     let is_another_stream = |a: &Place, b: &Place| a.task_id != b.task_id || a.stream != b.stream;
     if calls.windows(2).any(|pair| is_another_stream(&pair[0].place, &pair[1].place)) {

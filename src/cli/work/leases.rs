@@ -86,7 +86,11 @@ impl Heartbeat {
         let (store, lease) = self.held.open(context)?;
         let task = store.renew(&lease, self.lease)?;
         context.show(&views::task(context, &task), || {
-            format!("Renewed {} until {:.3}", task.id, task.lease_expires_at.unwrap_or_default().seconds())
+            format!(
+                "Renewed {} until {}",
+                task.id,
+                crate::cli::times::moment(task.lease_expires_at.unwrap_or_default())
+            )
         })
     }
 }

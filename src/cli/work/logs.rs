@@ -57,7 +57,7 @@ impl Logs {
                 {
                     for entry in page {
                         *seen = entry.extent;
-                        let text = secrets::redact_known(&entry.text);
+                        let text = secrets::redact(&entry.text);
                         if context.json {
                             views.push(EntryView {
                                 task_id: task.id.clone(),

@@ -1,5 +1,6 @@
 mod artifacts;
 mod budgets;
+mod control;
 mod create;
 mod delivery;
 mod evidence;
@@ -7,7 +8,9 @@ mod fork;
 mod housekeeping;
 mod journal;
 mod leases;
+mod list;
 mod logs;
+mod notify;
 mod program_run;
 mod reconcile;
 mod reconcile_many;
@@ -24,9 +27,11 @@ mod workers;
 
 use clap::Args;
 
+pub use self::{control::see_to_it, views::show_order, workers::has_live_worker};
 use super::Context;
 use crate::{
-    domain::{OrderId, Result},
+    cli::Exit,
+    domain::{OrderId, Result, text},
     store::Store,
 };
 
@@ -36,7 +41,7 @@ commands! {
         AddTask(create::AddTask),
         Queue(create::Queue),
         Status(status::Status),
-        List(status::List),
+        List(list::List),
         Tree(status::Tree),
         Watch(watch::Watch),
         Events(journal::Events),
@@ -47,7 +52,9 @@ commands! {
         Trace(trace::Trace),
         Reconcile(reconcile::Reconcile),
         Fingerprint(reconcile::Fingerprint),
+        Pause(control::Pause),
         Resume(resume::Resume),
+        Retry(control::Retry),
         Fork(fork::Fork),
         Pending(waits::Pending),
         Allow(waits::Allow),
@@ -72,7 +79,7 @@ commands! {
         Cleanup(delivery::Cleanup),
         Evidence(evidence::Evidence),
         Reject(review::Reject),
-        Cancel(review::Cancel),
+        Cancel(control::Cancel),
         Artifacts(artifacts::Artifacts),
         ArtifactAdd(artifacts::ArtifactAdd),
         Gc(housekeeping::Gc),
@@ -80,9 +87,50 @@ commands! {
     }
 }
 
+impl Work {
+    /// What these print is the work itself, which must come out as it is.
+    pub fn prints_results(&self) -> bool {
+        matches!(self, Self::ProgramRun(_) | Self::Fork(_) | Self::Run(_) | Self::Diff(_) | Self::Claim(_))
+    }
+}
+
+#[derive(Args)]
+pub struct SomeOrders {
+    /// Each order's id, a unique start or end of it, or `last`
+    #[arg(value_name = "WORK_ID", required = true)]
+    ids: Vec<String>,
+}
+
+impl SomeOrders {
+    /// `act` returns the order to show. With several, one that fails does not keep the others from their turn.
+    fn each(&self, context: &Context, act: impl Fn(&Store, &OrderId) -> Result<OrderId>) -> Result<Exit> {
+        let store = context.store()?;
+        let ids = self.ids.iter().map(|typed| store.find_order(typed)).collect::<Result<Vec<_>>>()?;
+        if let [id] = ids.as_slice() {
+            return views::show_order(context, &store, &act(&store, id)?);
+        }
+        let mut exit = Exit::Success;
+        let mut reports = Vec::new();
+        let mut lines = String::new();
+        for id in &ids {
+            match act(&store, id).and_then(|shown| store.snapshot(&shown)) {
+                Ok(snapshot) => {
+                    lines += &format!("{}  {}\n", snapshot.order.id, snapshot.order.status);
+                    reports.push(text::to_value(&views::order(context, &snapshot)));
+                }
+                Err(error) => {
+                    exit = context.complain(&error);
+                    reports.push(text::to_value(&context.failure(&error.about(id))));
+                }
+            }
+        }
+        context.show(&reports, || lines).map(|_| exit)
+    }
+}
+
 #[derive(Args)]
 pub struct OneOrder {
-    /// The order's id, or a unique start of it
+    /// The order's id, a unique start or end of it, or `last`
     #[arg(value_name = "WORK_ID")]
     id: String,
 }

@@ -1,25 +1,25 @@
 use clap::Args;
 
-use super::{OneOrder, reconcile, views};
+use super::{SomeOrders, reconcile};
 use crate::{
     cli::{
         Context, Exit,
         arguments::{self, BudgetFlags, LimitFlags, ProgramFlags},
     },
     domain::{
-        Result, TaskId,
+        OrderId, Result, TaskId,
         order::{Amendment, Author},
         task::parse_task_id,
     },
-    store::Resumption,
+    store::{Resumption, Store},
     worker::guards,
 };
 
-/// Make a blocked order claimable again, with higher limits or budgets if need be
+/// Make a paused or blocked order claimable again, with higher limits or budgets if need be
 #[derive(Args)]
 pub struct Resume {
     #[command(flatten)]
-    order: OneOrder,
+    orders: SomeOrders,
     /// Only this task
     #[arg(long, value_parser = parse_task_id)]
     task: Option<TaskId>,
@@ -45,30 +45,34 @@ pub struct Resume {
 
 impl Resume {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (store, id) = self.order.open(context)?;
-        store.recover(Some(&id), None)?;
-        guards::require_no_open_call(&store, &id).or_else(|open| self.task.as_ref().map(drop).ok_or(open))?;
-        let order = store.order(&id)?;
+        self.orders.each(context, |store, id| self.resume(store, id).map(|()| id.clone()))
+    }
+
+    fn resume(&self, store: &Store, id: &OrderId) -> Result<()> {
+        store.recover(Some(id), None)?;
+        let order = store.order(id)?;
+        if self.task.is_none() && !order.is_paused {
+            guards::require_no_open_call(store, id)?;
+        }
         if order.worktrees.is_some() && order.repository.is_dir() {
-            super::delivery::with_edits(&store, &order, &order.repository, &self.actor)?;
+            super::delivery::with_edits(store, &order, &order.repository, &self.actor)?;
         }
         // On a machine without the checkout, only the state that the block named is accepted.
         let current = || {
             Ok::<_, crate::domain::Error>(
-                reconcile::fingerprint(&store.order(&id)?.repository, store.location().files(), &[])
+                reconcile::fingerprint(&store.order(id)?.repository, store.location().files(), &[])
                     .into_iter()
                     .collect(),
             )
         };
         let resumption = Resumption {
-            task_id: self.task,
-            author: Author { actor: self.actor, reason: self.reason.unwrap_or_default() },
+            task_id: self.task.clone(),
+            author: Author { actor: self.actor.clone(), reason: self.reason.clone().unwrap_or_default() },
             accept_drift: self.accept_drift.then(current).transpose()?,
             limits: self.limits.overrides(),
             amendment: Amendment { budget: self.budget.budget(), ..self.program.amendment() },
             lifts_spend_caps: self.no_spend_caps,
         };
-        store.resume(&id, &resumption)?;
-        views::show_order(context, &store, &id)
+        store.resume(id, &resumption)
     }
 }

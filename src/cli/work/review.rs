@@ -10,12 +10,15 @@ use super::{
     views,
 };
 use crate::{
-    cli::{Context, Exit, arguments},
+    cli::{
+        Context, Exit,
+        arguments::{self, Signature},
+    },
     delivery::Delivery,
     domain::{
         Code, Error, Remedy, Result,
         lifecycle::Change,
-        order::{Artifact, Author, Order},
+        order::{Artifact, Order},
         status::OrderStatus,
         text,
     },
@@ -119,12 +122,8 @@ fn run_test(line: &str, repo: &Path, timeout: Duration) -> CheckResult {
 pub struct Approve {
     #[command(flatten)]
     order: Located,
-    /// Who decides
-    #[arg(long, default_value = "human")]
-    actor: String,
-    /// Why; it is recorded
-    #[arg(long, default_value = "", hide_default_value = true)]
-    reason: String,
+    #[command(flatten)]
+    signature: Signature,
     /// Refuse unless the patch has this SHA-256
     #[arg(long, value_name = "DIGEST")]
     candidate_digest: Option<String>,
@@ -137,16 +136,16 @@ impl Approve {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, order, repo) = self.order.open(context)?;
         let id = &order.id;
+        let author = self.signature.author();
         if order.has_open_patch() {
-            let delivery = with_edits(&store, &order, &repo, &self.actor)?;
+            let delivery = with_edits(&store, &order, &repo, &author.actor)?;
             let order = store.order(id)?;
             if order.status != OrderStatus::ReadyToMerge && order.has_open_patch() {
-                delivery.prepare(&self.actor)?;
+                delivery.prepare(&author.actor)?;
                 store.order(id)?.problem.map_or(Ok(()), Err)?;
             }
         }
-        let author = Author { actor: self.actor.clone(), reason: self.reason.clone() };
-        store.deliver(id, &[], None, &self.actor, |order, _| {
+        store.deliver(id, &[], None, &author.actor, |order, _| {
             self.require_named_candidate(&order.order)?;
             order.decide(OrderStatus::Accepted, &author)
         })?;
@@ -169,41 +168,19 @@ impl Approve {
     }
 }
 
+/// End an order as rejected
 #[derive(Args)]
-struct Decision {
+pub struct Reject {
     #[command(flatten)]
     order: OneOrder,
-    /// Who decides
-    #[arg(long, default_value = "human")]
-    actor: String,
-    /// Why; it is recorded
-    #[arg(long, default_value = "", hide_default_value = true)]
-    reason: String,
+    #[command(flatten)]
+    signature: Signature,
 }
 
-macro_rules! decisions {
-    ($($(#[$doc:meta])* $command:ident => $verdict:ident),+) => {$(
-        $(#[$doc])*
-        #[derive(Args)]
-        pub struct $command {
-            #[command(flatten)]
-            decision: Decision,
-        }
-
-        impl $command {
-            pub fn run(self, context: &Context) -> Result<Exit> {
-                let Decision { order, actor, reason } = self.decision;
-                let (store, id) = order.open(context)?;
-                store.decide(&id, OrderStatus::$verdict, &Author { actor, reason })?;
-                views::show_order(context, &store, &id)
-            }
-        }
-    )+};
-}
-
-decisions! {
-    /// End an order as rejected
-    Reject => Rejected,
-    /// End an order; a task that is running stops within a second
-    Cancel => Cancelled
+impl Reject {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (store, id) = self.order.open(context)?;
+        store.decide(&id, OrderStatus::Rejected, &self.signature.author())?;
+        views::show_order(context, &store, &id)
+    }
 }

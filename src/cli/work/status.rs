@@ -2,15 +2,8 @@ use clap::Args;
 
 use super::{OneOrder, views};
 use crate::{
-    cli::{
-        Context, Exit,
-        output::{one_line, table},
-    },
-    domain::{
-        Result,
-        status::{OrderStatus, TaskStatus},
-        task::Task,
-    },
+    cli::{Context, Exit, output::one_line},
+    domain::{Result, task::Task},
 };
 
 /// Show an order, why it is stuck if it is, and the next command
@@ -24,36 +17,6 @@ impl Status {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
         views::show_order(context, &store, &id)
-    }
-}
-
-/// List orders, newest first
-#[derive(Args)]
-pub struct List {
-    /// Only those with this status
-    #[arg(long)]
-    status: Option<OrderStatus>,
-}
-
-impl List {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let store = context.store()?;
-        let orders = store.orders(self.status)?;
-        let snapshots = orders
-            .iter()
-            .filter(|_| context.json)
-            .map(|order| store.snapshot(&order.id))
-            .collect::<Result<Vec<_>>>()?;
-        let whole: Vec<_> = snapshots.iter().map(|snapshot| views::order(context, snapshot)).collect();
-        let rows = orders.iter().map(|order| {
-            [
-                order.id.to_string(),
-                order.status.to_string(),
-                format!("{}/{}", order.count(TaskStatus::Succeeded), order.task_total()),
-                one_line(&order.goal, 80),
-            ]
-        });
-        context.show(&whole, || table(["ID", "STATUS", "TASKS", "GOAL"], rows, "No WorkOrders."))
     }
 }
 

@@ -3,13 +3,13 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use super::{OneOrder, journal::own_calls, trace_page, trace_step::Step};
+use super::{OneOrder, journal::own_outlines, trace_page, trace_step::Step};
 use crate::{
     cli::{
         Context, Exit,
         output::{one_line, table},
     },
-    domain::{Error, Result, TaskId, task::parse_task_id},
+    domain::{Result, TaskId, task::parse_task_id},
 };
 
 /// Show an order's calls in order: source line, arguments, duration, size, and how each was answered
@@ -28,10 +28,10 @@ pub struct Trace {
 impl Trace {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
-        let steps = own_calls(&store, &id, self.task.as_ref())?.iter().map(Step::of).collect::<Result<Vec<_>>>()?;
+        let step = |outline| Step::of(&store.fill_in(&id, outline, true)?, context.json);
+        let steps = own_outlines(&store, &id, self.task.as_ref())?.into_iter().map(step).collect::<Result<Vec<_>>>()?;
         if let Some(path) = &self.html {
-            let page = trace_page::render(&store, &id, self.task.as_ref(), &steps)?;
-            std::fs::write(path, page).map_err(|cause| Error::io("write", path, cause))?;
+            trace_page::write(path, &store, &id, self.task.as_ref(), &steps)?;
         }
         let row = |step: &Step| {
             let (name, arguments) =

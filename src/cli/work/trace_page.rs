@@ -1,9 +1,16 @@
-//! A trace as one HTML page, with no script and nothing to fetch.
+//! A trace as one page: each program beside its calls, prints and crashes, in the order in which they came.
+
+use std::{collections::HashMap, path::Path};
 
 use super::trace_step::Step;
 use crate::{
+    cli::{
+        page::{self, escaped},
+        times,
+    },
     domain::{
-        OrderId, Result, TaskId,
+        OrderId, Result, TaskId, Time,
+        log::Extent,
         order::Event,
         task::{Program, Task},
         text,
@@ -12,113 +19,190 @@ use crate::{
     store::Store,
 };
 
-/// A browser slows down with many more. The middle of a longer run is left out, unless something went wrong there.
-const ROWS_AT_EACH_END: usize = 1_000;
+/// Calls are folded in groups, and each group has a time scale of its own.
+const GROUP: usize = 200;
+/// A browser slows down with many more. Past this, only the last group and those with something wrong are written out.
+const MOST_CALLS: usize = 12_000;
+const MOST_PRINTED: usize = 2 << 20;
 
-fn escaped(text: &str) -> String {
-    html_escape::encode_quoted_attribute(&text::printable(text)).into_owned()
-}
+/// What stands between the calls, and when.
+type Aside = (Time, String);
 
-pub fn render(store: &Store, order_id: &OrderId, only_task: Option<&TaskId>, steps: &[Step]) -> Result<String> {
-    let (snapshot, events) = (store.snapshot(order_id)?, store.events(order_id, Some(0), None)?);
+pub fn write(path: &Path, store: &Store, order_id: &OrderId, only_task: Option<&TaskId>, steps: &[Step]) -> Result<()> {
+    let snapshot = store.snapshot(order_id)?;
+    let mut steps_by_task: HashMap<_, Vec<_>> = HashMap::new();
+    for step in steps {
+        steps_by_task.entry(&step.task_id).or_default().push(step);
+    }
+    let mut milestones = milestones(store, order_id)?;
     let mut sections = String::new();
     for task in snapshot.tasks.iter().filter(|task| only_task.is_none_or(|id| *id == task.id)) {
-        let program = store.stored_program(order_id, task)?;
-        let (steps, events): (Vec<_>, Vec<_>) = (
-            steps.iter().filter(|step| step.task_id == task.id).collect(),
-            events.iter().filter(|event| event.task_id.as_ref() == Some(&task.id)).collect(),
-        );
+        let mut asides = milestones.remove(&task.id).unwrap_or_default();
+        asides.extend(prints(store, order_id, task)?);
+        asides.sort_by(|a, b| a.0.total_cmp(&b.0));
         let problem = task.problem.as_ref().map(|problem| problem.traceback().unwrap_or(&problem.message));
         sections += &format!(
             "<h2>{} <span class=\"tag {status}\">{status}</span></h2>{}<section><div class=\"source\">{}</div><div>{}</div></section>",
             escaped(&task.id),
             problem.map_or(String::new(), |problem| format!("<pre class=\"problem\">{}</pre>", escaped(problem))),
-            source(task, program.as_ref()),
-            timeline(task, &steps, &events),
+            source(task, store.stored_program(order_id, task)?.as_ref()),
+            timeline(task, steps_by_task.get(&task.id).map_or(&[], Vec::as_slice), asides),
             status = task.status,
         );
     }
     let order = &snapshot.order;
-    Ok(format!(
-        "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\
-         <title>{id}</title><style>{}</style><h1>{}</h1><p>{id} · {} · created {} · {} calls</p>{sections}</html>\n",
-        include_str!("trace_page.css"),
+    let body = format!(
+        "<h1>{}</h1><p class=\"faint\">{} · {} · {} · {} calls</p>{sections}",
         escaped(&order.goal),
+        escaped(order_id),
         order.status,
-        order.created_at,
+        times::moment(order.created_at),
         steps.len(),
-        id = escaped(order_id),
-    ))
+    );
+    page::write(path, order_id, include_str!("trace_page.css"), &body)
+}
+
+fn milestones(store: &Store, order_id: &OrderId) -> Result<HashMap<TaskId, Vec<Aside>>> {
+    let mut by_task: HashMap<_, Vec<_>> = HashMap::new();
+    let mut after = 0;
+    while let events = store.events(order_id, Some(after), Some(5_000))?
+        && let Some(last) = events.last()
+    {
+        after = last.sequence;
+        for event in &events {
+            if let Some((task_id, (class, words))) = event.task_id.clone().zip(milestone(event)) {
+                // The store's clock has milliseconds, so an event may seem to come just before the call that it follows.
+                let at = if class == "attempt" { event.created_at } else { event.created_at + 0.001 };
+                by_task
+                    .entry(task_id)
+                    .or_default()
+                    .push((at, format!("<div class=\"note {class}\">{}</div>", escaped(&words))));
+            }
+        }
+    }
+    Ok(by_task)
+}
+
+fn prints(store: &Store, order_id: &OrderId, task: &Task) -> Result<Vec<Aside>> {
+    let mut printed = Vec::new();
+    let mut seen = Extent::default();
+    while seen.total() < MOST_PRINTED as u64
+        && let entries = store.log_after(order_id, &task.id, seen)?
+        && let Some(last) = entries.last()
+    {
+        seen = last.extent;
+        let entries = entries.iter().filter(|entry| !entry.text.trim().is_empty());
+        printed.extend(entries.map(|entry| {
+            (
+                entry.at,
+                format!("<pre class=\"print\">{}</pre>", escaped(&text::abbreviate(entry.text.trim_end(), 4_000))),
+            )
+        }));
+    }
+    Ok(printed)
 }
 
 fn source(task: &Task, program: Option<&Program>) -> String {
     let Some(program) = program else { return format!("<pre>{}</pre>", escaped(&task.goal)) };
     let line = |(line, number): (&str, usize)| format!("<li id=\"t{}-{number}\">{}</li>", task.position, escaped(line));
-    format!(
-        "<b>{}</b><ol>{}</ol>",
-        escaped(&program.file),
-        secrets::redact_known(&program.source).lines().zip(1..).map(line).collect::<String>()
-    )
+    // A private key spans lines.
+    let lines: String = secrets::redact(&program.source).lines().zip(1..).map(line).collect();
+    format!("<b>{}</b><ol>{lines}</ol>", escaped(&program.file))
 }
 
-fn timeline(task: &Task, steps: &[&Step], events: &[&Event]) -> String {
-    let start = task.started_at.unwrap_or(task.created_at);
-    let longest = steps.iter().filter_map(|step| step.duration_ms).fold(0.01, f64::max);
-    let is_shown = |(at, step): &(usize, &&Step)| {
-        *at < ROWS_AT_EACH_END
-            || at + ROWS_AT_EACH_END >= steps.len()
-            || step.error.is_some()
-            || !matches!(step.fate(), "live" | "reused")
-    };
-    let call_row = |(_, step): (usize, &&Step)| {
-        let error = step.error.as_ref().map_or(String::new(), |error| {
-            format!("<br><span class=\"error\">{}</span>", escaped(&text::abbreviate(error, 300)))
-        });
-        let row = format!(
-            "<tr><td>{:.3}</td><td><a href=\"#t{}-{line}\">{place}</a></td><td title=\"{}\"><b>{}</b> <code>{}</code>{error}</td>\
-             <td><span class=\"tag {fate}\">{fate}</span></td><td>{}<div class=\"bar\" style=\"width:{:.0}%\"></div></td><td>{}</td></tr>",
-            step.started_at - start,
-            task.position,
-            escaped(&step.invocation_id),
-            escaped(&step.tool),
-            escaped(&text::abbreviate(&step.arguments.to_string(), 300)),
-            step.duration(),
-            step.duration_ms.unwrap_or(0.0) / longest * 100.0,
-            step.result_bytes,
-            line = if step.file.is_some() { 0 } else { step.line },
-            place = escaped(&step.place()),
-            fate = step.fate(),
+fn timeline(task: &Task, steps: &[&Step], asides: Vec<Aside>) -> String {
+    let mut asides = asides.into_iter().peekable();
+    let mut html = String::new();
+    for (group, first) in steps.chunks(GROUP).zip((0..).step_by(GROUP)) {
+        let scale = Scale::of(group);
+        let mut rows = String::new();
+        for step in group {
+            while let Some((_, aside)) = asides.next_if(|(at, _)| *at <= step.started_at) {
+                rows += &aside;
+            }
+            rows += &call_row(task, step, &scale);
+        }
+        let troubled =
+            group.iter().filter(|step| step.error.is_some() || !matches!(step.fate(), "live" | "reused")).count();
+        let last = first + group.len();
+        if steps.len() <= GROUP {
+            html += &rows;
+            continue;
+        }
+        if last > MOST_CALLS && last < steps.len() && troubled == 0 {
+            rows = "<p class=\"faint\">Nothing went wrong in these. <code>sq work trace</code> lists them.</p>".into();
+        }
+        let tag = if troubled > 0 {
+            format!(" <span class=\"tag failed\">{troubled} failed, retried or open</span>")
+        } else {
+            String::new()
+        };
+        let open = if last == steps.len() { " open" } else { "" };
+        html += &format!(
+            "<details class=\"page\"{open}><summary>Calls {} to {last}{tag}</summary>{rows}</details>",
+            first + 1
         );
-        (step.started_at, row)
-    };
-    let event_row = |event: &&Event| {
-        let (class, words) = milestone(event)?;
-        Some((
-            event.created_at,
-            format!(
-                "<tr class=\"{class}\"><td>{:.3}</td><td colspan=\"5\">{}</td></tr>",
-                event.created_at - start,
-                escaped(&words)
-            ),
-        ))
-    };
-    let mut rows: Vec<_> = steps.iter().enumerate().filter(is_shown).map(call_row).collect();
-    let note = if rows.len() < steps.len() {
-        format!("<p>{} uneventful calls in the middle are left out.</p>", steps.len() - rows.len())
-    } else {
-        String::new()
-    };
-    // The store's clock has milliseconds, so an event may seem to come just before the call that it follows.
-    rows.extend(
-        events
-            .iter()
-            .filter_map(event_row)
-            .map(|(at, row)| (if row.contains("class=\"attempt\"") { at } else { at + 0.001 }, row)),
-    );
-    rows.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let heading = "<tr><th>Seconds</th><th>Line</th><th>Call</th><th>How</th><th>Duration</th><th>Bytes</th></tr>";
-    format!("{note}<table>{heading}{}</table>", rows.into_iter().map(|(_, row)| row).collect::<String>())
+    }
+    html.extend(asides.map(|(_, aside)| aside));
+    html
+}
+
+/// Time from 0 to 100. Where nothing starts or ends for long, it is cut short, so that a night's wait leaves room for the rest.
+struct Scale {
+    moments: Vec<f64>,
+    places: Vec<f64>,
+}
+
+impl Scale {
+    fn ends(step: &Step) -> [f64; 2] {
+        let start = step.started_at.seconds();
+        [start, start + step.duration_ms.unwrap_or(0.0) / 1e3]
+    }
+
+    fn of(steps: &[&Step]) -> Self {
+        let mut moments: Vec<_> = steps.iter().flat_map(|step| Self::ends(step)).collect();
+        moments.sort_by(f64::total_cmp);
+        let mut places = vec![0.0];
+        for pair in moments.windows(2) {
+            let gap = pair[1] - pair[0];
+            places.push(places[places.len() - 1] + if gap > 1.0 { 1.0 + gap.ln() / 4.0 } else { gap });
+        }
+        let whole = places[places.len() - 1].max(1e-6);
+        Self { moments, places: places.iter().map(|place| place / whole * 100.0).collect() }
+    }
+
+    fn place(&self, moment: f64) -> f64 {
+        self.places[self.moments.partition_point(|known| *known < moment)]
+    }
+}
+
+fn call_row(task: &Task, step: &Step, scale: &Scale) -> String {
+    let [start, end] = Scale::ends(step).map(|moment| scale.place(moment));
+    let fate = if step.error.is_some() { "failed" } else { step.fate() };
+    let tag = if fate == "live" { String::new() } else { format!("<span class=\"tag {fate}\">{fate}</span> ") };
+    let error = step.error.as_ref().map_or(String::new(), |error| {
+        format!("<span class=\"fault\">{}</span>", escaped(&text::abbreviate(error, 300)))
+    });
+    let arguments = step.arguments.as_str().map_or_else(|| step.arguments.to_string(), str::to_owned);
+    format!(
+        "<details class=\"call{}\"><summary><span class=\"faint\">{}</span><span class=\"what\">{tag}<b>{}</b> <code>{}</code></span>\
+         <span class=\"faint\">{}</span><span class=\"lane\"><i style=\"margin-left:{:.1}%;width:{:.1}%\"></i></span>{error}</summary>\
+         <a href=\"#t{}-{}\">line {}</a> · {} · {} bytes<pre>{}</pre><pre class=\"print\">{}</pre></details>",
+        if step.error.is_some() { " bad" } else { "" },
+        times::span(step.started_at - task.started_at.unwrap_or(task.created_at)),
+        escaped(&step.tool),
+        escaped(&text::abbreviate(&arguments, 150)),
+        step.duration_ms.map_or("-".into(), |milliseconds| times::span(milliseconds / 1e3)),
+        start.min(99.0),
+        end - start,
+        task.position,
+        if step.file.is_some() { 0 } else { step.line },
+        escaped(&step.place()),
+        escaped(&step.invocation_id),
+        step.result_bytes,
+        escaped(&text::abbreviate(&arguments, 600)),
+        escaped(&step.result),
+    )
 }
 
 /// An event worth a row: its class, and what it says.
@@ -131,6 +215,7 @@ fn milestone(event: &Event) -> Option<(&'static str, String)> {
         }
         "task.failed" | "task.blocked" | "task.retry_scheduled" => ("crash", format!("Stopped: {}", field("error"))),
         "task.waiting" => ("pause", format!("Waiting: {}", field("error"))),
+        "task.cancelled" => ("pause", "Cancelled, after its cleanup".into()),
         "task.released" => ("pause", "Interrupted".into()),
         "task.completed" => ("done", "Succeeded".into()),
         kind @ ("invocation.reconciled" | "invocation.allowed" | "invocation.denied" | "task.drift_accepted") => (

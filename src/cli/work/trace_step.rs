@@ -5,12 +5,16 @@ use serde_json::Value;
 
 use crate::{
     domain::{
-        CallId, Payload, Result, TaskId, Time,
+        CallId, Result, TaskId, Time,
         call::{Call, CallKind, CallStatus, Origin},
+        text,
         tool_result::ToolResult,
     },
     os::secrets,
 };
+
+/// Characters.
+const SHOWN: usize = 600;
 
 #[derive(Serialize)]
 pub struct Step {
@@ -31,12 +35,25 @@ pub struct Step {
     pub started_at: Time,
     pub duration_ms: Option<f64>,
     pub result_bytes: usize,
+    /// The start of it.
+    #[serde(skip)]
+    pub result: String,
 }
 
 impl Step {
-    pub fn of(call: &Call) -> Result<Self> {
-        let result = call.shown_result().filter(|_| call.request.kind == CallKind::Tool);
-        let error = result.map(Payload::read::<ToolResult>).transpose()?.and_then(|result| result.error);
+    /// Unless it `is_whole`, long arguments are cut to what a row or a page can show.
+    pub fn of(call: &Call, is_whole: bool) -> Result<Self> {
+        let result = match (call.shown_result(), call.request.kind) {
+            (None, _) => String::new(),
+            (Some(stored), CallKind::Tool) => stored.read::<ToolResult>()?.output,
+            (Some(stored), _) => stored.json().to_owned(),
+        };
+        let error = call.failure().filter(|_| !call.is_withheld());
+        let error = error.or_else(|| call.notes.raises_cancellation.then(|| "the order was cancelled".into()));
+        let mut arguments = secrets::redact_json(call.shown_arguments());
+        if !is_whole && text::json_size(&arguments) > SHOWN {
+            arguments = text::abbreviate(&arguments.to_string(), SHOWN).into();
+        }
         Ok(Self {
             task_id: call.place.task_id.clone(),
             invocation_id: call.id.clone(),
@@ -44,7 +61,7 @@ impl Step {
             file: call.request.file.clone(),
             caller: call.request.caller.clone(),
             tool: call.label(),
-            arguments: secrets::redact_json(call.shown_arguments()),
+            arguments,
             status: call.status(),
             origin: call.origin(),
             replay_safe: call.is_replay_safe(),
@@ -57,6 +74,7 @@ impl Step {
                 .filter(|_| call.origin() != Origin::Reconciled)
                 .map(|end| ((end - call.started_at()).max(0.0) * 1e5).round() / 100.0),
             result_bytes: call.result_bytes(),
+            result: text::abbreviate(&secrets::redact(&text::abbreviate(&result, 2 * SHOWN)), SHOWN).into_owned(),
         })
     }
 

@@ -1,5 +1,6 @@
 //! Orders and their parts as JSON, in the shapes that scripts rely on, and as text.
 
+use crate::cli::times;
 use std::path::Path;
 
 use serde::Serialize;
@@ -73,6 +74,10 @@ pub struct OrderView<'a> {
     scope: Option<&'a str>,
     forked_from: Option<&'a OrderId>,
     superseded_by: Option<&'a OrderId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schedule: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scheduled_at: Option<Time>,
     metadata: Both<&'a Map<String, Value>, Totals>,
     #[serde(flatten)]
     problem: ProblemView,
@@ -112,6 +117,8 @@ pub fn order<'a>(context: &Context, Snapshot { order, tasks, artifacts }: &'a Sn
         scope: order.scope.as_deref(),
         forked_from: order.forked_from.as_ref(),
         superseded_by: order.superseded_by.as_ref(),
+        schedule: order.tick.as_ref().map(|tick| tick.schedule.as_str()),
+        scheduled_at: order.tick.as_ref().map(|tick| tick.at),
         metadata: Both(
             &order.metadata,
             Totals { usage: usage(&order.usage), acceptance_checks_passed: order.checks_passed },
@@ -300,7 +307,7 @@ pub fn event<'a>(order_id: &'a OrderId, event: &'a Event) -> EventView<'a> {
 
 pub fn describe_event(event: &Event) -> String {
     let task = event.task_id.as_ref().map_or(String::new(), |id| format!(" [{id}]"));
-    format!("{:.3}  {}{task} @{}\n", event.created_at.seconds(), event.kind, one_line(&event.actor, 100))
+    format!("{}  {}{task} @{}\n", times::moment(event.created_at), event.kind, one_line(&event.actor, 100))
 }
 
 fn describe(context: &Context, store: &Store, Snapshot { order, tasks, .. }: &Snapshot) -> String {
@@ -326,11 +333,15 @@ fn describe(context: &Context, store: &Store, Snapshot { order, tasks, .. }: &Sn
     lines.join("\n")
 }
 
-fn next_step(context: &Context, order: &Order, problem: Option<&Error>) -> Option<String> {
+pub fn next_step(context: &Context, order: &Order, problem: Option<&Error>) -> Option<String> {
     let id = &order.id;
     let words = match (order.status, problem) {
         (OrderStatus::Draft, _) => format!("sq work queue {id}"),
         (OrderStatus::Reviewing, _) if !order.acceptance_tests.is_empty() => format!("sq work check {id}"),
+        (OrderStatus::Paused, _) => format!("sq work resume {id}"),
+        (OrderStatus::Queued, _) if order.cancelling.is_some() => {
+            format!("It has yet to clean up. Leave it to a worker, or: sq work run {id}")
+        }
         (OrderStatus::Merging, _) => format!("sq work merge {id}"),
         (OrderStatus::ReadyToMerge, _) if order.is_approved() => format!("sq work merge {id}"),
         (OrderStatus::Reviewing | OrderStatus::Checking | OrderStatus::ReadyToMerge, _) if order.has_open_patch() => {
@@ -339,7 +350,7 @@ fn next_step(context: &Context, order: &Order, problem: Option<&Error>) -> Optio
         (OrderStatus::Reviewing | OrderStatus::Checking, _) if !order.delivered => format!("sq work approve {id}"),
         (OrderStatus::Running, _) => format!("sq work watch {id}\nIf its worker is gone: sq work recover {id}"),
         (OrderStatus::Failed, Some(problem)) if problem.code == Code::ProgramError && order.superseded_by.is_none() => {
-            fix_and_fork(id)
+            format!("{}\nOr, if the cause has passed: sq work retry {id}", fix_and_fork(id))
         }
         (OrderStatus::Blocked, Some(problem)) if let Some(flag) = problem.missing_flag() => {
             format!("Run the same command with {flag}, or for a worker: sq work resume {id} {flag}")

@@ -5,6 +5,7 @@ use std::{
 };
 
 use clap::Args;
+use rustix::termios::Winsize;
 use serde::Serialize;
 
 use super::{
@@ -17,6 +18,7 @@ use crate::{
     cli::{
         Context, Exit, arguments,
         output::{self, table},
+        times,
     },
     domain::{
         Cause, Code, Error, Result, Time,
@@ -24,6 +26,7 @@ use crate::{
         order::{Artifact, Decision, Event},
         status::TaskStatus,
         task::Task,
+        text,
         worker::WorkerReport,
     },
     store::{Snapshot, Store},
@@ -64,10 +67,14 @@ impl Watch {
                 || context.json
                 || snapshot.order.status.is_terminal()
                 || snapshot.order.all_tasks_succeeded();
-            if !self.once && !context.json && !self.no_clear && io::stdout().is_terminal() {
+            let redraws = !self.once && !context.json && !self.no_clear && io::stdout().is_terminal();
+            let screen = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|size| redraws && size.ws_row > 0);
+            if redraws {
                 output::write_out("\x1b[H\x1b[2J")?;
             }
-            context.show(&report(context, &store, &snapshot, &events, now)?, || describe(&snapshot, &events, now))?;
+            context.show(&report(context, &store, &snapshot, &events, now)?, || {
+                describe(&snapshot, &events, now, screen)
+            })?;
             if is_last {
                 return Ok(Exit::Success);
             }
@@ -163,7 +170,7 @@ fn report<'a>(
     })
 }
 
-fn describe(Snapshot { order, tasks, .. }: &Snapshot, events: &[Event], now: Time) -> String {
+fn describe(Snapshot { order, tasks, .. }: &Snapshot, events: &[Event], now: Time, screen: Option<Winsize>) -> String {
     let row = |task: &Task| {
         let lease = task.lease_expires_at.map_or(String::new(), |end| format!("{:.0}s left", end - now));
         let note = task
@@ -174,15 +181,35 @@ fn describe(Snapshot { order, tasks, .. }: &Snapshot, events: &[Event], now: Tim
         let note = output::one_line(note.as_deref().unwrap_or(""), 60);
         [task.id.to_string(), task.status.to_string(), task.attempts.to_string(), task.worker_id.clone(), lease, note]
     };
-    format!(
-        "{}  {}  {:.0}s  {}\nBudget: {}\nUsed: {}\n\n{}\n{}",
+    let heading = format!(
+        "{}  {}  {}  {}\nBudget: {}\nUsed: {}\n\n",
         order.id,
         order.status,
-        now - order.created_at,
+        times::span(now - order.created_at),
         output::one_line(&order.goal, 80),
         views::describe_budget(&order.budget),
         views::describe_usage(&order.usage),
-        table(["TASK", "STATUS", "ATTEMPTS", "WORKER", "LEASE", "NOTE"], tasks.iter().map(row), ""),
-        events.iter().map(views::describe_event).collect::<String>(),
-    )
+    );
+    let height = screen.map_or(usize::MAX, |size| size.ws_row.into());
+    let events = &events[events.len().saturating_sub(height / 4)..];
+    let room = height.saturating_sub(events.len() + 8).max(1);
+    let mut shown: Vec<_> = tasks.iter().collect();
+    let mut rest = String::new();
+    if shown.len() > room {
+        use TaskStatus::{Blocked, Failed, Pending, Running, Waiting};
+        shown.sort_by_key(|task| {
+            [Failed, Blocked, Running, Waiting, Pending]
+                .iter()
+                .position(|status| *status == task.status)
+                .unwrap_or(usize::MAX)
+        });
+        shown.truncate(room);
+        let counts: Vec<_> = order.task_counts.iter().map(|(status, count)| format!("{count} {status}")).collect();
+        rest = format!("and {} more; in all {}\n", tasks.len() - room, counts.join(", "));
+    }
+    let tasks = table(["TASK", "STATUS", "ATTEMPTS", "WORKER", "LEASE", "NOTE"], shown.into_iter().map(row), "");
+    let whole = format!("{heading}{tasks}{rest}\n{}", events.iter().map(views::describe_event).collect::<String>());
+    // A line that wrapped would push the heading off the screen.
+    let width = screen.map_or(usize::MAX, |size| usize::from(size.ws_col).saturating_sub(1));
+    whole.lines().map(|line| format!("{}\n", text::abbreviate(line, width))).collect()
 }

@@ -1,4 +1,7 @@
-use std::{path::PathBuf, sync::Mutex};
+use std::{
+    path::PathBuf,
+    sync::{Mutex, atomic::Ordering},
+};
 
 use clap::Args;
 use serde::Serialize;
@@ -7,7 +10,7 @@ use serde_json::{Value, json};
 use super::{
     AnyOrder, OneOrder,
     budgets::{self, BudgetDecision},
-    views,
+    notify, views,
 };
 use crate::{
     cli::{
@@ -22,7 +25,7 @@ use crate::{
         error::Standing,
         grant::{Grant, Grants},
         order::Order,
-        status::OrderStatus,
+        status::{OrderStatus, TaskStatus},
         task::Task,
         worker::{Plan, Stats, WorkerReport, WorkerStatus},
     },
@@ -32,7 +35,7 @@ use crate::{
         signals,
     },
     program::TaskOutput,
-    store::{Claimed, RunUsageReport, Store},
+    store::{Claimed, RunUsageReport, Snapshot, Store},
     worker::{
         Execution, Options, Runner,
         pool::{self, Listener},
@@ -88,9 +91,46 @@ impl Shared {
 }
 
 fn log(claimed: &Claimed, execution: &Execution) {
-    let why =
-        execution.result.as_ref().err().map_or(String::new(), |error| format!(": {}", one_line(&error.message, 300)));
-    output::note(&format!("{}/{} {}{why}", claimed.order.id, claimed.task.id, execution.standing().name()));
+    let status = execution.standing().name();
+    let error = execution.result.as_ref().err();
+    if output::LOGS_JSON.load(Ordering::Relaxed) {
+        let fields = json!({
+            "worker_id": claimed.lease.worker_id,
+            "work_order_id": claimed.order.id,
+            "task_id": claimed.task.id,
+            "status": status,
+            "error": error.map(|error| &error.message),
+            "error_code": error.map(|error| error.code),
+        });
+        return output::note(&output::log_line("task", &fields));
+    }
+    let why = error.map_or(String::new(), |error| format!(": {}", one_line(&error.message, 300)));
+    output::note(&format!("{}/{} {status}{why}", claimed.order.id, claimed.task.id));
+}
+
+fn plan_for(order: &Order, max_tasks: u64) -> Plan {
+    let concurrency = order.budget.workers().min(order.task_total()).min(8) as usize;
+    Plan {
+        order_id: Some(order.id.clone()),
+        concurrency,
+        once: true,
+        max_tasks,
+        poll: 1.0,
+        stale_after: None,
+        registers: false,
+    }
+}
+
+/// Runs an order's tasks until none is ready.
+pub fn run_here(context: &Context, id: &OrderId) -> Result<()> {
+    let runner = context.runner(Options {
+        worker_id: format!("local-{}", std::process::id()),
+        lease_seconds: 30.0,
+        ..Options::default()
+    })?;
+    signals::tolerate(1);
+    pool::run(&runner, &plan_for(&runner.store.order(id)?, 0), &Log { context, store: &runner.store, notify: None })
+        .map(drop)
 }
 
 /// Run an order's tasks until none is ready; exit 1 unless all went well
@@ -116,17 +156,7 @@ impl Run {
             ..self.shared.options(self.worker.unwrap_or_else(|| format!("local-{}", std::process::id())))?
         };
         let runner = Runner::new(store, context.extensions.clone(), options)?;
-        let order = runner.store.order(&id)?;
-        let concurrency = order.budget.workers().min(order.task_total()).min(8) as usize;
-        let plan = Plan {
-            order_id: Some(id.clone()),
-            concurrency,
-            once: true,
-            max_tasks: self.shared.max_tasks,
-            poll: 1.0,
-            stale_after: None,
-            registers: false,
-        };
+        let plan = plan_for(&runner.store.order(&id)?, self.shared.max_tasks);
         signals::tolerate(1);
         let collector = Collector { store: &runner.store, executions: Mutex::default() };
         let (_, skipped) = pool::run(&runner, &plan, &collector)?;
@@ -141,7 +171,9 @@ impl Run {
                     None => blocked.remedy(Remedy::Worded(resume)),
                 })
             }
+            (OrderStatus::Cancelled, _) if snapshot.order.cancelling.is_some() => None,
             (status, Some(problem)) => Some(problem.clone().leaving(Standing::Order(status))),
+            (OrderStatus::Paused, _) => Some(Error::paused(&id)),
             (status @ (OrderStatus::Draft | OrderStatus::Cancelled | OrderStatus::Rejected), _) => Some(
                 Error::new(Code::InvalidState, format!("{id} is {status}"))
                     .hint(format!("See the next step: sq work status {id}")),
@@ -211,16 +243,37 @@ impl ExecutionView {
 }
 
 /// A worker's log on stderr.
-struct Log<'a>(&'a Context);
+struct Log<'a> {
+    context: &'a Context,
+    store: &'a Store,
+    notify: Option<&'a str>,
+}
 
 impl Listener for Log<'_> {
     fn settled(&self, claimed: &Claimed, execution: &Execution) {
         log(claimed, execution);
+        if let Some(line) = self.notify
+            && let Ok(order) = self.store.order(&claimed.order.id)
+        {
+            notify::about(self.context, line, &order, &execution.task);
+        }
+    }
+
+    fn changed(&self, order_id: &OrderId) {
+        if let Some(line) = self.notify
+            && let Ok(Snapshot { order, tasks, .. }) = self.store.snapshot(order_id)
+            && let Some(task) = tasks
+                .iter()
+                .filter(|task| matches!(task.status, TaskStatus::Failed | TaskStatus::Blocked))
+                .max_by(|a, b| a.updated_at.total_cmp(&b.updated_at))
+        {
+            notify::about(self.context, line, &order, task);
+        }
     }
 
     fn left_alone(&self, order: &Order, task: &Task, objection: &Error) {
         if !task.reserved {
-            tracing::warn!("leaving {}: {objection}. {}", order.id, self.0.hint(objection).unwrap_or_default());
+            tracing::warn!("leaving {}: {objection}. {}", order.id, self.context.hint(objection).unwrap_or_default());
         }
     }
 }
@@ -245,6 +298,12 @@ pub struct Worker {
     /// Also take over tasks with no heartbeat for this long, whatever their lease
     #[arg(long, value_name = "SECONDS", value_parser = arguments::seconds)]
     stale_after: Option<f64>,
+    /// Run this shell command, with JSON on stdin, when an order fails, blocks or wants an approval
+    #[arg(long, value_name = "COMMAND", value_parser = arguments::not_blank)]
+    notify: Option<String>,
+    /// How the log on stderr is written
+    #[arg(long, default_value = "text", value_parser = ["text", "json"])]
+    log_format: String,
     #[command(flatten)]
     shared: Shared,
 }
@@ -254,6 +313,7 @@ impl Worker {
         let id = self.id.unwrap_or_else(|| format!("{}-{}-{}", os::hostname(), std::process::id(), os::random_hex(2)));
         // The first signal drains, the second interrupts, and the third ends the process.
         signals::tolerate(2);
+        output::LOGS_JSON.store(self.log_format == "json", Ordering::Relaxed);
         let runner = context.runner(Options { drains: true, ..self.shared.options(id.clone())? })?;
         let Self { concurrency, once, poll, stale_after, .. } = self;
         let plan = Plan {
@@ -265,7 +325,16 @@ impl Worker {
             stale_after,
             registers: true,
         };
-        let (stats, _) = pool::run(&runner, &plan, &Log(context))?;
+        let (stats, _) =
+            pool::run(&runner, &plan, &Log { context, store: &runner.store, notify: self.notify.as_deref() })?;
+        if let Some(id) = plan.order_id.as_ref().filter(|_| stats.claimed == 0) {
+            let status = runner.store.order(id)?.status;
+            tracing::warn!(
+                "{}",
+                context
+                    .pasteable(&format!("nothing of {id} could be run: it is {status}. See why: sq work status {id}"))
+            );
+        }
         context.show(&json!({ "worker_id": id, "stats": stats }), || {
             let Stats { claimed, succeeded, waiting, blocked, failed, .. } = stats;
             format!("Worker {id} claimed {claimed}: {succeeded} succeeded, {waiting} waiting, {blocked} blocked, {failed} failed.")
@@ -309,4 +378,12 @@ pub fn known_workers(store: &Store) -> Result<Vec<WorkerReport>> {
         }
     }
     Ok(workers)
+}
+
+/// Whether some worker will take up any order that becomes ready.
+pub fn has_live_worker(store: &Store) -> Result<bool> {
+    let takes_any = |worker: &WorkerReport| {
+        worker.status == WorkerStatus::Running && worker.reference.is_empty() && !worker.config.once
+    };
+    Ok(known_workers(store)?.iter().any(takes_any))
 }

@@ -181,6 +181,9 @@ pub struct Notes {
     /// The files whose content the result shows, each with its digest then.
     #[serde(default, skip_serializing_if = "is_default")]
     pub shown_files: Vec<(String, String)>,
+    /// The program gets the exception of `cancel --cleanup` in place of its outcome.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub raises_cancellation: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -389,6 +392,34 @@ impl Call {
             }
             _ => Ok(Vec::new()),
         }
+    }
+
+    /// The error in which a tool call ended. A command or a request that was answered can still have ended in one.
+    pub fn failure(&self) -> Option<String> {
+        let result = self.tool_result()?;
+        match self.request.tool.as_str() {
+            _ if !result.success => Some(result.error_message().to_owned()),
+            "sq.http" => {
+                result.details["status"].as_u64().filter(|status| *status >= 400).map(|status| format!("HTTP {status}"))
+            }
+            "sq.run" => {
+                let status = result.details["returncode"].as_i64().filter(|status| *status != 0)?;
+                Some(format!("exit status {status}: {}", result.details["stderr"].as_str().unwrap_or("").trim()))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether it failed in a way that lets it be sent again with no person's word.
+    pub fn failed_harmlessly(&self) -> bool {
+        let was_turned_away = |result: ToolResult| matches!(result.details["status"].as_u64(), Some(408 | 429 | 503));
+        self.failure().is_some()
+            && (self.is_replay_safe()
+                || (self.request.tool == "sq.http" && self.tool_result().is_some_and(was_turned_away)))
+    }
+
+    pub fn tool_result(&self) -> Option<ToolResult> {
+        self.outcome().filter(|_| self.request.kind == CallKind::Tool)?.result.read().ok()
     }
 
     /// The block that an open call causes.

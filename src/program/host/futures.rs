@@ -9,7 +9,7 @@ use crate::{
     domain::Result,
     journal::{Awaited, Ticket},
     program::checkpoint::Future,
-    sandbox::{Answer, FutureId, Session},
+    sandbox::{Answer, FutureId, Raise, Session},
 };
 
 impl ProgramHost<'_> {
@@ -42,7 +42,12 @@ impl ProgramHost<'_> {
             for delivery in self.driver.deliver(Awaited::Any, None)? {
                 let Some(future) = self.memory.futures.remove(&delivery.ticket) else { continue };
                 if awaited.contains(&future.id) {
-                    answers.push((future.id, if future.is_sleep { Ok(Value::Null) } else { answer_of(&delivery)? }));
+                    let answer = match (delivery.raises_cancellation, future.is_sleep) {
+                        (true, _) => Err(Raise::cancellation()),
+                        (false, true) => Ok(Value::Null),
+                        (false, false) => answer_of(&delivery)?,
+                    };
+                    answers.push((future.id, answer));
                 }
             }
         }

@@ -78,12 +78,13 @@ async def gather(*awaitables, return_exceptions=False):
     async def settle(awaitable):
         try:
             return await awaitable
-        except Exception as error:
-            failures.append(error)
+        except BaseException as error:
+            if not return_exceptions or not isinstance(error, Exception):
+                failures.append(error)
             return error
 
     results = await asyncio.gather(*[settle(awaitable) for awaitable in awaitables])
-    if failures and not return_exceptions:
+    if failures:
         raise failures[0]
     return results
 

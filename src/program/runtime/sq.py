@@ -295,9 +295,9 @@ async def map(fn, items, *, concurrency=8, per_second=None, return_exceptions=Fa
                 if is_plain:
                     raise TypeError("sq.map takes an `async def` function, which awaits sq.aio calls")
                 results[index] = await pending
-            except Exception as error:
+            except BaseException as error:
                 results[index] = error
-                if is_plain or not return_exceptions:
+                if is_plain or not return_exceptions or not isinstance(error, Exception):
                     failures.append(error)
             done += 1
             if done % report_every == 0 or done == len(items):

@@ -20,3 +20,12 @@ CREATE TABLE replies (name TEXT PRIMARY KEY, updated_at DOUBLE PRECISION NOT NUL
 
 -- Each evaluation's report.
 CREATE TABLE evaluations (id TEXT PRIMARY KEY, updated_at DOUBLE PRECISION NOT NULL, summary TEXT NOT NULL, report TEXT NOT NULL);
+
+CREATE INDEX orders_created ON orders (created_at, id);
+
+-- The standalone runs whose result has not been printed, and whose place no other has taken.
+CREATE TABLE open_runs (order_id TEXT PRIMARY KEY);
+INSERT INTO open_runs SELECT id FROM orders WHERE record LIKE '%"is_standalone":true%' AND record NOT LIKE '%"delivered":true%';
+
+-- `due_at` is when a worker must next look at it, and null while it is paused.
+CREATE TABLE schedules (name TEXT PRIMARY KEY, due_at DOUBLE PRECISION, state TEXT NOT NULL);

@@ -1,0 +1,82 @@
+//! Pausing, retrying, and cancelling with a clean-up.
+
+use crate::support::*;
+
+const NOTE: &str = "import sq\ndef note(word):\n    sq.run(['sh', '-c', 'echo $0 >> ../effects', word])\n";
+/// Notes `held`, and ends when the test opens the gate.
+const HOLD: &str = "sq.run(['sh', '-c', 'echo held >> ../effects; until [ -e ../gate ]; do sleep 0.02; done'])\n";
+
+#[test]
+fn a_pause_stops_before_the_next_call_and_resume_goes_on() {
+    let project = Project::new();
+    project.write("p.py", format!("{NOTE}{HOLD}note('after')"));
+    let running = project.start("run p.py --allow-run=sh --json");
+    until(|| project.effects() == ["held"]);
+    project.json("work pause last");
+    project.write("../gate", "");
+    assert_eq!(running.finish().json()["error_code"], "paused");
+    project.json("work worker --once");
+    assert_eq!(project.latest()["status"], "paused");
+    assert_eq!(project.effects(), ["held"]);
+
+    project.json("work resume last");
+    project.json("work worker --once");
+    assert_eq!(project.effects(), ["held", "after"]);
+}
+
+#[test]
+fn a_cleanup_raises_at_the_next_call_and_passes_except_exception() {
+    let project = Project::new();
+    let body = "try:\n    note('never')\nexcept Exception:\n    note('caught')\nfinally:\n    note('undone')";
+    project.write("p.py", format!("{NOTE}{HOLD}{body}"));
+    let running = project.start("run p.py --allow-run=sh");
+    until(|| project.effects() == ["held"]);
+    project.json("work cancel last --cleanup");
+    project.write("../gate", "");
+    assert_ne!(running.finish().code, Some(0));
+    assert_eq!(project.effects(), ["held", "undone"]);
+    assert_eq!(project.latest()["status"], "cancelled");
+}
+
+#[test]
+fn a_cleanup_reaches_every_coroutine() {
+    for both in [
+        "asyncio.gather(job('a'), job('b'), return_exceptions=True)",
+        "sq.map(job, 'abc', concurrency=2, return_exceptions=True)",
+    ] {
+        let project = Project::new();
+        let job = "async def job(name):\n    try:\n        await asyncio.sleep(3600)\n    finally:\n        await sq.aio.run(['sh', '-c', 'echo $0 >> ../effects', name])\n";
+        project.write("p.py", format!("{NOTE}import asyncio\n{job}await {both}\nnote('never')"));
+        project.fails("run p.py --allow-run=sh --no-wait", "waiting");
+        assert_eq!(project.json("work cancel last --cleanup")["status"], "cancelled");
+        let mut effects = project.effects();
+        effects.sort();
+        assert_eq!(effects, ["a", "b"], "{both}");
+    }
+}
+
+#[test]
+fn a_plain_cancel_runs_nothing_and_takes_several_ids() {
+    let project = Project::new();
+    project.write("p.py", format!("{NOTE}try:\n    sq.approve('Go?')\nfinally:\n    note('undone')"));
+    let ids = ["a", "b"].map(|id| {
+        project.fails(&format!("run p.py --allow-run=sh --no-wait --id {id}"), "waiting");
+        project.latest_id()
+    });
+    let cancelled = project.json(&format!("work cancel {}", ids.join(" ")));
+    assert_eq!(column(&cancelled, "status"), json!(["cancelled", "cancelled"]));
+    assert!(project.effects().is_empty());
+}
+
+#[test]
+fn a_retry_goes_on_in_a_fork_and_repeats_no_effect() {
+    let project = Project::new();
+    project.write("p.py", format!("{NOTE}note('first')\nopen('rows.txt').read()\nnote('second')"));
+    project.fails("run p.py --allow-run=sh", "program_error");
+    let failed = project.latest_id();
+    project.fails(&format!("work retry {failed}"), "program_error");
+    project.write("rows.txt", "1\n");
+    project.json(&format!("work retry {failed}"));
+    assert_eq!(project.effects(), ["first", "second"]);
+    project.fails(&format!("work retry {failed}"), "invalid_state");
+}

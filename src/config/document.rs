@@ -20,6 +20,7 @@ use crate::{
 };
 
 const LARGEST: usize = 32 << 20;
+const MOST_UNKNOWN_KEYS: usize = 100;
 
 #[derive(Debug, Clone)]
 pub struct Document {
@@ -32,12 +33,29 @@ pub struct Document {
 
 fn parse<T: DeserializeOwned>(source: &str) -> Result<T, serde_saphyr::Error> {
     // Under YAML 1.1 the words `no` and `y` would turn into booleans.
-    serde_saphyr::from_str_with_options(source, serde_saphyr::options! { strict_booleans: true, with_snippet: false })
+    let budget = serde_saphyr::budget! { max_depth: text::MAX_DEPTH };
+    serde_saphyr::from_str_with_options(
+        source,
+        serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget },
+    )
 }
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self> {
-        let source = files::read_text(path, LARGEST)?;
+        Self::parse(path, files::read_text(path, LARGEST)?)
+    }
+
+    /// For JSON as editors take it. Comments turn into spaces, so every line keeps its number.
+    pub fn read_with_comments(path: &Path) -> Result<Self> {
+        let mut source = files::read_text(path, LARGEST)?;
+        if source.trim_start().starts_with(['{', '/']) {
+            json_strip_comments::strip(&mut source)
+                .map_err(|_| invalid(path, None, "a comment or a text is not closed, or a `/` stands alone"))?;
+        }
+        Self::parse(path, source)
+    }
+
+    fn parse(path: &Path, source: String) -> Result<Self> {
         let value =
             parse(&source).map_err(|cause| invalid(path, cause.location().map(|at| at.line()), &cause.to_string()))?;
         Ok(Self { source, ..Self::of(path, value) })
@@ -67,6 +85,28 @@ impl Document {
         let typed = self.salvage(at, &mut mistakes);
         mistakes.into_result()?;
         Ok(typed.expect("what cannot be read has a mistake"))
+    }
+
+    /// Also returns the keys that it left out.
+    pub fn typed_despite_unknown_keys<T: DeserializeOwned>(&self, at: &[&str]) -> Result<(T, Vec<String>)> {
+        let mut rest = at.iter().fold(&self.value, |value, step| &value[step]).clone();
+        let mut unknown = Vec::new();
+        loop {
+            let error = match serde_path_to_error::deserialize(&rest) {
+                Ok(typed) => return Ok((typed, unknown)),
+                Err(error) => error,
+            };
+            let place = place_in_file(error.path(), &[]);
+            let problem = error.inner().to_string();
+            if !problem.starts_with("unknown field")
+                || unknown.len() == MOST_UNKNOWN_KEYS
+                || remove(&mut rest, error.path()).is_none()
+            {
+                let path: Vec<_> = at.iter().copied().chain(place.iter().map(String::as_str)).collect();
+                return Err(self.mistake(&path, &reword(&problem)));
+            }
+            unknown.push(place.join("."));
+        }
     }
 
     /// Reads what is left once each mistake is noted and taken out, so that one run reports them all.

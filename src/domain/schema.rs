@@ -21,11 +21,19 @@ impl Schema {
         self.json["properties"].as_object().into_iter().flatten().map(|(name, schema)| (name.as_str(), schema))
     }
 
-    /// Says what is wrong with `arguments`, without repeating their values.
-    pub fn check(&self, arguments: &Value) -> Result<(), String> {
+    pub fn is_valid(&self) -> bool {
+        self.validator().is_ok()
+    }
+
+    fn validator(&self) -> Result<&jsonschema::Validator, &String> {
         let compile =
             || jsonschema::validator_for(&self.json).map_err(|cause| format!("its schema is not valid: {cause}"));
-        let Err(problem) = self.validator.get_or_init(compile).as_ref()?.validate(arguments) else { return Ok(()) };
+        self.validator.get_or_init(compile).as_ref()
+    }
+
+    /// Says what is wrong with `arguments`, without repeating their values.
+    pub fn check(&self, arguments: &Value) -> Result<(), String> {
+        let Err(problem) = self.validator()?.validate(arguments) else { return Ok(()) };
         let known: Vec<_> = self.parameters().map(|(name, _)| name).collect();
         let stray = arguments.as_object().and_then(|given| given.keys().find(|name| !known.contains(&name.as_str())));
         Err(match (stray, problem.instance_path().to_string().strip_prefix('/')) {

@@ -20,7 +20,7 @@ use serde_json::Value;
 use super::{Catalog, Kind, Request, catalog, failure::Failure, http, stdio, unavailable};
 use crate::{
     config::servers::Server,
-    domain::{Cause, Code, Result, text},
+    domain::{Cause, Code, Error, Remedy, Result, text},
     os::{secrets, stop::Watch},
 };
 
@@ -52,6 +52,16 @@ impl Connection {
     pub async fn open(server: &Server) -> Result<Self> {
         if !server.is_enabled() {
             return Err(unavailable(server, "is disabled"));
+        }
+        if let Some(fault) = &server.fault {
+            return Err(Error::new(Code::ToolUnavailable, &fault.message).remedy(Remedy::FixServer));
+        }
+        if !server.ignored_keys.is_empty() {
+            tracing::warn!(
+                "the MCP server `{}` has settings that sq ignores: {}",
+                server.id,
+                server.ignored_keys.join(", ")
+            );
         }
         let either = || ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],
@@ -141,8 +151,12 @@ impl Connection {
     pub async fn close(mut self) {
         let _ = self.service.close_with_timeout(GRACE).await;
         if let Link::Process(process) = &mut self.link {
-            let _ = tokio::time::timeout(GRACE, process.ended()).await;
+            process.end(GRACE).await;
         }
+    }
+
+    pub async fn forget_catalogs(&self) {
+        self.catalogs.lock().await.clear();
     }
 
     pub async fn catalog(&self, kind: Kind, wanted: Option<&str>) -> Result<Arc<Catalog>, Failure> {

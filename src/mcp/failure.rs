@@ -7,6 +7,8 @@ pub enum Failure {
     Refused(String),
     /// The request provably did not run.
     Unsent(Error),
+    /// The server no longer knows our session, so the request did not run.
+    SessionEnded,
     /// Nobody knows whether it ran.
     Lost(String),
 }

@@ -1,26 +1,28 @@
 //! A server behind streamable HTTP, and what each of its failures says about a request's fate.
 
+use std::cell::Cell;
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
 };
 
 use futures_util::stream::BoxStream;
-use http::{HeaderName, HeaderValue};
+use http::{HeaderName, HeaderValue, StatusCode};
 use rmcp::{
     ServiceError,
-    model::ClientJsonRpcMessage,
+    model::{ClientJsonRpcMessage, JsonRpcMessage},
     service::ClientInitializeError,
     transport::{
         StreamableHttpClientTransport,
         streamable_http_client::{
             StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError, StreamableHttpPostResponse,
+            StreamableHttpResponseLimits,
         },
     },
 };
 use sse_stream::Sse;
 
-use super::{auth, failure::Failure, unavailable};
+use super::{LARGEST_MESSAGE, auth, failure::Failure, unavailable};
 use crate::{
     config::servers::Server,
     domain::{Error, Result, text},
@@ -29,6 +31,12 @@ use crate::{
 
 type HttpError = StreamableHttpError<reqwest::Error>;
 type Headers = HashMap<HeaderName, HeaderValue>;
+
+tokio::task_local! {
+    /// The status of the reply to this task's POST. `rmcp` drops it when the body is a JSON-RPC error, and only it tells
+    /// a request that was turned away from one that broke down. A retry policy that never retries gets to see it.
+    static STATUS: Cell<Option<StatusCode>>;
+}
 
 /// An HTTP client whose token can change while a session lasts.
 #[derive(Clone)]
@@ -46,12 +54,22 @@ impl Endpoint {
             value.set_sensitive(true);
             headers.insert(name.parse().map_err(|_| invalid())?, value);
         }
-        let client =
-            os::http::client(server.stream_timeout()).map_err(|cause| unavailable(server, &describe(&cause)))?;
+        let address = server.address()?;
+        let host = url::Url::parse(&address).ok().and_then(|url| url.host_str().map(str::to_owned));
+        let host = host.ok_or_else(|| unavailable(server, "has no valid URL once its variables are filled in"))?;
+        let note_status = reqwest::retry::for_host(host).classify_fn(|exchange| {
+            let _ = STATUS.try_with(|status| status.set(exchange.status()));
+            exchange.success()
+        });
+        let client = os::http::redirecting(server.stream_timeout())
+            .retry(note_status)
+            .build()
+            .map_err(|cause| unavailable(server, &describe(&cause)))?;
         let endpoint = Self { client, token: Arc::default() };
         endpoint.authorize(server).await?;
-        let mut config = StreamableHttpClientTransportConfig::with_uri(server.url.clone().unwrap_or_default())
-            .custom_headers(headers);
+        let mut config = StreamableHttpClientTransportConfig::with_uri(address).custom_headers(headers);
+        config.max_sse_event_size = LARGEST_MESSAGE;
+        config.max_json_response_size = LARGEST_MESSAGE;
         // That would send the request again.
         config.reinit_on_expired_session = false;
         Ok((endpoint.clone(), StreamableHttpClientTransport::with_client(endpoint, config)))
@@ -87,7 +105,28 @@ impl StreamableHttpClient for Endpoint {
         _: Option<String>,
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, HttpError> {
-        self.client.post_message(uri, message, session, self.token(), headers).await
+        let mut limits = StreamableHttpResponseLimits::default();
+        limits.max_sse_event_size = LARGEST_MESSAGE;
+        limits.max_json_response_size = LARGEST_MESSAGE;
+        let has_session = session.is_some();
+        let post = self.client.post_message_with_response_limits(uri, message, session, self.token(), headers, limits);
+        let (reply, status) = STATUS.scope(Cell::new(None), async { (post.await, STATUS.with(Cell::get)) }).await;
+        let was_turned_away = has_session && status == Some(StatusCode::BAD_REQUEST);
+        match reply {
+            // An error without an id would answer no request, and ours would wait for its timeout.
+            Ok(StreamableHttpPostResponse::Json(JsonRpcMessage::Error(refusal), _))
+                if has_session && refusal.id.is_none() =>
+            {
+                let reply = format!("HTTP {}: {}", status.map_or(0, u16::from), refusal.error.message);
+                Err(if was_turned_away {
+                    HttpError::SessionExpired
+                } else {
+                    HttpError::UnexpectedServerResponse(reply.into())
+                })
+            }
+            Err(HttpError::UnexpectedServerResponse(_)) if was_turned_away => Err(HttpError::SessionExpired),
+            reply => reply,
+        }
     }
 
     async fn delete_session(
@@ -108,7 +147,9 @@ impl StreamableHttpClient for Endpoint {
         _: Option<String>,
         headers: Headers,
     ) -> Result<BoxStream<'static, Result<Sse, sse_stream::Error>>, HttpError> {
-        self.client.get_stream(uri, session, last_event, self.token(), headers).await
+        self.client
+            .get_stream_with_max_sse_event_size(uri, session, last_event, self.token(), headers, LARGEST_MESSAGE)
+            .await
     }
 }
 
@@ -119,6 +160,7 @@ pub fn explain_start(server: &Server, cause: &ClientInitializeError) -> Error {
             match error.error.downcast_ref().map(|cause| fate(server, cause)) {
                 Some(Failure::Unsent(error)) => return error,
                 Some(Failure::Refused(cause) | Failure::Lost(cause)) => cause,
+                Some(Failure::SessionEnded) => "it ended the session at once".into(),
                 None => error.error.to_string(),
             }
         }
@@ -152,7 +194,7 @@ fn fate(server: &Server, cause: &HttpError) -> Failure {
             unsent(&format!("turned the request away: {}", text::abbreviate(reply, 300)))
         }
         HttpError::HttpStatus(refusal) if refusal.status == 429 => unsent("is limiting requests (HTTP 429)"),
-        HttpError::SessionExpired => unsent("has ended the session"),
+        HttpError::SessionExpired => Failure::SessionEnded,
         HttpError::ReservedHeaderConflict(name) => {
             unsent(&format!("declares the header `{name}`, which the protocol reserves"))
         }

@@ -28,6 +28,8 @@ use crate::{
     os::{self, secrets, signals, stop::Watch},
 };
 
+const LARGEST_MESSAGE: usize = 128 << 20;
+
 /// It is locked while its server starts, and not during a call.
 type Slot = Arc<tokio::sync::Mutex<Option<Arc<Connection>>>>;
 
@@ -59,12 +61,13 @@ impl Manager {
             let connection = connected(&slot, server).await?;
             let mut listed = connection.catalog(kind, wanted).await;
             // An idle connection may have gone stale, and listing has no effect.
-            if matches!(listed, Err(Failure::Unsent(_) | Failure::Lost(_))) {
+            if matches!(listed, Err(Failure::Unsent(_) | Failure::SessionEnded | Failure::Lost(_))) {
                 retire(&slot, connection).await;
                 listed = connected(&slot, server).await?.catalog(kind, wanted).await;
             }
             listed.map_err(|failure| match failure {
                 Failure::Unsent(error) => error,
+                Failure::SessionEnded => keeps_no_session(server),
                 Failure::Refused(cause) | Failure::Lost(cause) => {
                     unavailable(server, &format!("cannot list its {kind}s: {cause}"))
                 }
@@ -73,28 +76,40 @@ impl Manager {
         unless_stopped(list, watch).unwrap_or_else(|| Err(signals::interrupted()))
     }
 
-    pub fn call(&self, server: &Server, request: &Request, watch: &Watch) -> Dispatched<ToolResult> {
+    /// Makes the next `catalog` ask the server. Not every server announces its changes.
+    pub fn forget_catalogs(&self, server: &Server) {
         let slot = self.slot(server);
         os::runtime().block_on(async {
-            let connection = match connected(&slot, server).await {
-                Ok(connection) => connection,
-                Err(error) => return Dispatched::Unsent(error),
-            };
-            match connection.call(request, watch).await {
-                Ok(reply) => Dispatched::Answered(results::convert(server, request, reply)),
-                Err(Failure::Refused(message)) => {
-                    Dispatched::Answered(ToolResult::failure(ToolErrorKind::Failed, message))
-                }
-                Err(Failure::Unsent(error)) => {
-                    retire(&slot, connection).await;
-                    Dispatched::Unsent(error)
-                }
-                Err(Failure::Lost(cause)) => {
-                    retire(&slot, connection).await;
-                    Dispatched::Unknown(cause)
-                }
+            let connection = slot.lock().await.clone();
+            if let Some(connection) = connection {
+                connection.forget_catalogs().await;
             }
-        })
+        });
+    }
+
+    pub fn call(&self, server: &Server, request: &Request, watch: &Watch) -> Dispatched<ToolResult> {
+        let slot = self.slot(server);
+        let send = || async {
+            let connection = connected(&slot, server).await.map_err(Failure::Unsent)?;
+            let reply = connection.call(request, watch).await;
+            if !matches!(reply, Ok(_) | Err(Failure::Refused(_))) {
+                retire(&slot, connection).await;
+            }
+            reply
+        };
+        let reply = os::runtime().block_on(async {
+            match send().await {
+                Err(Failure::SessionEnded) => send().await,
+                reply => reply,
+            }
+        });
+        match reply {
+            Ok(reply) => Dispatched::Answered(results::convert(server, request, reply)),
+            Err(Failure::Refused(message)) => Dispatched::Answered(ToolResult::failure(ToolErrorKind::Failed, message)),
+            Err(Failure::Unsent(error)) => Dispatched::Unsent(error),
+            Err(Failure::SessionEnded) => Dispatched::Unsent(keeps_no_session(server)),
+            Err(Failure::Lost(cause)) => Dispatched::Unknown(cause),
+        }
     }
 
     fn slot(&self, server: &Server) -> Slot {
@@ -132,6 +147,9 @@ async fn connected(slot: &Slot, server: &Server) -> Result<Arc<Connection>> {
 /// it cannot land an effect after a person has looked.
 async fn retire(slot: &Slot, connection: Arc<Connection>) {
     slot.lock().await.take_if(|current| Arc::ptr_eq(current, &connection));
+    if let Some(connection) = Arc::into_inner(connection) {
+        connection.close().await;
+    }
 }
 
 fn unless_stopped<T>(work: impl Future<Output = T>, watch: &Watch) -> Option<T> {
@@ -142,6 +160,10 @@ fn unless_stopped<T>(work: impl Future<Output = T>, watch: &Watch) -> Option<T> 
             () = watch.fired() => None,
         }
     })
+}
+
+fn keeps_no_session(server: &Server) -> Error {
+    unavailable(server, "has ended the session, and a new one too")
 }
 
 fn unavailable(server: &Server, problem: &str) -> Error {

@@ -18,7 +18,7 @@ pub fn convert(server: &Server, request: &Request, reply: Value) -> ToolResult {
     let list = |key: &str| reply[key].as_array().cloned().unwrap_or_default();
     let mut blocks = match request.kind {
         Kind::Tool => list("content"),
-        Kind::Resource => list("contents").into_iter().take(1).collect(),
+        Kind::Resource => list("contents"),
         Kind::Prompt => list("messages").into_iter().map(|message| message["content"].clone()).collect(),
     };
     let images = blocks.extract_if(.., |block| block["type"] == "image").map(|block| {

@@ -23,7 +23,7 @@ use tokio_util::{
     sync::CancellationToken,
 };
 
-use super::unavailable;
+use super::{LARGEST_MESSAGE, unavailable};
 use crate::{
     config::servers::Server,
     domain::{Result, text},
@@ -34,13 +34,14 @@ use crate::{
     },
 };
 
-pub const LARGEST_MESSAGE: usize = 128 << 20;
+/// Between SIGTERM and SIGKILL.
+const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(2);
 /// Results with one of these stay as the server wrote them, unknown fields and all.
 const KEPT_VERBATIM: [&str; 7] =
     ["content", "structuredContent", "contents", "messages", "tools", "resources", "prompts"];
 
 pub struct Process {
-    _group: ProcessGroup,
+    group: ProcessGroup,
     child: Child,
     remains: Arc<Remains>,
 }
@@ -61,11 +62,9 @@ pub struct Pipes {
 
 impl Process {
     pub fn start(server: &Server) -> Result<(Self, Pipes)> {
-        let mut command = Command::new(server.command.as_deref().unwrap_or_default());
-        process::withhold_secrets(&mut command)
-            .args(&server.args.0)
-            .envs(server.environment()?)
-            .current_dir(&server.cwd);
+        let launch = server.launch()?;
+        let mut command = Command::new(launch.command);
+        process::withhold_secrets(&mut command).args(launch.args).envs(launch.environment).current_dir(&server.cwd);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (group, mut child) = ProcessGroup::spawn(&mut command)
             .map_err(|cause| unavailable(server, &format!("did not start: {cause}")))?;
@@ -92,11 +91,16 @@ impl Process {
             ),
             remains: remains.clone(),
         };
-        Ok((Self { _group: group, child, remains }, pipes))
+        Ok((Self { group, child, remains }, pipes))
     }
 
-    pub async fn ended(&mut self) {
-        let _ = self.child.wait().await;
+    /// Its input has been closed, which is all that most servers need. Whatever is left is killed by the drop.
+    pub async fn end(&mut self, grace: Duration) {
+        if tokio::time::timeout(grace, self.child.wait()).await.is_err() {
+            self.group.terminate();
+            // A launcher such as `npx` may go before the server that it started, which shares its stderr.
+            let _ = tokio::time::timeout(TIME_TO_CLEAN_UP, self.remains.stderr_closed.cancelled()).await;
+        }
     }
 
     /// Why the connection broke, with the end of the server's stderr.

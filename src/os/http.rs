@@ -6,6 +6,10 @@ use reqwest::{Client, redirect::Policy};
 
 /// Uses the system's certificates and proxy settings, and never sends a request again on its own.
 pub fn client(read_timeout: Duration) -> reqwest::Result<Client> {
+    redirecting(read_timeout).build()
+}
+
+pub fn redirecting(read_timeout: Duration) -> reqwest::ClientBuilder {
     // Headers hold secrets, so they follow a redirect only within their origin.
     let within_origin = Policy::custom(|hop| {
         let stays = hop.previous().first().is_some_and(|first| first.origin() == hop.url().origin());
@@ -15,7 +19,7 @@ pub fn client(read_timeout: Duration) -> reqwest::Result<Client> {
             hop.stop()
         }
     });
-    builder().redirect(within_origin).read_timeout(read_timeout).build()
+    builder().redirect(within_origin).read_timeout(read_timeout)
 }
 
 pub fn builder() -> reqwest::ClientBuilder {

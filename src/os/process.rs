@@ -35,6 +35,11 @@ impl ProcessGroup {
         self.leader.id().cast_signed()
     }
 
+    /// Asks the members to end. The leader stays.
+    pub fn terminate(&self) {
+        let _ = kill_process_group(Pid::from_child(&self.leader), Signal::TERM);
+    }
+
     /// Starts `command` in a group of its own. Call it inside the runtime.
     pub fn spawn(command: &mut Command) -> io::Result<(Self, Child)> {
         let group = Self::new()?;

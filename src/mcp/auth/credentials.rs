@@ -85,20 +85,24 @@ impl Tokens {
 
 pub struct Account<'a> {
     server: &'a Server,
-    url: &'a str,
+    url: String,
     dir: PathBuf,
 }
 
 impl<'a> Account<'a> {
     pub fn of(server: &'a Server) -> Result<Self> {
-        let url = server.url.as_deref().ok_or_else(|| {
+        server.url.as_ref().ok_or_else(|| {
             Error::new(
                 Code::InvalidInput,
                 format!("the MCP server `{}` is a local command, and has no login", server.id),
             )
             .remedy(Remedy::ListLogins)
         })?;
-        Ok(Self { server, url, dir: config::home().unwrap_or_default().join(files::PROJECT_DIR).join("mcp-auth") })
+        Ok(Self {
+            server,
+            url: server.address()?,
+            dir: config::home().unwrap_or_default().join(files::PROJECT_DIR).join("mcp-auth"),
+        })
     }
 
     fn file(&self, identity: &str, extension: &str) -> PathBuf {
@@ -117,8 +121,7 @@ impl<'a> Account<'a> {
         remember_secrets(credentials);
         let (mut record, now) = (text::to_value(credentials), Timestamp::now().to_string());
         let created_at = credentials.created_at.as_str().unwrap_or(&now);
-        let identity =
-            json!({ "server_id": self.server.id, "server_url": self.url, "created_at": created_at, "updated_at": now });
+        let identity = json!({ "server_id": self.server.id, "server_url": self.server.url, "created_at": created_at, "updated_at": now });
         text::merge(&mut record, identity);
         let path = self.own_file("json");
         // A rotated refresh token exists nowhere else.
@@ -155,7 +158,7 @@ impl<'a> Account<'a> {
     /// Gives this account the credentials that were stored for its URL alone.
     pub async fn adopt(&self) -> Result<()> {
         let _lock = self.lock().await?;
-        let (legacy, migrating) = (self.file(self.url, "json"), self.file(self.url, "migrating"));
+        let (legacy, migrating) = (self.file(&self.url, "json"), self.file(&self.url, "migrating"));
         let refuse = |message: String, remedy| Err(Error::new(Code::InvalidState, message).remedy(remedy));
         let id = text::shell_word(&self.server.id);
         if self.own_file("json").exists() {
@@ -188,7 +191,7 @@ impl<'a> Account<'a> {
             _ if self.server.has_own_authorization() => "header",
             (_, Some(tokens)) if tokens.has_expired() && tokens.refresh_token.is_none() => "expired",
             (Some(_), _) => "logged_in",
-            (None, _) if self.file(self.url, "json").exists() => "adoptable",
+            (None, _) if self.file(&self.url, "json").exists() => "adoptable",
             (None, _) => "logged_out",
         };
         Ok(AccountStatus {

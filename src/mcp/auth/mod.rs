@@ -86,7 +86,8 @@ async fn refresh(server: &Server, stored: &Credentials) -> Result<Tokens, AuthEr
 
 /// A manager with the server's metadata pinned, and the name of its issuer.
 async fn discover(server: &Server) -> Result<(AuthorizationManager, String), AuthError> {
-    let mut manager = AuthorizationManager::new(server.url.as_deref().unwrap_or_default()).await?;
+    let address = server.address().map_err(|error| AuthError::InternalError(error.message))?;
+    let mut manager = AuthorizationManager::new(address).await?;
     let metadata = manager.resolve_metadata_from_challenge(challenge(server).await.as_deref()).await?.metadata;
     let issuer = metadata.issuer.clone().unwrap_or_else(|| metadata.token_endpoint.clone());
     manager.set_metadata(metadata);
@@ -95,7 +96,7 @@ async fn discover(server: &Server) -> Result<(AuthorizationManager, String), Aut
 
 /// Some servers say where their metadata is, and which scopes they want, only in answer to a POST.
 async fn challenge(server: &Server) -> Option<String> {
-    let request = crate::os::http::client(server.timeout()).ok()?.post(server.url.as_deref()?);
+    let request = crate::os::http::client(server.timeout()).ok()?.post(server.address().ok()?);
     let ping = json!({ "jsonrpc": "2.0", "id": 0, "method": "ping" });
     let reply = request.header("accept", "application/json, text/event-stream").json(&ping).send().await.ok()?;
     Some(reply.headers().get("www-authenticate")?.to_str().ok()?.to_owned())

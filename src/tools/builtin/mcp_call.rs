@@ -1,5 +1,6 @@
 //! `mcp_call`.
 
+use crate::mcp::Catalog;
 use crate::tools::secret;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -86,19 +87,33 @@ impl Tool for McpCall {
         if kind == Kind::Resource {
             return Ok(Checked::Passed { schema: None });
         }
-        let catalog = tools.mcp.catalog(&tools.harness.servers[server], kind, Some(tool), watch)?;
-        let problem = match catalog.get(tool) {
-            Some(found) => match found.schema.check(&arguments.arguments.clone().into()) {
-                Ok(()) => return Ok(Checked::Passed { schema: Some(found.digest.clone()) }),
-                Err(problem) => problem,
-            },
-            None => text::unknown(kind.name(), tool, &catalog.keys().map(String::as_str).collect::<Vec<_>>()),
+        let declared = &tools.harness.servers[server];
+        let judge = || tools.mcp.catalog(declared, kind, Some(tool), watch).map(|catalog| arguments.fit(&catalog));
+        let mut verdict = judge()?;
+        if verdict.is_err() {
+            tools.mcp.forget_catalogs(declared);
+            verdict = judge()?;
+        }
+        let problem = match verdict {
+            Ok(digest) => return Ok(Checked::Passed { schema: Some(digest) }),
+            Err(problem) => problem,
         };
         Ok(Checked::Refused(bad_arguments(format!("{server}/{tool}: {problem}"))))
     }
 }
 
 impl Arguments {
+    /// The digest of the schema that they fit, or what is wrong with them.
+    fn fit(&self, catalog: &Catalog) -> Result<String, String> {
+        let names = || catalog.keys().map(String::as_str).collect::<Vec<_>>();
+        let found = catalog.get(&self.tool).ok_or_else(|| text::unknown(self.kind().name(), &self.tool, &names()))?;
+        // Nobody here can mend a server's schema, so the server judges for itself.
+        if found.schema.is_valid() {
+            found.schema.check(&self.arguments.clone().into())?;
+        }
+        Ok(found.digest.clone())
+    }
+
     pub fn kind(&self) -> Kind {
         self.kind.unwrap_or(Kind::Tool)
     }

@@ -134,6 +134,7 @@ impl Engine {
         let listed = |items: Vec<String>| if items.is_empty() { "none".to_owned() } else { items.join(", ") };
         let mut lines = vec![
             format!("Runs a sandboxed subset of Python, with these modules: {}.", sandbox::MODULES.join(", ")),
+            sandbox::MISSING_SYNTAX.into(),
             if is_repl { "Variables and functions persist from one call to the next." } else { "Each call starts in a new interpreter, and nothing persists." }.into(),
             format!("Files, through pathlib: {}. Any other path raises OSError.", listed(mounts.iter().map(|(path, (_, access))| format!("{path} ({})", grants::describe(*access))).collect())),
             format!("Environment variables: {}.", listed(environment.keys().cloned().collect())),

@@ -1,10 +1,21 @@
 //! What a model is told about the Python tools, derived from what is enforced.
 
 use crate::{
-    domain::limit::Limit,
+    domain::{grant::GrantKind, limit::Limit},
     sandbox,
     tools::{Caller, Spec, Toolbox},
 };
+
+/// What each grant lets a program write.
+const GRANTED: [(GrantKind, &str); 7] = [
+    (GrantKind::Run, "sq.run([\"program\", \"argument\"]), with .stdout and .returncode"),
+    (GrantKind::Net, "sq.http(\"GET\", url, params=…, json=…, headers=…), with .status, .text and .json()"),
+    (GrantKind::Model, "sq.ask(prompt, model=…, schema=…)"),
+    (GrantKind::Secret, "sq.secret(name), as a placeholder in headers and arguments"),
+    (GrantKind::Write, "writing files"),
+    (GrantKind::Read, "reading files outside the project"),
+    (GrantKind::Env, "os.environ"),
+];
 
 /// The tool's own description, unless it is one that runs code.
 pub fn of(spec: &Spec, tools: &Toolbox) -> String {
@@ -23,6 +34,43 @@ pub fn of_program(tools: &Toolbox) -> String {
         subset(),
         functions(&tools.for_caller(Caller::Program))
     )
+}
+
+/// For a client of `sq mcp serve`, whose programs have the grants of its flags. It names servers, and none of their tools.
+pub fn of_served_program(tools: &Toolbox) -> String {
+    let tools = tools.for_caller(Caller::Program);
+    let mut lines = vec![
+        "Run a Python program, and return what it prints and its last expression. A finished call is never repeated."
+            .into(),
+        format!(
+            "It is a sandboxed subset of Python, with parts of these modules and no others: sq, logging, uuid, {}.",
+            sandbox::MODULES.join(", ")
+        ),
+        sandbox::MISSING_SYNTAX.into(),
+        "open() and pathlib read the project's files. After `import sq`, only what is listed here is granted:".into(),
+    ];
+    for (kind, usage) in GRANTED {
+        let scopes: Vec<_> = tools.grants.scopes(kind).collect();
+        if tools.grants.has_whole(kind) {
+            lines.push(format!("- {usage}"));
+        } else if !scopes.is_empty() {
+            lines.push(format!("- {usage}; only: {}", scopes.join(", ")));
+        }
+    }
+    let servers: Vec<_> = tools.admitted_servers().map(|server| server.id.as_str()).collect();
+    if !servers.is_empty() {
+        lines.push(format!(
+            "- sq.call(\"SERVER/TOOL\", **arguments), on these MCP servers: {}. Find their tools with tool_search.",
+            servers.join(", ")
+        ));
+    }
+    lines.push("- await sq.map(async_function, items, concurrency=8), with the awaitable twins in sq.aio".into());
+    lines.push(functions(&tools));
+    lines.push(
+        "store(key, value) and load(key) keep small JSON values for later programs. A failed call raises an exception."
+            .into(),
+    );
+    lines.join("\n")
 }
 
 pub fn of_repl(tools: &Toolbox) -> String {

@@ -31,6 +31,9 @@ use crate::{
 };
 
 pub const MODULES: &[&str] = monty_types::SANDBOX_MODULE_NAMES;
+/// What habit writes and Monty refuses, in words for a model.
+pub const MISSING_SYNTAX: &str = "It has no `yield`, `del`, `import *`, base classes (so no exception classes or enums of \
+    your own), or decorators on methods (such as `@property`), and lacks some built-ins, such as `callable` and `vars`.";
 
 /// Driven by whichever thread waits for a worker, which saves a thread switch on every call.
 static RUNTIME: LazyLock<Runtime> =

@@ -1,6 +1,7 @@
 //! `sq` as an MCP server on standard input and output.
 
 mod code;
+mod hints;
 mod programs;
 
 use std::sync::Arc;

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use serde_json::{Map, Value, json};
 
-use super::{Answer, object_schema};
+use super::{Answer, hints::hint, object_schema};
 use crate::{
     domain::{
         Code, Error, Remedy, Result,
@@ -18,7 +18,7 @@ use crate::{
     driver::{Driver, Purpose, Scratch, tool_request},
     os::{self, stop::Stop},
     program::{StepInterpreter, description},
-    sandbox::Sandbox,
+    sandbox::{self, Sandbox},
     tools::{Caller, Toolbox},
     views::{FailureView, RunView},
     worker::{
@@ -28,8 +28,6 @@ use crate::{
 };
 
 type NewRunner = Box<dyn Fn() -> Result<Runner> + Send + Sync>;
-/// Puts an error's remedies into words.
-type Hint = Box<dyn Fn(&Error) -> Option<String> + Send + Sync>;
 
 pub struct ProgramTools {
     tools: Toolbox,
@@ -39,19 +37,12 @@ pub struct ProgramTools {
     schema: Schema,
     /// The store is not opened until a program needs it.
     new_runner: NewRunner,
-    hint: Hint,
     amendment: Amendment,
     idle: Mutex<Vec<Runner>>,
 }
 
 impl ProgramTools {
-    pub fn new(
-        tools: Toolbox,
-        harness: (String, String),
-        new_runner: NewRunner,
-        hint: Hint,
-        amendment: Amendment,
-    ) -> Result<Self> {
+    pub fn new(tools: Toolbox, harness: (String, String), new_runner: NewRunner, amendment: Amendment) -> Result<Self> {
         let properties = json!({
             "code": { "type": "string", "description": "Python source; its last expression is the result" },
             "input": { "description": "Any JSON value, bound to the variable `input`" },
@@ -64,19 +55,17 @@ impl ProgramTools {
             sandbox: Sandbox::of_current_binary()?,
             schema: Schema::new(object_schema(properties, &["code"])),
             new_runner,
-            hint,
             amendment,
             idle: Mutex::default(),
         })
     }
 
     pub(super) fn declarations(&self) -> Vec<Value> {
-        let durable = "The run is durable: a finished call is never repeated.";
         let program = self.tools.harness.programs_enabled.then(|| {
-            json!({ "name": "python_program", "description": format!("{}\n{durable}", description::of_program(&self.tools)), "inputSchema": self.schema.json })
+            json!({ "name": "python_program", "description": description::of_served_program(&self.tools), "inputSchema": self.schema.json })
         });
         let repl = self.tools.for_caller(Caller::Model).spec("python_repl").map(|spec| {
-            json!({ "name": "python_repl", "description": description::of_repl(&self.tools), "inputSchema": spec.schema.json })
+            json!({ "name": "python_repl", "description": format!("{}\n{}", description::of_repl(&self.tools), sandbox::MISSING_SYNTAX), "inputSchema": spec.schema.json })
         });
         program.into_iter().chain(repl).collect()
     }
@@ -90,8 +79,8 @@ impl ProgramTools {
         });
         let is_error = !ran.as_ref().is_ok_and(|run| run.ending.is_ok());
         let mut structured = match &ran {
-            Ok(run) => text::to_value(&RunView::of(run, &self.hint)),
-            Err(error) => text::to_value(&FailureView::new(error, (self.hint)(error))),
+            Ok(run) => text::to_value(&RunView::of(run, &hint)),
+            Err(error) => text::to_value(&FailureView::new(error, hint(error))),
         };
         // A model needs the result, and has `work_order_id` for the rest.
         structured.as_object_mut().into_iter().for_each(|fields| fields.retain(|name, _| name != "program_state"));

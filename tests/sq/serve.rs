@@ -88,6 +88,26 @@ fn the_tool_list_does_not_grow_with_the_catalog() {
 }
 
 #[test]
+fn a_model_is_told_what_it_has_and_gets_hints_that_it_can_follow() {
+    let project = Project::new().with_ledger(json!({}));
+    let mut client = Client::start(&project, "--harness ledger --allow-run=git");
+    let description = text(&client.ask("tools/list", json!({}))["tools"][1]["description"]);
+    for part in ["`yield`", "sq.run(", "only: git", "MCP servers: ledger"] {
+        assert_has(&description, part);
+    }
+    assert!(!description.contains("sq.http"));
+    for code in [
+        "1 / 0",
+        "import sq\nsq.run(['git', 'x'], timeout=0.000001)",
+        "import sq\nsq.approve('Go?')",
+        "import sq\nsq.run(['ls'])",
+    ] {
+        let hint = text(&client.call("python_program", json!({ "code": code }), json!({}))["hint"]);
+        assert!(!hint.contains("sq ") && !hint.contains("command"), "{hint}");
+    }
+}
+
+#[test]
 fn the_bridge_exists_only_when_it_is_turned_on() {
     let mut project = Project::new();
     let code = json!({ "code": "rs = tool_parallel([{'name': 'read_file', 'arguments': {'path': p}} for p in ['README.md', 'nope']])\n\

@@ -41,7 +41,6 @@ impl Serve {
             CodeTool::one_shot(builder.build_one_shot()?)
         };
         let harness = self.setting.harness(tools.workspace.root());
-        let hints = context.clone();
         let new_runner = move || {
             context.runner(Options {
                 worker_id: format!("serve-{}", std::process::id()),
@@ -51,13 +50,7 @@ impl Serve {
         };
         serve::serve(Server {
             code,
-            programs: ProgramTools::new(
-                tools,
-                harness,
-                Box::new(new_runner),
-                Box::new(move |error| hints.hint(error)),
-                self.program.amendment(),
-            )?,
+            programs: ProgramTools::new(tools, harness, Box::new(new_runner), self.program.amendment())?,
         })
         .map(|()| Exit::Success)
     }

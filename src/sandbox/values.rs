@@ -52,6 +52,13 @@ pub struct ToJson {
     bytes_left: usize,
 }
 
+fn one_deeper(depth: usize) -> Result<usize, Refusal> {
+    if depth == MAX_DEPTH {
+        return Err(Refusal::of(format!("nested more than {MAX_DEPTH} levels deep")));
+    }
+    Ok(depth + 1)
+}
+
 impl ToJson {
     pub fn within(bytes: usize) -> Self {
         Self { bytes_left: bytes }
@@ -67,9 +74,6 @@ impl ToJson {
     }
 
     fn value(&mut self, value: ObjectRef, depth: usize) -> Result<Value, Refusal> {
-        if depth >= MAX_DEPTH {
-            return Err(Refusal::of(format!("nested more than {MAX_DEPTH} levels deep")));
-        }
         self.spend(2)?;
         match node(value) {
             MontyNode::List(items)
@@ -77,8 +81,9 @@ impl ToJson {
             | MontyNode::Set(items)
             | MontyNode::FrozenSet(items)
             | MontyNode::NamedTuple { values: items, .. } => {
+                let depth = one_deeper(depth)?;
                 let convert = |(at, item): (usize, &NodeId)| {
-                    self.value(child(value, *item), depth + 1).map_err(|refusal| refusal.inside(&format!("[{at}]")))
+                    self.value(child(value, *item), depth).map_err(|refusal| refusal.inside(&format!("[{at}]")))
                 };
                 items.iter().enumerate().map(convert).collect()
             }
@@ -95,6 +100,7 @@ impl ToJson {
     }
 
     fn object(&mut self, parent: ObjectRef, pairs: &[(NodeId, NodeId)], depth: usize) -> Result<Value, Refusal> {
+        let depth = one_deeper(depth)?;
         let mut fields = Map::with_capacity(pairs.len());
         for (key, item) in pairs {
             let key = child(parent, *key);
@@ -107,9 +113,8 @@ impl ToJson {
             if fields.contains_key(&name) {
                 return Err(Refusal::of(format!("a dict with two keys that both become {name:?}")));
             }
-            let item = self
-                .value(child(parent, *item), depth + 1)
-                .map_err(|refusal| refusal.inside(&format!("[{name:?}]")))?;
+            let item =
+                self.value(child(parent, *item), depth).map_err(|refusal| refusal.inside(&format!("[{name:?}]")))?;
             fields.insert(name, item);
         }
         Ok(fields.into())

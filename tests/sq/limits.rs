@@ -116,3 +116,20 @@ fn stored_values_are_published_on_success_and_bounded() {
     let too_large = "try:\n    store('k', 'x' * 16001)\nexcept ValueError as e:\n    said = str(e)\nsaid";
     assert_has(project.value_of(too_large, ""), "16000");
 }
+
+#[test]
+fn values_and_files_nest_a_hundred_levels_and_no_more() {
+    let project = Project::new();
+    project.write("p.py", "value = 1\nfor _ in range(input):\n    value = [value]\nvalue");
+    project.sq("run p.py --input 100").ok();
+    assert_has(project.sq("run p.py --input 101").err, "more than 100 levels");
+    let with_levels = |levels: usize| {
+        project.write(
+            "deep.yaml",
+            format!("inherits: program\nmetadata: {{a: {}{}}}", "[".repeat(levels - 2), "]".repeat(levels - 2)),
+        );
+        project.sq("run p.py --input 1 --harness deep.yaml")
+    };
+    with_levels(100).ok();
+    assert_has(with_levels(101).err, "deep.yaml");
+}

@@ -142,6 +142,8 @@ pub enum Remedy {
     CheckDatabaseServer,
     CheckStoreReachable,
     CorrectDatabaseUrl,
+    NameAuthority,
+    CreateUtf8Database,
 
     // Files and settings.
     CheckPath,

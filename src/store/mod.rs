@@ -19,6 +19,7 @@ mod model_test;
 mod operator;
 mod orders;
 mod postgres;
+mod postgres_endpoint;
 mod postgres_pipeline;
 mod postgres_url;
 mod queries;
@@ -119,6 +120,7 @@ impl Store {
             Location::Temporary => Box::new(sqlite::Sqlite::temporary()?),
         };
         migrations::prepare(db.as_mut(), &location.to_string())?;
+        db.warn_if_exposed()?;
         Ok(Self { location: location.clone(), db: Mutex::new(db), inode: location.inode() })
     }
 

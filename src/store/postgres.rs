@@ -1,10 +1,13 @@
 //! Postgres, with a reconnection that never repeats or loses a commit.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Once,
+    time::{Duration, Instant},
+};
 
 use super::{
+    postgres_endpoint::Endpoint,
     postgres_pipeline::Pipeline,
-    postgres_url::Endpoint,
     sql::{Connection, Dialect, Param, Recovery, Row},
 };
 use crate::{
@@ -15,10 +18,18 @@ use crate::{
 /// How long a restarting server is waited for.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// The first timeout frees the locks of a client that froze or vanished inside a transaction.
-const SESSION: &str = "SET idle_in_transaction_session_timeout = '10s'; SET lock_timeout = '15s'; \
-                       SET default_transaction_isolation = 'read committed'; SET client_min_messages = error; \
-                       SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+/// What the guarantee needs, for the session or, if `?1` is 1, for the transaction. The first timeout frees the locks of a
+/// client that froze or vanished inside a transaction.
+const SAFEGUARDS: &str = "SELECT set_config(name, value, ?1 = 1::int8) FROM (VALUES \
+    ('idle_in_transaction_session_timeout', '10s'), ('lock_timeout', '15s'), ('client_min_messages', 'error'), \
+    ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'))) AS wanted (name, value)";
+
+/// A session that was opened for us alone began with our name. A pooler opens its own, and sets a client's name later.
+const GREETING: &str = "SELECT set_config('application_name', NULL, true), current_setting('server_encoding')";
+
+const OTHER_READERS: &str = "SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE pg_get_userbyid(grantee)::text END \
+    FROM pg_class, aclexplode(relacl) WHERE oid IN ('calls'::regclass, 'orders'::regclass, 'programs'::regclass, 'blobs'::regclass) \
+    AND privilege_type = 'SELECT' AND grantee <> relowner AND pg_get_userbyid(grantee) <> current_user ORDER BY 1";
 
 /// A statement keeps its plan, and the scan that suits a table while it is small would stay as the table grows. So
 /// every plan is made once, from an index. JIT is off because the penalty on an unavoidable scan would trigger it.
@@ -33,7 +44,7 @@ static DIALECT: Dialect = Dialect {
     blob: "BYTEA",
     clustered: "",
     list_tables: "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()",
-    begin_migration: "BEGIN; SELECT pg_advisory_xact_lock(hashtext('sq migrations ' || current_schema()))",
+    begin_migration: "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '15s'; SELECT pg_advisory_xact_lock(hashtext('sq migrations ' || current_schema()))",
     reclaim_space: "VACUUM FULL orders, order_keys, tasks, dependencies, events, artifacts, programs, calls, blobs",
     find_corruption: None,
 };
@@ -50,7 +61,11 @@ pub struct Postgres {
 impl Postgres {
     pub fn connect(url: &str) -> Result<Self> {
         let endpoint = Endpoint::parse(url)?;
-        let client = connect(&endpoint).map_err(|cause| explain(&endpoint, &cause))?;
+        let (client, encoding) = connect(&endpoint).map_err(|cause| explain(&endpoint, &cause))?;
+        if encoding != "UTF8" {
+            let message = format!("{} has the encoding {encoding}, and a store needs UTF8", endpoint.shown);
+            return Err(Error::new(Code::StoreRefused, message).remedy(Remedy::CreateUtf8Database));
+        }
         Ok(Self { endpoint, client, writer_id: os::random_hex(12), serial: 0, lost: false })
     }
 
@@ -64,10 +79,22 @@ impl Postgres {
 
     /// Reconnects, waits for the lost transaction to let go of our row, and reads how far we got.
     fn last_committed_serial(&mut self) -> Result<u64, tokio_postgres::Error> {
-        self.client = connect(&self.endpoint)?;
+        (self.client, _) = connect(&self.endpoint)?;
+        self.begin()?;
         let sql =
             "INSERT INTO writers VALUES (?1, 0, 0) ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING serial";
-        Ok(self.client.query(sql, params![self.writer_id])?[0].count(0))
+        let serial = self.client.query(sql, params![self.writer_id])?[0].count(0);
+        self.client.batch("COMMIT")?;
+        Ok(serial)
+    }
+
+    fn begin(&mut self) -> Result<(), tokio_postgres::Error> {
+        self.client.send("BEGIN ISOLATION LEVEL READ COMMITTED", &[])?;
+        // A session's settings would pass to the pooler's other clients, and might miss our next transaction.
+        if self.client.is_pooled {
+            self.client.send(SAFEGUARDS, params![1_u64])?;
+        }
+        Ok(())
     }
 }
 
@@ -75,16 +102,26 @@ fn is_io(cause: &tokio_postgres::Error) -> bool {
     std::error::Error::source(cause).is_some_and(|source| source.is::<std::io::Error>())
 }
 
-fn connect(endpoint: &Endpoint) -> Result<Pipeline, tokio_postgres::Error> {
+/// Also returns the database's encoding.
+fn connect(endpoint: &Endpoint) -> Result<(Pipeline, String), tokio_postgres::Error> {
     let mut client = Pipeline::connect(endpoint)?;
-    client.batch(&format!("{SESSION}; {PLANNING}"))?;
-    Ok(client)
+    let greeting = client.query(GREETING, &[])?.remove(0);
+    if endpoint.config.get_application_name() == Some(greeting.text(0)) {
+        client.query(SAFEGUARDS, params![0_u64])?;
+        client.batch(PLANNING)?;
+        client.is_pooled = false;
+    }
+    Ok((client, greeting.text(1).to_owned()))
 }
 
 fn explain(endpoint: &Endpoint, cause: &tokio_postgres::Error) -> Error {
     let detail = std::error::Error::source(cause).map_or_else(|| cause.to_string(), ToString::to_string);
-    Error::new(Code::StoreUnavailable, format!("cannot use the store {}: {detail}", endpoint.shown))
-        .remedy(Remedy::CheckDatabaseServer)
+    let remedy = match detail.as_str() {
+        "password missing" => Remedy::SetVariable("PGPASSWORD".into()),
+        _ if detail.contains("invalid peer certificate") => Remedy::NameAuthority,
+        _ => Remedy::CheckDatabaseServer,
+    };
+    Error::new(Code::StoreUnavailable, format!("cannot use the store {}: {detail}", endpoint.shown)).remedy(remedy)
 }
 
 impl Connection for Postgres {
@@ -111,6 +148,19 @@ impl Connection for Postgres {
         Ok(())
     }
 
+    fn warn_if_exposed(&mut self) -> Result<()> {
+        static WARNING: Once = Once::new();
+        let rows = self.query(OTHER_READERS, &[])?;
+        let readers = rows.iter().map(|row| row.text(0)).collect::<Vec<_>>().join(", ");
+        if !readers.is_empty() {
+            let advice = "They hold programs, inputs and results. REVOKE that, or give sq a schema of its own";
+            WARNING.call_once(|| {
+                tracing::warn!("the tables of {} can be read by {readers}. {advice}", self.endpoint.shown)
+            });
+        }
+        Ok(())
+    }
+
     fn begin_write(&mut self) -> Result<()> {
         self.serial += 1;
         let sql = format!(
@@ -118,8 +168,7 @@ impl Connection for Postgres {
              ON CONFLICT (id) DO UPDATE SET serial = excluded.serial, updated_at = excluded.updated_at",
             DIALECT.clock
         );
-        let sent =
-            self.client.send("BEGIN", &[]).and_then(|()| self.client.send(&sql, params![self.writer_id, self.serial]));
+        let sent = self.begin().and_then(|()| self.client.send(&sql, params![self.writer_id, self.serial]));
         self.explained(sent)
     }
 

@@ -13,7 +13,7 @@ use tokio_postgres::{
 };
 
 use super::{
-    postgres_url::Endpoint,
+    postgres_endpoint::Endpoint,
     sql::{Cell, Param, Row},
 };
 
@@ -22,6 +22,8 @@ const MOST_UNANSWERED: usize = 64;
 
 pub struct Pipeline {
     client: Arc<Client>,
+    /// Whether each transaction may reach another session of the server, so that none can keep a statement for us.
+    pub is_pooled: bool,
     statements: HashMap<String, Statement>,
     unanswered: Vec<BoxFuture<'static, Result<(), Error>>>,
     /// Drives the socket only while an answer is awaited.
@@ -33,7 +35,13 @@ impl Pipeline {
         let runtime = Builder::new_current_thread().enable_all().build().expect("the system can poll a socket");
         let (client, connection) = runtime.block_on(endpoint.config.connect(endpoint.tls.clone()))?;
         runtime.spawn(connection);
-        Ok(Self { client: Arc::new(client), statements: HashMap::new(), unanswered: Vec::new(), runtime })
+        Ok(Self {
+            client: Arc::new(client),
+            is_pooled: true,
+            statements: HashMap::new(),
+            unanswered: Vec::new(),
+            runtime,
+        })
     }
 
     pub fn is_closed(&self) -> bool {
@@ -41,8 +49,15 @@ impl Pipeline {
     }
 
     pub fn send(&mut self, sql: &str, params: &[Param]) -> Result<(), Error> {
-        let (client, statement, cells) = (self.client.clone(), self.statement(sql)?, cells(params));
-        let mut write = async move { client.execute_raw(&statement, &cells).await.map(drop) }.boxed();
+        let client = self.client.clone();
+        let cells = cells(params);
+        let mut write = if self.is_pooled {
+            let sql = sql.replace('?', "$");
+            async move { client.execute_typed(&sql, &typed(&cells)).await.map(drop) }.boxed()
+        } else {
+            let statement = self.statement(sql)?;
+            async move { client.execute_raw(&statement, &cells).await.map(drop) }.boxed()
+        };
         // The first poll encodes a request and fixes its place in line.
         if let Some(outcome) = (&mut write).now_or_never() {
             return outcome;
@@ -52,9 +67,16 @@ impl Pipeline {
     }
 
     pub fn query(&mut self, sql: &str, params: &[Param]) -> Result<Vec<Row>, Error> {
-        let (client, statement, cells) = (self.client.clone(), self.statement(sql)?, cells(params));
-        let params: Vec<_> = cells.iter().map(|cell| cell as _).collect();
-        self.answer(client.query(&statement, &params))?.iter().map(read_row).collect()
+        let client = self.client.clone();
+        let cells = cells(params);
+        let rows = if self.is_pooled {
+            self.answer(client.query_typed(&sql.replace('?', "$"), &typed(&cells)))?
+        } else {
+            let statement = self.statement(sql)?;
+            let params: Vec<_> = cells.iter().map(|cell| cell as _).collect();
+            self.answer(client.query(&statement, &params))?
+        };
+        rows.iter().map(read_row).collect()
     }
 
     pub fn batch(&mut self, sql: &str) -> Result<(), Error> {
@@ -93,6 +115,17 @@ fn cells(params: &[Param]) -> Vec<Cell> {
         Param::Blob(bytes) => Cell::Blob(bytes.to_vec()),
     };
     params.iter().map(own).collect()
+}
+
+fn typed(cells: &[Cell]) -> Vec<(&(dyn ToSql + Sync), Type)> {
+    let type_of = |cell: &Cell| match cell {
+        Cell::Null => Type::UNKNOWN,
+        Cell::Int(_) => Type::INT8,
+        Cell::Real(_) => Type::FLOAT8,
+        Cell::Text(_) => Type::TEXT,
+        Cell::Blob(_) => Type::BYTEA,
+    };
+    cells.iter().map(|cell| (cell as _, type_of(cell))).collect()
 }
 
 impl ToSql for Cell {

@@ -1,88 +1,102 @@
-//! A Postgres URL: its TLS settings, and a form of it that is safe to show.
+//! A Postgres URL and the `PG…` variables, read as `psql` reads them, and a form of the URL that is safe to show.
 
-use std::{sync::Arc, time::Duration};
+use std::collections::BTreeMap;
 
-use rustls::{
-    ClientConfig, RootCertStore,
-    pki_types::{CertificateDer, pem::PemObject},
-};
-use tokio_postgres::config::{Config, Host, SslMode};
-use tokio_postgres_rustls::MakeRustlsConnect;
-use url::Url;
+use crate::os;
 
-use crate::{
-    domain::{Code, Error, Remedy, Result},
-    os,
-};
+/// By libpq's keywords.
+pub type Settings = BTreeMap<String, String>;
 
-pub struct Endpoint {
-    pub config: Config,
-    pub tls: MakeRustlsConnect,
-    pub shown: String,
+/// The variables that stand in for what the URL leaves out.
+const VARIABLES: [(&str, &str); 15] = [
+    ("host", "PGHOST"),
+    ("hostaddr", "PGHOSTADDR"),
+    ("port", "PGPORT"),
+    ("dbname", "PGDATABASE"),
+    ("user", "PGUSER"),
+    ("password", "PGPASSWORD"),
+    ("options", "PGOPTIONS"),
+    ("application_name", "PGAPPNAME"),
+    ("sslmode", "PGSSLMODE"),
+    ("sslrootcert", "PGSSLROOTCERT"),
+    ("sslcert", "PGSSLCERT"),
+    ("sslkey", "PGSSLKEY"),
+    ("connect_timeout", "PGCONNECT_TIMEOUT"),
+    ("channel_binding", "PGCHANNELBINDING"),
+    ("target_session_attrs", "PGTARGETSESSIONATTRS"),
+];
+
+/// A URL with several hosts, or with none, is not one that `url` takes.
+struct Parts<'a> {
+    scheme: &'a str,
+    user: &'a str,
+    password: &'a str,
+    hosts: &'a str,
+    path: &'a str,
+    parameters: Vec<(&'a str, &'a str)>,
+}
+
+impl<'a> Parts<'a> {
+    /// `None` if a password may have ended up in another part, as an unescaped `/` or `?` in it makes it do.
+    fn of(url: &'a str) -> Option<Self> {
+        let split = |text: &'a str, mark| text.split_once(mark).unwrap_or((text, ""));
+        let (scheme, rest) = url.split_once("://")?;
+        let (rest, query) = split(rest, '?');
+        let (authority, path) = split(rest, '/');
+        let (account, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
+        let (user, password) = split(account, ':');
+        let parameters =
+            query.split('&').filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('=')).collect::<Option<_>>()?;
+        let has_numbers_for_ports =
+            hosts.split(',').all(|host| host_and_port(host).1.bytes().all(|byte| byte.is_ascii_digit()));
+        (has_numbers_for_ports && !path.contains('@')).then_some(Self {
+            scheme,
+            user,
+            password,
+            hosts,
+            path,
+            parameters,
+        })
+    }
+}
+
+fn host_and_port(typed: &str) -> (&str, &str) {
+    let (host, port) = typed.rsplit_once(':').filter(|_| !typed.ends_with(']')).unwrap_or((typed, ""));
+    (host.trim_matches(['[', ']']), port)
 }
 
 pub fn without_password(url: &str) -> String {
-    let Ok(mut url) = Url::parse(url) else { return "postgres://…".to_owned() };
-    let _ = url.set_password(None);
-    keep_parameters(&mut url, |name| !matches!(name, "password" | "sslpassword"));
-    // An unescaped `/`, `?` or `#` in the password leaves its tail where the database should be.
-    if url[url::Position::BeforePath..].contains('@') { "postgres://…".to_owned() } else { url.into() }
+    let Some(Parts { scheme, user, hosts, path, parameters, .. }) = Parts::of(url) else {
+        return "postgres://…".into();
+    };
+    let harmless = parameters.iter().filter(|(name, _)| !name.contains("password"));
+    let query = harmless.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("&");
+    let mark = |mark, part: &str| if part.is_empty() { "" } else { mark };
+    format!("{scheme}://{user}{}{hosts}{}{path}{}{query}", mark("@", user), mark("/", path), mark("?", &query))
 }
 
-fn keep_parameters(url: &mut Url, keep: impl Fn(&str) -> bool) {
-    let query = url.query().unwrap_or_default().to_owned();
-    let kept: Vec<_> =
-        query.split('&').filter(|pair| !pair.is_empty() && keep(pair.split('=').next().unwrap_or(pair))).collect();
-    url.set_query((!kept.is_empty()).then(|| kept.join("&")).as_deref());
-}
-
-impl Endpoint {
-    pub fn parse(typed: &str) -> Result<Self> {
-        let shown = without_password(typed);
-        let invalid = |cause: &dyn std::fmt::Display| {
-            Error::new(Code::InvalidInput, format!("cannot use the store {shown}: {cause}"))
-                .remedy(Remedy::CorrectDatabaseUrl)
-        };
-        let mut url = Url::parse(typed).map_err(|cause| invalid(&cause))?;
-        let parameter =
-            |name: &str| url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
-        let (mode, root_file) = (parameter("sslmode"), parameter("sslrootcert").filter(|file| file != "system"));
-        keep_parameters(&mut url, |name| !matches!(name, "sslmode" | "sslrootcert"));
-        let mut config: Config = url.as_str().parse().map_err(|cause| invalid(&cause))?;
-        if let (None, Some(password)) = (config.get_password(), os::env("PGPASSWORD")) {
-            config.password(password);
-        }
-        if config.get_connect_timeout().is_none() {
-            config.connect_timeout(Duration::from_secs(10));
-        }
-        config.keepalives_idle(Duration::from_secs(15)).tcp_user_timeout(Duration::from_secs(30));
-
-        // Any TLS is verified. Only a server on this machine may go without, unless the URL says so.
-        let is_local = |host: &Host| match host {
-            Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()),
-            Host::Unix(_) => true,
-        };
-        let ssl_mode = match mode.as_deref() {
-            None if config.get_hosts().iter().all(is_local) && root_file.is_none() => SslMode::Disable,
-            Some("disable") => SslMode::Disable,
-            Some("prefer" | "allow") => SslMode::Prefer,
-            None | Some("require" | "verify-ca" | "verify-full") => SslMode::Require,
-            Some(other) => return Err(invalid(&format!("unknown sslmode `{other}`"))),
-        };
-        config.ssl_mode(ssl_mode);
-        let mut roots = RootCertStore::empty();
-        if let Some(file) = root_file {
-            let certificates =
-                CertificateDer::pem_file_iter(&file).map_err(|cause| invalid(&format!("{file}: {cause}")))?;
-            roots.add_parsable_certificates(certificates.flatten());
-        } else if ssl_mode != SslMode::Disable {
-            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        }
-        let tls = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-            .with_safe_default_protocol_versions()
-            .map_err(|cause| invalid(&cause))?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        Ok(Self { config, tls: MakeRustlsConnect::new(tls), shown })
+pub fn settings(url: &str) -> Result<Settings, String> {
+    let parts = Parts::of(url).ok_or("it is not a well-formed URL")?;
+    let (hosts, ports): (Vec<_>, Vec<_>) = parts.hosts.split(',').map(host_and_port).unzip();
+    let hosts = hosts.join(",");
+    let ports = ports.join(",");
+    let in_front = [
+        ("user", parts.user),
+        ("password", parts.password),
+        ("host", &hosts),
+        ("port", &ports),
+        ("dbname", parts.path),
+    ];
+    let mut settings: Settings =
+        VARIABLES.iter().filter_map(|(key, name)| Some(((*key).to_owned(), os::env(name)?))).collect();
+    for (key, value) in
+        in_front.into_iter().chain(parts.parameters).filter(|(_, value)| !value.trim_matches(',').is_empty())
+    {
+        let value = percent_encoding::percent_decode_str(value)
+            .decode_utf8()
+            .map_err(|_| format!("its `{key}` is not UTF-8"))?;
+        settings.insert(key.to_owned(), value.into_owned());
     }
+    settings.retain(|_, value| !value.is_empty());
+    Ok(settings)
 }

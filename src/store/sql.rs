@@ -33,6 +33,10 @@ pub trait Connection: Send {
     fn batch(&mut self, sql: &str) -> Result<()>;
     /// Called once the database is known to be ours, or empty.
     fn adopt(&mut self) -> Result<()>;
+    /// Called once the tables exist.
+    fn warn_if_exposed(&mut self) -> Result<()> {
+        Ok(())
+    }
     fn begin_write(&mut self) -> Result<()>;
     /// After an error: reconnects if the connection was lost, and says how the transaction fared.
     fn recover(&mut self) -> Result<Recovery>;

@@ -1,5 +1,6 @@
 //! Models' tasks in worktrees: kills, conflicts, reviews, and what each is told.
 
+use std::collections::HashSet;
 use std::{fs, time::Duration};
 
 use crate::support::{
@@ -54,11 +55,18 @@ fn three_agents_and_a_reviewer_make_the_same_patch_through_fifty_kills() {
         let asked_before = model.seen().len();
         let killed_before = kills;
         while project.json(&format!("work status {id}"))["status"] != "reviewing" {
-            let asked = model.seen().len();
+            if kills == 50 {
+                project.json(&format!("work run {id}"));
+                break;
+            }
+            let different_turns = || {
+                model.seen()[asked_before..].iter().map(|request| request.body.clone()).collect::<HashSet<_>>().len()
+            };
+            let asked = different_turns();
             let mut worker = project.start(&format!("work run {id}"));
-            // Most kills wait for a new turn, so that a slow machine gets on too.
+            // Most kills wait for a turn that was never asked before, so that a slow machine gets on too.
             if kills % 3 != 0 {
-                until(|| model.seen().len() > asked || worker.0.try_wait().unwrap().is_some());
+                until(|| different_turns() > asked || worker.0.try_wait().unwrap().is_some());
             }
             std::thread::sleep(Duration::from_millis(roll(150)));
             worker.signal_if_running(Signal::KILL);

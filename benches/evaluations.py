@@ -3,6 +3,7 @@
 import json
 import math
 import resource
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def through_inspect(url: str, count: int) -> float:
 
 def evaluation() -> None:
     with server(0.3, "model_server.py") as url:
-        contenders = {
+        contenders: dict[str, Callable[[], float]] = {
             "ideal": lambda: math.ceil(900 / 16) * 0.3,
             "sq": partial(through_sq, url, 300),
             "inspect": partial(through_inspect, url, 300),

@@ -51,7 +51,8 @@ pub fn run(
     may_start: bool,
 ) -> (CaseResult, Option<Error>) {
     let (order_id, task_id) = (&prepared.order_id.clone().unwrap_or_default(), orders::task_id(case));
-    let mut error = match settle(evaluation, runner, prepared, case, order_id, &task_id, may_start) {
+    let ungraded = Cell::new(None);
+    let mut error = match settle(evaluation, runner, prepared, case, order_id, may_start, &ungraded) {
         Ok(result) => return (result, None),
         Err(error) => error,
     };
@@ -70,13 +71,15 @@ pub fn run(
     {
         error = error.instead(Remedy::KeepEvaluation);
     }
-    let result = CaseResult {
-        verdict: Verdict::new(Grade::Error, "none", &error.message),
+    let unanswered = || CaseResult {
         spend: runner.store.task_spend(order_id, &task_id).unwrap_or(Spend::UNKNOWN),
-        problem: Some(error.clone()),
         ..CaseResult::skipped(case, "")
     };
-
+    let result = CaseResult {
+        verdict: Verdict::new(Grade::Error, "none", &error.message),
+        problem: Some(error.clone()),
+        ..ungraded.take().unwrap_or_else(unanswered)
+    };
     (
         result,
         (STOPPERS.contains(&error.code) || error.remedies.contains(&Remedy::RaiseEvaluationCap)).then(|| Error {
@@ -86,15 +89,17 @@ pub fn run(
     )
 }
 
+/// If only a grader fails, `ungraded` gets the reply, which is needed to mend it.
 fn settle(
     evaluation: &Evaluation,
     runner: &Runner,
     prepared: &Prepared,
     case: &Case,
     order_id: &OrderId,
-    task_id: &TaskId,
     may_start: bool,
+    ungraded: &Cell<Option<CaseResult>>,
 ) -> Result<CaseResult> {
+    let task_id = &orders::task_id(case);
     let (store, task) = (&runner.store, runner.store.task(order_id, task_id)?);
     if task.status == TaskStatus::Succeeded {
         if let Some(id) = &task.program_id {
@@ -141,7 +146,8 @@ fn settle(
         prepared.has_tools || matches!(case.work, Work::Program(_)) || (case.uses_workspace() && !evaluation.is_front);
     let copy = (evaluation.fresh_workspace && may_change_files).then(|| copy_dir(order_id, task_id));
     let work = |held: HeldTask| {
-        attempt(evaluation, runner, held, case, carried, copy.as_ref()).unwrap_or_else(|error| Err(error).into())
+        attempt(evaluation, runner, held, case, carried, copy.as_ref(), ungraded)
+            .unwrap_or_else(|error| Err(error).into())
     };
     let result = runner.work_under_lease(&claimed, Observer::quiet(&Stop::default()), work).result;
     if result.is_ok() || !store.is_durable() {
@@ -163,6 +169,7 @@ fn attempt(
     case: &Case,
     carried: Option<&CaseResult>,
     copy: Option<&PathBuf>,
+    ungraded: &Cell<Option<CaseResult>>,
 ) -> Result<Outcome> {
     let (order, task, began) = (&held.claimed.order, &held.claimed.task, Instant::now());
     let mut tools = runner.toolbox(order, task)?;
@@ -227,10 +234,11 @@ fn attempt(
             let bench =
                 Bench { runner, held, tools: &tools, case, asking, confines_checks: evaluation.is_front, spent };
             let reply = reply_of(output);
-            result.verdict = grading::grade(&bench, &reply)?;
+            let verdict = grading::grade(&bench, &reply);
             result.spend = result.spend.plus(bench.spent.get());
             result.content_chars = reply.text.chars().count();
             result.reply = secrets::redact_known(&text::abbreviate(&reply.text, LONGEST_REPLY));
+            result.verdict = verdict.inspect_err(|_| ungraded.set(Some(result.clone())))?;
             completion
         }
         Err(error) if matches!(error.code, Code::ProgramError | Code::TaskFailed) => {

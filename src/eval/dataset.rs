@@ -249,6 +249,7 @@ fn cases_of(
     let has_own_ids =
         rows.iter().filter_map(own_id).filter(|id| !id.is_empty()).collect::<HashSet<_>>().len() == rows.len();
     let mut filler = Filler::new();
+    let mut problems = Vec::new();
     let mut mistakes = Mistakes::default();
     let mut cases = Vec::new();
     for (row, number) in rows.iter().zip(1usize..) {
@@ -265,8 +266,18 @@ fn cases_of(
         });
         match made {
             Ok(case) => cases.push(case),
-            Err(problem) => mistakes
-                .add(Error::new(Code::InvalidInput, format!("{}: {problem}", row.place)).remedy(Remedy::CorrectFile)),
+            Err(problem) => {
+                mistakes.add(
+                    Error::new(Code::InvalidInput, format!("{}: {problem}", row.place)).remedy(Remedy::CorrectFile),
+                );
+                // The same fault in the first three rows is the template's.
+                problems.push(problem);
+                if cases.is_empty()
+                    && matches!(problems.as_slice(), [first, second, third] if first == second && second == third)
+                {
+                    break;
+                }
+            }
         }
         if !mistakes.has_room() {
             break;

@@ -103,6 +103,9 @@ fn the_gate_the_table_and_the_views_agree() {
     assert_eq!(items(&project.json(&format!("eval compare {first} last"))[0]["worse"]).len(), 10);
     assert_eq!(items(&project.json("eval list")).len(), 3);
     project.fails("eval run gsm8k.yaml --model b --only 1 --baseline ../a.json", "check_failed");
+    project.fails("eval run gsm8k.yaml --model b --max-drop 0.1", "usage");
+    project.write("reworded.yaml", GSM8K.replace("{{ question }}", "Say: {{ question }}"));
+    assert_has(project.sq("eval run reworded.yaml --model a --baseline ../a.json").ok().err, "have other prompts");
 }
 
 #[test]
@@ -167,6 +170,8 @@ fn a_grader_that_broke_is_an_error_and_is_graded_again() {
         column(&broken["tasks"], "status"),
         json!(["passed", "failed", "passed", "error", "error", "error", "passed"])
     );
+    assert_eq!(broken["tasks"][3]["reply"], broken["tasks"][0]["reply"]);
+    assert_has(project.sq("eval list").ok().out, "(3 with errors)");
     assert_eq!((&broken["score"], model.seen().len()), (&json!(0.75), 8));
     let mended = run("float(reply) == 1 and case['id'] == 'python'", "exit 0", "one");
     assert_eq!(

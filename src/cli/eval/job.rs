@@ -84,6 +84,7 @@ impl Job {
         let status = if has_regressed && self.classic.is_none() { "regressed" } else { "passed" };
         let document = text::to_value(&Both(&report, context.summary(failure.as_ref(), status)));
         let record = Record::of(&document)?;
+        baseline.iter().for_each(|earlier| record.warn_if_reworded(earlier));
         if let Some(id) = &run_id {
             let mut summary = record.clone();
             summary.variants.iter_mut().for_each(|variant| variant.tasks.clear());
@@ -155,6 +156,10 @@ impl Job {
             })
         };
         let contenders: Vec<_> = specs.iter().flat_map(with_each_model).collect();
+        if shared.max_drop.is_some() && shared.baseline.is_none() && contenders.len() == 1 {
+            return Err(Error::new(Code::Usage, "--max-drop has nothing to compare with")
+                .hint("Add --baseline, or a second model."));
+        }
         let capped = |dollars| Order {
             budget: Budget { max_cost: Some(Money::from_dollars(dollars)), ..Budget::default() },
             ..Order::default()

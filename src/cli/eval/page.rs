@@ -36,7 +36,7 @@ pub fn write(path: &Path, record: &Record) -> Result<()> {
     let body = format!(
         "<h1>{}</h1><p class=\"faint\">{} · {} cases</p><h2>Scores, with 95% intervals</h2>{}\
          <div class=\"score\"><span></span><div class=\"axis faint\"><span>0</span><span>.25</span><span>.5</span><span>.75</span><span>1</span></div></div>\
-         <pre>{}</pre><h2>{} cases that did not always pass{rest}</h2>{}",
+         <pre>{}</pre><h2>Cases that did not always pass: {}{rest}</h2>{}",
         escaped(&record.tasks_file),
         escaped(record.run_id.as_deref().unwrap_or("not stored")),
         record.task_count,

@@ -97,6 +97,22 @@ impl Record {
         self.variants.iter().rev().max_by_key(likeness).expect("a record has a variant")
     }
 
+    /// Cases are paired by id, which by default is a row's number. New words may be a new prompt, or another question.
+    pub fn warn_if_reworded(&self, earlier: &Self) {
+        let prompts: std::collections::HashMap<_, _> =
+            earlier.variants[0].tasks.iter().map(|trial| (&trial.id, &trial.prompt)).collect();
+        let is_reworded =
+            |trial: &&Trial| prompts.get(&trial.id).is_some_and(|then| !then.is_empty() && **then != trial.prompt);
+        let reworded: std::collections::BTreeSet<_> =
+            self.variants[0].tasks.iter().filter(is_reworded).map(|trial| &trial.id).collect();
+        if !reworded.is_empty() {
+            tracing::warn!(
+                "{} cases have other prompts than the cases that they are compared with. If rows have moved, give each case an `id`",
+                reworded.len()
+            );
+        }
+    }
+
     pub fn table(&self) -> String {
         let row = |variant: &Variant| {
             let reused =

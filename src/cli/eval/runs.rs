@@ -27,19 +27,28 @@ impl List {
         let mut rows = Vec::new();
         for (at, summary) in context.store()?.evaluations()? {
             let record: Record = summary.read()?;
-            let scores: Vec<_> =
-                record.variants.iter().map(|variant| format!("{} {:.3}", variant.name(), variant.score)).collect();
+            let score = |variant: &Variant| match variant.errors {
+                0 => format!("{} {:.3}", variant.name(), variant.score),
+                errors => format!("{} {:.3} ({errors} with errors)", variant.name(), variant.score),
+            };
+            let scores: Vec<_> = record.variants.iter().map(score).collect();
             let id = record.run_id.clone().unwrap_or_default();
             rows.push([
                 id,
-                at.to_string(),
+                crate::cli::times::moment(at),
                 record.tasks_file.clone(),
                 record.task_count.to_string(),
                 scores.join(", "),
             ]);
             runs.push(Both(record, json!({ "updated_at": at })));
         }
-        context.show(&runs, || table(["RUN", "LAST RUN", "FILE", "CASES", "SCORES"], rows, "No evaluations."))
+        context.show(&runs, || {
+            table(
+                ["RUN", "LAST RUN", "FILE", "CASES", "SCORES"],
+                rows,
+                "No evaluation has ended yet. The command that started one continues it.",
+            )
+        })
     }
 }
 
@@ -153,6 +162,7 @@ impl Compare {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let before = Record::of(&record::load(context, &self.before)?)?;
         let after = Record::of(&record::load(context, &self.after)?)?;
+        after.warn_if_reworded(&before);
         let pairs =
             || after.variants.iter().map(|variant| (before.counterpart(&variant.harness, &variant.model), variant));
         let comparisons: Vec<_> = pairs().map(|(old, new)| Comparison::of(old, new)).collect();

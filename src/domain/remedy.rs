@@ -93,6 +93,7 @@ pub enum Remedy {
     SeeOpenCalls(OrderId),
     Waive(OrderId),
     SendNewEffects(OrderId),
+    StartOverAfterCleanUp(OrderId),
     UseStore(String),
     StoreWentAway,
     ReconcileAll(OrderId),
@@ -206,6 +207,10 @@ impl Remedy {
 
     /// Whether the way on is a command for the order, and not just the same command again.
     pub fn acts_on_the_order(&self) -> bool {
-        self.includes_resume() || matches!(self, Self::UndoOrFork(_) | Self::FixAndRunChecks(_) | Self::VerifyStore)
+        self.includes_resume()
+            || matches!(
+                self,
+                Self::StartOverAfterCleanUp(_) | Self::UndoOrFork(_) | Self::FixAndRunChecks(_) | Self::VerifyStore
+            )
     }
 }

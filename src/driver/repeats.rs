@@ -78,6 +78,16 @@ impl Driver<'_> {
     }
 
     pub(super) fn guessed(&self, new: Ticket, inherited: &Call) -> Error {
+        if inherited.notes.is_clean_up {
+            let message = format!(
+                "the run before cleaned up after itself, so the effects that this one takes over may be undone:\n  clean-up  {}\n  next      {}",
+                describe(inherited),
+                describe(self.journal.call(new))
+            );
+            return Error::new(Code::EffectsCommitted, message)
+                .because(Cause::Effects(vec![outline(inherited)]))
+                .remedy(Remedy::StartOverAfterCleanUp(self.held.claimed.order.id.clone()));
+        }
         let message = format!(
             "the fork would send a new call while a like one that was made before is unused:\n  before  {}\n  now     {}",
             describe(inherited),

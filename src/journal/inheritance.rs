@@ -37,6 +37,8 @@ pub struct Inheritance {
     /// The requests that are sent again because they failed.
     retried: HashSet<String>,
     lost: HashMap<String, VecDeque<LostCall>>,
+    /// The positions of the clean-ups. While one is unused, the effects before it may no longer stand.
+    clean_ups: Vec<u64>,
     /// The positions of the writes to each file, earliest first.
     writes: HashMap<String, Vec<u64>>,
 }
@@ -96,7 +98,8 @@ impl Inheritance {
             }
         }
         writes.values_mut().for_each(|positions| positions.sort_unstable());
-        Self { unused, movable, prefix, effects, retried, writes, lost: HashMap::new() }
+        let clean_ups = unused.values().filter(|call| call.notes.is_clean_up).map(|call| call.place.position).collect();
+        Self { unused, clean_ups, movable, prefix, effects, retried, writes, lost: HashMap::new() }
     }
 
     pub fn with_lost(mut self, lost: &[LostCall], own: &[Call]) -> Self {
@@ -107,8 +110,11 @@ impl Inheritance {
         self
     }
 
-    /// The first unused effect of the same tool.
+    /// An unused clean-up, or else the first unused effect of the same tool.
     pub(super) fn unused_twin(&self, call: &Call) -> Option<&Call> {
+        if let Some(clean_up) = self.clean_ups.iter().find_map(|position| self.unused.get(position)) {
+            return Some(clean_up);
+        }
         let position = self.effects.get(&call.label())?.first()?;
         self.unused.get(position).filter(|_| !self.retried.contains(&call.request.fingerprint()))
     }
@@ -151,6 +157,7 @@ impl Inheritance {
         // Its cost was counted where it ran.
         call.notes = Notes {
             raises_cancellation: false,
+            is_clean_up: false,
             spend: None,
             evidence: Vec::new(),
             undoes: Vec::new(),

@@ -44,7 +44,14 @@ fn exit(raised: &MontyException) -> Result<MontyObject> {
 
 fn of_exception(raised: &MontyException) -> Error {
     let advice = advice::for_exception(raised).map_or(String::new(), |advice| format!("\n{advice}"));
-    program_error(&raised.summary(), Some(&format!("{}{advice}", text::abbreviate(&raised.to_string(), 20_000))))
+    let error =
+        program_error(&raised.summary(), Some(&format!("{}{advice}", text::abbreviate(&raised.to_string(), 20_000))));
+    // A cancellation is no fault of the program's.
+    if raised.exc_type() == monty_types::ExcType::KeyboardInterrupt {
+        Error { remedies: Vec::new(), ..error }
+    } else {
+        error
+    }
 }
 
 pub fn program_error(summary: &str, traceback: Option<&str>) -> Error {

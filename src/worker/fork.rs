@@ -1,5 +1,6 @@
 //! A new order that goes on from an old one's journal, and repeats none of its effects.
 
+use serde_json::Value;
 use std::collections::HashSet;
 
 use serde::Serialize;
@@ -230,6 +231,11 @@ impl Runner {
             task.goal += &super::work::describe_results(&left_behind);
             return Ok(NewTask { task, program: None, inherited: None });
         };
+        let calls_in = |order: &Order| self.store.calls(&order.id, Some(&old.id));
+        let mut parents_calls = calls_in(parent)?;
+        if old.status != TaskStatus::Succeeded {
+            mark_clean_up(&mut parents_calls, &program);
+        }
         if let Some(new) = fork.and_then(|fork| fork.program.clone()) {
             if !new.has_code_of(&program) {
                 task.dialect = Dialect::Full;
@@ -242,16 +248,11 @@ impl Runner {
             .filter(|(id, _)| !carried.contains(&TaskId::from(id.as_str())));
         program.results.extend(left_behind);
 
-        let calls_in = |order: &Order| self.store.calls(&order.id, Some(&old.id));
         let successors = lineage[1..].iter().map(calls_in).collect::<Result<Vec<_>>>()?.concat();
         let from_call = fork.and_then(|fork| fork.from_call);
-        let (mut inherited, mut prefix) =
-            bequest(calls_in(parent)?, successors, &Program::stream(&program.id), from_call);
+        let (mut inherited, mut prefix) = bequest(parents_calls, successors, &Program::stream(&program.id), from_call);
         if fork.is_some_and(|fork| fork.is_retry) {
-            // A file that was missing may be there now, and no effect rests on the looks that the parent ended with.
-            let last_looks =
-                inherited[..prefix as usize].iter().rev().take_while(|call| call.request.tool == "file.read");
-            prefix -= last_looks.count() as u64;
+            prefix = before_last_looks(&inherited[..prefix as usize]) as u64;
         }
         // That run may have a lineage of its own.
         if let Some(run_id) = fork.and_then(|fork| fork.for_run) {
@@ -282,5 +283,30 @@ impl Runner {
             ..ProgramState::default()
         };
         Ok(NewTask { task, program: Some(program), inherited: Some((inherited, state)) })
+    }
+}
+
+fn mark_clean_up(calls: &mut [Call], program: &Program) {
+    let stream = Program::stream(&program.id);
+    let effects = calls
+        .iter_mut()
+        .filter(|call| call.place.stream == stream && call.is_effect() && call.request.tool != "file.write");
+    if let Some(last) = effects.max_by_key(|call| call.place.position) {
+        last.notes.is_clean_up = program::source::is_in_handler(program, &last.request);
+    }
+}
+
+/// How many of a failed run's calls a retry takes over in their places. A file that was missing or wrong may be mended by
+/// now, so it looks again where no effect rests on what it saw.
+fn before_last_looks(calls: &[Call]) -> usize {
+    let before_last = |tool: &str| calls.iter().rposition(|call| call.request.tool != tool).map_or(0, |at| at + 1);
+    let found_nothing = |call: &Call| {
+        call.request.tool == "file.read"
+            && call.tool_result().is_some_and(|result| result.details.get("target") == Some(&Value::Null))
+    };
+    // Writes are gathered until the run ends, so they can follow the look that ended it.
+    match &calls[..before_last("file.write")] {
+        [earlier @ .., look] if found_nothing(look) => earlier.len(),
+        _ => before_last("file.read"),
     }
 }

@@ -80,3 +80,39 @@ fn a_retry_goes_on_in_a_fork_and_repeats_no_effect() {
     assert_eq!(project.effects(), ["first", "second"]);
     project.fails(&format!("work retry {failed}"), "invalid_state");
 }
+
+#[test]
+fn a_retry_does_not_build_on_what_was_rolled_back() {
+    let project = Project::new();
+    let body = "note('deploy')\ntry:\n    sq.run(['sh', '-c', 'test -e ../healthy'])\n    note('promote')\nexcept Exception:\n    note('rollback')\n    raise";
+    project.write("p.py", format!("{NOTE}{body}"));
+    project.fails("run p.py --allow-run=sh", "program_error");
+    project.write("../healthy", "");
+    assert_has(&project.fails("work retry last --retry-failed", "effects_committed")["error"], "cleaned up");
+    assert_eq!(project.effects(), ["deploy", "rollback"]);
+    project.json("run p.py --allow-run=sh --fresh");
+    assert_eq!(project.effects(), ["deploy", "rollback", "deploy", "promote"]);
+}
+
+#[test]
+fn a_killed_run_is_among_what_needs_a_person() {
+    let project = Project::new();
+    project.write("p.py", format!("{NOTE}{HOLD}"));
+    let running = project.start("run p.py --allow-run=sh");
+    until(|| project.effects() == ["held"]);
+    drop(running);
+    until(|| project.sq("work pending --all").out.contains("--allow-retry"));
+}
+
+#[test]
+fn a_cleanup_that_cannot_run_here_is_an_error() {
+    let mut project = Project::new();
+    project.set("TOKEN", "tok-1234");
+    project.write("p.py", format!("{NOTE}try:\n    sq.approve('Go?')\nfinally:\n    note('undone')"));
+    project.fails("run p.py --allow-run=sh --allow-secret=TOKEN --no-wait", "waiting");
+    project.env.pop();
+    assert_has(&project.fails("work cancel last --cleanup", "invalid_state")["error"], "TOKEN");
+    project.set("TOKEN", "tok-1234");
+    project.json("work cancel last --cleanup");
+    assert_eq!(project.effects(), ["undone"]);
+}

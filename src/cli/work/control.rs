@@ -2,7 +2,7 @@ use clap::Args;
 
 use super::{SomeOrders, views, workers};
 use crate::{
-    cli::{Context, Exit, arguments::Signature, output},
+    cli::{Context, Exit, arguments::Signature},
     domain::{Code, Error, OrderId, Remedy, Result, status::OrderStatus},
     journal::Failures,
     os,
@@ -87,7 +87,7 @@ impl Retry {
                         store.create(&runner.plan_fork(&fork)?)?;
                     fork_id
                 }
-                OrderStatus::Queued | OrderStatus::Running if order.id != *id => order.id,
+                OrderStatus::Queued | OrderStatus::Running if order.forked_from.is_some() => order.id,
                 status => {
                     let message = format!("only a failed order can be retried, and {} is {status}", order.id);
                     return Err(Error::new(Code::InvalidState, message).remedy(Remedy::SeeStatus(order.id)));
@@ -114,12 +114,8 @@ pub fn see_to_it(context: &Context, store: &Store, id: &OrderId) -> Result<()> {
     }
     let grants = snapshot.tasks.iter().map(|task| &task.grants).chain([&snapshot.order.grants]);
     if let Some(name) = grants.flat_map(|grants| grants.secret_names()).find(|name| os::env(name).is_none()) {
-        output::note(
-            &context.pasteable(&format!(
-                "It has not run yet, since {name} is not set here. Set it, then: sq work run {id}"
-            )),
-        );
-        return Ok(());
+        let error = Error::new(Code::InvalidState, format!("it has not run yet, since {name} is not set here"));
+        return Err(error.about(id).hint(format!("Set it, then: sq work run {id}")));
     }
     workers::run_here(context, id)?;
     let snapshot = store.snapshot(id)?;

@@ -350,7 +350,7 @@ pub fn next_step(context: &Context, order: &Order, problem: Option<&Error>) -> O
         (OrderStatus::Reviewing | OrderStatus::Checking, _) if !order.delivered => format!("sq work approve {id}"),
         (OrderStatus::Running, _) => format!("sq work watch {id}\nIf its worker is gone: sq work recover {id}"),
         (OrderStatus::Failed, Some(problem)) if problem.code == Code::ProgramError && order.superseded_by.is_none() => {
-            format!("{}\nOr, if the cause has passed: sq work retry {id}", fix_and_fork(id))
+            format!("{}\nOr, if the cause has passed: sq work retry {id} --retry-failed", fix_and_fork(id))
         }
         (OrderStatus::Blocked, Some(problem)) if let Some(flag) = problem.missing_flag() => {
             format!("Run the same command with {flag}, or for a worker: sq work resume {id} {flag}")

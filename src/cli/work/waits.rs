@@ -68,6 +68,8 @@ impl Pending {
         }
         let mut more = String::new();
         if self.all {
+            // A run that was killed looks alive until someone takes it back.
+            store.recover(only.as_ref(), None)?;
             views.extend(stuck(context, &store, only.as_ref())?);
         } else if !context.json
             && let count @ 1.. = stuck(context, &store, only.as_ref())?.len()

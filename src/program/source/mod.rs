@@ -4,6 +4,7 @@
 //! name, so each is pushed down by blank lines to a range of its own; a line or an offset then tells which file it is in.
 
 pub mod advice;
+mod handlers;
 mod imports;
 pub mod names;
 mod rewrite;
@@ -14,7 +15,7 @@ use monty_types::{MontyException, StackFrame};
 use ruff_python_ast::ModModule;
 use serde_json::{Map, Value};
 
-pub use self::{imports::read, rewrite::has_stand_in};
+pub use self::{handlers::is_in_handler, imports::read, rewrite::has_stand_in};
 use self::{names::Names, rewrite::Rewriter};
 use crate::{
     domain::task::{Dialect, Program},

@@ -21,14 +21,39 @@ from typing import Any
 
 APPEND = "def append(line):\n    return tool_call('mcp_call', {'server': 's', 'tool': 'append', 'arguments': {'line': line}})['output']\n"
 PROMPTS: list[str] = []
+POSTED: list[str] = []
+AGENT_GOAL = "Count in count.txt"
+AGENT_STEPS = 20
+JOB = """
+import sq
+for n in range(30):
+    line = f"j{input['run']}-{n}"
+    sq.run(["sh", "-c", "echo $0 >> ../effects", line])
+    sq.http("POST", input["url"] + "/effects", json=line)
+    with open("job.log", "a") as log:
+        log.write(line + "\\n")
+"""
 
 
-class EchoModel(BaseHTTPRequestHandler):
+def model_says(messages: list[Any]) -> Any:
+    """Echoes a prompt, unless it is the agent's: then it counts, a command at a time."""
+    PROMPTS.append(messages[-1]["content"])
+    step = sum(message["role"] == "tool" for message in messages)
+    if AGENT_GOAL not in json.dumps(messages) or step == AGENT_STEPS:
+        return {"content": messages[-1]["content"] or "done"}
+    arguments = json.dumps({"command": f"echo {step}a >> count.txt; sleep 0.01; echo {step}b >> count.txt"})
+    return {"tool_calls": [{"id": f"c{step}", "function": {"name": "bash", "arguments": arguments}}]}
+
+
+class ModelAndService(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         try:
-            prompt = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][-1]["content"]
-            PROMPTS.append(prompt)
-            body = json.dumps({"choices": [{"message": {"content": prompt}}]}).encode()
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if self.path == "/effects":
+                POSTED.append(request)
+                body = b"{}"
+            else:
+                body = json.dumps({"choices": [{"message": model_says(request["messages"])}]}).encode()
             self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
         except (OSError, ValueError):
             pass  # The client was killed.
@@ -80,7 +105,14 @@ class Soak:
                 if call["tool"] == "append":
                     line = call["arguments"]["line"]
                     outcome = ["--output", f"recorded {line}"] if line in self.effects() else []
+                elif call["tool"] == "sq.run":
+                    outcome = ["--output", ""] if call["arguments"]["argv"][-1] in self.effects() else []
+                elif call["tool"] == "sq.http":
+                    time.sleep(0.2)  # The request may still be on its way to the service's log.
+                    line = re.findall(r"j\d+-\d+", json.dumps(call["arguments"]))[0]
+                    outcome = ["--output", "{}"] if line in POSTED else []
                 else:
+                    assert task["goal"] != AGENT_GOAL, "an agent in a worktree needs no person"
                     time.sleep(0.05)  # The request may still be on its way to the model's log.
                     workspace = self.sq("work", "fingerprint", order_id)["workspace"]
                     outcome = ["--output", task["goal"], "--workspace", workspace] if task["goal"] in PROMPTS else []
@@ -132,6 +164,33 @@ class Soak:
             assert sorted(self.effects()[before:]) == sorted(f"m{run}-{n}" for n in range(200))
             assert len(result["value"]) == 200
             self.tally["maps"] += 1
+
+    def jobs(self, kills: int) -> None:
+        """Commands, requests and writes to a file, in turns."""
+        (self.repo / "j.py").write_text(JOB)
+        grants = ["--allow-run=sh", "--allow-net=127.0.0.1", "--allow-write=job.log"]
+        while self.tally["kills"] < kills:
+            POSTED.clear()
+            before = len(self.effects())
+            run = self.tally["jobs"]
+            given = json.dumps({"run": run, "url": self.env["OPENAI_BASE_URL"]})
+            self.until_done(kills, "run", "j.py", *grants, "--input", given, "--id", f"j{run}")
+            lines = [f"j{run}-{n}" for n in range(30)]
+            assert self.effects()[before:] == POSTED == (self.repo / "job.log").read_text().splitlines() == lines
+            (self.repo / "job.log").unlink()
+            self.tally["jobs"] += 1
+
+    def agents(self, kills: int) -> None:
+        """A model's shell in a worktree, where a command that was cut short is undone and run again."""
+        git = "git init -q && git add -A && git -c user.name=soak -c user.email=soak@example.invalid commit -qm start"
+        subprocess.run(git, shell=True, check=True, cwd=self.repo, env=self.env)
+        while self.tally["kills"] < kills:
+            flags = ["--model", "openai/scripted", "--max-attempts", "1000", "--queue"]
+            order_id = self.sq("work", "create", AGENT_GOAL, *flags)["work_order_id"]
+            self.until_done(kills, "work", "run", order_id)
+            added = re.findall(r"\\n\+(\d+[ab])", json.dumps(self.sq("work", "diff", order_id)))
+            assert added == [f"{step}{half}" for step in range(AGENT_STEPS) for half in "ab"], added
+            self.tally["agents"] += 1
 
     def evaluations(self, kills: int) -> None:
         while self.tally["kills"] < kills:
@@ -249,17 +308,19 @@ def main() -> None:
     parser.add_argument("--strace", action="store_true", help="also check the order of syncs and dispatches")
     parser.add_argument("--power-losses", type=int, default=0, help="on SQLite; mounting a disk image needs root")
     options = parser.parse_args()
-    model = ThreadingHTTPServer(("127.0.0.1", 0), EchoModel)
+    model = ThreadingHTTPServer(("127.0.0.1", 0), ModelAndService)
     threading.Thread(target=model.serve_forever, daemon=True).start()
     for server in dict.fromkeys([None, os.environ.get("SQ_TEST_POSTGRES")]):
         start = time.monotonic()
         soak = Soak(
             options.build.resolve(), server, f"http://127.0.0.1:{model.server_port}", random.Random(options.seed)
         )
-        soak.workers(options.kills * 3 // 10, options.orders)
-        soak.programs(options.kills * 6 // 10)
-        soak.overlapping(options.kills * 8 // 10)
-        soak.evaluations(options.kills)
+        soak.workers(options.kills * 25 // 100, options.orders)
+        soak.programs(options.kills * 40 // 100)
+        soak.overlapping(options.kills * 55 // 100)
+        soak.jobs(options.kills * 75 // 100)
+        soak.evaluations(options.kills * 85 // 100)
+        soak.agents(options.kills)
         if options.strace and not server:
             soak.check_syncs()
         if options.power_losses and not server:

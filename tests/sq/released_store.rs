@@ -78,6 +78,38 @@ fn runs_that_format_1_left_go_on_with_their_meaning() {
     project.shell("rm -r /tmp/sq-format-1").ok();
 }
 
+/// `fixtures/stores/2/make` says what is in it.
+#[cfg(target_os = "linux")]
+#[test]
+fn what_format_2_left_goes_on() {
+    let only_one_at_a_time = std::fs::File::create("/tmp/sq-format-2.lock").unwrap();
+    only_one_at_a_time.lock().unwrap();
+    let mut project = Project::on_sqlite();
+    let unpack = "rm -rf /tmp/sq-format-2; cp -R repo /tmp/sq-format-2; cp log /tmp/sq-format-2; mkdir /tmp/sq-format-2/.superqode; \
+                  cp store.db /tmp/sq-format-2/.superqode/work.sqlite3";
+    project.shell(&format!("cd '{ROOT}/fixtures/stores/2'; {unpack}")).ok();
+    project.repo = "/tmp/sq-format-2".into();
+    let run = |name: &str| format!("run steps.py --input '\"{name}\"' --no-wait");
+    let only = |status: &str| text(&project.json(&format!("work list --status {status}"))[0]["work_order_id"]);
+
+    project.paste(&project.fails(&run("unknown"), "unknown_outcome"), "--output");
+    project.json(&run("unknown"));
+    project.paste(&project.fails(&run("asks"), "waiting"), "sq work allow");
+    project.json(&run("asks"));
+    project.json(&format!("work resume {}", only("paused")));
+    project.paste(&project.fails(&run("paused"), "waiting"), "sq work allow");
+    project.json(&run("paused"));
+    project.write("missing.txt", "");
+    project.json(&format!("work retry {}", only("failed")));
+    assert_eq!(project.read("effects"), "unknown-last\nasks-last\npaused-last\nfailed-last\n");
+
+    project.json("schedule run yearly");
+    assert_eq!(project.read("log"), "failed\nunknown\nasks\npaused\nscheduled\n");
+    assert_eq!(items(&project.json("eval list")).len(), 1);
+    project.json("work verify");
+    project.shell("rm -r /tmp/sq-format-2").ok();
+}
+
 fn with_format_1() -> Project {
     let project = Project::on_sqlite();
     project

@@ -1,0 +1,58 @@
+#!/usr/bin/env python3
+"""Packs a built sq and the stubs of its module into a wheel, and prints the wheel's path."""
+
+import argparse
+import base64
+import hashlib
+import platform
+import subprocess
+import sysconfig
+import zipfile
+from pathlib import Path
+
+README = Path(__file__).parent.parent / "README.md"
+
+
+def platform_tag() -> str:
+    """The binary needs the C library that it was built against, or a newer one."""
+    library, version = platform.libc_ver()
+    tag = f"manylinux_{version}_{platform.machine()}" if library == "glibc" else sysconfig.get_platform()
+    return tag.replace("-", "_").replace(".", "_")
+
+
+def record_line(name: str, content: bytes) -> str:
+    digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
+    return f"{name},sha256={digest},{len(content)}\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", type=Path)
+    parser.add_argument("folder", type=Path)
+    options = parser.parse_args()
+    binary = options.binary.resolve()
+    version = subprocess.check_output([binary, "--version"], text=True).split()[1]
+    name = f"sq_work-{version}"
+    tag = f"py3-none-{platform_tag()}"
+    script = f"{name}.data/scripts/sq"
+    metadata = f"Metadata-Version: 2.1\nName: sq-work\nVersion: {version}\nDescription-Content-Type: text/markdown\n\n"
+    files = {
+        script: binary.read_bytes(),
+        # Stubs alone: the module exists only inside the sandbox.
+        "sq-stubs/__init__.pyi": subprocess.check_output([binary, "check", "--module-stub"]),
+        f"{name}.dist-info/METADATA": metadata.encode() + README.read_bytes(),
+        f"{name}.dist-info/WHEEL": f"Wheel-Version: 1.0\nGenerator: sq\nRoot-Is-Purelib: false\nTag: {tag}\n".encode(),
+    }
+    record = f"{name}.dist-info/RECORD"
+    files[record] = ("".join(record_line(*file) for file in files.items()) + f"{record},,\n").encode()
+    wheel = options.folder / f"{name}-{tag}.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for path, content in files.items():
+            entry = zipfile.ZipInfo(path)
+            entry.external_attr = (0o100755 if path == script else 0o100644) << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    print(wheel)
+
+
+if __name__ == "__main__":
+    main()

@@ -79,7 +79,7 @@ impl ProgramTools {
         });
         let is_error = !ran.as_ref().is_ok_and(|run| run.ending.is_ok());
         let mut structured = match &ran {
-            Ok(run) => text::to_value(&RunView::of(run, &hint)),
+            Ok(run) => text::to_value(&RunView::of(run, hint)),
             Err(error) => text::to_value(&FailureView::new(error, hint(error))),
         };
         // A model needs the result, and has `work_order_id` for the rest.

@@ -41,17 +41,17 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::RunAgain => format!("{safe}Run the same command to continue."),
         Remedy::RaiseLimit(flag) if !keeps_record => format!("A temporary run keeps nothing. Run it again with {flag}."),
         Remedy::RaiseLimit(flag) => format!("{safe}Run the same command with {flag} to continue."),
-Remedy::Grant(grant) => format!("{safe}Run the same command with {} to continue.", grant.flag()),
-Remedy::RaiseCeiling => "Leave it to another worker, or start this one with a higher --ceiling.".into(),
-Remedy::LengthenSecret => "If it is no secret, grant it with --allow-env and read it from os.environ.".into(),
-Remedy::SeeLog(order) => format!("See what it printed: sq work logs {order}"),
+        Remedy::Grant(grant) => format!("{safe}Run the same command with {} to continue.", grant.flag()),
+        Remedy::RaiseCeiling => "Leave it to another worker, or start this one with a higher --ceiling.".into(),
+        Remedy::LengthenSecret => "If it is no secret, grant it with --allow-env and read it from os.environ.".into(),
+        Remedy::SeeLog(order) => format!("See what it printed: sq work logs {order}"),
         Remedy::RaiseBudget(order, cap) => format!("Raise the budget to continue: sq work resume {order} --max-{cap} VALUE"),
         Remedy::LiftSpendCaps(order) => format!("No cap can hold over unknown spend. To go on without: sq work resume {order} --no-spend-caps"),
         Remedy::AcceptDrift(order) => format!(
             "Undo the change, or accept it: sq work resume {order} --accept-drift --reason 'why it is safe'\n\
              Then run the same command again."
         ),
-Remedy::WatchNothing => "A program that expects its files to change, such as a poller, wants --drift none.".into(),
+        Remedy::WatchNothing => "A program that expects its files to change, such as a poller, wants --drift none.".into(),
         Remedy::UndoOrFork(order) => format!("Undo the change, or go on in a fork, which repeats no effect: sq work fork {order} --code FILE"),
         Remedy::OrFork { order, file } => format!("Or go on in a fork, which repeats no effect: sq work fork {order} --code {}", shell_word(file)),
         Remedy::Fork(order) => format!("Go on in a fork, which repeats no effect: sq work fork {order} --code FILE"),
@@ -69,17 +69,17 @@ Remedy::WatchNothing => "A program that expects its files to change, such as a p
         Remedy::SendSignal(order, name) => format!("Send it: sq work signal {order} {} --data null", shell_word(name)),
         Remedy::SeeStatus(order) => format!("See where it stands: sq work status {order}"),
         Remedy::SeeTasks(order) => format!("See the order's tasks: sq work tree {order}"),
-Remedy::ReconcileAll(order) => format!(
-    "Find out which happened; `sq work invocations {order} --open --json` has their arguments.\n\
-     Write a line to results.jsonl for each that did, such as {{\"invocation_id\": \"…\", \"output\": \"what it returned\"}}. Then one of:\n  \
-     sq work reconcile {order} --results results.jsonl --all-open --allow-retry\n  \
-     sq work reconcile {order} --all-open --allow-retry   # if none happened\n\
-     Then run the same command again. For a worker, first: sq work resume {order}"
-),
-Remedy::StoreWentAway => "Nothing more was sent. Put the store back as it was. If that cannot be done, find out what has happened before you start over with --fresh.".into(),
-Remedy::UseStore(store) => format!("Go on there with --store {}, or add --fresh to start over and repeat its effects.", crate::domain::text::shell_word(store)),
-Remedy::SendNewEffects(order) => format!("Nothing was sent. If the two are meant to be one call, make their arguments equal and run it with --reuse.\nIf it is a new call: sq work resume {order} --send-new-effects\nThen run the same command again."),
-Remedy::StartOverAfterCleanUp(order) => format!("Nothing was sent. If they were undone, start over with `sq run --fresh`, or with a new order after: sq work cancel {order}\nIf they still stand: sq work resume {order} --send-new-effects"),
+        Remedy::ReconcileAll(order) => format!(
+            "Find out which happened; `sq work invocations {order} --open --json` has their arguments.\n\
+             Write a line to results.jsonl for each that did, such as {{\"invocation_id\": \"…\", \"output\": \"what it returned\"}}. Then one of:\n  \
+             sq work reconcile {order} --results results.jsonl --all-open --allow-retry\n  \
+             sq work reconcile {order} --all-open --allow-retry   # if none happened\n\
+             Then run the same command again. For a worker, first: sq work resume {order}"
+        ),
+        Remedy::StoreWentAway => "Nothing more was sent. Put the store back as it was. If that cannot be done, find out what has happened before you start over with --fresh.".into(),
+        Remedy::UseStore(store) => format!("Go on there with --store {}, or add --fresh to start over and repeat its effects.", crate::domain::text::shell_word(store)),
+        Remedy::SendNewEffects(order) => format!("Nothing was sent. If the two are meant to be one call, make their arguments equal and run it with --reuse.\nIf it is a new call: sq work resume {order} --send-new-effects\nThen run the same command again."),
+        Remedy::StartOverAfterCleanUp(order) => format!("Nothing was sent. If they were undone, start over with `sq run --fresh`, or with a new order after: sq work cancel {order}\nIf they still stand: sq work resume {order} --send-new-effects"),
         Remedy::Waive(order) => format!("Or let the past calls stand, on the record: sq work resume {order} --accept-drift --reason 'why'"),
         Remedy::SeeOpenCalls(order) => format!("See the unsettled ones: sq work invocations {order} --open"),
         Remedy::Queue(order) => format!("Queue it first: sq work queue {order}"),

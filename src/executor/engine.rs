@@ -132,16 +132,24 @@ impl Engine {
     pub fn describe(&self, is_repl: bool) -> String {
         let Grants { mounts, environment, clock, timeout, max_stream_bytes } = &self.grants;
         let listed = |items: Vec<String>| if items.is_empty() { "none".to_owned() } else { items.join(", ") };
+        let files = mounts.iter().map(|(path, (_, access))| format!("{path} ({})", grants::describe(*access)));
+        let persistence = match is_repl {
+            true => "Variables and functions persist from one call to the next.",
+            false => "Each call starts in a new interpreter, and nothing persists.",
+        };
+        let exchange = "The variable `input` holds the call's input. \
+                        The last expression comes back as `output`, and printed text as `stdout`.";
+        let memory = self.memory >> 20;
         let mut lines = vec![
             format!("Runs a sandboxed subset of Python, with these modules: {}.", sandbox::MODULES.join(", ")),
             sandbox::MISSING_SYNTAX.into(),
-            if is_repl { "Variables and functions persist from one call to the next." } else { "Each call starts in a new interpreter, and nothing persists." }.into(),
-            format!("Files, through pathlib: {}. Any other path raises OSError.", listed(mounts.iter().map(|(path, (_, access))| format!("{path} ({})", grants::describe(*access))).collect())),
+            persistence.into(),
+            format!("Files, through pathlib: {}. Any other path raises OSError.", listed(files.collect())),
             format!("Environment variables: {}.", listed(environment.keys().cloned().collect())),
             format!("The clock is {}.", if *clock { "available" } else { "not available: reading it raises OSError" }),
             "There is no network, and there are no subprocesses.".into(),
-            "The variable `input` holds the call's input. The last expression comes back as `output`, and printed text as `stdout`.".into(),
-            format!("Limits: {timeout:?}, {} MiB of memory, {max_stream_bytes} bytes for each stream.", self.memory >> 20),
+            exchange.into(),
+            format!("Limits: {timeout:?}, {memory} MiB of memory, {max_stream_bytes} bytes for each stream."),
         ];
         if !self.functions.is_empty() {
             let stub = |function: &Arc<dyn HostFunction>| {

@@ -17,11 +17,18 @@ pub fn body(model: &Model, request: &Request) -> Value {
     let messages = with_attachments(request.messages);
     let is_assistant = |message: &Message| message.role == Role::Assistant;
     // All the results of a batch go in one user turn.
+    let parts = |message: &Message| message.native_parts(Api::Messages, &model.name).unwrap_or_else(|| blocks(message));
     let turns = messages.chunk_by(|a, b| is_assistant(a) == is_assistant(b)).map(|turn| {
-        let content = turn.iter().flat_map(|each| each.native_parts(Api::Messages, &model.name).unwrap_or_else(|| blocks(each)));
-        json!({ "role": if is_assistant(&turn[0]) { "assistant" } else { "user" }, "content": content.collect::<Value>() })
+        let role = if is_assistant(&turn[0]) { "assistant" } else { "user" };
+        json!({ "role": role, "content": turn.iter().flat_map(parts).collect::<Value>() })
     });
-    let tool = |tool: &Value| json!({ "name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"] });
+    let tool = |tool: &Value| {
+        json!({
+            "name": tool["name"],
+            "description": tool["description"],
+            "input_schema": tool["parameters"],
+        })
+    };
     let has_tools = !request.tools.is_empty();
     // The API requires a limit.
     let max_tokens = request.max_tokens.unwrap_or(model.usual_max_tokens());

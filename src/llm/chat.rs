@@ -21,6 +21,7 @@ pub fn body(model: &Model, request: &Request) -> Value {
         .flat_map(|each| each.native_parts(Api::Chat, &model.name).unwrap_or_else(|| vec![message(each)]));
     let limit = if model.provider == "openai" { "max_completion_tokens" } else { "max_tokens" };
     let tools: Vec<_> = request.tools.iter().map(|tool| json!({ "type": "function", "function": tool })).collect();
+    let format = |schema| json!({ "type": "json_schema", "json_schema": { "name": "answer", "schema": schema } });
     let config = &model.policy.config;
     json!({
         "messages": system.into_iter().chain(turns).collect::<Value>(),
@@ -29,7 +30,7 @@ pub fn body(model: &Model, request: &Request) -> Value {
         "reasoning_effort": model.effort(),
         "seed": config.seed,
         "stop": config.stop,
-        "response_format": request.schema.map(|schema| json!({ "type": "json_schema", "json_schema": { "name": "answer", "schema": schema } })),
+        "response_format": request.schema.map(format),
         "stream_options": model.streams().then(|| json!({ "include_usage": true })),
     })
 }

@@ -1,5 +1,6 @@
 //! Child processes that cannot outlive us.
 
+use futures_util::future::join3;
 use std::{io, os::unix::process::CommandExt, process::Stdio, time::Duration};
 use tokio_util::sync::CancellationToken;
 
@@ -105,7 +106,7 @@ pub fn run_keeping(
         let (group, mut child) = ProcessGroup::spawn(command)?;
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let mut out = Tail::new(bytes);
-let mut err = Tail::new(bytes);
+        let mut err = Tail::new(bytes);
         let feed = async {
             if let Some(mut stdin) = stdin {
                 // A command need not read its input.
@@ -128,16 +129,25 @@ let mut err = Tail::new(bytes);
             ended.cancel();
             exit
         };
+        let exchange = join3(feed, out.read_all(stdout, &overflowed), err.read_all(stderr, &overflowed));
         // A daemon that left the group could hold the pipes open for ever.
         let drain = async {
             tokio::select! {
-                _ = async { tokio::join!(feed, out.read_all(stdout, &overflowed), err.read_all(stderr, &overflowed)) } => {}
+                _ = exchange => {}
                 () = async { ended.cancelled().await; tokio::time::sleep(Duration::from_secs(1)).await } => {}
             }
         };
         let (exit, ()) = tokio::join!(wait, drain);
-        let is_garbled = [&mut out, &mut err].into_iter().any(|tail| str::from_utf8(tail.bytes.make_contiguous()).is_err());
-Ok(Finished { exit: exit?, signal, is_garbled, stdout: out.text(), stderr: err.text(), truncated: out.dropped || err.dropped })
+        let is_garbled =
+            [&mut out, &mut err].into_iter().any(|tail| str::from_utf8(tail.bytes.make_contiguous()).is_err());
+        Ok(Finished {
+            exit: exit?,
+            signal,
+            is_garbled,
+            stdout: out.text(),
+            stderr: err.text(),
+            truncated: out.dropped || err.dropped,
+        })
     })
 }
 

@@ -61,11 +61,15 @@ impl ProgramTools {
     }
 
     pub(super) fn declarations(&self) -> Vec<Value> {
-        let program = self.tools.harness.programs_enabled.then(|| {
-            json!({ "name": "python_program", "description": description::of_served_program(&self.tools), "inputSchema": self.schema.json })
-        });
+        let declare = |name: &str, description: String, schema: &Value| json!({ "name": name, "description": description, "inputSchema": schema });
+        let program = self
+            .tools
+            .harness
+            .programs_enabled
+            .then(|| declare("python_program", description::of_served_program(&self.tools), &self.schema.json));
         let repl = self.tools.for_caller(Caller::Model).spec("python_repl").map(|spec| {
-            json!({ "name": "python_repl", "description": format!("{}\n{}", description::of_repl(&self.tools), sandbox::MISSING_SYNTAX), "inputSchema": spec.schema.json })
+            let description = format!("{}\n{}", description::of_repl(&self.tools), sandbox::MISSING_SYNTAX);
+            declare("python_repl", description, &spec.schema.json)
         });
         program.into_iter().chain(repl).collect()
     }

@@ -201,19 +201,21 @@ impl Store {
                 order.begin_run(&mut task, beginning)?;
             }
             if extras.advance.is_some() {
-task.progress.clone_from(&extras.advance);
-order.save_task(&task)?;
-}
-if batch.charge > 0 {
+                task.progress.clone_from(&extras.advance);
+                order.save_task(&task)?;
+            }
+            if batch.charge > 0 {
                 order.charge(batch.charge)?;
             }
             order.write_calls(batch)?;
-super::logs::insert(order.db, lease, &extras.log)?;
+            super::logs::insert(order.db, lease, &extras.log)?;
             if let Some(checkpoint) = &extras.checkpoint {
                 order.put_blob(&task.id, Blob::Checkpoint(batch.stream), checkpoint)?;
                 let data = json!({
-                    "program_id": batch.stream.strip_prefix("program/"), "revision": batch.revision + batch.appended.len() as u64,
-                    "checkpoint_bytes": checkpoint.len(), "attempt": task.attempts,
+                    "program_id": batch.stream.strip_prefix("program/"),
+                    "revision": batch.revision + batch.appended.len() as u64,
+                    "checkpoint_bytes": checkpoint.len(),
+                    "attempt": task.attempts,
                 });
                 order.emit("program.pending", Some(&task.id), &lease.worker_id, data);
             }
@@ -224,9 +226,9 @@ super::logs::insert(order.db, lease, &extras.log)?;
                 order.put_tree(&task.id, record, &extras.packs)?;
             }
             if let Some(reads) = &extras.reads {
-order.put_blob(&task.id, Blob::Reads, reads)?;
-}
-extras.signals.iter().try_for_each(|(name, sequence)| order.consume_signal(name, *sequence))?;
+                order.put_blob(&task.id, Blob::Reads, reads)?;
+            }
+            extras.signals.iter().try_for_each(|(name, sequence)| order.consume_signal(name, *sequence))?;
             Ok(order.order.directive())
         })
     }

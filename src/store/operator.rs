@@ -112,9 +112,11 @@ impl Store {
             }
             order.order.budget = order.order.budget.amended(&resumption.amendment.budget);
             if resumption.lifts_spend_caps {
-                (order.order.budget.max_cost, order.order.budget.max_tokens) = (None, None);
+                order.order.budget.max_cost = None;
+                order.order.budget.max_tokens = None;
             }
-            let sql = "SELECT state FROM tasks WHERE order_id = ?1 AND status = 'blocked' AND task_id = coalesce(?2, task_id)";
+            let sql = "SELECT state FROM tasks \
+                       WHERE order_id = ?1 AND status = 'blocked' AND task_id = coalesce(?2, task_id)";
             let mut blocked: Vec<Task> = order.db.states(sql, params![order_id, resumption.task_id])?;
             // Ending a pause is no answer to what blocked a task.
             blocked.retain(|_| !was_paused);
@@ -139,7 +141,7 @@ impl Store {
                     );
                 }
                 task.limits.amend(&resumption.limits);
-resumption.amendment.apply(&mut order.order, &mut task);
+                resumption.amendment.apply(&mut order.order, &mut task);
                 order.requeue(&mut task);
                 order.save_task(&task)?;
             }

@@ -17,6 +17,15 @@ use crate::domain::{
 const NEXT_SIGNAL: &str = "SELECT sequence, data FROM signals WHERE order_id = ?1 AND name = ?2 AND created_at <= ?3 \
                            ORDER BY sequence LIMIT 1";
 
+fn has_timed_out(call: &Call, now: Time) -> bool {
+    match call.progress.wait() {
+        Some(Wait::Approval { deadline: Some(deadline), .. }) => *deadline <= now,
+        // A signal that is stamped with the deadline itself is still taken.
+        Some(Wait::Signal { deadline: Some(deadline) }) => *deadline < now,
+        _ => false,
+    }
+}
+
 fn awaited_signal(call: &Call) -> Option<&str> {
     (call.request.kind == CallKind::Signal && call.status() == CallStatus::Parked)
         .then(|| call.request.arguments["name"].as_str())
@@ -67,15 +76,17 @@ impl Store {
                 .db
                 .first("SELECT max(sequence) FROM signals WHERE order_id = ?1", params![order_id])?
                 .map_or(0, |row| row.count(0));
-            let (sequence, now) = (order.order.event_count.max(highest + 1), order.now);
+            let sequence = order.order.event_count.max(highest + 1);
+            let now = order.now;
             let sql = "INSERT INTO signals VALUES (?1, ?2, ?3, ?4, ?5)";
             order.db.execute(sql, params![order_id, sequence, to_json(&name), now, to_json(data)])?;
             let unsettled = calls::unsettled(order.db, order_id, None)?;
-let has_expired = |call: &Call| matches!(call.progress.wait(), Some(Wait::Signal { deadline: Some(deadline) }) if *deadline < now);
-// Only one task can take it. One that is awake already has a signal of its own to take.
-for call in unsettled.iter().filter(|call| awaited_signal(call) == Some(name) && !has_expired(call)) {
-    if order.task(&call.place.task_id)?.status == TaskStatus::Waiting {
-                            order.wake(&call.place.task_id)?;
+
+            // Only one task can take it. One that is awake already has a signal of its own to take.
+            for call in unsettled.iter().filter(|call| awaited_signal(call) == Some(name) && !has_timed_out(call, now))
+            {
+                if order.task(&call.place.task_id)?.status == TaskStatus::Waiting {
+                    order.wake(&call.place.task_id)?;
                     break;
                 }
             }
@@ -108,13 +119,17 @@ for call in unsettled.iter().filter(|call| awaited_signal(call) == Some(name) &&
                 return Err(Error::new(Code::InvalidState, format!("{invocation_id} does not wait for an approval"))
                     .remedy(Remedy::SeePending));
             }
-            if matches!(call.progress.wait(), Some(Wait::Approval { deadline: Some(deadline), .. }) if *deadline <= order.now) {
+            if has_timed_out(&call, order.now) {
                 let message = format!("{invocation_id} has timed out, and can no longer be answered");
                 return Err(Error::new(Code::InvalidState, message).remedy(Remedy::RunAgain));
             }
             let answer = if call.request.kind == CallKind::Approval {
                 let Author { actor: by, reason } = author.clone();
-                let outcome = if allow { ApprovalOutcome::Allowed { by, reason } } else { ApprovalOutcome::Denied { by, reason } };
+                let outcome = if allow {
+                    ApprovalOutcome::Allowed { by, reason }
+                } else {
+                    ApprovalOutcome::Denied { by, reason }
+                };
                 CallEvent::Resolve { result: Payload::of(&outcome), at: order.now }
             } else if allow {
                 CallEvent::Allow { by: author.actor.clone() }

@@ -42,12 +42,20 @@ impl Toolbox {
         only: Option<&str>,
         watch: &Watch,
     ) -> (Vec<Value>, Vec<(&str, Error)>) {
-        let (mut entries, mut failures) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut failures = Vec::new();
         for server in self.admitted_servers().filter(|server| only.is_none_or(|id| id == server.id)) {
             match self.remote_catalog(server, kind, watch) {
-                Ok(catalog) => entries.extend(catalog.iter().filter(|(name, _)| self.admits_remote(&server.id, name)).map(|(name, found)| {
-                    json!({ "server": server.id, "name": name, "description": found.description, "parameters": found.schema.json })
-                })),
+                Ok(catalog) => {
+                    for (name, found) in catalog.iter().filter(|(name, _)| self.admits_remote(&server.id, name)) {
+                        entries.push(json!({
+                            "server": server.id,
+                            "name": name,
+                            "description": found.description,
+                            "parameters": found.schema.json,
+                        }));
+                    }
+                }
                 Err(error) => failures.push((server.id.as_str(), error)),
             }
         }

@@ -30,7 +30,7 @@ pub use self::{
     scratch::Scratch,
     spectator::{NOBODY, Spectator},
     tool_calls::tool_request,
-    waits::{SignalOutcome, signal_request, sleep_request},
+    waits::{signal_request, sleep_request},
 };
 use crate::{
     domain::{

@@ -1,12 +1,12 @@
 //! Durable sleeps and signals, and what a run does when it can only wait.
 
+use crate::domain::call::SignalOutcome;
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,
 };
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Driver, Purpose};
 use crate::{
@@ -47,14 +47,6 @@ impl Waits {
     pub fn add_for_outsider(&mut self, ticket: Ticket, wait: Error) {
         self.for_outsiders.insert(ticket, wait);
     }
-}
-
-/// The recorded result of `wait_for`.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum SignalOutcome {
-    Data(Value),
-    TimedOut(bool),
 }
 
 pub fn sleep_request(seconds: f64) -> Request {

@@ -116,3 +116,17 @@ fn a_cleanup_that_cannot_run_here_is_an_error() {
     project.json("work cancel last --cleanup");
     assert_eq!(project.effects(), ["undone"]);
 }
+
+#[test]
+fn a_denied_approval_is_asked_again_only_with_retry_failed() {
+    let project = Project::new();
+    project.write("p.py", format!("{NOTE}note('built')\nsq.approve('Ship?')\nnote('shipped')"));
+    project.fails("run p.py --allow-run=sh", "waiting");
+    project.json("work deny last --reason 'not today'");
+    project.fails("run p.py --allow-run=sh", "program_error");
+    project.fails("work retry last", "program_error");
+    assert_eq!(project.json("work retry last --retry-failed")["status"], "waiting");
+    project.json("work allow last");
+    project.json("work run last");
+    assert_eq!(project.effects(), ["built", "shipped"]);
+}

@@ -57,7 +57,7 @@ impl Pause {
 pub struct Retry {
     #[command(flatten)]
     orders: SomeOrders,
-    /// Also send again the unsafe calls that ended in an error
+    /// Also send again the unsafe calls that ended in an error, and ask again for what was denied or timed out
     #[arg(long)]
     retry_failed: bool,
 }

@@ -48,7 +48,7 @@ impl Step {
             (Some(stored), CallKind::Tool) => stored.read::<ToolResult>()?.output,
             (Some(stored), _) => stored.json().to_owned(),
         };
-        let error = call.failure().filter(|_| !call.is_withheld());
+        let error = call.shown_failure().map(|failure| failure.to_string());
         let error = error.or_else(|| call.notes.raises_cancellation.then(|| "the order was cancelled".into()));
         let mut arguments = secrets::redact_json(call.shown_arguments());
         if !is_whole && text::json_size(&arguments) > SHOWN {

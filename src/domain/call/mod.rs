@@ -1,10 +1,10 @@
 //! One entry in the journal: a request, and what is known of its outcome.
 
+mod failure;
 mod state;
 #[cfg(test)]
 mod state_test;
 
-use super::safety::Safety;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -14,6 +14,7 @@ use super::{
     budget::Spend,
     named_enum,
     remedy::{CallAddress, Shape},
+    safety::Safety,
     text,
     tool_result::ToolResult,
 };
@@ -228,6 +229,14 @@ pub enum ApprovalOutcome {
     TimedOut,
 }
 
+/// The recorded result of `wait_for`.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SignalOutcome {
+    Data(Value),
+    TimedOut(bool),
+}
+
 /// One entry of `tool_parallel`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -395,30 +404,6 @@ impl Call {
             }
             _ => Ok(Vec::new()),
         }
-    }
-
-    /// The error in which a tool call ended. A command or a request that was answered can still have ended in one.
-    pub fn failure(&self) -> Option<String> {
-        let result = self.tool_result()?;
-        match self.request.tool.as_str() {
-            _ if !result.success => Some(result.error_message().to_owned()),
-            "sq.http" => {
-                result.details["status"].as_u64().filter(|status| *status >= 400).map(|status| format!("HTTP {status}"))
-            }
-            "sq.run" => {
-                let status = result.details["returncode"].as_i64().filter(|status| *status != 0)?;
-                Some(format!("exit status {status}: {}", result.details["stderr"].as_str().unwrap_or("").trim()))
-            }
-            _ => None,
-        }
-    }
-
-    /// Whether it failed in a way that lets it be sent again with no person's word.
-    pub fn failed_harmlessly(&self) -> bool {
-        let was_turned_away = |result: ToolResult| matches!(result.details["status"].as_u64(), Some(408 | 429 | 503));
-        self.failure().is_some()
-            && (self.is_replay_safe()
-                || (self.request.tool == "sq.http" && self.tool_result().is_some_and(was_turned_away)))
     }
 
     pub fn tool_result(&self) -> Option<ToolResult> {

@@ -1,5 +1,6 @@
 //! The bare host functions: `tool_call`, `store` and the rest.
 
+use crate::domain::call::SignalOutcome;
 use serde_json::{Value, json};
 
 use super::{ProgramHost, Values};
@@ -11,7 +12,7 @@ use crate::{
         text,
         tool_result::ToolResult,
     },
-    driver::{self, SignalOutcome},
+    driver,
     program::Mode,
     sandbox::{Answer, HostCall, Raise, Session},
 };

@@ -55,11 +55,10 @@ impl Inheritance {
     /// `own` is what the fork has recorded so far.
     pub fn new(mut inherited: Vec<Call>, own: &[Call], mut prefix: u64, failures: Failures) -> Self {
         let retries = failures == Failures::Retry;
+        let ended_on = last_tries(&inherited, prefix);
         let is_sent_again = |call: &mut Call| {
             let never_ran = call.notes.raises_cancellation && call.progress.sendings() == 0;
-            // The failure that the parent ended on is worth another try. An earlier one was caught, and acted on.
-            let was_the_end = call.place.position == prefix && call.failed_harmlessly();
-            never_ran || was_the_end || (retries && call.failure().is_some())
+            never_ran || ended_on.contains(&call.place.position) || (retries && call.failure().is_some())
         };
         let retried = inherited.extract_if(.., is_sent_again).map(|call| call.request.fingerprint()).collect();
         // Overlapping calls have no fixed place, and nor has what follows a call that is sent again.
@@ -181,6 +180,18 @@ impl Inheritance {
         let positions = self.movable.get_mut(&call.request.fingerprint())?;
         std::iter::from_fn(|| positions.pop_front()).find_map(|position| self.unused.remove(&position))
     }
+}
+
+/// The positions of the calls that the parent ended on, if they are worth another try. An earlier failure was caught, and
+/// acted on. Drift does not cover these: a file that was not there has no content to watch.
+fn last_tries(inherited: &[Call], prefix: u64) -> HashSet<u64> {
+    let from_the_end = || inherited.iter().rev().filter(|call| call.place.position <= prefix);
+    // Nothing rests on what these saw.
+    let looks = from_the_end().take_while(|call| call.request.tool == "file.read");
+    let failure = from_the_end().next().filter(|call| call.failed_harmlessly());
+    // Writes are gathered until a run ends, so they can follow the look that ended it.
+    let miss = from_the_end().find(|call| call.request.tool != "file.write").filter(|call| call.found_no_file());
+    looks.chain(failure).chain(miss).map(|call| call.place.position).collect()
 }
 
 /// What a fork inherits: its parent's own `stream`, followed by all else of the lineage that must not happen twice.

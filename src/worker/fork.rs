@@ -1,6 +1,5 @@
 //! A new order that goes on from an old one's journal, and repeats none of its effects.
 
-use serde_json::Value;
 use std::collections::HashSet;
 
 use serde::Serialize;
@@ -151,7 +150,8 @@ impl Runner {
 
     /// The order and all that have taken its place since.
     fn stopped_lineage(&self, order_id: &OrderId) -> Result<Vec<Order>> {
-        let (mut lineage, mut next) = (Vec::new(), Some(order_id.to_owned()));
+        let mut lineage = Vec::new();
+        let mut next = Some(order_id.to_owned());
         while let Some(id) = next {
             super::recover(&self.store, &id)?;
             let order = self.store.order(&id)?;
@@ -219,6 +219,8 @@ impl Runner {
         let mut task = old.unstarted();
         task.dependencies.retain(|needed| carried.contains(needed));
         task.own_files.extend_from_slice(fork.map_or(&[], |fork| fork.own_files));
+        let mut left_behind = program::dependency_results(&self.store, parent, old)?;
+        left_behind.retain(|id, _| !carried.contains(&TaskId::from(id.as_str())));
         let Some(mut program) = self.store.stored_program(&parent.id, old)? else {
             let subject = format!("task {} is a model's, so a fork would start it over", old.id);
             let last = &lineage[lineage.len() - 1].id;
@@ -226,8 +228,6 @@ impl Runner {
                 let refusal = guards::require_no_effects(&self.store, &order.id, &old.id, None, &subject);
                 refusal.map_err(|error| error.remedy(Remedy::FinishBeforeFork(last.clone())))?;
             }
-            let mut left_behind = program::dependency_results(&self.store, parent, old)?;
-            left_behind.retain(|id, _| !carried.contains(&TaskId::from(id.as_str())));
             task.goal += &super::work::describe_results(&left_behind);
             return Ok(NewTask { task, program: None, inherited: None });
         };
@@ -243,17 +243,12 @@ impl Runner {
             let input = if new.input.is_null() { program.input } else { new.input };
             program = Program { id: program.id, results: program.results, input, ..new };
         }
-        let left_behind = program::dependency_results(&self.store, parent, old)?
-            .into_iter()
-            .filter(|(id, _)| !carried.contains(&TaskId::from(id.as_str())));
         program.results.extend(left_behind);
 
         let successors = lineage[1..].iter().map(calls_in).collect::<Result<Vec<_>>>()?.concat();
         let from_call = fork.and_then(|fork| fork.from_call);
-        let (mut inherited, mut prefix) = bequest(parents_calls, successors, &Program::stream(&program.id), from_call);
-        if fork.is_some_and(|fork| fork.is_retry) {
-            prefix = before_last_looks(&inherited[..prefix as usize]) as u64;
-        }
+        let (mut inherited, prefix) = bequest(parents_calls, successors, &Program::stream(&program.id), from_call);
+
         // That run may have a lineage of its own.
         if let Some(run_id) = fork.and_then(|fork| fork.for_run) {
             inherited.extend(
@@ -293,20 +288,5 @@ fn mark_clean_up(calls: &mut [Call], program: &Program) {
         .filter(|call| call.place.stream == stream && call.is_effect() && call.request.tool != "file.write");
     if let Some(last) = effects.max_by_key(|call| call.place.position) {
         last.notes.is_clean_up = program::source::is_in_handler(program, &last.request);
-    }
-}
-
-/// How many of a failed run's calls a retry takes over in their places. A file that was missing or wrong may be mended by
-/// now, so it looks again where no effect rests on what it saw.
-fn before_last_looks(calls: &[Call]) -> usize {
-    let before_last = |tool: &str| calls.iter().rposition(|call| call.request.tool != tool).map_or(0, |at| at + 1);
-    let found_nothing = |call: &Call| {
-        call.request.tool == "file.read"
-            && call.tool_result().is_some_and(|result| result.details.get("target") == Some(&Value::Null))
-    };
-    // Writes are gathered until the run ends, so they can follow the look that ended it.
-    match &calls[..before_last("file.write")] {
-        [earlier @ .., look] if found_nothing(look) => earlier.len(),
-        _ => before_last("file.read"),
     }
 }

@@ -164,3 +164,15 @@ fn a_models_task_is_not_started_over_by_a_second_fork() {
     project.fails(&format!("work fork {id} --code ../one.py"), "effects_committed");
     assert_eq!(project.effects(), ["deploy"]);
 }
+
+#[test]
+fn a_file_that_was_missing_at_the_end_is_looked_for_again() {
+    for again in ["work fork last", "work retry last", "run p.py --allow-write --reuse"] {
+        let project = Project::new();
+        project.write("p.py", "open('log', 'a').write('began\\n')\nopen('rows.txt').read()");
+        project.fails("run p.py --allow-write", "program_error");
+        project.write("rows.txt", "1\n");
+        project.json(again);
+        assert_eq!(project.read("log"), "began\n", "{again}");
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 use super::{ApprovalOutcome, Call, CallKind, SignalOutcome};
 use crate::domain::tool_result::{ToolErrorKind, ToolResult};
@@ -40,6 +40,13 @@ struct Exited {
     returncode: i64,
     #[serde(default)]
     stderr: String,
+}
+
+/// The same for a look at a file's status.
+#[derive(Deserialize)]
+struct Looked {
+    #[serde(deserialize_with = "Option::deserialize")]
+    target: Option<IgnoredAny>,
 }
 
 impl Failure {
@@ -93,6 +100,12 @@ impl Call {
     /// The failure, unless the result may not be shown.
     pub fn shown_failure(&self) -> Option<Failure> {
         self.failure().filter(|_| !self.is_withheld())
+    }
+
+    /// Whether it asked after a file that was not there. That is no failure for `exists`, and is one for `open`.
+    pub fn found_no_file(&self) -> bool {
+        let is_miss = |result: ToolResult| Looked::deserialize(&result.details).is_ok_and(|look| look.target.is_none());
+        self.request.tool == "file.read" && self.tool_result().is_some_and(is_miss)
     }
 
     /// Whether it failed in a way that lets it be sent again with no person's word.

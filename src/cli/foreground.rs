@@ -267,6 +267,7 @@ pub fn explain(runner: &Runner, mut error: Error) -> Error {
             error
         }
         Some(Cause::Exit(_)) => error.instead(Remedy::SeeLog(order_id)),
+        _ if error.names_failed_calls() => error,
         Some(Cause::Exception { .. }) if runner.store.order(&order_id).is_ok_and(|order| !order.is_standalone) => {
             error.hint(fix_and_fork(&order_id))
         }

@@ -4,7 +4,7 @@ use super::Context;
 use crate::{
     domain::{
         Error, Remedy,
-        remedy::{CallAddress, LoginTarget, Shape},
+        remedy::{CallAddress, FailedCalls, LoginTarget, Shape},
         text::shell_word,
     },
     store::Location,
@@ -112,6 +112,7 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::FixReplaySafeServer => "It is replay-safe, so nothing is uncertain. Fix the cause, then run the same command.".into(),
         Remedy::ChangePolicy => "The call will not be repeated. Change the policy or hook, then run the same command.".into(),
         Remedy::FixProgram => "Fix the program, then run it again. `sq check FILE` finds many mistakes before anything runs.".into(),
+        Remedy::RetryFailed(calls) => retry_failed(calls, keeps_record),
         Remedy::WaitForSleep => "Run the same command after that, or leave it to: sq work worker".into(),
         Remedy::LiftSpendCapsForMcp => "Nothing was sent. Go on with `sq work resume ORDER --no-spend-caps`; --max-tool-calls can bound it instead.".into(),
         Remedy::CheckBinary => "Check that the program's binary is still in place, then run the same command.".into(),
@@ -175,6 +176,21 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::RunEvaluation => "Run its evaluation again.".into(),
         Remedy::KeepEvaluation => "Nothing was kept. With --recovery-store FILE, an evaluation continues where it stopped.".into(),
     }
+}
+
+fn retry_failed(FailedCalls { order, count, latest }: &FailedCalls, keeps_record: bool) -> String {
+    let mut lines = vec![if *count == 1 { "This call failed:".into() } else { format!("{count} calls failed:") }];
+    lines.extend(latest.iter().map(|call| format!("  {call}")));
+    if !keeps_record {
+        lines.push("Once the cause has passed, run the same command again.".into());
+        return lines.join("\n");
+    }
+    if *count > latest.len() {
+        lines.push(format!("Those are the last. See them all: sq work invocations {order} --failed"));
+    }
+    lines.push(format!("Once the cause has passed, repeat only what failed: sq work retry {order} --retry-failed"));
+    lines.push(format!("If the program is at fault, fix it: sq work fork {order} --code FILE"));
+    lines.join("\n")
 }
 
 /// The arguments that name a call, and whoever answers for it.

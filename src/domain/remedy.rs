@@ -31,6 +31,15 @@ pub struct CallAddress {
     pub call: CallId,
 }
 
+/// The calls of a run that ended in an error.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FailedCalls {
+    pub order: OrderId,
+    pub count: usize,
+    /// A line for each of the last few, redacted.
+    pub latest: Vec<String>,
+}
+
 /// Which server to log in to, and how.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct LoginTarget {
@@ -73,6 +82,7 @@ pub enum Remedy {
     RestoreRecoverySetting,
     EnableRecovery,
     FixProgram,
+    RetryFailed(FailedCalls),
     ReadTranscript(String),
     Reconcile {
         address: CallAddress,

@@ -5,6 +5,7 @@ pub mod check;
 mod checkpoint;
 pub mod description;
 mod ending;
+mod failed_calls;
 mod host;
 mod receipts;
 mod report;
@@ -268,13 +269,21 @@ impl Run<'_> {
             session.finish();
             ended = host.publish().and_then(|()| host.driver.require_replayed()).map_err(Halt::Host).and(ended);
         }
-        let ended = host.driver.wind_down(ended).or_else(|halt| ending::of_halt(halt, &bundle, self.dialect(), limits));
+        let ended = host.driver.wind_down(ended);
+        let raised = if let Err(Halt::Raised(raised)) = &ended { Some(raised.exc_type()) } else { None };
+        let mut ended = ended.or_else(|halt| ending::of_halt(halt, &bundle, self.dialect(), limits));
         traces.warnings = bundle.warnings.iter().chain(&host.memory.warnings).cloned().collect();
         traces.advance = host.driver.advance.take();
         if ended.is_err() {
             host.driver.keep_reads();
             // The calls' own notes do as well, but for what the run's commands changed.
             let _ = host.driver.commit();
+        }
+        // An evaluation's case is not retried as an order is.
+        if let Some(raised) = raised.filter(|_| is_task && !held.claimed.task.reserved)
+            && let Some(remedy) = failed_calls::remedy(held, host.driver.journal.stream(), raised)?
+        {
+            ended = ended.map_err(|error| error.instead(remedy));
         }
         let object = ended?;
         let value = match values::ToJson::within(limits.size(Limit::Payload)).convert(object.as_ref(), "value") {

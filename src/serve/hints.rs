@@ -22,7 +22,7 @@ pub fn hint(error: &Error) -> Option<String> {
 fn words(remedy: &Remedy) -> Option<String> {
     Some(match remedy {
         Remedy::RunAgain | Remedy::WaitForSleep => format!("Nothing is lost. To continue, {AGAIN}."),
-        Remedy::FixProgram => {
+        Remedy::FixProgram | Remedy::RetryFailed(_) => {
             "Correct `code`. If this run had effects, keep its `id` and add `reuse: true`, so that none is repeated."
                 .into()
         }

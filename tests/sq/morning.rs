@@ -1,6 +1,9 @@
 //! Finding out what happened, and being told.
 
-use crate::support::*;
+use crate::support::{
+    http::{Server, reply},
+    *,
+};
 
 #[test]
 fn among_two_hundred_orders_two_commands_find_a_failure_and_a_third_retries_it() {
@@ -72,4 +75,46 @@ fn every_view_hides_a_token() {
     }
     project.sq(&format!("work trace {id} --html trace.html")).ok();
     assert!(!project.read("trace.html").contains("83d1c07e5a"));
+}
+
+#[test]
+fn a_backfill_names_its_failed_rows_and_its_hint_sends_only_those() {
+    let project = Project::new();
+    let mended = project.outside.join("mended");
+    let server = Server::start(move |request| {
+        let is_broken = request.json()["id"] == "row-3" && !mended.exists();
+        reply(if is_broken { 500 } else { 200 }, &[], &json!({}))
+    });
+    let send =
+        format!("async def send(n):\n    await sq.aio.http('POST', '{}', json={{'id': f'row-{{n}}'}})", server.url);
+    project.write("p.py", format!("import sq\n{send}\nawait sq.map(send, range(6), concurrency=1)"));
+    let failed = project.fails("run p.py --allow-net", "program_error");
+    let status = project.sq("work status last").ok().out;
+    for shown in [text(&failed["hint"]), status] {
+        assert_has(&shown, "line 3  HTTP 500  sq.http");
+        assert_has(&shown, "row-3");
+        assert!(!shown.contains("row-2") && !shown.contains("Fix the program"), "{shown}");
+    }
+    assert_eq!(column(&project.json("work invocations last --failed"), "error"), json!(["HTTP 500"]));
+    assert_has(project.sq("work invocations last").ok().out, "FAILED: HTTP 500");
+
+    project.write("../mended", "");
+    project.paste(&failed, "--retry-failed");
+    assert_eq!(server.seen().len(), 7);
+}
+
+#[test]
+fn only_an_exception_that_a_call_raises_is_put_down_to_the_calls() {
+    let project = Project::new();
+    let hint = |source: &str| {
+        project.write("p.py", format!("import sq\n{source}"));
+        text(&project.fails("run p.py --allow-run --fresh", "program_error")["hint"])
+    };
+    assert_has(hint("sq.run(['false'], check=False)\ntypo"), "Fix the program");
+    assert_has(hint("raise RuntimeError('mine')"), "Fix the program");
+    assert_has(hint("open('gone.csv')"), "no such file");
+    assert_has(hint("sq.approve('Ship?', timeout=0)"), "timed out");
+    let many = hint("for _ in range(12):\n    sq.run(['false'], check=False)\nraise RuntimeError('some failed')");
+    assert_has(&many, "12 calls failed");
+    assert_has(&many, "--failed");
 }

@@ -149,7 +149,8 @@ fn only_failed_calls_are_sent_again() {
     let project = Project::new();
     project.write("p.py", posts(&server, "await asyncio.gather(*[post(n) for n in range(8)])"));
     let failed = project.fails("run p.py -A", "program_error");
-    ["answered 500", "--retry-failed"].iter().for_each(|words| assert_has(&failed["traceback"], words));
+    assert_has(&failed["traceback"], "answered 500");
+    assert_has(&failed["hint"], "--retry-failed");
     project.fails("run p.py -A --reuse", "program_error");
     assert_eq!(server.seen().len(), 8);
     assert_eq!(project.json("run p.py -A --reuse --retry-failed")["value"], json!([0, 1, 2, 3, 4, 5, 6, 7]));

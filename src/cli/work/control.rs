@@ -2,7 +2,7 @@ use clap::Args;
 
 use super::{SomeOrders, views, workers};
 use crate::{
-    cli::{Context, Exit, arguments::Signature},
+    cli::{Context, Exit, arguments::Signature, foreground::fix_and_fork},
     domain::{Code, Error, OrderId, Remedy, Result, status::OrderStatus},
     journal::Failures,
     os,
@@ -94,10 +94,7 @@ impl Retry {
                 }
             };
             see_to_it(context, store, &fork_id).map_err(|error| match error.code {
-                Code::ProgramError if !self.retry_failed => error.hint(format!(
-                    "If an unsafe call failed and may be sent again: sq work retry {fork_id} --retry-failed\n\
-                     If the program is at fault: sq work fork {fork_id} --code FILE"
-                )),
+                Code::ProgramError if !error.names_failed_calls() => error.hint(fix_and_fork(&fork_id)),
                 _ => error,
             })?;
             Ok(fork_id)

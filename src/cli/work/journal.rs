@@ -69,9 +69,15 @@ impl Programs {
                 bytes.unwrap_or(0)
             );
             views.push(json!({
-                "task_id": program.task_id, "program_id": stored.program_id, "state": state, "revision": program.revision,
-                "attempt": stored.attempt, "worker_id": stored.worker_id, "checkpoint_sha256": sha256.unwrap_or_default(),
-                "checkpoint_bytes": bytes, "updated_at": stored.updated_at,
+                "task_id": program.task_id,
+                "program_id": stored.program_id,
+                "state": state,
+                "revision": program.revision,
+                "attempt": stored.attempt,
+                "worker_id": stored.worker_id,
+                "checkpoint_sha256": sha256.unwrap_or_default(),
+                "checkpoint_bytes": bytes,
+                "updated_at": stored.updated_at,
             }));
         }
         context.show(&views, || if lines.is_empty() { "No programs.".into() } else { lines })
@@ -89,6 +95,9 @@ pub struct Invocations {
     /// Only those that are not settled
     #[arg(long)]
     open: bool,
+    /// Only those that ended in an error, such as a 500 or a denial
+    #[arg(long, conflicts_with = "open")]
+    failed: bool,
 }
 
 impl Invocations {
@@ -107,26 +116,33 @@ impl Invocations {
                 call.notes.workspace.as_deref().or(workspaces.get(&call.place.task_id).map(String::as_str)),
             )
         };
-        let line = |call: &Call| {
-            let (safe, when) = (if call.is_replay_safe() { "True" } else { "False" }, times::moment(call.started_at()));
-            let what = one_line(&driver::describe(call), 300);
-            format!(
-                "{}  {}  {}  attempt={}  replay_safe={safe}  {when}  {what}\n",
-                call.place.task_id,
-                call.id,
-                call.status(),
-                call.progress.stamp().attempt
-            )
-        };
+        let whole = calls.into_iter().map(|outline| store.fill_in(&id, outline, true));
+        let mut chosen = whole
+            .filter(|call| !self.failed || !call.as_ref().is_ok_and(|call| call.shown_failure().is_none()))
+            .peekable();
         if context.json {
-            return context.show_each(calls.into_iter().map(|call| view(&store.fill_in(&id, call, true)?)));
+            return context.show_each(chosen.map(|call| view(&call?)));
         }
-        if calls.is_empty() {
+        if chosen.peek().is_none() {
             context.say("No invocations.")?;
         }
-        calls.into_iter().try_for_each(|call| context.say(&line(&store.fill_in(&id, call, false)?)))?;
+        chosen.try_for_each(|call| context.say(&line(&call?)))?;
         Ok(Exit::Success)
     }
+}
+
+fn line(call: &Call) -> String {
+    let mut columns = vec![
+        call.place.task_id.to_string(),
+        call.id.to_string(),
+        call.status().to_string(),
+        format!("attempt={}", call.progress.stamp().attempt),
+        format!("replay_safe={}", if call.is_replay_safe() { "True" } else { "False" }),
+        times::moment(call.started_at()),
+        one_line(&driver::describe(call), 300),
+    ];
+    columns.extend(call.shown_failure().map(|failure| format!("FAILED: {}", one_line(&failure.to_string(), 100))));
+    columns.join("  ")
 }
 
 /// An order's calls in the order they were made, without clock readings and what a fork only inherited.
@@ -161,6 +177,8 @@ struct InvocationView {
     status: CallStatus,
     origin: Origin,
     cause: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
     warning: Option<String>,
     approved_by: Option<String>,
     workspace: String,
@@ -198,6 +216,7 @@ fn invocation(order_id: &OrderId, call: &Call, workspace: Option<&str>) -> Resul
         status: call.status(),
         origin: call.origin(),
         cause: call.cause().map(str::to_owned),
+        error: call.shown_failure().map(|failure| failure.to_string()),
         warning: call.notes.warning.clone(),
         approved_by: call.progress.approved_by().map(str::to_owned),
         workspace: workspace.unwrap_or("").to_owned(),

@@ -50,6 +50,16 @@ struct Looked {
 }
 
 impl Failure {
+    /// The exception that it raises in a program.
+    pub fn exception(&self) -> ToolErrorKind {
+        match self {
+            Self::Raised { kind, .. } => *kind,
+            Self::Status(_) | Self::Exit { .. } => ToolErrorKind::Failed,
+            Self::Denied { .. } => ToolErrorKind::NotAllowed,
+            Self::TimedOut => ToolErrorKind::TimedOut,
+        }
+    }
+
     fn of_tool(tool: &str, result: &ToolResult) -> Option<Self> {
         match tool {
             _ if !result.success => Some(Self::Raised {

@@ -8,6 +8,7 @@ mod state_test;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::failure::Failure;
 pub use self::state::{CallEvent, CallStatus, Outcome, Progress, Screening, Source, Stamp, State, Wait};
 use super::{
     CallId, Cause, Code, Error, OrderId, Payload, Remedy, Result, TaskId, Time,

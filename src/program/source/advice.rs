@@ -56,9 +56,6 @@ pub fn for_exception(raised: &MontyException) -> Option<String> {
     match raised.exc_type() {
         ExcType::ModuleNotFoundError => message.split('\'').nth(1).map(for_module),
         ExcType::NotImplementedError if message.contains("syntax parser") => for_syntax(message).map(str::to_owned),
-ExcType::RuntimeError if message.contains(" answered ") || message.contains(" exited with ") => {
-    Some("If the cause has passed, `sq run --reuse --retry-failed` sends the failed calls again, and keeps the rest.".into())
-}
         ExcType::KeyError if line.contains("environ[") => Some(format!(
             "A program sees only the variables that are granted: --allow-env={}",
             message.trim_matches('\'')

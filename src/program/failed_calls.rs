@@ -1,0 +1,63 @@
+//! The calls that a program's last exception may have come from.
+
+use std::collections::VecDeque;
+
+use monty_types::ExcType;
+
+use crate::{
+    domain::{
+        Remedy, Result,
+        call::{Call, Failure},
+        remedy::FailedCalls,
+        text,
+        tool_result::ToolErrorKind,
+    },
+    driver::{self, HeldTask},
+    os::secrets,
+};
+
+const MOST_NAMED: usize = 10;
+const PAGE: u64 = 64;
+
+/// `None` if no call failed with an exception of that type, so that the fault is the program's own.
+pub fn remedy(held: HeldTask, stream: &str, raised: ExcType) -> Result<Option<Remedy>> {
+    let Ok(raised) = serde_json::from_value::<ToolErrorKind>(raised.to_string().into()) else { return Ok(None) };
+    let lease = &held.claimed.lease;
+    let mut latest = VecDeque::new();
+    let mut count = 0;
+    let mut explains_it = false;
+    let mut last_miss = None;
+    let mut position = 0;
+    while let page = held.store.calls_after(&lease.order_id, &lease.task_id, stream, position, PAGE)?
+        && let Some(last) = page.last()
+    {
+        position = last.place.position;
+        for call in &page {
+            if call.request.tool != "file.write" {
+                last_miss = call.found_no_file().then(|| line(call, "no such file"));
+            }
+            let Some(failure) = call.shown_failure() else { continue };
+            explains_it |= is_behind(&failure, raised);
+            count += 1;
+            latest.push_back(line(call, &failure.to_string()));
+            latest.drain(..latest.len().saturating_sub(MOST_NAMED));
+        }
+    }
+    if let Some(miss) = last_miss.filter(|_| raised == ToolErrorKind::NotFound) {
+        explains_it = true;
+        count += 1;
+        latest.push_back(miss);
+    }
+    let calls = FailedCalls { order: lease.order_id.clone(), count, latest: latest.into() };
+    Ok(explains_it.then_some(Remedy::RetryFailed(calls)))
+}
+
+/// Wrong arguments would be wrong again.
+fn is_behind(failure: &Failure, raised: ToolErrorKind) -> bool {
+    failure.exception() == raised && raised != ToolErrorKind::BadArguments
+}
+
+fn line(call: &Call, failure: &str) -> String {
+    let failure = secrets::redact(failure.lines().next().unwrap_or(failure));
+    format!("line {}  {}  {}", call.request.line, text::abbreviate(&failure, 100), driver::describe(call))
+}

@@ -74,7 +74,8 @@ fn a_retry_goes_on_in_a_fork_and_repeats_no_effect() {
     project.write("p.py", format!("{NOTE}note('first')\nopen('rows.txt').read()\nnote('second')"));
     project.fails("run p.py --allow-run=sh", "program_error");
     let failed = project.latest_id();
-    project.fails(&format!("work retry {failed}"), "program_error");
+    let said = project.sq(&format!("work retry {failed}")).err;
+    assert!(said.starts_with("Traceback"), "{said}");
     project.write("rows.txt", "1\n");
     project.json(&format!("work retry {failed}"));
     assert_eq!(project.effects(), ["first", "second"]);

@@ -129,8 +129,8 @@ pub fn run_here(context: &Context, id: &OrderId) -> Result<()> {
         ..Options::default()
     })?;
     signals::tolerate(1);
-    pool::run(&runner, &plan_for(&runner.store.order(id)?, 0), &Log { context, store: &runner.store, notify: None })
-        .map(drop)
+    let log = Log { context, store: &runner.store, notify: None, tells_endings: false };
+    pool::run(&runner, &plan_for(&runner.store.order(id)?, 0), &log).map(drop)
 }
 
 /// Run an order's tasks until none is ready; exit 1 unless all went well
@@ -247,11 +247,15 @@ struct Log<'a> {
     context: &'a Context,
     store: &'a Store,
     notify: Option<&'a str>,
+    /// False under a command that reports the order's ending itself.
+    tells_endings: bool,
 }
 
 impl Listener for Log<'_> {
     fn settled(&self, claimed: &Claimed, execution: &Execution) {
-        log(claimed, execution);
+        if self.tells_endings {
+            log(claimed, execution);
+        }
         if let Some(line) = self.notify
             && let Ok(order) = self.store.order(&claimed.order.id)
         {
@@ -325,8 +329,8 @@ impl Worker {
             stale_after,
             registers: true,
         };
-        let (stats, _) =
-            pool::run(&runner, &plan, &Log { context, store: &runner.store, notify: self.notify.as_deref() })?;
+        let log = Log { context, store: &runner.store, notify: self.notify.as_deref(), tells_endings: true };
+        let (stats, _) = pool::run(&runner, &plan, &log)?;
         if let Some(id) = plan.order_id.as_ref().filter(|_| stats.claimed == 0) {
             let status = runner.store.order(id)?.status;
             tracing::warn!(

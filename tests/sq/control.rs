@@ -131,3 +131,17 @@ fn a_denied_approval_is_asked_again_only_with_retry_failed() {
     project.json("work run last");
     assert_eq!(project.effects(), ["built", "shipped"]);
 }
+
+#[test]
+fn list_and_status_say_that_a_killed_run_is_dead_and_change_nothing() {
+    let project = Project::new();
+    project.write("p.py", format!("{NOTE}{HOLD}"));
+    let running = project.start("run p.py --allow-run=sh");
+    until(|| project.effects() == ["held"]);
+    assert!(!project.sq("work list").ok().out.contains("died"));
+    drop(running);
+    until(|| project.latest()["tasks"][0]["worker_died"] == true);
+    assert_has(project.sq("work list").ok().out, "its process has died");
+    assert_has(project.sq("work status last").ok().out, "Run the same command");
+    assert_eq!(project.latest()["status"], "running");
+}

@@ -107,12 +107,16 @@ fn row(store: &Store, order: &Order, now: Time) -> Result<[String; HEADING.len()
         OrderStatus::Failed => store.tasks_in(&order.id, TaskStatus::Failed)?,
         OrderStatus::Blocked => store.tasks_in(&order.id, TaskStatus::Blocked)?,
         OrderStatus::Waiting => store.tasks_in(&order.id, TaskStatus::Waiting)?,
+        OrderStatus::Running => store.tasks_in(&order.id, TaskStatus::Running)?,
         _ => Vec::new(),
     };
-    let error = views::problem(order, &stuck).and_then(|problem| problem.message.lines().next());
+    let death = views::death(order, &stuck);
+    let problem = if order.status == OrderStatus::Running { death.as_ref() } else { views::problem(order, &stuck) };
+    let error = problem.and_then(|problem| problem.message.lines().next());
     let is_alone = order.task_total() == 1;
     let end = match order.status {
-        OrderStatus::Running => now,
+        OrderStatus::Running if death.is_none() => now,
+        OrderStatus::Running => order.updated_at,
         _ if is_alone => first.updated_at,
         _ => order.updated_at,
     };

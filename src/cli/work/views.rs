@@ -1,6 +1,5 @@
 //! Orders and their parts as JSON, in the shapes that scripts rely on, and as text.
 
-use crate::cli::times;
 use std::path::Path;
 
 use serde::Serialize;
@@ -11,6 +10,7 @@ use crate::{
         Context, Exit,
         foreground::fix_and_fork,
         output::{Both, one_line},
+        times,
     },
     domain::{
         Code, Error, OrderId, Remedy, Result, TaskId, Time,
@@ -22,6 +22,7 @@ use crate::{
         task::{Role, Task},
         text,
     },
+    os::presence::{self, Liveness},
     store::{Snapshot, Store},
 };
 
@@ -36,6 +37,21 @@ pub fn problem<'a>(order: &'a Order, tasks: &'a [Task]) -> Option<&'a Error> {
         .problem
         .as_ref()
         .or_else(|| tasks.iter().find(|task| task.status.name() == order.status.name())?.problem.as_ref())
+}
+
+/// A view changes nothing, so such a task is `running` until a command or a worker takes it back.
+pub fn has_dead_holder(task: &Task) -> bool {
+    task.status == TaskStatus::Running && presence::liveness(task.holder.as_ref()) == Liveness::Dead
+}
+
+/// What to say of an order that only looks alive.
+pub fn death(order: &Order, tasks: &[Task]) -> Option<Error> {
+    let id = &order.id;
+    let hint = match order.is_standalone && order.tick.is_none() {
+        true => format!("Run the same command to continue. Or leave it to a worker: sq work worker {id} --once"),
+        false => format!("A worker takes it over. To do that here: sq work run {id}"),
+    };
+    tasks.iter().any(has_dead_holder).then(|| Error::new(Code::Interrupted, "its process has died").hint(hint))
 }
 
 #[derive(Serialize)]
@@ -144,6 +160,8 @@ pub struct TaskView<'a> {
     max_attempts: u32,
     attempts: u32,
     worker_id: &'a str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    worker_died: bool,
     lease_expires_at: Option<Time>,
     /// Only `watch` knows the time.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -182,6 +200,7 @@ pub fn task<'a>(context: &Context, task: &'a Task) -> TaskView<'a> {
         max_attempts: task.max_attempts,
         attempts: task.attempts,
         worker_id: &task.worker_id,
+        worker_died: has_dead_holder(task),
         lease_expires_at: task.lease_expires_at,
         lease_remaining_seconds: None,
         heartbeat_at: task.heartbeat_at,
@@ -324,7 +343,8 @@ fn describe(context: &Context, store: &Store, Snapshot { order, tasks, .. }: &Sn
     lines.extend(order.decision.iter().map(|decision| format!("Decision: {} by {}", decision.verdict, decision.actor)));
     lines.extend(order.forked_from.iter().map(|parent| format!("Forked from: {parent}")));
     lines.extend(order.superseded_by.iter().map(|successor| format!("Superseded by: {successor}")));
-    let problem = problem(order, tasks);
+    let death = death(order, tasks);
+    let problem = death.as_ref().or(problem(order, tasks));
     lines.extend(problem.map(|problem| format!("Reason: {}", problem.traceback().unwrap_or(&problem.message))));
     lines.extend(
         super::delivery::worktree_to_mend(store, order, problem).map(|dir| format!("Worktree: {}", dir.display())),
@@ -348,6 +368,7 @@ pub fn next_step(context: &Context, order: &Order, problem: Option<&Error>) -> O
             format!("sq work diff {id}\nThen: sq work approve {id}")
         }
         (OrderStatus::Reviewing | OrderStatus::Checking, _) if !order.delivered => format!("sq work approve {id}"),
+        (OrderStatus::Running, Some(death)) if death.code == Code::Interrupted => return context.hint(death),
         (OrderStatus::Running, _) => format!("sq work watch {id}\nIf its worker is gone: sq work recover {id}"),
         (OrderStatus::Failed, Some(problem)) if problem.names_failed_calls() => return context.hint(problem),
         (OrderStatus::Failed, Some(problem)) if problem.code == Code::ProgramError && order.superseded_by.is_none() => {

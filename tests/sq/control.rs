@@ -113,6 +113,9 @@ fn a_cleanup_that_cannot_run_here_is_an_error() {
     project.fails("run p.py --allow-run=sh --allow-secret=TOKEN --no-wait", "waiting");
     project.env.pop();
     assert_has(&project.fails("work cancel last --cleanup", "invalid_state")["error"], "TOKEN");
+    let pending = &project.json("work pending --all")[0];
+    assert_eq!(pending["waiting_for"], "worker");
+    assert_has(&pending["hint"], "yet to clean up");
     project.set("TOKEN", "tok-1234");
     project.json("work cancel last --cleanup");
     assert_eq!(project.effects(), ["undone"]);

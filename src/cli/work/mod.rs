@@ -11,6 +11,7 @@ mod leases;
 mod list;
 mod logs;
 mod notify;
+mod pending;
 mod program_run;
 mod reconcile;
 mod reconcile_many;
@@ -56,7 +57,7 @@ commands! {
         Resume(resume::Resume),
         Retry(control::Retry),
         Fork(fork::Fork),
-        Pending(waits::Pending),
+        Pending(pending::Pending),
         Allow(waits::Allow),
         Deny(waits::Deny),
         Signal(waits::Signal),

@@ -1,143 +1,14 @@
 use clap::Args;
-use serde::Serialize;
 use serde_json::json;
 
-use super::{AnyOrder, OneOrder, views};
+use super::OneOrder;
 use crate::{
-    cli::{Context, Exit, arguments, output::one_line},
+    cli::{Context, Exit, arguments},
     domain::{
-        CallId, Cause, Code, Error, OrderId, Remedy, Result, TaskId, Time,
-        call::Wait,
-        error::CallOutline,
-        order::Author,
-        status::{OrderStatus, TaskStatus},
-        task::parse_task_id,
-        text,
+        CallId, Code, Error, OrderId, Remedy, Result, TaskId, call::Wait, order::Author, task::parse_task_id, text,
     },
-    driver,
     store::Store,
 };
-
-/// List what waits for an approval, a signal or the end of a sleep
-#[derive(Args)]
-pub struct Pending {
-    #[command(flatten)]
-    order: AnyOrder,
-    /// Also all else that needs a person: what is blocked or paused, and patches that await a decision
-    #[arg(long)]
-    all: bool,
-}
-
-#[derive(Serialize)]
-struct WaitView {
-    work_order_id: OrderId,
-    #[serde(with = "crate::domain::ids::blank_for_none")]
-    task_id: Option<TaskId>,
-    /// An approval, a signal or a sleep; with `--all` also `blocked`, `paused` or `review`.
-    waiting_for: &'static str,
-    since: Time,
-    wake_at: Option<Time>,
-    message: String,
-    hint: String,
-    #[serde(flatten)]
-    call: Option<CallOutline>,
-}
-
-impl Pending {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let store = context.store()?;
-        let mut views = Vec::new();
-        let only = self.order.find(&store)?;
-        for (order_id, task) in store.waiting_tasks(only.as_ref())? {
-            let Some(wait) = task.problem else { continue };
-            let Some(Cause::Wait { kind, call, .. }) = wait.cause().cloned() else { continue };
-            let hint = context.hint(&wait).unwrap_or_default();
-            let unsettled = store.unsettled_calls(&order_id)?;
-            let parked =
-                unsettled.iter().find(|parked| parked.place.task_id == task.id && Some(&parked.id) == call.as_ref());
-            views.push(WaitView {
-                call: parked.map(driver::outline),
-                work_order_id: order_id,
-                task_id: Some(task.id),
-                waiting_for: kind.name(),
-                since: task.updated_at,
-                wake_at: task.wake_at,
-                message: wait.message,
-                hint,
-            });
-        }
-        let mut more = String::new();
-        if self.all {
-            // A run that was killed looks alive until someone takes it back.
-            store.recover(only.as_ref(), None)?;
-            views.extend(stuck(context, &store, only.as_ref())?);
-        } else if !context.json
-            && let count @ 1.. = stuck(context, &store, only.as_ref())?.len()
-        {
-            more = context.pasteable(&format!("{count} more need a person. See them: sq work pending --all"));
-        }
-        context.show(&views, || {
-            let line = |view: &WaitView| {
-                let task = view.task_id.as_deref().unwrap_or("-");
-                format!("{}  {task}  {}\n{}\n\n", view.work_order_id, one_line(&view.message, 500), view.hint)
-            };
-            if views.is_empty() {
-                format!("Nothing is waiting.\n{more}")
-            } else {
-                views.iter().map(line).collect::<String>() + &more
-            }
-        })
-    }
-}
-
-/// What neither a worker nor the passing of time will move on.
-fn stuck(context: &Context, store: &Store, only: Option<&OrderId>) -> Result<Vec<WaitView>> {
-    use OrderStatus::{Blocked, Cancelled, Checking, Failed, Merging, Paused, ReadyToMerge, Reviewing};
-    let mut found = Vec::new();
-    for order in only.map_or_else(
-        || Box::new(store.each_order(None)) as Box<dyn Iterator<Item = _>>,
-        |id| Box::new([store.order(id)].into_iter()),
-    ) {
-        let order = order?;
-        let mut add = |waiting_for, task_id, message: &str, problem: Option<&Error>| {
-            let hint = views::next_step(context, &order, problem).unwrap_or_default();
-            let work_order_id = order.id.clone();
-            found.push(WaitView {
-                work_order_id,
-                task_id,
-                waiting_for,
-                since: order.updated_at,
-                wake_at: None,
-                message: message.into(),
-                hint,
-                call: None,
-            });
-        };
-        match (order.status, &order.problem) {
-            (Blocked, Some(problem)) => add("blocked", None, &problem.message, Some(problem)),
-            (Blocked, None) => {
-                for task in store.tasks_in(&order.id, TaskStatus::Blocked)? {
-                    task.problem
-                        .iter()
-                        .for_each(|problem| add("blocked", Some(task.id.clone()), &problem.message, Some(problem)));
-                }
-            }
-            // Its schedule waits for the answer.
-            (Cancelled | Failed, _) if order.tick.is_some() => {
-                for call in store.unsettled_calls(&order.id)?.iter().filter(|call| call.is_open()) {
-                    let problem = call.unknown_outcome(&order.id);
-                    add("blocked", Some(call.place.task_id.clone()), &problem.message, Some(&problem));
-                }
-            }
-            (Paused, _) => add("paused", None, "it is paused", None),
-            (Reviewing | Checking | ReadyToMerge | Merging, _) if order.has_open_patch() => {
-                add("review", None, "its patch is not merged", None)
-            }
-            _ => {}
-        }
-    }
-    Ok(found)
-}
 
 #[derive(Args)]
 struct Parked {
@@ -240,7 +111,8 @@ pub struct Signal {
 
 impl Signal {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (data, (store, id)) = (arguments::json_argument("--data", &self.data)?, self.order.open(context)?);
+        let data = arguments::json_argument("--data", &self.data)?;
+        let (store, id) = self.order.open(context)?;
         let awaited = store.signal(&id, &self.name, &data, &self.actor)?;
         if !awaited.contains(&self.name) {
             let instead = if awaited.is_empty() {

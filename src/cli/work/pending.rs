@@ -1,0 +1,162 @@
+use clap::Args;
+use serde::Serialize;
+
+use super::{AnyOrder, views, workers};
+use crate::{
+    cli::{
+        Context, Exit,
+        output::{self, one_line},
+    },
+    domain::{
+        Cause, Code, Error, OrderId, Remedy, Result, TaskId, Time,
+        error::CallOutline,
+        order::Order,
+        status::{OrderStatus, TaskStatus},
+        task::Task,
+    },
+    driver,
+    store::Store,
+};
+
+/// List what waits for an approval, a signal or the end of a sleep
+#[derive(Args)]
+pub struct Pending {
+    #[command(flatten)]
+    order: AnyOrder,
+    /// Also all else that needs a person: what is blocked, paused or left with no worker, and patches to decide on
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(Serialize)]
+struct WaitView {
+    work_order_id: OrderId,
+    #[serde(with = "crate::domain::ids::blank_for_none")]
+    task_id: Option<TaskId>,
+    /// An approval, a signal or a sleep; with `--all` also `blocked`, `paused`, `worker` or `review`.
+    waiting_for: &'static str,
+    since: Time,
+    wake_at: Option<Time>,
+    message: String,
+    hint: String,
+    #[serde(flatten)]
+    call: Option<CallOutline>,
+}
+
+impl WaitView {
+    fn line(&self) -> String {
+        let task = self.task_id.as_deref().unwrap_or("-");
+        format!("{}  {task}  {}\n{}\n\n", self.work_order_id, one_line(&self.message, 500), self.hint)
+    }
+}
+
+impl Pending {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let store = context.store()?;
+        let only = self.order.find(&store)?;
+        let mut views = Vec::new();
+        for (order_id, task) in store.waiting_tasks(only.as_ref())? {
+            views.extend(wait_of(context, &store, order_id, task)?);
+        }
+        if self.all {
+            // What a killed run needs shows only once it has been taken back.
+            store.recover(only.as_ref(), None)?;
+            let survey = Survey { context, store: &store, has_worker: workers::has_live_worker(&store)? };
+            match &only {
+                Some(id) => views.extend(survey.needs_of(&store.order(id)?)?),
+                None => {
+                    for order in store.each_order(None) {
+                        views.extend(survey.needs_of(&order?)?);
+                    }
+                }
+            }
+        }
+        context.show(&views, || {
+            if views.is_empty() { "Nothing is waiting.".into() } else { views.iter().map(WaitView::line).collect() }
+        })?;
+        if !self.all && !context.json {
+            output::note(&context.pasteable("For what is blocked or needs a person otherwise: sq work pending --all"));
+        }
+        Ok(Exit::Success)
+    }
+}
+
+fn wait_of(context: &Context, store: &Store, order_id: OrderId, task: Task) -> Result<Option<WaitView>> {
+    let Some(wait) = task.problem else { return Ok(None) };
+    let Some(Cause::Wait { kind, call, .. }) = wait.cause() else { return Ok(None) };
+    let unsettled = store.unsettled_calls(&order_id)?;
+    let parked = unsettled.iter().find(|parked| parked.place.task_id == task.id && Some(&parked.id) == call.as_ref());
+    Ok(Some(WaitView {
+        work_order_id: order_id,
+        task_id: Some(task.id),
+        waiting_for: kind.name(),
+        since: task.updated_at,
+        wake_at: task.wake_at,
+        hint: context.hint(&wait).unwrap_or_default(),
+        call: parked.map(driver::outline),
+        message: wait.message,
+    }))
+}
+
+/// Finds what neither a live worker nor the passing of time will move on.
+struct Survey<'a> {
+    context: &'a Context,
+    store: &'a Store,
+    has_worker: bool,
+}
+
+impl Survey<'_> {
+    fn needs_of(&self, order: &Order) -> Result<Vec<WaitView>> {
+        use OrderStatus::{Blocked, Cancelled, Checking, Failed, Merging, Paused, Queued, ReadyToMerge, Reviewing};
+        let need = |waiting_for, message: &str, problem: Option<&Error>| WaitView {
+            work_order_id: order.id.clone(),
+            task_id: None,
+            waiting_for,
+            since: order.updated_at,
+            wake_at: None,
+            message: message.into(),
+            hint: views::next_step(self.context, order, problem).unwrap_or_default(),
+            call: None,
+        };
+        let block = |task_id: Option<&TaskId>, problem: &Error| WaitView {
+            task_id: task_id.cloned(),
+            ..need("blocked", &problem.message, Some(problem))
+        };
+        Ok(match (order.status, &order.problem) {
+            (Blocked, Some(problem)) => vec![block(None, problem)],
+            (Blocked, None) => {
+                let tasks = self.store.tasks_in(&order.id, TaskStatus::Blocked)?;
+                tasks.iter().filter_map(|task| Some(block(Some(&task.id), task.problem.as_ref()?))).collect()
+            }
+            // Its schedule waits for the answer.
+            (Cancelled | Failed, _) if order.tick.is_some() => {
+                let unsettled = self.store.unsettled_calls(&order.id)?;
+                let open = unsettled.iter().filter(|call| call.is_open());
+                open.map(|call| block(Some(&call.place.task_id), &call.unknown_outcome(&order.id))).collect()
+            }
+            (Paused, _) => vec![need("paused", "it is paused", None)],
+            (Queued, _) => {
+                let neglect = self.neglect(order)?;
+                neglect.iter().map(|problem| need("worker", &problem.message, Some(problem))).collect()
+            }
+            (Reviewing | Checking | ReadyToMerge | Merging, _) if order.has_open_patch() => {
+                vec![need("review", "its patch is not merged", None)]
+            }
+            _ => Vec::new(),
+        })
+    }
+
+    /// Why no worker will take a queued order, if none will.
+    fn neglect(&self, order: &Order) -> Result<Option<Error>> {
+        let first = self.store.first_task(&order.id)?;
+        let problem = |message: &str| Error::new(Code::Waiting, message);
+        let run_here = format!("Run it here: sq work run {}", order.id);
+        Ok(if first.reserved {
+            Some(problem("its evaluation has not ended").remedy(Remedy::RunEvaluation))
+        } else if first.was_interrupted {
+            Some(problem("a person stopped it, so no worker takes it").hint(run_here))
+        } else {
+            (!self.has_worker).then(|| problem("it is queued, and no worker is alive").hint(run_here))
+        })
+    }
+}

@@ -92,6 +92,17 @@ pub fn abbreviate(text: &str, characters: usize) -> Cow<'_, str> {
     }
 }
 
+/// Each text around the first place where the two differ. All but ASCII is escaped, since a byte-order mark, or an accent
+/// in another form, does not show.
+pub fn around_first_difference(texts: [&str; 2]) -> [String; 2] {
+    let common = texts[0].chars().zip(texts[1].chars()).take_while(|(first, second)| first == second).count();
+    let shown = |character: char| match character {
+        ' '..='~' => character.to_string(),
+        _ => format!("\\u{:04x}", u32::from(character)),
+    };
+    texts.map(|text| text.chars().skip(common.saturating_sub(20)).take(60).map(shown).collect())
+}
+
 /// Escapes whatever a terminal would act on, keeping line breaks and tabs.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

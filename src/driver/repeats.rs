@@ -4,9 +4,15 @@ use std::{collections::HashMap, path::Path};
 
 use super::{Driver, Purpose, describe, outline};
 use crate::{
-    domain::{Cause, Code, Error, OrderId, Remedy, Result, call::Call, order::Order, status::OrderStatus},
+    domain::{
+        Cause, Code, Error, OrderId, Remedy, Result,
+        call::Call,
+        order::Order,
+        status::OrderStatus,
+        text::{self, to_json},
+    },
     journal::{Permit, Ticket},
-    os::witness::Witness,
+    os::{secrets, witness::Witness},
 };
 
 /// The run that made each effect, by the request's fingerprint.
@@ -88,11 +94,16 @@ impl Driver<'_> {
                 .because(Cause::Effects(vec![outline(inherited)]))
                 .remedy(Remedy::StartOverAfterCleanUp(self.held.claimed.order.id.clone()));
         }
-        let message = format!(
-            "the fork would send a new call while a like one that was made before is unused:\n  before  {}\n  now     {}",
-            describe(inherited),
-            describe(self.journal.call(new))
+        let calls = [inherited, self.journal.call(new)];
+        let [before, now] = calls.map(describe);
+        let mut message = format!(
+            "the fork would send a new call while a like one that was made before is unused:\n  before  {before}\n  now     {now}"
         );
+        let arguments = calls.map(|call| to_json(&secrets::redact_json(call.shown_arguments())));
+        let [was, is] = text::around_first_difference([&arguments[0], &arguments[1]]);
+        if !before.contains(&was) || !now.contains(&is) {
+            message += &format!("\nThey first differ here:\n  before  …{was}…\n  now     …{is}…");
+        }
         Error::new(Code::EffectsCommitted, message)
             .because(Cause::Effects(vec![outline(inherited)]))
             .remedy(Remedy::SendNewEffects(self.held.claimed.order.id.clone()))

@@ -148,3 +148,15 @@ fn a_damaged_result_fails_verify_and_is_never_replayed() {
     assert_ne!(project.sq(&format!("{RUN} --limit compute_seconds=99")).code, Some(0));
     assert_eq!(project.effects(), ["1000"]);
 }
+
+#[test]
+fn a_difference_that_does_not_show_is_spelled_out() {
+    for (before, now, shown) in
+        [("'\\ufeffid'", "'id'", "\\ufeffid"), ("'x' * 300 + 'one'", "'x' * 300 + 'two'", "xxtwo")]
+    {
+        let project = with_program(Project::new(), &format!("append({before})\ntypo"));
+        project.fails(RUN, "program_error");
+        project.write("p.py", format!("{APPEND}append({now})"));
+        assert_has(text(&project.fails(&format!("{RUN} --reuse"), "effects_committed")["error"]), shown);
+    }
+}

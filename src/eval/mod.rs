@@ -78,6 +78,15 @@ pub struct VariantResult {
     pub seconds: f64,
 }
 
+/// A variant as people know it. Under `sq eval`, one with no harness of its own is just its model.
+pub fn variant_name(harness: &str, model: &str) -> String {
+    match (harness, model) {
+        (_, "") => harness.to_owned(),
+        ("no-tool", _) => model.to_owned(),
+        _ => format!("{harness} {model}"),
+    }
+}
+
 impl Evaluation<'_> {
     /// Every variant's results, and what stopped the evaluation early, if anything did.
     pub fn run(

@@ -260,7 +260,7 @@ fn is_report(path: &std::path::Path) -> bool {
     was_read
         && ((start.is_empty() && path.extension().is_some_and(|kind| kind == "json"))
             || is_ours("{\n  \"tasks_file\":")
-            || is_ours(super::junit::MARK))
+            || super::junit::MARKS.iter().any(|mark| is_ours(&format!("name=\"{mark}\""))))
 }
 
 fn create(

@@ -92,7 +92,11 @@ fn the_gate_the_table_and_the_views_agree() {
     let printed = project.sq(&format!("{gate} --json"));
     assert_eq!((shown.code, printed.code, &printed.json()["status"]), (Some(2), Some(2), &json!("regressed")));
     assert_has(shown.out, "openai/b  regressed  0.500");
-    assert_has(project.read("j.xml"), ">expected 2000, and the last number is 0");
+    for part in
+        [r#"<testsuites name="sq eval""#, r#"<testsuite name="openai/b""#, ">expected 2000, and the last number is 0"]
+    {
+        assert_has(project.read("j.xml"), part);
+    }
     assert_has(project.read("page.html"), "It is $0.00");
 
     let failed = &project.json("eval show last --failed")["variants"][0]["tasks"];

@@ -24,6 +24,7 @@ use crate::{
         grading::Grade,
         junit,
         statistics::Difference,
+        variant_name,
     },
     llm::Choice,
     os::{confine, signals},
@@ -91,7 +92,7 @@ impl Job {
             runner.store.keep_evaluation(id, &Payload::of(&summary), &Payload::of(&document))?;
         }
         context.show(&document, || self.describe(context, &variants, &record))?;
-        self.shared.junit.iter().try_for_each(|path| junit::write(path, &variants))?;
+        self.shared.junit.iter().try_for_each(|path| junit::write(path, &variants, self.classic.is_none()))?;
         self.shared.html.iter().try_for_each(|path| page::write(path, &record))?;
         Ok(match failure {
             Some(error) => context.complain(&error),
@@ -209,7 +210,7 @@ impl Job {
                 let counterpart = record.counterpart(&variant.harness, &variant.model);
                 (format!("the baseline's {}", counterpart.name()), Some(counterpart.tallies()))
             }
-            None => (record::name(&first.harness, &first.model), (at > 0).then(|| first.tallies())),
+            None => (variant_name(&first.harness, &first.model), (at > 0).then(|| first.tallies())),
         };
         let difference = theirs.and_then(|theirs| Difference::paired(&variant.tallies(), &theirs));
         let is_gated = earlier.is_some() || (self.classic.is_some() && self.shared.repeats > 1);
@@ -225,7 +226,7 @@ impl Job {
             if self.classic.is_some() {
                 variant.harness.clone()
             } else {
-                record::name(&variant.harness, &variant.model)
+                variant_name(&variant.harness, &variant.model)
             }
         };
         if let Some(least) = self.shared.min_score.filter(|_| self.is_live())

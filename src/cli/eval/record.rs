@@ -12,6 +12,7 @@ use crate::{
         grading::Grade,
         scorecard,
         statistics::{Difference, Estimate, Tallies},
+        variant_name,
     },
 };
 
@@ -70,14 +71,6 @@ pub fn load(context: &Context, typed: &str) -> Result<Value> {
         return arguments::json_file(Path::new(typed), LARGEST_REPORT);
     }
     context.store()?.evaluation(typed)?.read()
-}
-
-pub fn name(harness: &str, model: &str) -> String {
-    match (harness, model) {
-        (_, "") => harness.to_owned(),
-        ("no-tool", _) => model.to_owned(),
-        _ => format!("{harness} {model}"),
-    }
 }
 
 impl Record {
@@ -154,7 +147,7 @@ impl Record {
 
 impl Variant {
     pub fn name(&self) -> String {
-        name(&self.harness, &self.model)
+        variant_name(&self.harness, &self.model)
     }
 
     pub fn tallies(&self) -> Tallies<'_> {

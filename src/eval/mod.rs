@@ -15,7 +15,7 @@ pub mod statistics;
 mod template;
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{
         Mutex,
         atomic::{AtomicUsize, Ordering},
@@ -40,6 +40,7 @@ use crate::{
 const MOST_REFUSALS: usize = 20;
 
 pub struct Evaluation<'a> {
+    pub file: &'a Path,
     /// A harness and a model each. The first is the baseline.
     pub contenders: &'a [(PathBuf, Choice)],
     /// With their repeats.

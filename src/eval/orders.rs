@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{
     CaseResult, Evaluation,
     dataset::{Case, Work},
+    variant_name,
 };
 use crate::{
     config::harness::{Harness, anchor},
@@ -91,8 +92,8 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
     if !evaluation.is_live {
         return Ok(variants.into_iter().map(|variant| Prepared::of(variant, None, HashMap::new())).collect());
     }
-    let mut on_workspace = runner.store.orders(None)?;
-    on_workspace.retain(|order| order.metadata.contains_key("evaluation") && order.repository == evaluation.workspace);
+    let mut on_workspace = runner.store.evaluation_orders()?;
+    on_workspace.retain(|order| order.repository == evaluation.workspace);
     for order in on_workspace.iter().filter(|order| order.count(TaskStatus::Running) > 0) {
         worker::recover(&runner.store, &order.id)?;
     }
@@ -273,9 +274,15 @@ fn create(
     require_no_unknown_outcome(evaluation, runner, on_workspace)?;
     let earlier = variant.earlier.as_ref().map(|order| runner.store.order(&order.id)).transpose()?;
     let taken_from = earlier.as_ref().map(|order| order.id.clone());
+    let harness = &variant.tools.harness.name;
+    let count = evaluation.cases.len();
+    let goal = match evaluation.is_front {
+        true => format!("{}: {}, {count} cases", evaluation.file.display(), variant_name(harness, &variant.model)),
+        false => format!("Evaluate {harness} on {count} cases"),
+    };
     let mut order = Order {
         id: format!("eval-{}", &text::json_digest(&json!([variant.key, taken_from]))[..24]).into(),
-        goal: format!("Evaluate {} on {} cases", variant.tools.harness.name, evaluation.cases.len()),
+        goal,
         repository: evaluation.workspace.clone(),
         harness: variant.template.harness.clone(),
         started_over: evaluation.fresh,

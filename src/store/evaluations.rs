@@ -1,7 +1,7 @@
 //! What outlasts one evaluation's orders: models' replies, and reports.
 
 use super::Store;
-use crate::domain::{Code, Error, Payload, Remedy, Result, Time};
+use crate::domain::{Code, Error, Payload, Remedy, Result, Time, order::Order};
 
 impl Store {
     pub fn reply(&self, name: &str) -> Result<Option<Payload>> {
@@ -25,6 +25,14 @@ impl Store {
             let now = db.now()?;
             db.execute(sql, params![id, now, summary.json(), report.json()])
         })
+    }
+
+    /// The orders that hold evaluations' cases, newest first.
+    pub fn evaluation_orders(&self) -> Result<Vec<Order>> {
+        let sql = "SELECT record FROM orders WHERE id LIKE 'eval-%' ORDER BY created_at DESC, id DESC";
+        let mut orders: Vec<Order> = self.read(|db| db.states(sql, &[]))?;
+        orders.retain(|order| order.metadata.contains_key("evaluation"));
+        Ok(orders)
     }
 
     /// Each one's time and summary, newest first.

@@ -55,7 +55,10 @@ fn the_example_runs_through_twenty_kills_and_regrading_asks_nothing() {
         let point = ["after-dispatch", "before-commit", "after-commit"][kill % 3];
         assert!(project.crashes_at(&format!("{point}:{}", 5 + roll(20)), run));
     }
+    assert_has(project.sq("eval list").ok().out, "gsm8k.yaml: anthropic/b, 300 cases");
+    assert_eq!(project.json("eval list")[0]["state"], "unfinished");
     let report = project.json(run);
+    assert_eq!(column(&project.json("eval list"), "state"), json!(["ended"]));
     model.settle();
     let asked = model.seen().len();
     assert!((600..=600 + 20 * 16).contains(&asked), "{asked}");

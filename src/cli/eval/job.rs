@@ -166,6 +166,7 @@ impl Job {
             ..Order::default()
         };
         let evaluation = Evaluation {
+            file: &self.file,
             own_files: arguments::own_files(
                 &self.workspace,
                 dataset.files.iter().chain(&specs).chain(&shared.junit).chain(&shared.html),

@@ -11,9 +11,10 @@ use super::{
 use crate::{
     cli::{
         Context, Exit,
-        output::{Both, table},
+        output::{one_line, table},
+        times,
     },
-    domain::{Result, text},
+    domain::{OrderId, Result, Time, status::TaskStatus, text},
     eval::statistics::Difference,
 };
 
@@ -21,34 +22,76 @@ use crate::{
 #[derive(Args)]
 pub struct List {}
 
+/// One variant of an evaluation that has cases left to run, and so has no scores yet.
+#[derive(Serialize)]
+struct Unfinished {
+    work_order_id: OrderId,
+    goal: String,
+    done: u64,
+    total: u64,
+    updated_at: Time,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+enum Listed {
+    Unfinished(Unfinished),
+    Ended {
+        #[serde(flatten)]
+        record: Record,
+        updated_at: Time,
+    },
+}
+
 impl List {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let mut runs = Vec::new();
-        let mut rows = Vec::new();
-        for (at, summary) in context.store()?.evaluations()? {
-            let record: Record = summary.read()?;
-            let score = |variant: &Variant| match variant.errors {
-                0 => format!("{} {:.3}", variant.name(), variant.score),
-                errors => format!("{} {:.3} ({errors} with errors)", variant.name(), variant.score),
-            };
-            let scores: Vec<_> = record.variants.iter().map(score).collect();
-            let id = record.run_id.clone().unwrap_or_default();
-            rows.push([
-                id,
-                crate::cli::times::moment(at),
+        let store = context.store()?;
+        let mut listed = Vec::new();
+        for order in store.evaluation_orders()? {
+            if !order.is_finished() && order.count(TaskStatus::Pending) + order.count(TaskStatus::Running) > 0 {
+                listed.push(Listed::Unfinished(Unfinished {
+                    done: order.count(TaskStatus::Succeeded),
+                    total: order.task_total(),
+                    updated_at: order.updated_at,
+                    work_order_id: order.id,
+                    goal: order.goal,
+                }));
+            }
+        }
+        for (updated_at, summary) in store.evaluations()? {
+            listed.push(Listed::Ended { record: summary.read()?, updated_at });
+        }
+        context.show(&listed, || describe(&listed))
+    }
+}
+
+fn describe(listed: &[Listed]) -> String {
+    let score = |variant: &Variant| match variant.errors {
+        0 => format!("{} {:.3}", variant.name(), variant.score),
+        errors => format!("{} {:.3} ({errors} with errors)", variant.name(), variant.score),
+    };
+    let mut rows = Vec::new();
+    let mut unfinished = String::new();
+    for each in listed {
+        match each {
+            Listed::Ended { record, updated_at } => rows.push([
+                record.run_id.clone().unwrap_or_default(),
+                times::moment(*updated_at),
                 record.tasks_file.clone(),
                 record.task_count.to_string(),
-                scores.join(", "),
-            ]);
-            runs.push(Both(record, json!({ "updated_at": at })));
+                record.variants.iter().map(score).collect::<Vec<_>>().join(", "),
+            ]),
+            Listed::Unfinished(Unfinished { work_order_id, goal, done, .. }) => {
+                unfinished += &format!("  {work_order_id}  {}, {done} done\n", one_line(goal, 200));
+            }
         }
-        context.show(&runs, || {
-            table(
-                ["RUN", "LAST RUN", "FILE", "CASES", "SCORES"],
-                rows,
-                "No evaluation has ended yet. The command that started one continues it.",
-            )
-        })
+    }
+    let ended = table(["RUN", "LAST RUN", "FILE", "CASES", "SCORES"], rows, "No evaluation has ended yet.\n");
+    match unfinished.is_empty() {
+        true => ended,
+        false => {
+            format!("{ended}\nUnfinished. If one was stopped, the command that started it continues it:\n{unfinished}")
+        }
     }
 }
 

@@ -101,7 +101,6 @@ fn a_merge_does_not_overwrite_an_ignored_file() {
     project.fails(&format!("work approve {id}"), "conflict");
     project.shell(&format!("mv local ..; sq work resume {id}; sq work approve {id}; mv ../local .")).ok();
     assert_eq!(project.fails(&format!("work merge {id}"), "conflict")["conflicts"], json!(["local"]));
-    project.fails("work create goal --acceptance-test 'true && false'", "usage");
     assert_eq!((project.read("local"), project.read(".gitignore")), ("mine".into(), "local\n".into()));
 }
 

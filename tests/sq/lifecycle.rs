@@ -72,3 +72,14 @@ fn gc_removes_only_what_is_finished() {
     assert!(size() < 1_000_000);
     project.json("work verify");
 }
+
+#[test]
+fn an_acceptance_test_that_needs_a_shell_is_warned_of_and_never_passes() {
+    let project = Project::new();
+    project.write("p.py", "1");
+    assert_has(project.sq("work create goal --code p.py --queue --acceptance-test 'true && false'").ok().err, "sh -c");
+    project.json("work run last");
+    let checked = project.sq("work check last");
+    assert_eq!(checked.code, Some(2));
+    assert_has(checked.out, "needs a shell");
+}

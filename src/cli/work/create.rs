@@ -47,7 +47,7 @@ struct TaskFlags {
     #[arg(long, value_name = "N", default_value = "2", value_parser = clap::value_parser!(u32).range(1..))]
     max_attempts: u32,
     /// A command that `work check` runs, without a shell
-    #[arg(long, value_name = "COMMAND", value_parser = super::review::acceptance_test)]
+    #[arg(long, value_name = "COMMAND", value_parser = arguments::not_blank)]
     acceptance_test: Vec<String>,
     #[command(flatten)]
     model: ModelFlags,
@@ -66,10 +66,13 @@ struct TaskFlags {
 impl TaskFlags {
     /// `task` has the id, title, goal and dependencies, and the harness to use if no other is named.
     fn complete(&self, context: &Context, order: &Order, mut task: Task) -> Result<NewTask> {
-        let (repo, program) = (
-            &order.repository,
-            self.code.as_deref().map(|file| self.input.program(file, Program::DEFAULT_ID)).transpose()?,
-        );
+        let repo = &order.repository;
+        let program = self.code.as_deref().map(|file| self.input.program(file, Program::DEFAULT_ID)).transpose()?;
+        for line in &self.acceptance_test {
+            if let Err(flaw) = super::review::require_runnable(line) {
+                tracing::warn!("the acceptance test `{line}` will fail: {flaw}");
+            }
+        }
         task.role = self.role.unwrap_or(if program.is_some() { Role::Custom } else { Role::Implementer });
         let problem = match &program {
             Some(_) if !task.role.runs_programs() => Some("a program's task has the role custom or investigator"),

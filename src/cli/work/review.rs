@@ -85,21 +85,21 @@ struct CheckResult {
 }
 
 /// With no shell, `a && b` would pass on `a` alone.
-pub fn acceptance_test(line: &str) -> Result<String, String> {
+pub fn require_runnable(line: &str) -> Result<(), String> {
     let words = shlex::split(line).filter(|words| !words.is_empty()).ok_or("it is empty, or a quote is not closed")?;
     let is_bare = |operator: &&&str| {
         words.iter().any(|word| word == **operator) && line.split_whitespace().any(|word| word == **operator)
     };
     match ["&&", "||", "|"].iter().find(is_bare) {
         Some(operator) => Err(format!("`{operator}` needs a shell; write: sh -c {}", text::shell_word(line))),
-        None => Ok(line.to_owned()),
+        None => Ok(()),
     }
 }
 
 fn run_test(line: &str, repo: &Path, timeout: Duration) -> CheckResult {
-    let finished = acceptance_test(line)
+    let finished = require_runnable(line)
         .map_err(std::io::Error::other)
-        .and_then(|line| process::command_from_line(&line))
+        .and_then(|()| process::command_from_line(line))
         .and_then(|mut command| process::run(command.current_dir(repo), &[], timeout, KEPT_OUTPUT, &Watch::default()));
     // The codes are a shell's for a command that is missing, and `timeout`'s.
     let (code, stdout, stderr) = match finished {

@@ -233,7 +233,8 @@ impl Runner {
         };
         let calls_in = |order: &Order| self.store.calls(&order.id, Some(&old.id));
         let mut parents_calls = calls_in(parent)?;
-        if old.status != TaskStatus::Succeeded {
+        // Scripts written before there was a module `sq` rely on a fork that goes on after any handler.
+        if old.status != TaskStatus::Succeeded && program::source::uses_library(&program) {
             mark_clean_up(&mut parents_calls, &program);
         }
         if let Some(new) = fork.and_then(|fork| fork.program.clone()) {

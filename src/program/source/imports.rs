@@ -12,6 +12,13 @@ use crate::{
     sandbox,
 };
 
+/// Whether any of its files imports `sq`.
+pub fn uses_library(program: &Program) -> bool {
+    let modules = program.modules.iter().map(|(name, module)| (name.as_str(), &module.file, &module.source));
+    let mut units = [("__main__", &program.file, &program.source)].into_iter().chain(modules);
+    units.any(|(name, file, source)| imported_by(source, name, file).iter().any(|imported| imported == "sq"))
+}
+
 /// `-` is standard input, whose imports are looked for in the current folder.
 pub fn read(file: &Path) -> Result<Program> {
     let is_stdin = file == Path::new("-");

@@ -20,6 +20,7 @@ mod operator;
 mod orders;
 mod postgres;
 mod postgres_endpoint;
+mod postgres_passfile;
 mod postgres_pipeline;
 mod postgres_url;
 mod queries;

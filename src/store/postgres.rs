@@ -72,7 +72,7 @@ impl Postgres {
     fn explained<T>(&mut self, outcome: Result<T, tokio_postgres::Error>) -> Result<T> {
         outcome.map_err(|cause| {
             let fatal = cause.as_db_error().is_some_and(|error| matches!(error.severity(), "FATAL" | "PANIC"));
-            self.lost |= fatal || cause.is_closed() || self.client.is_closed() || is_io(&cause);
+            self.lost |= fatal || cause.is_closed() || self.client.is_closed() || io_error(&cause).is_some();
             explain(&self.endpoint, &cause)
         })
     }
@@ -98,8 +98,12 @@ impl Postgres {
     }
 }
 
-fn is_io(cause: &tokio_postgres::Error) -> bool {
-    std::error::Error::source(cause).is_some_and(|source| source.is::<std::io::Error>())
+fn io_error(cause: &tokio_postgres::Error) -> Option<&std::io::Error> {
+    std::error::Error::source(cause)?.downcast_ref()
+}
+
+fn tls_error(cause: &tokio_postgres::Error) -> Option<&rustls::Error> {
+    io_error(cause)?.get_ref()?.downcast_ref()
 }
 
 /// Also returns the database's encoding.
@@ -116,9 +120,10 @@ fn connect(endpoint: &Endpoint) -> Result<(Pipeline, String), tokio_postgres::Er
 
 fn explain(endpoint: &Endpoint, cause: &tokio_postgres::Error) -> Error {
     let detail = std::error::Error::source(cause).map_or_else(|| cause.to_string(), ToString::to_string);
-    let remedy = match detail.as_str() {
-        "password missing" => Remedy::SetVariable("PGPASSWORD".into()),
-        _ if detail.contains("invalid peer certificate") => Remedy::NameAuthority,
+    let remedy = match tls_error(cause) {
+        Some(rustls::Error::InvalidCertificate(_)) => Remedy::NameAuthority,
+        // The driver gives this one no code or type.
+        _ if detail == "password missing" => Remedy::SetVariable("PGPASSWORD".into()),
         _ => Remedy::CheckDatabaseServer,
     };
     Error::new(Code::StoreUnavailable, format!("cannot use the store {}: {detail}", endpoint.shown)).remedy(remedy)

@@ -9,7 +9,10 @@ use rustls::{
 use tokio_postgres::config::{Config, Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::postgres_url::{self, Settings};
+use super::{
+    postgres_passfile,
+    postgres_url::{self, Settings},
+};
 use crate::{
     domain::{Code, Error, Remedy, Result},
     os,
@@ -29,6 +32,7 @@ impl Endpoint {
         let shown = postgres_url::without_password(url);
         let build = || {
             let mut settings = postgres_url::settings(url)?;
+            postgres_passfile::fill_in(&mut settings)?;
             let tls = Tls::take_from(&mut settings);
             let mut config = config_of(settings)?;
             config.ssl_mode(tls.mode_for(&config)?);

@@ -121,3 +121,20 @@ fn a_schema_of_our_own_shares_a_database_and_other_readers_are_named() {
     db.batch_execute("GRANT SELECT ON ALL TABLES IN SCHEMA ours TO PUBLIC").unwrap();
     assert_has(project.sq(&pooled).ok().err, "can be read by PUBLIC");
 }
+
+#[test]
+#[ignore = "needs Postgres"]
+fn a_password_comes_from_the_password_file_if_that_is_private() {
+    let project = Project::new();
+    let name = database(&project);
+    connect(&format!("{}/{name}", given("")))
+        .batch_execute(&format!("CREATE ROLE guarded LOGIN PASSWORD 'a:é'; ALTER DATABASE {name} OWNER TO guarded"))
+        .unwrap();
+    let list = format!("work --store postgres://guarded@127.0.0.1:{}/{name} list", port());
+    assert_has(&project.fails(&list, "store_unavailable")["hint"], "PGPASSWORD");
+    project.write("../.pgpass", "\u{feff}127.0.0.1:*:other:guarded:wrong\r\n\r\n127.0.0.1:*:*:guarded:a\\:é\r\n");
+    project.shell("chmod 644 ../.pgpass").ok();
+    assert_has(project.sq(&list).err, "chmod 600");
+    project.shell("chmod 600 ../.pgpass").ok();
+    project.json(&list);
+}

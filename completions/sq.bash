@@ -2227,7 +2227,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__invocations)
-            opts="-v -h --task --open --store --json --verbose --help"
+            opts="-v -h --task --open --failed --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

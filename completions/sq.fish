@@ -328,6 +328,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from invocations" -l task -d 'Only this task\'s' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from invocations" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from invocations" -l open -d 'Only those that are not settled'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from invocations" -l failed -d 'Only those that ended in an error, such as a 500 or a denial'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from invocations" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from invocations" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from invocations" -s h -l help -d 'Print help'
@@ -391,7 +392,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from retry" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from retry" -l retry-failed -d 'Also send again the unsafe calls that ended in an error'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from retry" -l retry-failed -d 'Also send again the unsafe calls that ended in an error, and ask again for what was denied or timed out'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from retry" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from retry" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from retry" -s h -l help -d 'Print help'
@@ -422,7 +423,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -l all -d 'Also all else that needs a person: what is blocked or paused, and patches that await a decision'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -l all -d 'Also all else that needs a person: what is blocked, paused or left with no worker, and patches to decide on'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -s h -l help -d 'Print help'

@@ -51,6 +51,7 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
             "Undo the change, or accept it: sq work resume {order} --accept-drift --reason 'why it is safe'\n\
              Then run the same command again."
         ),
+        Remedy::ReadAnew(order) => format!("If you accept, the program keeps what it has already read. To read that anew, and repeat no effect: sq work fork {order}"),
         Remedy::WatchNothing => "A program that expects its files to change, such as a poller, wants --drift none.".into(),
         Remedy::UndoOrFork(order) => format!("Undo the change, or go on in a fork, which repeats no effect: sq work fork {order} --code FILE"),
         Remedy::OrFork { order, file } => format!("Or go on in a fork, which repeats no effect: sq work fork {order} --code {}", shell_word(file)),

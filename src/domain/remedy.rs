@@ -67,6 +67,7 @@ pub enum Remedy {
     LiftSpendCapsForMcp,
     SetPrices,
     AcceptDrift(OrderId),
+    ReadAnew(OrderId),
     WatchNothing,
     UndoOrFork(OrderId),
     OrFork {

@@ -48,7 +48,13 @@ pub fn block_on_changes(held: HeldTask, changes: &[(String, &str)], fingerprint:
     let paths = changes.iter().take(1_000).map(|(path, _)| path.clone()).collect();
     let blocked = block_unless_accepted(held, &describe(changes), fingerprint, paths);
     let is_program = held.claimed.task.program_id.is_some();
-    blocked.map_err(|error| if is_program { error.remedy(Remedy::WatchNothing) } else { error })
+    blocked.map_err(|error| {
+        if is_program {
+            error.remedy(Remedy::ReadAnew(held.claimed.order.id.clone())).remedy(Remedy::WatchNothing)
+        } else {
+            error
+        }
+    })
 }
 
 pub fn describe(changes: &[(String, &str)]) -> String {

@@ -151,6 +151,12 @@ impl Store {
         rows.iter().map(event).collect()
     }
 
+    /// Whether a person has ever let the task go on in spite of drift.
+    pub fn has_accepted_drift(&self, order_id: &OrderId, task_id: &TaskId) -> Result<bool> {
+        let sql = "SELECT 1 FROM events WHERE order_id = ?1 AND task_id = ?2 AND kind = 'task.drift_accepted' LIMIT 1";
+        Ok(self.read(|db| db.first(sql, params![order_id, task_id]))?.is_some())
+    }
+
     /// All that programs have stored in a scope.
     pub fn scoped_values(&self, scope: &str) -> Result<serde_json::Map<String, Value>> {
         let rows = self.read(|db| db.query("SELECT name, data FROM scoped_values WHERE scope = ?1", params![scope]))?;

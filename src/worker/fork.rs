@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use serde::Serialize;
+use serde_json::{Map, Value};
 
 use super::{Runner, guards};
 use crate::{
@@ -196,6 +197,32 @@ impl Runner {
         }
     }
 
+    /// Whether another order has changed a value that the parent loaded. A fork that replayed the load of a bookmark
+    /// would do again what that order has done, and then move the bookmark back.
+    fn has_stale_values(&self, parent: &Order, task: &Task, calls: &[Call]) -> Result<bool> {
+        if parent.scope.is_none() {
+            return Ok(false);
+        }
+        let mut loaded = Map::new();
+        let mut stored = Map::new();
+        for call in
+            calls.iter().filter(|call| call.request.kind == CallKind::Function && call.place.stream != INHERITED)
+        {
+            let arguments = &call.request.arguments;
+            let Some((key, outcome)) = arguments["key"].as_str().zip(call.outcome()) else { continue };
+            if call.request.tool == "store" {
+                stored.insert(key.to_owned(), arguments["value"].clone());
+            } else if !stored.contains_key(key) {
+                loaded.insert(key.to_owned(), outcome.result.read()?);
+            }
+        }
+        let current = self.store.scoped_values(&parent.value_scope())?;
+        Ok(loaded.iter().any(|(key, was)| {
+            let published = stored.get(key).filter(|_| task.status == TaskStatus::Succeeded);
+            current.get(key).unwrap_or(&Value::Null) != published.unwrap_or(was)
+        }))
+    }
+
     /// What the lineage sent and got no answer to. `lost` starts with what the parent inherited of that kind.
     fn lost_calls(&self, lineage: &[Order], task: &Task, mut lost: Vec<LostCall>) -> Result<Vec<LostCall>> {
         for order in lineage {
@@ -246,6 +273,7 @@ impl Runner {
         }
         program.results.extend(left_behind);
 
+        let has_stale_values = self.has_stale_values(parent, old, &parents_calls)?;
         let successors = lineage[1..].iter().map(calls_in).collect::<Result<Vec<_>>>()?.concat();
         let from_call = fork.and_then(|fork| fork.from_call);
         let (mut inherited, prefix) = bequest(parents_calls, successors, &Program::stream(&program.id), from_call);
@@ -265,10 +293,12 @@ impl Runner {
             }
         }
         let (is_same, workspace) = self.compare_workspace(parent, &mut task, &program.id, &earlier.workspace)?;
+        // A run that went on in spite of drift holds what the files were, and watches what they are.
+        let saw_what_is = is_same && !has_stale_values && !self.store.has_accepted_drift(&parent.id, &old.id)?;
         let state = ProgramState {
             program_id: program.id.clone(),
             seed,
-            inherited_prefix: if is_same { prefix } else { 0 },
+            inherited_prefix: if saw_what_is { prefix } else { 0 },
             inherited_workspace: workspace,
             inherited_lost: if from_call.is_some() {
                 Vec::new()

@@ -176,3 +176,35 @@ fn a_file_that_was_missing_at_the_end_is_looked_for_again() {
         assert_eq!(project.read("log"), "began\n", "{again}");
     }
 }
+
+#[test]
+fn a_retry_loads_a_bookmark_again_if_a_later_run_has_moved_it() {
+    let project = Project::new();
+    let ship = "sq.run(['sh', '-c', 'test -e ../up && echo $0 >> ../effects', str(n)])";
+    project.write(
+        "p.py",
+        format!("import sq\nfor n in range(load('next') or 0, input):\n    {ship}\n    store('next', n + 1)"),
+    );
+    let [first, second] =
+        [2, 4].map(|end| project.create(&format!("--code p.py --input {end} --scope s --allow-run=sh --queue")));
+    project.fails(&format!("work run {first}"), "program_error");
+    project.write("../up", "");
+    project.json(&format!("work run {second}"));
+    project.json(&format!("work retry {first} --retry-failed"));
+    assert_eq!(project.effects(), ["0", "1", "2", "3"]);
+    assert_eq!(project.value_of("load('next')", "--scope s"), 4);
+}
+
+#[test]
+fn a_retry_reads_again_a_file_whose_drift_was_accepted() {
+    let project = Project::new();
+    project.write("n.txt", "bad");
+    project.write("p.py", "text = open('n.txt').read()\nwait_for('go')\nint(text)");
+    project.fails("run p.py --no-wait", "waiting");
+    project.write("n.txt", "7");
+    project.json("work signal last go");
+    assert_has(&project.fails("run p.py", "drift")["hint"], "work fork");
+    project.json("work resume last --accept-drift --reason mended");
+    project.fails("run p.py", "program_error");
+    assert_eq!(project.json("work retry last")["status"], "reviewing");
+}

@@ -26,7 +26,7 @@ pub struct Resume {
     /// Who resumes it
     #[arg(long, default_value = "human")]
     actor: String,
-    /// Go on with the workspace as it is now, and whatever else the block named
+    /// Go on in spite of what the block named; a program keeps what it has already read
     #[arg(long, requires = "reason")]
     accept_drift: bool,
     /// Remove the token and cost caps, which cannot hold once some spend is unknown

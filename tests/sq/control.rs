@@ -148,3 +148,16 @@ fn list_and_status_say_that_a_killed_run_is_dead_and_change_nothing() {
     assert_has(project.sq("work status last").ok().out, "Run the same command");
     assert_eq!(project.latest()["status"], "running");
 }
+
+#[test]
+fn failed_calls_of_a_run_that_succeeded_can_be_retried() {
+    let project = Project::new();
+    let flaky = "sq.run(['sh', '-c', 'test -e ../up && echo late >> ../effects'], check=False)";
+    project.write("p.py", format!("{NOTE}{flaky}\nnote('other')"));
+    project.json("run p.py --allow-run=sh");
+    project.write("../up", "");
+    project.fails("work retry last", "invalid_state");
+    project.json("work retry last --retry-failed");
+    assert_eq!(project.effects(), ["other", "late"]);
+    project.fails("work retry last --retry-failed", "invalid_state");
+}

@@ -1,9 +1,9 @@
 use clap::Args;
 
-use super::{SomeOrders, views, workers};
+use super::{SomeOrders, journal, views, workers};
 use crate::{
     cli::{Context, Exit, arguments::Signature, foreground::fix_and_fork},
-    domain::{Code, Error, OrderId, Remedy, Result, status::OrderStatus},
+    domain::{Code, Error, OrderId, Remedy, Result, order::Order, status::OrderStatus},
     journal::Failures,
     os,
     store::{Created, Store},
@@ -71,8 +71,10 @@ impl Retry {
             while let Some(successor) = &order.superseded_by {
                 order = store.order(successor)?;
             }
+            let is_retriable =
+                order.status == OrderStatus::Failed || (self.retry_failed && outlived_a_failure(store, &order)?);
             let fork_id = match order.status {
-                OrderStatus::Failed => {
+                _ if is_retriable => {
                     let fork = Fork {
                         order_id: &order.id,
                         task_id: None,
@@ -100,6 +102,20 @@ impl Retry {
             Ok(fork_id)
         })
     }
+}
+
+/// Whether a lone program succeeded in spite of calls that failed, as one with `return_exceptions` does.
+fn outlived_a_failure(store: &Store, order: &Order) -> Result<bool> {
+    let is_lone_success = order.status == OrderStatus::Reviewing && order.task_total() == 1;
+    if !is_lone_success || order.worktrees.is_some() || store.first_task(&order.id)?.program_id.is_none() {
+        return Ok(false);
+    }
+    for outline in journal::own_outlines(store, &order.id, None)? {
+        if store.fill_in(&order.id, outline, true)?.failure().is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Runs an order that has just become ready, unless a worker will. An `Err` is that it failed or is blocked.

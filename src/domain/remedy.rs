@@ -38,6 +38,8 @@ pub struct FailedCalls {
     pub count: usize,
     /// A line for each of the last few, redacted.
     pub latest: Vec<String>,
+    /// The run ended with an effect in `except` or `finally`.
+    pub has_cleaned_up: bool,
 }
 
 /// Which server to log in to, and how.

@@ -83,6 +83,12 @@ impl Driver<'_> {
         (is_new_effect && !self.held.claimed.task.sends_new_effects).then(|| self.journal.unused_twin(call)).flatten()
     }
 
+    /// Nobody is asked to approve what the fork would then refuse to send.
+    pub(super) fn require_not_cleaned_up(&self, approval: Ticket) -> Result<()> {
+        let clean_up = self.journal.unused_clean_up().filter(|_| !self.held.claimed.task.sends_new_effects);
+        clean_up.map_or(Ok(()), |clean_up| Err(self.guessed(approval, clean_up)))
+    }
+
     pub(super) fn guessed(&self, new: Ticket, inherited: &Call) -> Error {
         if inherited.notes.is_clean_up {
             let message = format!(
@@ -95,7 +101,10 @@ impl Driver<'_> {
                 .remedy(Remedy::StartOverAfterCleanUp(self.held.claimed.order.id.clone()));
         }
         let calls = [inherited, self.journal.call(new)];
-        let [before, now] = calls.map(describe);
+        let [mut before, now] = calls.map(describe);
+        before.extend(inherited.shown_failure().map(|failure| {
+            format!(", which failed: {}", text::abbreviate(&secrets::redact(&failure.to_string()), 100))
+        }));
         let mut message = format!(
             "the fork would send a new call while a like one that was made before is unused:\n  before  {before}\n  now     {now}"
         );

@@ -109,9 +109,13 @@ impl Inheritance {
         self
     }
 
+    pub(super) fn unused_clean_up(&self) -> Option<&Call> {
+        self.clean_ups.iter().find_map(|position| self.unused.get(position))
+    }
+
     /// An unused clean-up, or else the first unused effect of the same tool.
     pub(super) fn unused_twin(&self, call: &Call) -> Option<&Call> {
-        if let Some(clean_up) = self.clean_ups.iter().find_map(|position| self.unused.get(position)) {
+        if let Some(clean_up) = self.unused_clean_up() {
             return Some(clean_up);
         }
         let position = self.effects.get(&call.label())?.first()?;

@@ -278,6 +278,10 @@ impl Journal {
         &self.slots[&ticket].call
     }
 
+    pub fn unused_clean_up(&self) -> Option<&Call> {
+        self.inheritance.unused_clean_up()
+    }
+
     pub fn unused_twin(&self, call: &Call) -> Option<&Call> {
         self.inheritance.unused_twin(call)
     }

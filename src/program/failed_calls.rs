@@ -4,11 +4,13 @@ use std::collections::VecDeque;
 
 use monty_types::ExcType;
 
+use super::source;
 use crate::{
     domain::{
         Remedy, Result,
         call::{Call, Failure},
         remedy::FailedCalls,
+        task::Program,
         text,
         tool_result::ToolErrorKind,
     },
@@ -20,21 +22,26 @@ const MOST_NAMED: usize = 10;
 const PAGE: u64 = 64;
 
 /// `None` if no call failed with an exception of that type, so that the fault is the program's own.
-pub fn remedy(held: HeldTask, stream: &str, raised: ExcType) -> Result<Option<Remedy>> {
+pub fn remedy(held: HeldTask, program: &Program, raised: ExcType) -> Result<Option<Remedy>> {
     let Ok(raised) = serde_json::from_value::<ToolErrorKind>(raised.to_string().into()) else { return Ok(None) };
     let lease = &held.claimed.lease;
+    let stream = Program::stream(&program.id);
+    let mut last_effect = None;
     let mut latest = VecDeque::new();
     let mut count = 0;
     let mut explains_it = false;
     let mut last_miss = None;
     let mut position = 0;
-    while let page = held.store.calls_after(&lease.order_id, &lease.task_id, stream, position, PAGE)?
+    while let page = held.store.calls_after(&lease.order_id, &lease.task_id, &stream, position, PAGE)?
         && let Some(last) = page.last()
     {
         position = last.place.position;
         for call in &page {
             if call.request.tool != "file.write" {
                 last_miss = call.found_no_file().then(|| line(call, "no such file"));
+                if call.is_effect() {
+                    last_effect = Some(call.request.clone());
+                }
             }
             let Some(failure) = call.shown_failure() else { continue };
             explains_it |= is_behind(&failure, raised);
@@ -48,7 +55,8 @@ pub fn remedy(held: HeldTask, stream: &str, raised: ExcType) -> Result<Option<Re
         count += 1;
         latest.push_back(miss);
     }
-    let calls = FailedCalls { order: lease.order_id.clone(), count, latest: latest.into() };
+    let has_cleaned_up = last_effect.is_some_and(|request| source::is_clean_up(program, &request));
+    let calls = FailedCalls { order: lease.order_id.clone(), has_cleaned_up, count, latest: latest.into() };
     Ok(explains_it.then_some(Remedy::RetryFailed(calls)))
 }
 

@@ -281,7 +281,7 @@ impl Run<'_> {
         }
         // An evaluation's case is not retried as an order is.
         if let Some(raised) = raised.filter(|_| is_task && !held.claimed.task.reserved)
-            && let Some(remedy) = failed_calls::remedy(held, host.driver.journal.stream(), raised)?
+            && let Some(remedy) = failed_calls::remedy(held, program, raised)?
         {
             ended = ended.map_err(|error| error.instead(remedy));
         }

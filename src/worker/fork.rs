@@ -260,8 +260,7 @@ impl Runner {
         };
         let calls_in = |order: &Order| self.store.calls(&order.id, Some(&old.id));
         let mut parents_calls = calls_in(parent)?;
-        // Scripts written before there was a module `sq` rely on a fork that goes on after any handler.
-        if old.status != TaskStatus::Succeeded && program::source::uses_library(&program) {
+        if old.status != TaskStatus::Succeeded {
             mark_clean_up(&mut parents_calls, &program);
         }
         if let Some(new) = fork.and_then(|fork| fork.program.clone()) {
@@ -318,6 +317,6 @@ fn mark_clean_up(calls: &mut [Call], program: &Program) {
         .iter_mut()
         .filter(|call| call.place.stream == stream && call.is_effect() && call.request.tool != "file.write");
     if let Some(last) = effects.max_by_key(|call| call.place.position) {
-        last.notes.is_clean_up = program::source::is_in_handler(program, &last.request);
+        last.notes.is_clean_up = program::source::is_clean_up(program, &last.request);
     }
 }

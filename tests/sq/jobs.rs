@@ -87,7 +87,10 @@ fn a_denied_release_is_rolled_back() {
     project.fails(RELEASE, "waiting");
     assert_has(project.sq("work pending").ok().out, "Promote it?");
     project.json(&format!("work deny {} --reason 'not today'", project.latest_id()));
-    assert_has(&project.fails(RELEASE, "program_error")["error"], "PermissionError");
+    let denied = project.fails(RELEASE, "program_error");
+    assert_has(&denied["error"], "PermissionError");
+    assert_has(&denied["hint"], "--fresh");
+    assert_has(&project.fails("work retry last --retry-failed", "effects_committed")["error"], "cleaned up");
     assert_eq!(paths(&server), ["/deploy", "/rollback"]);
 }
 

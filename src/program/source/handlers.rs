@@ -6,11 +6,17 @@ use ruff_python_ast::{
 };
 use ruff_text_size::{Ranged, TextRange};
 
-use super::{line_at, line_ends, parse, with_deep_stack};
+use super::{imports::uses_library, line_at, line_ends, parse, with_deep_stack};
 use crate::domain::{call::Request, task::Program};
 
+/// Whether a failed run's last effect may have undone the ones before it. Scripts written before there was a module `sq`
+/// rely on a fork that goes on after any handler.
+pub fn is_clean_up(program: &Program, last_effect: &Request) -> bool {
+    uses_library(program) && is_in_handler(program, last_effect)
+}
+
 /// Whether the call stands in such a block, or the call of the function that it is in.
-pub fn is_in_handler(program: &Program, request: &Request) -> bool {
+fn is_in_handler(program: &Program, request: &Request) -> bool {
     let own = (request.file.as_deref().unwrap_or(&program.file), request.line);
     let caller = request.caller.as_deref().and_then(|place| {
         let (file, line) = place.rsplit_once(':')?;

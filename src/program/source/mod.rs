@@ -15,11 +15,7 @@ use monty_types::{MontyException, StackFrame};
 use ruff_python_ast::ModModule;
 use serde_json::{Map, Value};
 
-pub use self::{
-    handlers::is_in_handler,
-    imports::{read, uses_library},
-    rewrite::has_stand_in,
-};
+pub use self::{handlers::is_clean_up, imports::read, rewrite::has_stand_in};
 use self::{names::Names, rewrite::Rewriter};
 use crate::{
     domain::task::{Dialect, Program},

@@ -220,11 +220,15 @@ fn reconcile(address: &CallAddress, needs_workspace: bool, has_transcript: bool,
         true => ["Read its transcript in .superqode/sessions", "its work is done", "run it again, effects included"],
         false => ["Find out whether it happened", "it happened", "it did not happen"],
     };
+    let caution = match shape {
+        Shape::Text => "",
+        _ => "The program takes --output for the real result, so replace the example.\n",
+    };
     format!(
         "{question}, then record one of these:\n  \
          {command} --reason '{happened}' --output '{output}'{workspace}\n  \
          {command} --reason '{did_not}' --allow-retry\n\
-         Then run the same command again. For a worker, first: sq work resume {order}"
+         {caution}Then run the same command again. For a worker, first: sq work resume {order}"
     )
 }
 

@@ -130,6 +130,10 @@ impl Order {
         self.status.is_terminal() || self.delivered
     }
 
+    pub fn is_evaluation(&self) -> bool {
+        self.metadata.contains_key("evaluation")
+    }
+
     pub fn value_scope(&self) -> String {
         self.scope.as_ref().map_or_else(|| self.id.to_string(), |name| format!("scope:{name}"))
     }

@@ -277,7 +277,7 @@ fn create(
     let harness = &variant.tools.harness.name;
     let count = evaluation.cases.len();
     let goal = match evaluation.is_front {
-        true => format!("{}: {}, {count} cases", evaluation.file.display(), variant_name(harness, &variant.model)),
+        true => format!("{}: {}", evaluation.file.display(), variant_name(harness, &variant.model)),
         false => format!("Evaluate {harness} on {count} cases"),
     };
     let mut order = Order {

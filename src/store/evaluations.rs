@@ -1,5 +1,7 @@
 //! What outlasts one evaluation's orders: models' replies, and reports.
 
+use std::collections::HashSet;
+
 use super::Store;
 use crate::domain::{Code, Error, Payload, Remedy, Result, Time, order::Order};
 
@@ -31,7 +33,16 @@ impl Store {
     pub fn evaluation_orders(&self) -> Result<Vec<Order>> {
         let sql = "SELECT record FROM orders WHERE id LIKE 'eval-%' ORDER BY created_at DESC, id DESC";
         let mut orders: Vec<Order> = self.read(|db| db.states(sql, &[]))?;
-        orders.retain(|order| order.metadata.contains_key("evaluation"));
+        orders.retain(|order| order.is_evaluation());
+        Ok(orders)
+    }
+
+    /// Those that have not ended. An edited file gets a new order, so one that a later try has outrun is left out.
+    pub fn unfinished_evaluations(&self) -> Result<Vec<Order>> {
+        let mut orders = self.evaluation_orders()?;
+        orders.sort_by(|a, b| b.updated_at.total_cmp(&a.updated_at));
+        let mut seen = HashSet::new();
+        orders.retain(|order| seen.insert((order.repository.clone(), order.goal.clone())) && !order.is_finished());
         Ok(orders)
     }
 
@@ -55,6 +66,10 @@ impl Store {
             |code, how: &str| Error::new(code, format!("`{typed}` matches {how}")).remedy(Remedy::ListEvaluations);
         let id = match ids.as_slice() {
             [id] => id,
+            [] if typed.starts_with("eval-") => {
+                let message = format!("`{typed}` is an order's id, and only an evaluation that has ended has a report");
+                return Err(Error::new(Code::NotFound, message).remedy(Remedy::SeeStatus(typed.into())));
+            }
             [] => return Err(refuse(Code::NotFound, "no evaluation")),
             _ => return Err(refuse(Code::InvalidInput, "several evaluations")),
         };

@@ -55,7 +55,7 @@ fn the_example_runs_through_twenty_kills_and_regrading_asks_nothing() {
         let point = ["after-dispatch", "before-commit", "after-commit"][kill % 3];
         assert!(project.crashes_at(&format!("{point}:{}", 5 + roll(20)), run));
     }
-    assert_has(project.sq("eval list").ok().out, "gsm8k.yaml: anthropic/b, 300 cases");
+    assert_has(project.sq("eval list").ok().out, "gsm8k.yaml: anthropic/b, 0 of 300");
     assert_eq!(project.json("eval list")[0]["state"], "unfinished");
     let report = project.json(run);
     assert_eq!(column(&project.json("eval list"), "state"), json!(["ended"]));
@@ -214,4 +214,19 @@ fn harness_eval_asks_again_only_when_it_is_told_to() {
     assert!(project.crashes_at("after-dispatch:1", run));
     project.fails(run, "unknown_outcome");
     assert_eq!(project.json(&format!("{run} --on-unknown retry"))["variants"][0]["passed"], 2);
+}
+
+#[test]
+fn an_evaluation_that_a_later_one_has_outrun_needs_nobody() {
+    let project = Project::new();
+    let cases = |check| format!("tasks: [{{id: a, code: '1', check: {check}}}, {{id: b, code: '2', check: {check}}}]");
+    project.write("e.yaml", cases("no-such-command"));
+    project.fails("eval run e.yaml", "check_failed");
+    let pending = project.json("work pending --all");
+    assert!(!text(&pending[0]["hint"]).contains("worker"), "{pending}");
+    let shown = project.fails(&format!("eval show {}", text(&pending[0]["work_order_id"])), "not_found");
+    assert_has(&shown["hint"], "work status");
+    project.write("e.yaml", cases("cat"));
+    project.json("eval run e.yaml");
+    assert_eq!(project.json("work pending --all"), json!([]));
 }

@@ -47,8 +47,8 @@ impl List {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let store = context.store()?;
         let mut listed = Vec::new();
-        for order in store.evaluation_orders()? {
-            if !order.is_finished() && order.count(TaskStatus::Pending) + order.count(TaskStatus::Running) > 0 {
+        for order in store.unfinished_evaluations()? {
+            if order.count(TaskStatus::Pending) + order.count(TaskStatus::Running) > 0 {
                 listed.push(Listed::Unfinished(Unfinished {
                     done: order.count(TaskStatus::Succeeded),
                     total: order.task_total(),
@@ -81,8 +81,8 @@ fn describe(listed: &[Listed]) -> String {
                 record.task_count.to_string(),
                 record.variants.iter().map(score).collect::<Vec<_>>().join(", "),
             ]),
-            Listed::Unfinished(Unfinished { work_order_id, goal, done, .. }) => {
-                unfinished += &format!("  {work_order_id}  {}, {done} done\n", one_line(goal, 200));
+            Listed::Unfinished(Unfinished { work_order_id, goal, done, total, .. }) => {
+                unfinished += &format!("  {work_order_id}  {}, {done} of {total} done\n", one_line(goal, 200));
             }
         }
     }

@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use clap::Args;
 use serde::Serialize;
 
@@ -61,7 +63,12 @@ impl Pending {
         if self.all {
             // What a killed run needs shows only once it has been taken back.
             store.recover(only.as_ref(), None)?;
-            let survey = Survey { context, store: &store, has_worker: workers::has_live_worker(&store)? };
+            let survey = Survey {
+                context,
+                store: &store,
+                has_worker: workers::has_live_worker(&store)?,
+                evaluations: store.unfinished_evaluations()?.into_iter().map(|order| order.id).collect(),
+            };
             match &only {
                 Some(id) => views.extend(survey.needs_of(&store.order(id)?)?),
                 None => {
@@ -103,6 +110,8 @@ struct Survey<'a> {
     context: &'a Context,
     store: &'a Store,
     has_worker: bool,
+    /// The orders of those that have not ended.
+    evaluations: HashSet<OrderId>,
 }
 
 impl Survey<'_> {
@@ -123,6 +132,7 @@ impl Survey<'_> {
             ..need("blocked", &problem.message, Some(problem))
         };
         Ok(match (order.status, &order.problem) {
+            _ if order.is_evaluation() && !self.evaluations.contains(&order.id) => Vec::new(),
             (Blocked, Some(problem)) => vec![block(None, problem)],
             (Blocked, None) => {
                 let tasks = self.store.tasks_in(&order.id, TaskStatus::Blocked)?;
@@ -151,7 +161,7 @@ impl Survey<'_> {
         let first = self.store.first_task(&order.id)?;
         let problem = |message: &str| Error::new(Code::Waiting, message);
         let run_here = format!("Run it here: sq work run {}", order.id);
-        Ok(if first.reserved {
+        Ok(if order.is_evaluation() {
             Some(problem("its evaluation has not ended").remedy(Remedy::RunEvaluation))
         } else if first.was_interrupted {
             Some(problem("a person stopped it, so no worker takes it").hint(run_here))

@@ -47,9 +47,12 @@ pub fn has_dead_holder(task: &Task) -> bool {
 /// What to say of an order that only looks alive.
 pub fn death(order: &Order, tasks: &[Task]) -> Option<Error> {
     let id = &order.id;
-    let hint = match order.is_standalone && order.tick.is_none() {
-        true => format!("Run the same command to continue. Or leave it to a worker: sq work worker {id} --once"),
-        false => format!("A worker takes it over. To do that here: sq work run {id}"),
+    let hint = if order.is_evaluation() {
+        "Run its evaluation again.".into()
+    } else if order.is_standalone && order.tick.is_none() {
+        format!("Run the same command to continue, or: sq work run {id}")
+    } else {
+        format!("A worker takes it over. To do that here: sq work run {id}")
     };
     tasks.iter().any(has_dead_holder).then(|| Error::new(Code::Interrupted, "its process has died").hint(hint))
 }
@@ -356,6 +359,8 @@ fn describe(context: &Context, store: &Store, Snapshot { order, tasks, .. }: &Sn
 pub fn next_step(context: &Context, order: &Order, problem: Option<&Error>) -> Option<String> {
     let id = &order.id;
     let words = match (order.status, problem) {
+        // No worker takes its cases.
+        (OrderStatus::Blocked, Some(problem)) if order.is_evaluation() => return context.hint(problem),
         (OrderStatus::Draft, _) => format!("sq work queue {id}"),
         (OrderStatus::Reviewing, _) if !order.acceptance_tests.is_empty() => format!("sq work check {id}"),
         (OrderStatus::Paused, _) => format!("sq work resume {id}"),

@@ -383,7 +383,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l max-workers -d 'The most tasks that run at once [default: 1]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l max-risk -d 'The highest risk of a task that may run' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l accept-drift -d 'Go on with the workspace as it is now, and whatever else the block named'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l accept-drift -d 'Go on in spite of what the block named; a program keeps what it has already read'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l no-spend-caps -d 'Remove the token and cost caps, which cannot hold once some spend is unknown'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-model -d 'Ask models'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -s A -l allow-all -d 'All of these but variables and secrets'
@@ -423,7 +423,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -l all -d 'Also all else that needs a person: what is blocked, paused or left with no worker, and patches to decide on'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -l all -d 'Also all else that needs a person: what is blocked, paused or left with no worker, schedules\' last failures, and patches to decide on'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -s h -l help -d 'Print help'

@@ -98,3 +98,16 @@ fn an_unknown_outcome_blocks_the_next_run_until_it_is_settled() {
     project.sq("work resume last");
     until(|| runs(&project, "beat").len() > 1);
 }
+
+#[test]
+fn a_schedules_failure_is_pending_until_a_run_succeeds() {
+    let project = Project::new();
+    project.write("p.py", "open('rows.csv').read()");
+    project.json("schedule add nightly p.py --every 1d");
+    project.sq("schedule run nightly");
+    let pending = project.json("work pending --all");
+    assert_eq!(column(&pending, "waiting_for"), json!(["failed"]));
+    project.write("rows.csv", "");
+    project.paste(&pending[0], "work retry");
+    assert_eq!(project.json("work pending --all"), json!([]));
+}

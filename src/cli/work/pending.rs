@@ -25,7 +25,7 @@ use crate::{
 pub struct Pending {
     #[command(flatten)]
     order: AnyOrder,
-    /// Also all else that needs a person: what is blocked, paused or left with no worker, and patches to decide on
+    /// Also all else that needs a person: what is blocked, paused or left with no worker, schedules' last failures, and patches to decide on
     #[arg(long)]
     all: bool,
 }
@@ -35,7 +35,7 @@ struct WaitView {
     work_order_id: OrderId,
     #[serde(with = "crate::domain::ids::blank_for_none")]
     task_id: Option<TaskId>,
-    /// An approval, a signal or a sleep; with `--all` also `blocked`, `paused`, `worker` or `review`.
+    /// An approval, a signal or a sleep; with `--all` also `blocked`, `failed`, `paused`, `worker` or `review`.
     waiting_for: &'static str,
     since: Time,
     wake_at: Option<Time>,
@@ -67,6 +67,7 @@ impl Pending {
                 context,
                 store: &store,
                 has_worker: workers::has_live_worker(&store)?,
+                latest_ticks: store.schedules()?.into_iter().filter_map(|(_, latest, _)| Some(latest?.id)).collect(),
                 evaluations: store.unfinished_evaluations()?.into_iter().map(|order| order.id).collect(),
             };
             match &only {
@@ -110,6 +111,8 @@ struct Survey<'a> {
     context: &'a Context,
     store: &'a Store,
     has_worker: bool,
+    /// Each schedule's latest run.
+    latest_ticks: HashSet<OrderId>,
     /// The orders of those that have not ended.
     evaluations: HashSet<OrderId>,
 }
@@ -138,11 +141,19 @@ impl Survey<'_> {
                 let tasks = self.store.tasks_in(&order.id, TaskStatus::Blocked)?;
                 tasks.iter().filter_map(|task| Some(block(Some(&task.id), task.problem.as_ref()?))).collect()
             }
-            // Its schedule waits for the answer.
             (Cancelled | Failed, _) if order.tick.is_some() => {
+                // Its schedule waits for the answer.
                 let unsettled = self.store.unsettled_calls(&order.id)?;
                 let open = unsettled.iter().filter(|call| call.is_open());
-                open.map(|call| block(Some(&call.place.task_id), &call.unknown_outcome(&order.id))).collect()
+                let mut needs: Vec<_> =
+                    open.map(|call| block(Some(&call.place.task_id), &call.unknown_outcome(&order.id))).collect();
+                // Nobody was there to see it fail.
+                if needs.is_empty() && self.latest_ticks.contains(&order.id) {
+                    let failed = self.store.tasks_in(&order.id, TaskStatus::Failed)?;
+                    let problem = views::problem(order, &failed).filter(|_| order.status == Failed);
+                    needs.extend(problem.map(|problem| need("failed", &problem.message, Some(problem))));
+                }
+                needs
             }
             (Paused, _) => vec![need("paused", "it is paused", None)],
             (Queued, _) => {

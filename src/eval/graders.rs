@@ -1,6 +1,7 @@
 //! The graders that run something: a command, Python in the sandbox, or a model.
 
 use std::{cell::Cell, io::Write, sync::Arc};
+use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -209,7 +210,8 @@ impl Bench<'_> {
 /// `SQ_CASE_QUESTION` and so on. A field that a variable cannot hold is only in the file.
 fn field_variables(fields: &Value) -> impl Iterator<Item = (String, String)> {
     fields.as_object().into_iter().flatten().filter_map(|(name, value)| {
-        let name = name.to_uppercase().replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+        let unaccented: String = name.nfd().filter(|letter| !is_combining_mark(*letter)).collect();
+        let name = unaccented.to_uppercase().replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
         let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         (value.len() < 32 << 10 && !value.contains('\0') && name != "FILE" && name != "ID")
             .then(|| (format!("SQ_CASE_{name}"), value))

@@ -93,7 +93,10 @@ impl Filler {
     }
 
     fn text(&self, source: &str) -> Result<String, String> {
-        let template = self.environment.template_from_str(source).map_err(|cause| cause.to_string())?;
+        let template = self.environment.template_from_str(source).map_err(|cause| {
+            let advice = "A column whose name has a space or a sign is written row[\"its name\"]";
+            format!("the template `{}` has a {cause}. {advice}", text::abbreviate(source, 200))
+        })?;
         template.render(self.context.clone()).map_err(|cause| {
             let known: Vec<_> = self.names.iter().map(String::as_str).collect();
             let is_missing = |name: &String| {

@@ -230,3 +230,17 @@ fn an_evaluation_that_a_later_one_has_outrun_needs_nobody() {
     project.json("eval run e.yaml");
     assert_eq!(project.json("work pending --all"), json!([]));
 }
+
+#[test]
+fn a_column_may_have_accents_in_its_name() {
+    let project = Project::new();
+    project.write("rows.csv", "\u{feff}réponse,Row no\r\n11,1\r\n");
+    let file = |expected| {
+        let check = "test $SQ_CASE_REPONSE$SQ_CASE_ROW_NO = 111";
+        format!("dataset: {{path: rows.csv}}\ncase: {{code: '11', expect_number: '{expected}', check: {check}}}")
+    };
+    project.write("e.yaml", file("{{ réponse }}"));
+    project.json("eval run e.yaml --min-score 1");
+    project.write("e.yaml", file("{{ Row no }}"));
+    assert_has(project.sq("eval run e.yaml").err, "row[");
+}

@@ -190,7 +190,10 @@ impl<'a> Workplace<'a> {
         self.require_no_nested_repository(&record)?;
         let ignored = &record.contents.ignored;
         if !ignored.is_empty() {
-            tracing::warn!("git ignores these, so they are not in the patch: {}", text::list_some(ignored, 10));
+            tracing::warn!(
+                "these are caches or git ignores them, so they are not in the patch: {}",
+                text::list_some(ignored, 10)
+            );
         }
         while record.contents.tree != record.start && !self.try_to_integrate(&record, kept)? {}
         crash::point("integrated");

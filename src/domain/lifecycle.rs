@@ -295,7 +295,8 @@ impl Change {
             return Err(self.refuse(action));
         }
         if !acceptance_tests.is_empty() && !checks_passed {
-            let message = format!("the acceptance tests of {id} have not passed");
+            let on_what = if self.order.worktrees.is_some() { " on the patch as it is now" } else { "" };
+            let message = format!("the acceptance tests of {id} have not passed{on_what}");
             return Err(Error::new(Code::InvalidState, message).remedy(Remedy::RunChecks(id.clone())));
         }
         Ok(())

@@ -104,7 +104,9 @@ impl Report {
 }
 
 pub fn run_task(held: HeldTask, assignment: &Assignment) -> Outcome {
-    let (began, harness, lease) = (Instant::now(), &assignment.tools.harness, &held.claimed.lease);
+    let began = Instant::now();
+    let harness = &assignment.tools.harness;
+    let lease = &held.claimed.lease;
     let is_journaled = match is_journaled(held, assignment) {
         Ok(is_journaled) => is_journaled,
         Err(error) => return Err(error).into(),
@@ -161,7 +163,8 @@ fn is_journaled(held: HeldTask, assignment: &Assignment) -> Result<bool> {
 }
 
 fn run_journaled(held: HeldTask, assignment: &Assignment) -> Result<Report> {
-    let (lease, tools) = (&held.claimed.lease, assignment.tools);
+    let lease = &held.claimed.lease;
+    let tools = assignment.tools;
     let mut streams: Vec<_> =
         held.store.call_outlines(&lease.order_id, &lease.task_id)?.into_iter().map(|call| call.place.stream).collect();
     streams.dedup();

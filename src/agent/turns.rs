@@ -134,7 +134,8 @@ impl Turns<'_> {
     }
 
     fn require_sendable_images(&self) -> Result<()> {
-        let (model, messages) = (self.assignment.model, &self.context.messages);
+        let model = self.assignment.model;
+        let messages = &self.context.messages;
         let problem = if model.is_text_only() && messages.iter().any(|message| message.images().next().is_some()) {
             format!("the model {} is text-only, and takes no images", model.name)
         } else if messages.iter().any(|message| {
@@ -183,7 +184,8 @@ impl Turns<'_> {
 
     /// Refuses a request that the order's caps have no room for, and says how long its reply may be.
     fn reserve(&self) -> Result<Option<u64>> {
-        let (model, order) = (self.assignment.model, &self.task.claimed.order);
+        let model = self.assignment.model;
+        let order = &self.task.claimed.order;
         let mut usage = if order.budget.caps_spend() {
             self.task.store.order(&order.id)?.usage
         } else {

@@ -207,7 +207,8 @@ fn ask_for_grant(block: &Error) -> Option<Amendment> {
 
 /// Holds no lease meanwhile, so a worker may be the one that goes on.
 fn wait_in_place(context: &Context, runner: &Runner, chosen: &ChosenTask, wait: Error) -> Result<ChosenTask> {
-    let (store, ChosenTask { order_id, task_id, .. }) = (&runner.store, chosen);
+    let store = &runner.store;
+    let ChosenTask { order_id, task_id, .. } = chosen;
 
     let Some(Cause::Wait { kind, call, .. }) = wait.cause().cloned() else { return Err(wait) };
     if kind != WaitKind::Approval {

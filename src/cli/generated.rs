@@ -15,7 +15,8 @@ fn contents(dir: &Path) -> BTreeMap<std::ffi::OsString, Vec<u8>> {
 }
 
 fn keep_current(name: &str, generate: impl Fn(&Path)) {
-    let (committed, fresh) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(name), tempfile::tempdir().unwrap());
+    let committed = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
+    let fresh = tempfile::tempdir().unwrap();
     if crate::os::env("SQ_REGENERATE").is_some() {
         let _ = fs::remove_dir_all(&committed);
         fs::create_dir(&committed).unwrap();

@@ -40,7 +40,8 @@ pub struct Explain {
 
 impl Explain {
     fn run(self, context: &Context) -> Result<Exit> {
-        let (tools, typed) = (self.setting.toolbox(context)?, self.tool.or(self.named_tool).unwrap_or_default());
+        let tools = self.setting.toolbox(context)?;
+        let typed = self.tool.or(self.named_tool).unwrap_or_default();
         let mut given = arguments::json_argument("--arguments", &self.arguments)?;
         text::merge(&mut given, self.args.into_iter().collect());
         let (tool, given) = match typed.split_once('/') {

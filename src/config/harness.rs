@@ -75,7 +75,8 @@ impl Harness {
     /// `reference` is a name, or a path as `anchor` gives it.
     pub fn load(reference: &str, repo: &Path, known: &[ToolName]) -> Result<Self> {
         let chain = harness_lookup::chain(reference, repo)?;
-        let (mut merged, mut warnings) = (json!({}), Vec::new());
+        let mut merged = json!({});
+        let mut warnings = Vec::new();
         for document in &chain {
             warnings.extend(harness_spec::check(document, known)?);
             text::merge(&mut merged, normalized(document.value.clone()));

@@ -83,7 +83,9 @@ fn find(reference: &str, base: &Path, repo: &Path, descendants: &[Document]) -> 
     if let Some(spec) = built_in(reference) {
         return Ok(Document::of(format!("the built-in harness {reference}"), spec));
     }
-    let (mut names, mut unreadable, mut by_file_name) = (BUILT_IN.map(String::from).to_vec(), None, None);
+    let mut names = BUILT_IN.map(String::from).to_vec();
+    let mut unreadable = None;
+    let mut by_file_name = None;
     for file in candidates(repo).into_iter().filter(|file| descendants.iter().all(|other| other.path != *file)) {
         match read(&file) {
             Ok(document) if document.value["name"] == reference => return Ok(document),

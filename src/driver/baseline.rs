@@ -19,7 +19,8 @@ pub struct Baseline {
 
 /// The workspace as it is now. For a task that `has_begun`, it must be as it was last committed.
 pub fn verify(held: HeldTask, tools: &Toolbox, has_begun: bool) -> Result<Baseline> {
-    let (order, task) = (&held.claimed.order, &held.claimed.task);
+    let order = &held.claimed.order;
+    let task = &held.claimed.task;
     let mut own_files = task.own_files.clone();
     let manifest = tools.workspace.manifest(&tools.limits, &mut own_files)?;
     let stored = if has_begun { held.store.blob(&order.id, &task.id, Blob::Manifest)? } else { None };

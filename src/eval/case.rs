@@ -50,7 +50,8 @@ pub fn run(
     case: &Case,
     may_start: bool,
 ) -> (CaseResult, Option<Error>) {
-    let (order_id, task_id) = (&prepared.order_id.clone().unwrap_or_default(), orders::task_id(case));
+    let order_id = &prepared.order_id.clone().unwrap_or_default();
+    let task_id = orders::task_id(case);
     let ungraded = Cell::new(None);
     let mut error = match settle(evaluation, runner, prepared, case, order_id, may_start, &ungraded) {
         Ok(result) => return (result, None),
@@ -100,7 +101,8 @@ fn settle(
     ungraded: &Cell<Option<CaseResult>>,
 ) -> Result<CaseResult> {
     let task_id = &orders::task_id(case);
-    let (store, task) = (&runner.store, runner.store.task(order_id, task_id)?);
+    let store = &runner.store;
+    let task = runner.store.task(order_id, task_id)?;
     if task.status == TaskStatus::Succeeded {
         if let Some(id) = &task.program_id {
             recheck::stream(
@@ -171,7 +173,9 @@ fn attempt(
     copy: Option<&PathBuf>,
     ungraded: &Cell<Option<CaseResult>>,
 ) -> Result<Outcome> {
-    let (order, task, began) = (&held.claimed.order, &held.claimed.task, Instant::now());
+    let order = &held.claimed.order;
+    let task = &held.claimed.task;
+    let began = Instant::now();
     let mut tools = runner.toolbox(order, task)?;
     let settings = evaluation.settings;
     if settings.digest.is_some() {
@@ -179,7 +183,8 @@ fn attempt(
         harness.model = settings.model_policy.clone().unwrap_or(harness.model.clone());
         harness.system_prompt = settings.system_prompt.clone().or(harness.system_prompt.take());
     }
-    let (shared, limits) = (tools.workspace.clone(), tools.limits);
+    let shared = tools.workspace.clone();
+    let limits = tools.limits;
     let committed = |result: &CaseResult, completion: Completion| -> Result<Completion> {
         let workspace = (held.store.is_durable() && !evaluation.is_front)
             .then(|| shared.manifest(&limits, &mut task.own_files.clone()))

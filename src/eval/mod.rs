@@ -95,11 +95,13 @@ impl Evaluation<'_> {
         runner: &Runner,
         on_case: &(dyn Fn(&CaseResult) + Sync),
     ) -> Result<(Vec<VariantResult>, Option<Error>)> {
-        let (mut variants, stopper) = (Vec::new(), Mutex::new(None));
+        let mut variants = Vec::new();
+        let stopper = Mutex::new(None);
         let siblings = (1..self.concurrency).map(|_| runner.sibling()).collect::<Result<Vec<_>>>()?;
         for (prepared, (spec, _)) in orders::prepare(self, runner)?.iter().zip(self.contenders) {
             let refusals_in_a_row = AtomicUsize::new(0);
-            let (began, next) = (Instant::now(), AtomicUsize::new(0));
+            let began = Instant::now();
+            let next = AtomicUsize::new(0);
             let results: Vec<_> =
                 self.cases.iter().map(|case| Mutex::new(CaseResult::skipped(case, "not run without --live"))).collect();
             let work_through = |runner: &Runner| {

@@ -195,7 +195,8 @@ fn variant(evaluation: &Evaluation, runner: &Runner, spec: &str, named: &Choice)
 
 /// The workspace's fingerprint from before any case changed it. Only a change from outside gives a new one.
 fn origin(evaluation: &Evaluation, runner: &Runner, variants: &[Variant], on_workspace: &[Order]) -> Result<String> {
-    let (store, tools) = (&runner.store, &variants[0].tools);
+    let store = &runner.store;
+    let tools = &variants[0].tools;
     if !store.is_durable() {
         return Ok(String::new());
     }

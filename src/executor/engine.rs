@@ -42,7 +42,8 @@ impl Engine {
         session: Option<&mut Option<State>>,
         stop: &Stop,
     ) -> Result<Execution, ExecutionError> {
-        let (began, stop) = (Instant::now(), stop.child());
+        let began = Instant::now();
+        let stop = stop.child();
         let grants = self.grants.narrowed(request.policy.as_ref().unwrap_or(&self.grants.policy()))?;
         if request.code.len() > LARGEST_VALUE
             || request
@@ -181,8 +182,8 @@ impl Host for GrantedHost<'_> {
     }
 
     fn call(&mut self, _: &mut Session, call: HostCall) -> Result<Answer> {
-        let (function, began) =
-            (self.engine.functions.iter().find(|function| function.name() == call.name), Instant::now());
+        let function = self.engine.functions.iter().find(|function| function.name() == call.name);
+        let began = Instant::now();
         let answer = match (function, call.to_json(LARGEST_VALUE)) {
             (Some(function), Ok((args, kwargs))) => {
                 functions::call(function.clone(), args, kwargs, self.engine.function_timeout)

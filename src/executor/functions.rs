@@ -72,7 +72,8 @@ pub fn call(
     kwargs: Map<String, Value>,
     timeout: Duration,
 ) -> Result<Value, (&'static str, String)> {
-    let (name, (answer, answered)) = (function.name().to_owned(), mpsc::channel());
+    let name = function.name().to_owned();
+    let (answer, answered) = mpsc::channel();
     std::thread::spawn(move || {
         answer.send(os::runtime().block_on(async { tokio::time::timeout(timeout, function.call(args, kwargs)).await }))
     });

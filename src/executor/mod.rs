@@ -144,10 +144,8 @@ impl<Mode> Executor<Mode> {
                 self.0.request(signals::interrupted());
             }
         }
-        let (guard, executor) = (
-            StopOnDrop(Stop::default()),
-            Executor::<()> { engine: self.engine.clone(), session: self.session.clone(), mode: PhantomData },
-        );
+        let guard = StopOnDrop(Stop::default());
+        let executor = Executor::<()> { engine: self.engine.clone(), session: self.session.clone(), mode: PhantomData };
         let stop = guard.0.clone();
         let finished = os::runtime().spawn_blocking(move || executor.execute_until(&request, &stop)).await;
         finished.map_err(|cause| ExecutionError::Worker(cause.to_string()))?

@@ -31,7 +31,9 @@ pub async fn list<Reply: Future<Output = Result<Value, Failure>>>(
     kind: Kind,
     ask: impl Fn(ClientRequest) -> Reply,
 ) -> Result<Catalog, Failure> {
-    let (mut catalog, mut cursor, mut seen) = (Catalog::new(), None, HashSet::new());
+    let mut catalog = Catalog::new();
+    let mut cursor = None;
+    let mut seen = HashSet::new();
     for _ in 0..MOST_PAGES {
         let page = PaginatedRequestParams::default().with_cursor(cursor.clone());
         let reply = ask(match kind {
@@ -44,7 +46,8 @@ pub async fn list<Reply: Future<Output = Result<Value, Failure>>>(
             Err(Failure::Refused(_)) if cursor.as_deref() == Some("") => break,
             reply => reply?,
         };
-        let (before, items) = (catalog.len(), reply[format!("{kind}s")].as_array().map_or(&[][..], Vec::as_slice));
+        let before = catalog.len();
+        let items = reply[format!("{kind}s")].as_array().map_or(&[][..], Vec::as_slice);
         catalog.extend(items.iter().filter_map(|item| capability(kind, item)));
         let goes_in_circles = !items.is_empty() && catalog.len() == before;
         cursor = reply["nextCursor"].as_str().map(str::to_owned).filter(|next| seen.insert(next.clone()));

@@ -49,7 +49,8 @@ pub struct Request<'a> {
 
 impl Manager {
     pub fn connect_in_background(&self, server: &Server) {
-        let (slot, server) = (self.slot(server), server.clone());
+        let slot = self.slot(server);
+        let server = server.clone();
         // A failure is reported to whoever first needs the server.
         os::runtime().spawn(async move { connected(&slot, &server).await.is_ok() });
     }

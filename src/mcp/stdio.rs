@@ -138,7 +138,8 @@ impl Transport<RoleClient> for Pipes {
     type Error = io::Error;
 
     fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let (input, line) = (self.input.clone(), text::to_json(&message) + "\n");
+        let input = self.input.clone();
+        let line = text::to_json(&message) + "\n";
         async move { input.lock().await.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(line.as_bytes()).await }
     }
 

@@ -104,7 +104,9 @@ pub fn run_keeping(
     super::runtime().block_on(async {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (group, mut child) = ProcessGroup::spawn(command)?;
-        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let stdin = child.stdin.take();
+        let stdout = child.stdout.take();
+        let stderr = child.stderr.take();
         let mut out = Tail::new(bytes);
         let mut err = Tail::new(bytes);
         let feed = async {

@@ -53,7 +53,8 @@ impl Watch {
 impl Stop {
     /// A stop for a part of the work, which also follows this one.
     pub fn child(&self) -> Self {
-        let (requested, cancelled) = (self.0.requested.child_token(), self.0.cancelled.child_token());
+        let requested = self.0.requested.child_token();
+        let cancelled = self.0.cancelled.child_token();
         Self(Arc::new(State { requested, cancelled, parent: Some(self.clone()), ..State::default() }))
     }
 

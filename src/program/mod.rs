@@ -311,7 +311,8 @@ impl Run<'_> {
     }
 
     fn evidence(&self) -> EvidenceFolder {
-        let (order, task) = (&self.held.claimed.order, &self.held.claimed.task);
+        let order = &self.held.claimed.order;
+        let task = &self.held.claimed.task;
         // A temporary run promises to store nothing.
         let is_enabled = self.tools.harness.keeps_evidence && !self.tools.only_replay_safe;
         let name = text::to_json(&(&order.id, &task.id, &self.program.id));

@@ -84,7 +84,9 @@ pub struct Receipt {
 
 impl Tally {
     pub fn of(run: &Run) -> Result<Self> {
-        let (store, lease, stream) = (run.held.store, &run.held.claimed.lease, Program::stream(&run.program.id));
+        let store = run.held.store;
+        let lease = &run.held.claimed.lease;
+        let stream = Program::stream(&run.program.id);
         let mut outlines = store.call_outlines(&lease.order_id, &lease.task_id)?;
         outlines.retain(|call| call.place.stream == stream && call.request.charge > 0);
         let mut tally = Self::default();
@@ -100,7 +102,8 @@ impl Tally {
                 .warnings
                 .push(format!("{more} more calls have warnings; see: sq work invocations {} --json", lease.order_id));
         }
-        let (mut listed, evidence) = (Vec::new(), run.evidence());
+        let mut listed = Vec::new();
+        let evidence = run.evidence();
         for outline in
             outlines.iter().filter(|call| tally.calls <= MOST_LISTED && call.request.kind != CallKind::Function)
         {

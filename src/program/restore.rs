@@ -17,7 +17,9 @@ pub struct Restored {
 pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
     let stream = &driver.journal.stream().to_owned();
     let Run { held, program, tools, .. } = *run;
-    let (store, order, task) = (held.store, &held.claimed.order, &held.claimed.task);
+    let store = held.store;
+    let order = &held.claimed.order;
+    let task = &held.claimed.task;
     let earlier = store.program_state(&order.id, &task.id, &program.id)?.unwrap_or_default();
     let mut state = ProgramState {
         program_id: program.id.clone(),
@@ -102,7 +104,8 @@ fn watch_workspace(run: &Run, driver: &mut Driver, state: &mut ProgramState) -> 
 }
 
 fn intact_checkpoint(run: &Run, stream: &str) -> Result<Option<Checkpoint>> {
-    let (store, lease) = (run.held.store, &run.held.claimed.lease);
+    let store = run.held.store;
+    let lease = &run.held.claimed.lease;
     match store.blob(&lease.order_id, &lease.task_id, Blob::Checkpoint(stream))? {
         Some(stored) if !stored.intact => {
             let change = "the checkpoint was damaged: it does not match its SHA-256 (once accepted, the journal is replayed instead)";

@@ -64,10 +64,8 @@ pub fn stubs(tools: &Toolbox) -> Result<String> {
                     "arguments": remote.map_or(&Value::Null, |remote| &remote.schema.json),
                 },
             });
-            let (arguments, structured) = (
-                writer.type_of(&call, 0),
-                writer.type_of(remote.map_or(&Value::Null, |remote| &remote.output_schema), 0),
-            );
+            let arguments = writer.type_of(&call, 0);
+            let structured = writer.type_of(remote.map_or(&Value::Null, |remote| &remote.output_schema), 0);
             let result = writer.result(&format!("RemoteResult{}", writer.classes), "Any", &structured);
             overloads.push(("\"mcp_call\", \"mcp_execute\"".to_owned(), arguments, result));
         }

@@ -76,7 +76,9 @@ fn civil_time(now: Time, date_only: bool, zone: Option<&MontyNode>) -> MontyObje
     let offset = SignedDuration::from_secs(zone.map_or(0, |zone| zone.offset_seconds.into()));
     let instant = Timestamp::from_microsecond((now.seconds() * 1e6).round() as i64).unwrap_or_default();
     let at = TimeZone::UTC.to_datetime(instant).saturating_add(offset);
-    let (year, month, day) = (at.year().into(), at.month().unsigned_abs(), at.day().unsigned_abs());
+    let year = at.year().into();
+    let month = at.month().unsigned_abs();
+    let day = at.day().unsigned_abs();
     if date_only {
         return MontyObject::date(MontyDate { year, month, day });
     }

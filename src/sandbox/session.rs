@@ -146,7 +146,8 @@ impl Session {
                 Turn::FromMounts => checkout.resume_from_mounts(&mut on_print).await,
             }
         };
-        let (watch, began) = (stop.watch(), Instant::now());
+        let watch = stop.watch();
+        let began = Instant::now();
         let outcome = RUNTIME.block_on(async {
             tokio::select! {
                 biased;

@@ -152,7 +152,8 @@ fn scalar(value: ObjectRef) -> Result<Value, Refusal> {
 fn iso_time([hour, minute, second]: [u8; 3], microsecond: u32, offset_seconds: Option<i32>) -> String {
     let fraction = if microsecond == 0 { String::new() } else { format!(".{microsecond:06}") };
     let zone = offset_seconds.map_or(String::new(), |offset| {
-        let (sign, minutes) = (if offset < 0 { '-' } else { '+' }, offset.abs() / 60);
+        let sign = if offset < 0 { '-' } else { '+' };
+        let minutes = offset.abs() / 60;
         format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60)
     });
     format!("{hour:02}:{minute:02}:{second:02}{fraction}{zone}")

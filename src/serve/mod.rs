@@ -83,8 +83,11 @@ impl ServerHandler for Handler {
         if !names.contains(&request.name.as_ref()) {
             return Err(ErrorData::invalid_params(text::unknown("tool", &request.name, &names), None));
         }
-        let (server, stop, meta) = (self.server.clone(), self.stop.child(), text::to_value(&context.meta));
-        let (arguments, call_stop) = (Value::Object(request.arguments.unwrap_or_default()), stop.clone());
+        let server = self.server.clone();
+        let stop = self.stop.child();
+        let meta = text::to_value(&context.meta);
+        let arguments = Value::Object(request.arguments.unwrap_or_default());
+        let call_stop = stop.clone();
         let mut running = tokio::task::spawn_blocking(move || match request.name.as_ref() {
             "python_program" => server.programs.run_program(&arguments, &call_stop),
             "python_repl" => server.programs.run_snippet(&arguments, &format!("c{}", os::random_hex(4)), &call_stop),

@@ -137,7 +137,8 @@ impl ProgramTools {
     /// The snippet itself is a tool call, so hooks and policy see it too.
     pub(super) fn run_snippet(&self, arguments: &Value, id: &str, stop: &Stop) -> Answer {
         let run = || -> Result<ToolResult> {
-            let (scratch, tools) = (Scratch::empty()?, crate::agent::toolbox(&self.tools));
+            let scratch = Scratch::empty()?;
+            let tools = crate::agent::toolbox(&self.tools);
             let mut driver = Driver::open(scratch.held(stop), &tools, "serve".into(), Purpose::Step)?;
             let ticket = driver.start(tool_request("python_repl", arguments.clone()), None)?;
             let interpreter = StepInterpreter {

@@ -116,7 +116,8 @@ impl LockedOrder<'_> {
     pub(super) fn put_blob(&mut self, task_id: &str, blob: Blob, data: &[u8]) -> Result<()> {
         let sql = "INSERT INTO blobs VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (order_id, task_id, name) \
                    DO UPDATE SET sha256 = excluded.sha256, data = excluded.data";
-        let (name, sha256) = (blob.name(), text::sha256(data));
+        let name = blob.name();
+        let sha256 = text::sha256(data);
         self.db.execute(sql, params![self.id, task_id, name, sha256, data])
     }
 

@@ -276,7 +276,8 @@ impl LockedOrder<'_> {
             let sql = "SELECT state FROM tasks WHERE order_id = ?1 AND ready_at IS NOT NULL AND ready_at <= ?2 \
                        ORDER BY ready_at, position LIMIT ?3 OFFSET ?4";
             // The first task nearly always does; the pages double for an order full of others' tasks.
-            let (now, page) = (self.now, skipped + 1);
+            let now = self.now;
+            let page = skipped + 1;
             let ready: Vec<Task> = self.db.states(sql, params![self.id, now, page, skipped])?;
             if ready.is_empty() {
                 break;

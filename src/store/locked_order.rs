@@ -71,7 +71,8 @@ impl<'a> LockedOrder<'a> {
         self.tasks_changed = true;
         let sql = "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (order_id, task_id) \
                    DO UPDATE SET status = excluded.status, ready_at = excluded.ready_at, state = excluded.state";
-        let (ready_at, state) = (task.ready_at(), to_json(task));
+        let ready_at = task.ready_at();
+        let state = to_json(task);
         self.db.execute(sql, params![self.id, task.id, task.position, task.status.name(), ready_at, state])
     }
 

@@ -102,7 +102,8 @@ struct Trial<'a> {
 impl Trial<'_> {
     fn apply(&mut self, step: Step) {
         let Self { store, id, model, leases } = self;
-        let (before, problem) = (model.status(), Error::new(Code::TaskFailed, "no"));
+        let before = model.status();
+        let problem = Error::new(Code::TaskFailed, "no");
         let (allowed, outcome) = match step {
             Step::Queue => {
                 (before == OrderStatus::Draft && !std::mem::replace(&mut model.is_queued, true), store.queue(id))

@@ -96,7 +96,8 @@ impl Store {
 
     /// The sequence and data of the oldest untaken signal that came by `deadline`.
     pub fn next_signal(&self, order_id: &OrderId, name: &str, deadline: Option<Time>) -> Result<Option<(u64, Value)>> {
-        let (name, deadline) = (to_json(&name), deadline.unwrap_or(Time::NEVER));
+        let name = to_json(&name);
+        let deadline = deadline.unwrap_or(Time::NEVER);
         let row = self.read(|db| db.first(NEXT_SIGNAL, params![order_id, name, deadline]))?;
         row.map(|row| Ok((row.count(0), row.json(1)?))).transpose()
     }

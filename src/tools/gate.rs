@@ -157,8 +157,8 @@ impl Toolbox {
 
     fn not_offered(&self, name: &str) -> Refusal {
         let offered: Vec<_> = self.offered().iter().map(|spec| spec.name.as_str()).collect();
-        let (harness, listed) =
-            (&self.harness.name, if offered.is_empty() { "none".into() } else { offered.join(", ") });
+        let harness = &self.harness.name;
+        let listed = if offered.is_empty() { "none".into() } else { offered.join(", ") };
         match catalog::built_in(name).map(|listed| &listed.spec.names) {
             Some(tool) if tool.name.starts_with("mcp_") => not_allowed(format!(
                 "the harness {harness} admits no MCP tool here; see runtime.config.monty.mcp_tools"

@@ -21,7 +21,8 @@ impl Toolbox {
             return Err(error);
         }
         let as_call = |mut entry: Value| {
-            let (server, tool) = (entry["server"].clone(), entry["name"].take());
+            let server = entry["server"].clone();
+            let tool = entry["name"].take();
             let call =
                 json!({ "name": "mcp_call", "tool": tool, "call_arguments": { "server": server, "tool": tool } });
             text::merge(&mut entry, call);

@@ -110,12 +110,16 @@ impl Runner {
 
     /// What the fork would reuse, and the first call that it would run.
     pub fn rehearse_fork(&self, mut new: NewOrder) -> Result<Rehearsal> {
-        let (mut task, parent_id) = (new.tasks.swap_remove(0), new.order.forked_from.clone().unwrap_or_default());
-        let (program, tools) = (task.program.clone().unwrap_or_default(), self.toolbox(&new.order, &task.task)?);
+        let mut task = new.tasks.swap_remove(0);
+        let parent_id = new.order.forked_from.clone().unwrap_or_default();
+        let program = task.program.clone().unwrap_or_default();
+        let tools = self.toolbox(&new.order, &task.task)?;
         let scope = Order { id: parent_id.clone(), ..new.order.clone() }.value_scope();
         task.task.dependencies.clear();
-        let (scratch, stop) = (Scratch::of(new.order, task)?, Stop::default());
-        let (held, stored_values) = (scratch.held(&stop), || self.store.scoped_values(&scope));
+        let scratch = Scratch::of(new.order, task)?;
+        let stop = Stop::default();
+        let held = scratch.held(&stop);
+        let stored_values = || self.store.scoped_values(&scope);
         let attempt = Run {
             held,
             sandbox: &self.sandbox,

@@ -17,7 +17,8 @@ const CANCELLATION_POLL: Duration = Duration::from_millis(250);
 
 pub fn keep<T>(held: HeldTask, options: &Options, work: impl FnOnce() -> T) -> T {
     let HeldTask { store, claimed, stop, .. } = held;
-    let (order, lease) = (&claimed.order, Duration::from_secs_f64(options.lease_seconds));
+    let order = &claimed.order;
+    let lease = Duration::from_secs_f64(options.lease_seconds);
     stop.lease_holds_until(Instant::now() + lease);
     if let Some(seconds) = order.budget.max_seconds {
         let left = order.created_at + seconds as f64 - claimed.task.updated_at;
@@ -27,7 +28,8 @@ pub fn keep<T>(held: HeldTask, options: &Options, work: impl FnOnce() -> T) -> T
     }
     let (done, until_done) = mpsc::channel::<()>();
     let watch = move || {
-        let (mut renewed, mut polled) = (Instant::now(), Instant::now());
+        let mut renewed = Instant::now();
+        let mut polled = Instant::now();
         while until_done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
             if signals::received() > usize::from(options.drains) {
                 stop.request(signals::interrupted());

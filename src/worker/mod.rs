@@ -143,7 +143,8 @@ impl Runner {
         observer: Observer,
         work: impl FnOnce(HeldTask) -> Outcome,
     ) -> Execution {
-        let (stop, lease) = (observer.stop.child(), &claimed.lease);
+        let stop = observer.stop.child();
+        let lease = &claimed.lease;
         let held = HeldTask { store: &self.store, claimed, stop: &stop, spectator: observer.spectator };
         let Outcome { result, artifacts, report, usage, advance, run_id, session_id } =
             keeper::keep(held, &self.options, || work(held));

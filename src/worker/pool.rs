@@ -70,9 +70,11 @@ pub fn run(runner: &Runner, plan: &Plan, listener: &dyn Listener) -> Result<(Sta
     std::thread::scope(|scope| {
         let (alive, all_ended) = mpsc::channel::<()>();
         let start = |(slot, sibling)| {
-            let (alive, pool) = (alive.clone(), &pool);
+            let alive = alive.clone();
+            let pool = &pool;
             scope.spawn(move || {
-                let (_alive, outcome) = (alive, pool.fill_slot(slot, &sibling));
+                let _alive = alive;
+                let outcome = pool.fill_slot(slot, &sibling);
                 pool.has_failed.fetch_or(outcome.is_err(), Ordering::SeqCst);
                 outcome
             })

@@ -175,7 +175,8 @@ impl Runner {
         if tools.tree.is_none() && tools.for_caller(Caller::Model).spec("bash").is_some() {
             isolation::require_sandbox_optional(tools, "there is one only in a worktree")?;
         }
-        let (order, task) = (&held.claimed.order, &held.claimed.task);
+        let order = &held.claimed.order;
+        let task = &held.claimed.task;
         let model = Model::locate(&self.choice(task, tools), &tools.harness.model)?;
         let home = self.options.repo.as_ref().unwrap_or(&order.repository);
         let earlier_session = self.options.session.clone().or(task.session.as_ref().map(|file| home.join(file)));

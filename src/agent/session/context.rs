@@ -199,7 +199,8 @@ fn current_branch(path: &Path) -> Result<Vec<Value>> {
             &format!("expected the header of a version 3 session, and the version is {}", header["version"]),
         ));
     }
-    let (mut entries, mut leaf) = (HashMap::new(), None);
+    let mut entries = HashMap::new();
+    let mut leaf = None;
     for (line, number) in lines {
         let entry = parse((line, number))?;
         check_entry(&entry).map_err(|problem| invalid(number, &problem))?;

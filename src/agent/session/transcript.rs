@@ -33,7 +33,8 @@ impl Transcript {
         }
         let dir = os::env("SUPERQODE_PIPY_SESSION_DIR")
             .map_or_else(|| assignment.home.join(files::PROJECT_DIR).join("sessions"), PathBuf::from);
-        let (id, now) = (format!("{}-{}", lease.order_id, lease.task_id), Timestamp::now());
+        let id = format!("{}-{}", lease.order_id, lease.task_id);
+        let now = Timestamp::now();
         let path = dir.join(format!("{}_{id}.jsonl", now.strftime("%Y-%m-%dT%H-%M-%S-%3fZ")));
         let opened = files::create_private_dir(&dir).and_then(|()| files::private_file().truncate(true).open(&path));
         let file = Some(opened.map_err(|cause| Error::io("write", &path, cause))?);

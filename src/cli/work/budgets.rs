@@ -58,8 +58,8 @@ pub struct Policy {
 impl Policy {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
-        let (order, task) =
-            (store.order_with_all_spend(&id)?, self.task.as_ref().map(|task| store.task(&id, task)).transpose()?);
+        let order = store.order_with_all_spend(&id)?;
+        let task = self.task.as_ref().map(|task| store.task(&id, task)).transpose()?;
         let projected = budget::Usage {
             cost: Money(order.usage.cost.0.saturating_add(Money::from_dollars(self.add_cost).0)),
             tokens_out: order.usage.tokens_out.saturating_add(self.add_tokens),

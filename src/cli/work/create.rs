@@ -249,7 +249,8 @@ pub struct AddTask {
 impl AddTask {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
-        let (order, first) = (store.order(&id)?, store.first_task(&id)?);
+        let order = store.order(&id)?;
+        let first = store.first_task(&id)?;
         // A program takes the order's harness only if that was chosen for a program too.
         let takes_orders = self.task.code.is_none() || first.program_id.is_some();
         let (harness, harness_source) =

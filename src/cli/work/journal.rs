@@ -55,11 +55,13 @@ impl Programs {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
         self.task.as_ref().map(|task| store.task(&id, task)).transpose()?;
-        let (mut views, mut lines) = (Vec::new(), String::new());
+        let mut views = Vec::new();
+        let mut lines = String::new();
         for program in
             store.programs(&id)?.iter().filter(|program| self.task.as_ref().is_none_or(|task| *task == program.task_id))
         {
-            let (stored, (sha256, bytes)) = (&program.state, program.checkpoint.clone().unzip());
+            let stored = &program.state;
+            let (sha256, bytes) = program.checkpoint.clone().unzip();
             let state = if stored.completed { "completed" } else { "pending" };
             lines += &format!(
                 "{} {} {state} revision={} bytes={}\n",

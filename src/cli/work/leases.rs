@@ -29,8 +29,8 @@ pub struct Claim {
 impl Claim {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let store = context.store()?;
-        let (order_id, claimant) =
-            (self.order.find(&store)?, Claimant { worker_id: self.worker, holder: None, lease_seconds: self.lease });
+        let order_id = self.order.find(&store)?;
+        let claimant = Claimant { worker_id: self.worker, holder: None, lease_seconds: self.lease };
         store.recover(order_id.as_ref(), None)?;
         match store.claim(&store::Claim {
             claimant: &claimant,

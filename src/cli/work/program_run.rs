@@ -136,8 +136,8 @@ impl ProgramRun {
             return Ok(());
         }
         guards::require_no_open_call(&runner.store, order_id)?;
-        let (stream, subject) =
-            (Program::stream(&program.id), format!("task {} has begun as the program `{}`", task.id, stored.id));
+        let stream = Program::stream(&program.id);
+        let subject = format!("task {} has begun as the program `{}`", task.id, stored.id);
         let refusal = if self.fresh {
             Ok(())
         } else {

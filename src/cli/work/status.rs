@@ -31,7 +31,8 @@ impl Tree {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
         let snapshot = store.snapshot(&id)?;
-        let (order, count) = (&snapshot.order, snapshot.tasks.len());
+        let order = &snapshot.order;
+        let count = snapshot.tasks.len();
         let line = |(task, number): (&Task, usize)| {
             let needs = if task.dependencies.is_empty() {
                 String::new()

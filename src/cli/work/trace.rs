@@ -34,8 +34,8 @@ impl Trace {
             trace_page::write(path, &store, &id, self.task.as_ref(), &steps)?;
         }
         let row = |step: &Step| {
-            let (name, arguments) =
-                (step.invocation_id.rsplit('/').next().unwrap_or_default(), one_line(&step.arguments.to_string(), 80));
+            let name = step.invocation_id.rsplit('/').next().unwrap_or_default();
+            let arguments = one_line(&step.arguments.to_string(), 80);
             let fate = format!("{}{}", step.fate(), if step.error.is_some() { ", failed" } else { "" });
             [
                 step.task_id.to_string(),

@@ -207,7 +207,8 @@ fn call_row(task: &Task, step: &Step, scale: &Scale) -> String {
 
 /// An event worth a row: its class, and what it says.
 fn milestone(event: &Event) -> Option<(&'static str, String)> {
-    let (actor, field) = (&event.actor, |key: &str| event.data[key].as_str().unwrap_or_default());
+    let actor = &event.actor;
+    let field = |key: &str| event.data[key].as_str().unwrap_or_default();
     Some(match event.kind.as_str() {
         "task.claimed" => ("attempt", format!("Attempt {} begins, on {actor}", event.data["attempt"])),
         "task.recovered" | "task.recovery_blocked" | "task.lease_failed" => {

@@ -62,7 +62,8 @@ impl Watch {
         let (store, id) = self.order.open(context)?;
         loop {
             let snapshot = Snapshot { order: store.order_with_all_spend(&id)?, ..store.snapshot(&id)? };
-            let (events, now) = (store.events(&id, None, Some(self.events))?, store.now()?);
+            let events = store.events(&id, None, Some(self.events))?;
+            let now = store.now()?;
             let is_last = self.once
                 || context.json
                 || snapshot.order.status.is_terminal()

@@ -119,7 +119,8 @@ impl<'a> Account<'a> {
 
     pub(super) fn save(&self, credentials: &Credentials) -> Result<()> {
         remember_secrets(credentials);
-        let (mut record, now) = (text::to_value(credentials), Timestamp::now().to_string());
+        let mut record = text::to_value(credentials);
+        let now = Timestamp::now().to_string();
         let created_at = credentials.created_at.as_str().unwrap_or(&now);
         let identity = json!({ "server_id": self.server.id, "server_url": self.server.url, "created_at": created_at, "updated_at": now });
         text::merge(&mut record, identity);
@@ -131,7 +132,8 @@ impl<'a> Account<'a> {
 
     /// Held until the file is dropped, or its process dies.
     pub(super) async fn lock(&self) -> Result<File> {
-        let (path, start) = (self.own_file("lock"), Instant::now());
+        let path = self.own_file("lock");
+        let start = Instant::now();
         let failed = |cause| Error::io("lock", &path, cause);
         let file =
             files::create_private_dir(&self.dir).and_then(|()| files::private_file().open(&path)).map_err(failed)?;
@@ -148,7 +150,8 @@ impl<'a> Account<'a> {
 
     /// Whether there was anything to forget.
     pub async fn log_out(&self) -> Result<bool> {
-        let (_lock, path) = (self.lock().await?, self.own_file("json"));
+        let _lock = self.lock().await?;
+        let path = self.own_file("json");
         match fs::remove_file(&path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
             removed => removed.map(|()| true).map_err(|cause| Error::io("remove", &path, cause)),
@@ -158,7 +161,8 @@ impl<'a> Account<'a> {
     /// Gives this account the credentials that were stored for its URL alone.
     pub async fn adopt(&self) -> Result<()> {
         let _lock = self.lock().await?;
-        let (legacy, migrating) = (self.file(&self.url, "json"), self.file(&self.url, "migrating"));
+        let legacy = self.file(&self.url, "json");
+        let migrating = self.file(&self.url, "migrating");
         let refuse = |message: String, remedy| Err(Error::new(Code::InvalidState, message).remedy(remedy));
         let id = text::shell_word(&self.server.id);
         if self.own_file("json").exists() {

@@ -100,8 +100,8 @@ fn refusals(file: &str, original: &str, is_imported: bool) -> Vec<Finding> {
         MontyRun::new(source.into(), file, vec!["input".into(), "results".into()], CompileOptions::default())
     };
     while let (Err(refused), true) = (compile(&source), findings.len() < MOST_REFUSALS) {
-        let (message, is_syntax) =
-            (refused.message().unwrap_or_default().to_owned(), refused.exc_type() == ExcType::SyntaxError);
+        let message = refused.message().unwrap_or_default().to_owned();
+        let is_syntax = refused.exc_type() == ExcType::SyntaxError;
         let span = refused
             .traceback()
             .last()

@@ -55,7 +55,8 @@ impl Listing {
         }
         let cutoff = format!("{:08x}", os::now().seconds() as u64 - RETENTION_SECONDS);
         let age = |name: &str| fs::metadata(dir.join(name))?.modified()?.elapsed().map_err(io::Error::other);
-        let (is_small, mut left) = (names.len() <= FILES_PER_LISTING, names.len());
+        let is_small = names.len() <= FILES_PER_LISTING;
+        let mut left = names.len();
         names.retain(|name| {
             // In a small folder every file is looked at.
             let has_expired =

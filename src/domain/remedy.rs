@@ -70,6 +70,7 @@ pub enum Remedy {
     SetPrices,
     AcceptDrift(OrderId),
     ReadAnew(OrderId),
+    RunAnewOrFork(OrderId),
     WatchNothing,
     UndoOrFork(OrderId),
     OrFork {

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use serde::Serialize;
-use serde_json::{Map, Value};
 
 use super::{Runner, guards};
 use crate::{
@@ -201,32 +200,6 @@ impl Runner {
         }
     }
 
-    /// Whether another order has changed a value that the parent loaded. A fork that replayed the load of a bookmark
-    /// would do again what that order has done, and then move the bookmark back.
-    fn has_stale_values(&self, parent: &Order, task: &Task, calls: &[Call]) -> Result<bool> {
-        if parent.scope.is_none() {
-            return Ok(false);
-        }
-        let mut loaded = Map::new();
-        let mut stored = Map::new();
-        for call in
-            calls.iter().filter(|call| call.request.kind == CallKind::Function && call.place.stream != INHERITED)
-        {
-            let arguments = &call.request.arguments;
-            let Some((key, outcome)) = arguments["key"].as_str().zip(call.outcome()) else { continue };
-            if call.request.tool == "store" {
-                stored.insert(key.to_owned(), arguments["value"].clone());
-            } else if !stored.contains_key(key) {
-                loaded.insert(key.to_owned(), outcome.result.read()?);
-            }
-        }
-        let current = self.store.scoped_values(&parent.value_scope())?;
-        Ok(loaded.iter().any(|(key, was)| {
-            let published = stored.get(key).filter(|_| task.status == TaskStatus::Succeeded);
-            current.get(key).unwrap_or(&Value::Null) != published.unwrap_or(was)
-        }))
-    }
-
     /// What the lineage sent and got no answer to. `lost` starts with what the parent inherited of that kind.
     fn lost_calls(&self, lineage: &[Order], task: &Task, mut lost: Vec<LostCall>) -> Result<Vec<LostCall>> {
         for order in lineage {
@@ -264,7 +237,8 @@ impl Runner {
         };
         let calls_in = |order: &Order| self.store.calls(&order.id, Some(&old.id));
         let mut parents_calls = calls_in(parent)?;
-        if old.status != TaskStatus::Succeeded {
+        let failures = fork.map_or(Failures::Keep, |fork| fork.failures);
+        if old.status != TaskStatus::Succeeded || failures == Failures::Retry {
             mark_clean_up(&mut parents_calls, &program);
         }
         if let Some(new) = fork.and_then(|fork| fork.program.clone()) {
@@ -276,7 +250,10 @@ impl Runner {
         }
         program.results.extend(left_behind);
 
-        let has_stale_values = self.has_stale_values(parent, old, &parents_calls)?;
+        let is_retry = fork.is_some_and(|fork| fork.is_retry);
+        if is_retry {
+            guards::require_values_unchanged(&self.store, parent, old, &parents_calls)?;
+        }
         let successors = lineage[1..].iter().map(calls_in).collect::<Result<Vec<_>>>()?.concat();
         let from_call = fork.and_then(|fork| fork.from_call);
         let (mut inherited, prefix) = bequest(parents_calls, successors, &Program::stream(&program.id), from_call);
@@ -297,7 +274,7 @@ impl Runner {
         }
         let (is_same, workspace) = self.compare_workspace(parent, &mut task, &program.id, &earlier.workspace)?;
         // A run that went on in spite of drift holds what the files were, and watches what they are.
-        let saw_what_is = is_same && !has_stale_values && !self.store.has_accepted_drift(&parent.id, &old.id)?;
+        let saw_what_is = is_same && !(is_retry && self.store.has_accepted_drift(&parent.id, &old.id)?);
         let state = ProgramState {
             program_id: program.id.clone(),
             seed,
@@ -308,7 +285,7 @@ impl Runner {
             } else {
                 self.lost_calls(lineage, old, earlier.inherited_lost)?
             },
-            inherited_failures: fork.map_or(Failures::Keep, |fork| fork.failures),
+            inherited_failures: failures,
             ..ProgramState::default()
         };
         Ok(NewTask { task, program: Some(program), inherited: Some((inherited, state)) })

@@ -1,7 +1,17 @@
 //! Refusals that keep a new run from repeating what an earlier one did, or may have done.
 
+use std::collections::HashSet;
+
+use serde_json::Value;
+
 use crate::{
-    domain::{Cause, Code, Error, OrderId, Result, TaskId, call::Call, status::TaskStatus},
+    domain::{
+        Cause, Code, Error, OrderId, Remedy, Result, TaskId,
+        call::{Call, CallKind},
+        order::Order,
+        status::TaskStatus,
+        task::Task,
+    },
     driver,
     journal::INHERITED,
     store::Store,
@@ -48,4 +58,31 @@ pub fn require_no_effects(
     Err(Error::new(Code::EffectsCommitted, format!("{subject}, and has had these effects:{lines}{more}"))
         .about(order_id)
         .because(Cause::Effects(listed.iter().map(driver::outline).collect())))
+}
+
+/// A retry replays what its parent loaded. If a later run has moved that bookmark on, the retry would do that run's work
+/// again, and then move the bookmark back.
+pub fn require_values_unchanged(store: &Store, order: &Order, task: &Task, calls: &[Call]) -> Result<()> {
+    if order.scope.is_none() && task.status != TaskStatus::Succeeded {
+        return Ok(());
+    }
+    let current = store.scoped_values(&order.value_scope())?;
+    // Only the first use of a key can show what others had stored.
+    let mut used = HashSet::new();
+    for call in calls.iter().filter(|call| call.request.kind == CallKind::Function && call.place.stream != INHERITED) {
+        let Some((key, outcome)) = call.request.arguments["key"].as_str().zip(call.outcome()) else { continue };
+        if used.insert(key)
+            && call.request.tool == "load"
+            && outcome.result.read::<Value>()? != *current.get(key).unwrap_or(&Value::Null)
+        {
+            let message = format!(
+                "the stored value `{key}` has changed since {} loaded it, so a retry could do work twice",
+                order.id
+            );
+            return Err(Error::new(Code::Drift, message)
+                .about(&order.id)
+                .remedy(Remedy::RunAnewOrFork(order.id.clone())));
+        }
+    }
+    Ok(())
 }

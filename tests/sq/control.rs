@@ -161,3 +161,13 @@ fn failed_calls_of_a_run_that_succeeded_can_be_retried() {
     assert_eq!(project.effects(), ["other", "late"]);
     project.fails("work retry last --retry-failed", "invalid_state");
 }
+
+#[test]
+fn a_failed_call_is_not_sent_again_after_the_lock_around_it_was_released() {
+    let project = Project::new();
+    let body = "note('lock')\ntry:\n    sq.run(['sh', '-c', 'echo work >> ../effects; false'], check=False)\nfinally:\n    note('unlock')";
+    project.write("p.py", format!("{NOTE}{body}"));
+    project.json("run p.py --allow-run=sh");
+    project.fails("work retry last --retry-failed", "effects_committed");
+    assert_eq!(project.effects(), ["lock", "work", "unlock"]);
+}

@@ -178,7 +178,7 @@ fn a_file_that_was_missing_at_the_end_is_looked_for_again() {
 }
 
 #[test]
-fn a_retry_loads_a_bookmark_again_if_a_later_run_has_moved_it() {
+fn a_retry_is_refused_if_a_later_run_has_moved_its_bookmark() {
     let project = Project::new();
     let ship = "sq.run(['sh', '-c', 'test -e ../up && echo $0 >> ../effects', str(n)])";
     project.write(
@@ -190,7 +190,7 @@ fn a_retry_loads_a_bookmark_again_if_a_later_run_has_moved_it() {
     project.fails(&format!("work run {first}"), "program_error");
     project.write("../up", "");
     project.json(&format!("work run {second}"));
-    project.json(&format!("work retry {first} --retry-failed"));
+    assert_has(&project.fails(&format!("work retry {first} --retry-failed"), "drift")["error"], "`next`");
     assert_eq!(project.effects(), ["0", "1", "2", "3"]);
     assert_eq!(project.value_of("load('next')", "--scope s"), 4);
 }

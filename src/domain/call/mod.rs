@@ -186,7 +186,7 @@ pub struct Notes {
     /// The program gets the exception of `cancel --cleanup` in place of its outcome.
     #[serde(default, skip_serializing_if = "is_default")]
     pub raises_cancellation: bool,
-    /// The last effect of a run that did not succeed, made in `except` or `finally`: it may have undone earlier ones.
+    /// The last effect of a run that is tried again, made in `except` or `finally`: it may have undone earlier ones.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_clean_up: bool,
 }

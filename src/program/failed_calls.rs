@@ -66,6 +66,8 @@ fn is_behind(failure: &Failure, raised: ToolErrorKind) -> bool {
 }
 
 fn line(call: &Call, failure: &str) -> String {
-    let failure = secrets::redact(failure.lines().next().unwrap_or(failure));
-    format!("line {}  {}  {}", call.request.line, text::abbreviate(&failure, 100), driver::describe(call))
+    // A secret is known only while it is whole.
+    let redacted = secrets::redact(failure);
+    let first_line = redacted.lines().next().unwrap_or("");
+    format!("line {}  {}  {}", call.request.line, text::abbreviate(first_line, 100), driver::describe(call))
 }

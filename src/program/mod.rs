@@ -279,9 +279,9 @@ impl Run<'_> {
             // The calls' own notes do as well, but for what the run's commands changed.
             let _ = host.driver.commit();
         }
-        // An evaluation's case is not retried as an order is.
+        // The exception stands even if the store cannot explain it. An evaluation's case is not retried as an order is.
         if let Some(raised) = raised.filter(|_| is_task && !held.claimed.task.reserved)
-            && let Some(remedy) = failed_calls::remedy(held, program, raised)?
+            && let Ok(Some(remedy)) = failed_calls::remedy(held, program, raised)
         {
             ended = ended.map_err(|error| error.instead(remedy));
         }

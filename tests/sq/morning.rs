@@ -105,7 +105,8 @@ fn a_backfill_names_its_failed_rows_and_its_hint_sends_only_those() {
 
 #[test]
 fn only_an_exception_that_a_call_raises_is_put_down_to_the_calls() {
-    let project = Project::new();
+    let mut project = Project::new();
+    project.set("DEPLOY_SECRET", "first-line-of-it\nsecond-line-of-it");
     let hint = |source: &str| {
         project.write("p.py", format!("import sq\n{source}"));
         text(&project.fails("run p.py --allow-run --fresh", "program_error")["hint"])
@@ -114,6 +115,7 @@ fn only_an_exception_that_a_call_raises_is_put_down_to_the_calls() {
     assert_has(hint("raise RuntimeError('mine')"), "Fix the program");
     assert_has(hint("open('gone.csv')"), "no such file");
     assert_has(hint("sq.approve('Ship?', timeout=0)"), "timed out");
+    assert!(!hint("sq.run(['sh', '-c', 'echo \"$DEPLOY_SECRET\" >&2; false'])").contains("line-of-it"));
     let many = hint("for _ in range(12):\n    sq.run(['false'], check=False)\nraise RuntimeError('some failed')");
     assert_has(&many, "12 calls failed");
     assert_has(&many, "--failed");

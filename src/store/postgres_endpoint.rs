@@ -32,7 +32,7 @@ impl Endpoint {
         let shown = postgres_url::without_password(url);
         let build = || {
             let mut settings = postgres_url::settings(url)?;
-            postgres_passfile::fill_in(&mut settings)?;
+            postgres_passfile::fill_in(&mut settings);
             let tls = Tls::take_from(&mut settings);
             let mut config = config_of(settings)?;
             config.ssl_mode(tls.mode_for(&config)?);

@@ -9,11 +9,11 @@ use super::postgres_url::Settings;
 use crate::os::{self, files};
 
 /// Gives settings without a password that of the first line which matches their first host.
-pub fn fill_in(settings: &mut Settings) -> Result<(), String> {
+pub fn fill_in(settings: &mut Settings) {
     let usual = || std::env::home_dir().map(|home| home.join(".pgpass"));
     let file = settings.remove("passfile").map(PathBuf::from).or_else(usual);
-    let Some(file) = file.filter(|_| !settings.contains_key("password")) else { return Ok(()) };
-    let Some(content) = read_if_private(&file)? else { return Ok(()) };
+    let Some(file) = file.filter(|_| !settings.contains_key("password")) else { return };
+    let Some(content) = read_if_private(&file) else { return };
     let first_of = |key: &str| settings.get(key)?.split(',').next().filter(|first| !first.is_empty());
     let host = first_of("host").or(first_of("hostaddr")).unwrap_or("localhost");
     let user = settings.get("user").cloned().or_else(|| os::env("USER")).unwrap_or_default();
@@ -22,16 +22,15 @@ pub fn fill_in(settings: &mut Settings) -> Result<(), String> {
     if let Some(password) = content.lines().find_map(|line| password_for(wanted, line)) {
         settings.insert("password".into(), password);
     }
-    Ok(())
 }
 
-fn read_if_private(file: &Path) -> Result<Option<String>, String> {
-    let Ok(found) = file.metadata() else { return Ok(None) };
-    if found.permissions().mode() & 0o077 != 0 {
+/// The server may want no password, so a file that cannot be used stops nothing.
+fn read_if_private(file: &Path) -> Option<String> {
+    if file.metadata().ok()?.permissions().mode() & 0o077 != 0 {
         tracing::warn!("{} is not read, since others have access to it. Run chmod 600 on it", file.display());
-        return Ok(None);
+        return None;
     }
-    files::read_source(file).map(Some).map_err(|error| error.message)
+    files::read_source(file).inspect_err(|error| tracing::warn!("no password is taken from {error}")).ok()
 }
 
 fn password_for(wanted: [&str; 4], line: &str) -> Option<String> {

@@ -137,4 +137,6 @@ fn a_password_comes_from_the_password_file_if_that_is_private() {
     assert_has(project.sq(&list).err, "chmod 600");
     project.shell("chmod 600 ../.pgpass").ok();
     project.json(&list);
+    project.write("../.pgpass", b"# caf\xe9\n");
+    assert_has(project.sq("work list").ok().err, "UTF-8");
 }

@@ -18,7 +18,9 @@ impl Driver<'_> {
             call.request.tool == "file.write" && call.progress.sendings() == 0 && call.notes.undoes.is_empty();
         let Some(path) = call.terms.changes.first().filter(|_| is_new_write) else { return };
         let unused = self.journal.unused_writes(path);
-        let positions: Vec<_> = unused.iter().map(|call| call.place.position).collect();
+        // From here on the disk holds the fork's own version, and its reads must see that.
+        let reads = self.journal.unused_reads(path);
+        let positions: Vec<_> = unused.iter().map(|call| call.place.position).chain(reads).collect();
         if positions.is_empty() {
             return;
         }

@@ -41,6 +41,8 @@ pub struct Inheritance {
     clean_ups: Vec<u64>,
     /// The positions of the writes to each file, earliest first.
     writes: HashMap<String, Vec<u64>>,
+    /// The positions of the reads that came before those writes.
+    overwritten_reads: HashMap<String, Vec<u64>>,
 }
 
 /// A call that the lineage sent and has no outcome for. A fork goes on with it, under the same key.
@@ -68,7 +70,9 @@ impl Inheritance {
                     && call.progress.sendings() > 0
                     && call.progress.safety() != Safety::Local
                     && call.request.tool != "file.write");
-            call.outlasts_a_difference() || (call.place.position <= prefix && has_no_place)
+            call.outlasts_a_difference()
+                || call.notes.overwritten_file.is_some()
+                || (call.place.position <= prefix && has_no_place)
         };
         let mut movable: HashMap<_, VecDeque<_>> = HashMap::new();
         for call in inherited.iter().filter(is_movable) {
@@ -97,8 +101,14 @@ impl Inheritance {
             }
         }
         writes.values_mut().for_each(|positions| positions.sort_unstable());
+        let mut overwritten_reads: HashMap<_, Vec<_>> = HashMap::new();
+        for (position, call) in &unused {
+            if let Some(path) = &call.notes.overwritten_file {
+                overwritten_reads.entry(path.clone()).or_default().push(*position);
+            }
+        }
         let clean_ups = unused.values().filter(|call| call.notes.is_clean_up).map(|call| call.place.position).collect();
-        Self { unused, clean_ups, movable, prefix, effects, retried, writes, lost: HashMap::new() }
+        Self { unused, clean_ups, movable, prefix, effects, retried, writes, overwritten_reads, lost: HashMap::new() }
     }
 
     pub fn with_lost(mut self, lost: &[LostCall], own: &[Call]) -> Self {
@@ -125,6 +135,11 @@ impl Inheritance {
     /// The unused writes to a file, earliest first.
     pub(super) fn unused_writes(&self, path: &str) -> Vec<&Call> {
         self.writes.get(path).into_iter().flatten().filter_map(|position| self.unused.get(position)).collect()
+    }
+
+    pub(super) fn unused_reads(&self, path: &str) -> Vec<u64> {
+        let reads = self.overwritten_reads.get(path).into_iter().flatten();
+        reads.copied().filter(|position| self.unused.contains_key(position)).collect()
     }
 
     pub(super) fn forget(&mut self, positions: &[u64]) {
@@ -161,6 +176,7 @@ impl Inheritance {
         call.notes = Notes {
             raises_cancellation: false,
             is_clean_up: false,
+            overwritten_file: None,
             spend: None,
             evidence: Vec::new(),
             undoes: Vec::new(),

@@ -290,6 +290,11 @@ impl Journal {
         self.inheritance.unused_writes(path)
     }
 
+    /// The positions of the inherited reads that would still show a file as it was before the parent wrote it.
+    pub fn unused_reads(&self, path: &str) -> Vec<u64> {
+        self.inheritance.unused_reads(path)
+    }
+
     /// Notes that a write undoes inherited ones, which can then answer no request.
     pub fn undo(&mut self, ticket: Ticket, positions: Vec<u64>, rewinds_to: Option<u64>) {
         self.inheritance.forget(&positions);

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::{Runner, guards};
+use super::{Runner, guards, overwritten};
 use crate::{
     domain::{
         Cause, Code, Error, OrderId, Remedy, Result, TaskId,
@@ -237,6 +237,7 @@ impl Runner {
         };
         let calls_in = |order: &Order| self.store.calls(&order.id, Some(&old.id));
         let mut parents_calls = calls_in(parent)?;
+        overwritten::mark(&mut parents_calls, &Program::stream(&program.id), &self.toolbox(parent, &task)?.workspace);
         let failures = fork.map_or(Failures::Keep, |fork| fork.failures);
         if old.status != TaskStatus::Succeeded || failures == Failures::Retry {
             mark_clean_up(&mut parents_calls, &program);

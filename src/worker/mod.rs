@@ -4,6 +4,7 @@ pub mod fork;
 pub mod guards;
 mod isolation;
 mod keeper;
+mod overwritten;
 pub mod pool;
 mod review;
 pub mod standalone;

@@ -189,6 +189,9 @@ pub struct Notes {
     /// The last effect of a run that is tried again, made in `except` or `finally`: it may have undone earlier ones.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_clean_up: bool,
+    /// For an inherited read: the file, if the run that read it went on to replace it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overwritten_file: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

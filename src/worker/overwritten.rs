@@ -1,0 +1,73 @@
+//! The reads that a fork cannot make again, because its parent has since replaced the file.
+//!
+//! A run that bumps `VERSION` reads 1 and writes 2. A fork that read the disk would write 3.
+
+use std::{collections::HashMap, fs, path::Path};
+
+use serde::Deserialize;
+
+use crate::{
+    domain::call::Call,
+    tools::{
+        file_read::{self, Question},
+        file_write::{self, Change},
+    },
+    workspace::Workspace,
+};
+
+/// What a run did with one file.
+#[derive(Default)]
+struct History {
+    /// Indices into the run's calls.
+    reads: Vec<usize>,
+    reads_before_last_write: usize,
+    /// Known only if the run wrote all of it.
+    content: Option<Vec<u8>>,
+}
+
+/// Marks those reads, but only of files that are still as the parent left them. Another person's edit must be seen.
+pub fn mark(calls: &mut [Call], stream: &str, workspace: &Workspace) {
+    let mut files: HashMap<String, History> = HashMap::new();
+    let has_worked = |call: &Call| call.place.stream == stream && call.outcome().is_some() && call.failure().is_none();
+    for (at, call) in calls.iter().enumerate() {
+        match call.request.tool.as_str() {
+            "file.read" if has_worked(call) => {
+                let read = file_read::Arguments::deserialize(&call.request.arguments);
+                if let Ok(file_read::Arguments { op: Question::Content, path }) = read {
+                    files.entry(workspace.real_name(&path)).or_default().reads.push(at);
+                }
+            }
+            "file.write" if has_worked(call) => {
+                for path in &call.terms.changes {
+                    files.entry(path.clone()).or_default().take_write(call);
+                }
+            }
+            _ => {}
+        }
+    }
+    for (path, history) in files {
+        let overwritten = &history.reads[..history.reads_before_last_write];
+        let is_as_left = |content: &Vec<u8>| holds(&workspace.root().join(&path), content);
+        if !overwritten.is_empty() && history.content.as_ref().is_some_and(is_as_left) {
+            overwritten.iter().for_each(|at| calls[*at].notes.overwritten_file = Some(path.clone()));
+        }
+    }
+}
+
+fn holds(file: &Path, content: &[u8]) -> bool {
+    let has_its_length = file.metadata().is_ok_and(|found| found.is_file() && found.len() == content.len() as u64);
+    has_its_length && fs::read(file).is_ok_and(|found| found == content)
+}
+
+impl History {
+    fn take_write(&mut self, call: &Call) {
+        self.reads_before_last_write = self.reads.len();
+        let write = file_write::Arguments::deserialize(&call.request.arguments).ok();
+        let change = write.and_then(|write| Some((write.op, write.bytes().ok()?)));
+        match (change, &mut self.content) {
+            (Some((Change::Replace, bytes)), content) => *content = Some(bytes),
+            (Some((Change::Continue | Change::Append, bytes)), Some(content)) => content.extend(bytes),
+            (_, content) => *content = None,
+        }
+    }
+}

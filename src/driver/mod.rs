@@ -140,7 +140,7 @@ impl<'a> Driver<'a> {
         let inherited = store.calls_after(&lease.order_id, &lease.task_id, INHERITED, 0, u64::MAX)?;
         let mut own = store.call_outlines(&lease.order_id, &lease.task_id)?;
         own.retain(|call| call.place.stream == self.journal.stream());
-        self.journal.inherit(Inheritance::new(inherited, &own, prefix, failures).with_lost(lost, &own));
+        self.journal.inherit(Inheritance::new(inherited, &own, prefix, failures, lost));
         Ok(())
     }
 

@@ -55,9 +55,9 @@ pub struct LostCall {
 
 impl Inheritance {
     /// `own` is what the fork has recorded so far.
-    pub fn new(mut inherited: Vec<Call>, own: &[Call], mut prefix: u64, failures: Failures) -> Self {
+    pub fn new(mut inherited: Vec<Call>, own: &[Call], mut prefix: u64, failures: Failures, lost: &[LostCall]) -> Self {
         let retries = failures == Failures::Retry;
-        let ended_on = last_tries(&inherited, prefix);
+        let ended_on = last_tries(&inherited, prefix, lost.is_empty());
         let is_sent_again = |call: &mut Call| {
             let never_ran = call.notes.raises_cancellation && call.progress.sendings() == 0;
             never_ran || ended_on.contains(&call.place.position) || (retries && call.failure().is_some())
@@ -109,9 +109,10 @@ impl Inheritance {
         }
         let clean_ups = unused.values().filter(|call| call.notes.is_clean_up).map(|call| call.place.position).collect();
         Self { unused, clean_ups, movable, prefix, effects, retried, writes, overwritten_reads, lost: HashMap::new() }
+            .with_lost(lost, own)
     }
 
-    pub fn with_lost(mut self, lost: &[LostCall], own: &[Call]) -> Self {
+    fn with_lost(mut self, lost: &[LostCall], own: &[Call]) -> Self {
         let taken: HashSet<_> = own.iter().filter_map(|call| call.notes.key.as_ref()).collect();
         for call in lost.iter().filter(|call| !taken.contains(&call.key)) {
             self.lost.entry(call.fingerprint.clone()).or_default().push_back(call.clone());
@@ -204,10 +205,11 @@ impl Inheritance {
 
 /// The positions of the calls that the parent ended on, if they are worth another try. An earlier failure was caught, and
 /// acted on. Drift does not cover these: a file that was not there has no content to watch.
-fn last_tries(inherited: &[Call], prefix: u64) -> HashSet<u64> {
+fn last_tries(inherited: &[Call], prefix: u64, has_every_outcome: bool) -> HashSet<u64> {
     let from_the_end = || inherited.iter().rev().filter(|call| call.place.position <= prefix);
-    // Nothing rests on what these saw.
-    let looks = from_the_end().take_while(|call| call.request.tool == "file.read");
+    // Nothing rests on what these saw, unless a write followed that is not inherited: a lost one, or one to run afresh.
+    let is_idle_look = |call: &&Call| call.request.tool == "file.read" && call.notes.overwritten_file.is_none();
+    let looks = from_the_end().take_while(|call| has_every_outcome && is_idle_look(call));
     let failure = from_the_end().next().filter(|call| call.failed_harmlessly());
     // Writes are gathered until a run ends, so they can follow the look that ended it.
     let miss = from_the_end().find(|call| call.request.tool != "file.write").filter(|call| call.found_no_file());

@@ -34,7 +34,7 @@ impl Run {
         let (mut inherited, prefix) = bequest(parent.rows.clone(), Vec::new(), "s", from_call);
         inherited.iter_mut().zip(1..).for_each(|(call, position)| call.place.position = position);
         let mut fork = Self::on(Vec::new());
-        fork.journal.inherit(Inheritance::new(inherited, &[], prefix, super::Failures::Keep));
+        fork.journal.inherit(Inheritance::new(inherited, &[], prefix, super::Failures::Keep, &[]));
         fork
     }
 

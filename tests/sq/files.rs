@@ -109,3 +109,19 @@ fn a_fork_does_not_build_on_its_parents_write_as_if_that_were_the_original() {
         assert_eq!(project.read("n"), expected);
     }
 }
+
+#[test]
+fn a_fork_of_a_run_that_was_killed_at_any_commit_bumps_a_file_once() {
+    let bumps_once = |point: &str| {
+        let project = Project::new();
+        project.write("n", "5");
+        project.write("p.py", "from pathlib import Path\nPath('n').write_text(str(int(Path('n').read_text()) + 1))");
+        let id = project.create("--code p.py -A --queue");
+        let was_killed = project.crashes_at(point, &format!("work run {id}"));
+        project.json(&format!("work fork {id}"));
+        assert_eq!(project.read("n"), "6", "{point}");
+        was_killed
+    };
+    let kills = (1..).take_while(|commit| bumps_once(&format!("before-commit:{commit}"))).count();
+    assert!(kills >= 3, "{kills}");
+}

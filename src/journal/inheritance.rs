@@ -3,7 +3,10 @@
 //! The invariant: each inherited effect answers at most one request, and an equal request is never sent while an
 //! inherited effect is left to answer it. So the nth equal request gets the nth equal effect, wherever it now stands.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet, VecDeque},
+    path::Path,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -211,8 +214,15 @@ fn last_tries(inherited: &[Call], prefix: u64, has_every_outcome: bool) -> HashS
     let is_idle_look = |call: &&Call| call.request.tool == "file.read" && call.notes.overwritten_file.is_none();
     let looks = from_the_end().take_while(|call| has_every_outcome && is_idle_look(call));
     let failure = from_the_end().next().filter(|call| call.failed_harmlessly());
-    // Writes are gathered until a run ends, so they can follow the look that ended it.
-    let miss = from_the_end().find(|call| call.request.tool != "file.write").filter(|call| call.found_no_file());
+    // Writes are gathered until a run ends, so they can follow the look that ended it. If one made that very file, the
+    // look must still say that it was missing.
+    let is_write = |call: &&Call| call.request.tool == "file.write";
+    let was_then_made = |file: &str| {
+        let mut written = from_the_end().take_while(is_write).flat_map(|write| &write.terms.changes);
+        written.any(|path| Path::new(path).starts_with(file))
+    };
+    let last_look = from_the_end().find(|call| has_every_outcome && !is_write(call));
+    let miss = last_look.filter(|look| look.missing_file().is_some_and(|file| !was_then_made(&file)));
     looks.chain(failure).chain(miss).map(|call| call.place.position).collect()
 }
 

@@ -38,7 +38,7 @@ pub fn remedy(held: HeldTask, program: &Program, raised: ExcType) -> Result<Opti
         position = last.place.position;
         for call in &page {
             if call.request.tool != "file.write" {
-                last_miss = call.found_no_file().then(|| line(call, "no such file"));
+                last_miss = call.missing_file().map(|_| line(call, "no such file"));
                 if call.is_effect() {
                     last_effect = Some(call.request.clone());
                 }

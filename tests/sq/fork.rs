@@ -208,3 +208,14 @@ fn a_retry_reads_again_a_file_whose_drift_was_accepted() {
     project.fails("run p.py", "program_error");
     assert_eq!(project.json("work retry last")["status"], "reviewing");
 }
+
+#[test]
+fn a_file_that_the_parent_went_on_to_make_is_still_missing_for_its_fork() {
+    let project = Project::new();
+    let source = |last| {
+        format!("import os\nis_first = not os.path.exists('marker')\nif is_first:\n    os.mkdir('marker')\n{last}")
+    };
+    project.write("p.py", source("typo"));
+    project.fails("run p.py --allow-write", "program_error");
+    assert_eq!(project.value_of(&source("is_first"), "--allow-write --reuse"), true);
+}

@@ -45,6 +45,7 @@ struct Exited {
 /// The same for a look at a file's status.
 #[derive(Deserialize)]
 struct Looked {
+    real: String,
     #[serde(deserialize_with = "Option::deserialize")]
     target: Option<IgnoredAny>,
 }
@@ -112,10 +113,13 @@ impl Call {
         self.failure().filter(|_| !self.is_withheld())
     }
 
-    /// Whether it asked after a file that was not there. That is no failure for `exists`, and is one for `open`.
-    pub fn found_no_file(&self) -> bool {
-        let is_miss = |result: ToolResult| Looked::deserialize(&result.details).is_ok_and(|look| look.target.is_none());
-        self.request.tool == "file.read" && self.tool_result().is_some_and(is_miss)
+    /// The file that it asked after, if that was not there. That is no failure for `exists`, and is one for `open`.
+    pub fn missing_file(&self) -> Option<String> {
+        if self.request.tool != "file.read" {
+            return None;
+        }
+        let look = Looked::deserialize(&self.tool_result()?.details).ok()?;
+        look.target.is_none().then_some(look.real)
     }
 
     /// Whether it failed in a way that lets it be sent again with no person's word.

@@ -42,7 +42,12 @@ impl Store {
         let mut orders = self.evaluation_orders()?;
         orders.sort_by(|a, b| b.updated_at.total_cmp(&a.updated_at));
         let mut seen = HashSet::new();
-        orders.retain(|order| seen.insert((order.repository.clone(), order.goal.clone())) && !order.is_finished());
+        orders.retain(|order| {
+            // Only the goals of `sq eval` name the file and the model, and so tell variants apart.
+            let is_outrun =
+                order.metadata.contains_key("command") && !seen.insert((order.repository.clone(), order.goal.clone()));
+            !is_outrun && !order.is_finished()
+        });
         Ok(orders)
     }
 

@@ -273,20 +273,14 @@ impl Store {
             .collect()
     }
 
-    /// The call of an outline, with its arguments and perhaps its result.
-    pub fn fill_in(&self, order_id: &OrderId, mut outline: Call, with_result: bool) -> Result<Call> {
+    /// The call of an outline, with its arguments and its result.
+    pub fn fill_in(&self, order_id: &OrderId, outline: Call) -> Result<Call> {
         let Place { task_id, stream, position } = &outline.place;
-        let columns = if with_result { COLUMNS } else { "arguments" };
         let sql = format!(
-            "SELECT {columns} FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 AND position = ?4"
+            "SELECT {COLUMNS} FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 AND position = ?4"
         );
         let row = self.read(|db| db.first(&sql, params![order_id, task_id, stream, position]))?;
-        let row = row.ok_or_else(|| super::queries::no_such_order(order_id))?;
-        if with_result {
-            return read_call(&row);
-        }
-        outline.request.arguments = row.json(0)?;
-        Ok(outline)
+        read_call(&row.ok_or_else(|| super::queries::no_such_order(order_id))?)
     }
 
     /// Like `calls_after`, without arguments and results.

@@ -111,7 +111,7 @@ fn outlived_a_failure(store: &Store, order: &Order) -> Result<bool> {
         return Ok(false);
     }
     for outline in journal::own_outlines(store, &order.id, None)? {
-        if store.fill_in(&order.id, outline, true)?.failure().is_some() {
+        if store.fill_in(&order.id, outline)?.failure().is_some() {
             return Ok(true);
         }
     }

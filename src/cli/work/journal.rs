@@ -118,7 +118,7 @@ impl Invocations {
                 call.notes.workspace.as_deref().or(workspaces.get(&call.place.task_id).map(String::as_str)),
             )
         };
-        let whole = calls.into_iter().map(|outline| store.fill_in(&id, outline, true));
+        let whole = calls.into_iter().map(|outline| store.fill_in(&id, outline));
         let mut chosen = whole
             .filter(|call| !self.failed || !call.as_ref().is_ok_and(|call| call.shown_failure().is_none()))
             .peekable();

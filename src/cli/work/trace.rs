@@ -28,7 +28,7 @@ pub struct Trace {
 impl Trace {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
-        let step = |outline| Step::of(&store.fill_in(&id, outline, true)?, context.json);
+        let step = |outline| Step::of(&store.fill_in(&id, outline)?, context.json);
         let steps = own_outlines(&store, &id, self.task.as_ref())?.into_iter().map(step).collect::<Result<Vec<_>>>()?;
         if let Some(path) = &self.html {
             trace_page::write(path, &store, &id, self.task.as_ref(), &steps)?;

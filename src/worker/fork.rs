@@ -20,6 +20,7 @@ use crate::{
     os::stop::Stop,
     program::{self, Mode, Run},
     store::{Blob, NewOrder, NewTask, ProgramState},
+    tools::Toolbox,
     workspace::Manifest,
 };
 
@@ -177,11 +178,11 @@ impl Runner {
     fn compare_workspace(
         &self,
         parent: &Order,
+        tools: &Toolbox,
         task: &mut Task,
         program_id: &str,
         began_on: &str,
     ) -> Result<(bool, String)> {
-        let tools = self.toolbox(parent, task)?;
         match task.drift.unwrap_or(tools.harness.drift) {
             _ if task.isolation == Some(Isolation::Worktree) => Ok((true, String::new())),
             Drift::None => Ok((true, String::new())),
@@ -237,7 +238,8 @@ impl Runner {
         };
         let calls_in = |order: &Order| self.store.calls(&order.id, Some(&old.id));
         let mut parents_calls = calls_in(parent)?;
-        overwritten::mark(&mut parents_calls, &Program::stream(&program.id), &self.toolbox(parent, &task)?.workspace);
+        let tools = self.toolbox(parent, &task)?;
+        overwritten::mark(&mut parents_calls, &Program::stream(&program.id), &tools.workspace);
         let failures = fork.map_or(Failures::Keep, |fork| fork.failures);
         if old.status != TaskStatus::Succeeded || failures == Failures::Retry {
             mark_clean_up(&mut parents_calls, &program);
@@ -273,7 +275,8 @@ impl Runner {
                 seed = self.store.program_state(&successor.id, &old.id, &program.id)?.unwrap_or_default().seed;
             }
         }
-        let (is_same, workspace) = self.compare_workspace(parent, &mut task, &program.id, &earlier.workspace)?;
+        let (is_same, workspace) =
+            self.compare_workspace(parent, &tools, &mut task, &program.id, &earlier.workspace)?;
         // A run that went on in spite of drift holds what the files were, and watches what they are.
         let saw_what_is = is_same && !(is_retry && self.store.has_accepted_drift(&parent.id, &old.id)?);
         let state = ProgramState {

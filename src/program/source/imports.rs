@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{names::Names, parse, with_deep_stack};
+use super::{names::Names, parse, units, with_deep_stack};
 use crate::{
     domain::{
         Result,
@@ -14,9 +14,7 @@ use crate::{
 
 /// Whether any of its files imports `sq`.
 pub fn uses_library(program: &Program) -> bool {
-    let modules = program.modules.iter().map(|(name, module)| (name.as_str(), &module.file, &module.source));
-    let mut units = [("__main__", &program.file, &program.source)].into_iter().chain(modules);
-    units.any(|(name, file, source)| imported_by(source, name, file).iter().any(|imported| imported == "sq"))
+    units(program).any(|(name, file, source)| imported_by(source, name, file).iter().any(|imported| imported == "sq"))
 }
 
 /// `-` is standard input, whose imports are looked for in the current folder.

@@ -83,6 +83,12 @@ pub fn parse(source: &str) -> Option<ModModule> {
     ruff_python_parser::parse_module(source).ok().map(|parsed| parsed.into_syntax())
 }
 
+/// Each file's module, name and source, the main file first.
+fn units(program: &Program) -> impl Iterator<Item = (&str, &String, &String)> {
+    let modules = program.modules.iter().map(|(name, module)| (name.as_str(), &module.file, &module.source));
+    [("__main__", &program.file, &program.source)].into_iter().chain(modules)
+}
+
 pub fn line_ends(source: &str) -> Vec<usize> {
     source.match_indices('\n').map(|(at, _)| at).collect()
 }
@@ -110,8 +116,7 @@ impl Bundle {
     }
 
     fn rewritten(program: &Program) -> Self {
-        let modules = program.modules.iter().map(|(name, module)| (name.as_str(), &module.file, &module.source));
-        let units: Vec<_> = [("__main__", &program.file, &program.source)].into_iter().chain(modules).collect();
+        let units: Vec<_> = units(program).collect();
         let trees: Vec<_> = units.iter().map(|(.., source)| parse(source)).collect();
         let names: Vec<_> =
             units.iter().zip(&trees).map(|((module, file, _), tree)| Names::of(tree.as_ref(), module, file)).collect();

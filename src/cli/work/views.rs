@@ -47,14 +47,17 @@ pub fn has_dead_holder(task: &Task) -> bool {
 /// What to say of an order that only looks alive.
 pub fn death(order: &Order, tasks: &[Task]) -> Option<Error> {
     let id = &order.id;
-    let hint = if order.is_evaluation() {
-        "Run its evaluation again.".into()
+    if !tasks.iter().any(has_dead_holder) {
+        return None;
+    }
+    let death = Error::new(Code::Interrupted, "its process has died");
+    Some(if order.is_evaluation() {
+        death.remedy(Remedy::RunEvaluation)
     } else if order.is_standalone && order.tick.is_none() {
-        format!("Run the same command to continue, or: sq work run {id}")
+        death.hint(format!("Run the same command to continue, or: sq work run {id}"))
     } else {
-        format!("A worker takes it over. To do that here: sq work run {id}")
-    };
-    tasks.iter().any(has_dead_holder).then(|| Error::new(Code::Interrupted, "its process has died").hint(hint))
+        death.hint(format!("A worker takes it over. To do that here: sq work run {id}"))
+    })
 }
 
 #[derive(Serialize)]

@@ -1,6 +1,5 @@
 //! Durable sleeps and signals, and what a run does when it can only wait.
 
-use crate::domain::call::SignalOutcome;
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,
@@ -12,7 +11,7 @@ use super::{Driver, Purpose};
 use crate::{
     domain::{
         Cause, Code, Error, Payload, Remedy, Result, Time,
-        call::{ApprovalOutcome, CallEvent, CallKind, Request, Wait},
+        call::{ApprovalOutcome, CallEvent, CallKind, Request, SignalOutcome, Wait},
         error::WaitKind,
         text,
     },

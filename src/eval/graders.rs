@@ -1,11 +1,11 @@
 //! The graders that run something: a command, Python in the sandbox, or a model.
 
 use std::{cell::Cell, io::Write, sync::Arc};
-use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::process::Command;
+use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 use super::{
     criteria::{Check, Judge},

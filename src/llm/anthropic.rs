@@ -16,8 +16,8 @@ const SMALLEST_BUDGET: u64 = 1_024;
 pub fn body(model: &Model, request: &Request) -> Value {
     let messages = with_attachments(request.messages);
     let is_assistant = |message: &Message| message.role == Role::Assistant;
-    // All the results of a batch go in one user turn.
     let parts = |message: &Message| message.native_parts(Api::Messages, &model.name).unwrap_or_else(|| blocks(message));
+    // All the results of a batch go in one user turn.
     let turns = messages.chunk_by(|a, b| is_assistant(a) == is_assistant(b)).map(|turn| {
         let role = if is_assistant(&turn[0]) { "assistant" } else { "user" };
         json!({ "role": role, "content": turn.iter().flat_map(parts).collect::<Value>() })

@@ -1,13 +1,12 @@
 //! The bare host functions: `tool_call`, `store` and the rest.
 
-use crate::domain::call::SignalOutcome;
 use serde_json::{Value, json};
 
 use super::{ProgramHost, Values};
 use crate::{
     domain::{
         CallId, Payload, Result,
-        call::{CallKind, Request, batch_items},
+        call::{CallKind, Request, SignalOutcome, batch_items},
         limit::Limit,
         text,
         tool_result::ToolResult,

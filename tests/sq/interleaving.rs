@@ -31,8 +31,7 @@ impl History {
         let running = Running(command.env("SQ_FREEZE_AT", "after-dispatch").spawn().unwrap());
         until(|| matches!(process_state(running.0.id()), Some('T') | None));
         std::thread::sleep(Duration::from_millis(650));
-        running.signal(Signal::CONT);
-        self.follow(running.finish())
+        self.follow(running.thaw())
     }
 
     fn follow(&mut self, ran: Ran) -> bool {

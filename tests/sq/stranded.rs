@@ -10,31 +10,23 @@ fn with_program(body: &str) -> Project {
     project
 }
 
-fn frozen_at(project: &Project, point: &str, line: &str) -> Running {
-    let running = Running(project.command(line).env("SQ_FREEZE_AT", point).spawn().unwrap());
-    until(|| process_state(running.0.id()) == Some('T'));
-    running
-}
-
 #[test]
 fn a_pause_past_the_lease_costs_nothing_without_a_rival() {
     let project = with_program("append('a')\nappend('b')");
-    let running = frozen_at(&project, "after-dispatch", &format!("{RUN} --lease 1"));
+    let running = project.frozen_at("after-dispatch", &format!("{RUN} --lease 1"));
     std::thread::sleep(std::time::Duration::from_millis(1_300));
-    running.signal(Signal::CONT);
-    running.finish().ok();
+    running.thaw().ok();
     assert_eq!(project.effects(), ["a", "b"]);
 }
 
 #[test]
 fn a_live_run_is_neither_resumed_nor_completed_by_others() {
     let project = with_program("append('a')");
-    let running = frozen_at(&project, "after-dispatch", &format!("{RUN} --lease 600"));
+    let running = project.frozen_at("after-dispatch", &format!("{RUN} --lease 600"));
     let id = project.latest_id();
     assert_has(&project.fails(&format!("work resume {id}"), "invalid_state")["error"], "running");
     project.fails(&format!("work complete {id} primary --worker program-{}", running.0.id()), "already_running");
-    running.signal(Signal::CONT);
-    running.finish().ok();
+    running.thaw().ok();
 }
 
 #[test]

@@ -41,10 +41,7 @@ fn a_worker_reuses_its_connections_and_drains_on_sigterm() {
 fn frozen(project: &Project, point: &str) -> (String, Running) {
     project.write("p.py", format!("{APPEND}append('one')\nappend('two')"));
     let id = project.create("--code p.py --harness ledger --queue");
-    let running = Running(
-        project.command(&format!("work program-run {id} --lease 2 --json")).env("SQ_FREEZE_AT", point).spawn().unwrap(),
-    );
-    until(|| process_state(running.0.id()) == Some('T'));
+    let running = project.frozen_at(point, &format!("work program-run {id} --lease 2 --json"));
     until(|| project.json("work recover") != json!([]));
     (id, running)
 }
@@ -54,8 +51,7 @@ fn a_worker_that_wakes_after_a_takeover_does_nothing() {
     let project = Project::new().with_ledger(json!({}));
     let (id, first) = frozen(&project, "after-commit:4");
     project.json(&format!("work run {id}"));
-    first.signal(Signal::CONT);
-    assert_eq!(first.finish().json()["error_code"], "fenced");
+    assert_eq!(first.thaw().json()["error_code"], "fenced");
     assert_eq!((project.effects(), project.events(&id, "task.completed").len()), (vec!["one".into(), "two".into()], 1));
 }
 
@@ -67,8 +63,7 @@ fn an_outcome_that_comes_after_fencing_is_kept_as_evidence() {
         &format!("work reconcile {id} primary program/primary/call-1 --actor a --reason r --allow-retry"),
         "already_running",
     );
-    first.signal(Signal::CONT);
-    assert_eq!(first.finish().code, Some(1));
+    assert_eq!(first.thaw().code, Some(1));
     let open = &project.json(&format!("work invocations {id} --open"))[0];
     assert_eq!(
         json!([open["status"], open["late_result"]["value"]["output"], project.effects()]),

@@ -155,6 +155,13 @@ impl Project {
         has_crashed
     }
 
+    /// Starts `line`, and waits until the process has stopped itself at `point`. `Signal::CONT` lets it go on.
+    pub fn frozen_at(&self, point: &str, line: &str) -> Running {
+        let running = Running(self.command(line).env("SQ_FREEZE_AT", point).spawn().unwrap());
+        until(|| process_state(running.0.id()) == Some('T'));
+        running
+    }
+
     fn holder_locks(&self) -> Vec<PathBuf> {
         let folder = self.outside.join(format!("sq-holders-{}", rustix::process::geteuid().as_raw()));
         fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()).collect()
@@ -289,6 +296,12 @@ impl Running {
         if self.0.try_wait().unwrap().is_none() {
             self.signal(signal);
         }
+    }
+
+    /// Lets a frozen process go on to its end.
+    pub fn thaw(self) -> Ran {
+        self.signal(Signal::CONT);
+        self.finish()
     }
 
     pub fn finish(mut self) -> Ran {

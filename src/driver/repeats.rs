@@ -12,7 +12,7 @@ use crate::{
         text::{self, to_json},
     },
     journal::{Permit, Ticket},
-    os::{secrets, witness::Witness},
+    os::{crash, secrets, witness::Witness},
 };
 
 /// The run that made each effect, by the request's fingerprint.
@@ -44,14 +44,29 @@ impl Driver<'_> {
     fn abandoned_effects(&self) -> Result<AbandonedEffects> {
         let store = self.held.store;
         let mut effects = HashMap::new();
-        for other in store.unfinished_runs()? {
-            if self.may_be_an_earlier_self(&other)? {
+        let others = store.unfinished_runs()?;
+        crash::point("runs-listed");
+        for other in others {
+            if self.is_abandoned(other.clone())? {
                 for call in store.effects(&other.id)? {
                     effects.entry(call.request.fingerprint()).or_insert_with(|| other.id.clone());
                 }
             }
         }
         Ok(effects)
+    }
+
+    /// A run's record and its process cannot be looked at in one instant, and a run that ends between the two looks
+    /// seems dead. So the verdict counts only if the record is the same after it.
+    fn is_abandoned(&self, mut other: Order) -> Result<bool> {
+        while self.may_be_an_earlier_self(&other)? {
+            match self.held.store.unfinished_run(&other.id)? {
+                None => return Ok(false),
+                Some(latest) if latest.event_count == other.event_count => return Ok(true),
+                Some(latest) => other = latest,
+            }
+        }
+        Ok(false)
     }
 
     fn may_be_an_earlier_self(&self, other: &Order) -> Result<bool> {

@@ -26,6 +26,13 @@ impl Store {
         Ok(orders)
     }
 
+    /// `None` once it is no longer one of those.
+    pub fn unfinished_run(&self, order_id: &OrderId) -> Result<Option<Order>> {
+        let sql = "SELECT record FROM orders JOIN open_runs ON id = order_id WHERE id = ?1";
+        let orders: Vec<Order> = self.read(|db| db.states(sql, params![order_id]))?;
+        Ok(orders.into_iter().find(|order| order.superseded_by.is_none()))
+    }
+
     /// Whether a person named the run with `--id`.
     pub fn has_given_id(&self, order_id: &OrderId) -> Result<bool> {
         let sql = "SELECT 1 FROM order_keys WHERE order_id = ?1 AND name LIKE 'id:%'";

@@ -37,6 +37,7 @@ mod sandbox;
 mod schedules;
 mod serve;
 mod shell;
+mod siblings;
 mod stranded;
 mod support;
 mod tools;

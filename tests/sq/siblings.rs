@@ -1,0 +1,31 @@
+//! Runs that make equal calls at the same time, and the moments at which one could be taken for another's earlier self.
+
+use crate::support::*;
+
+fn with_program(project: Project, body: &str) -> Project {
+    let project = project.with_ledger(json!({}));
+    project.write("p.py", format!("{APPEND}{body}"));
+    project
+}
+
+fn run(input: u32) -> String {
+    format!("run p.py --harness ledger --no-wait --input {input}")
+}
+
+/// Starts a run as far as its wait, and sends the signal.
+fn signalled(project: &Project, input: u32) {
+    let id = text(&project.fails(&run(input), "waiting")["work_order_id"]);
+    project.json(&format!("work signal {id} go"));
+}
+
+#[test]
+fn a_run_that_finishes_while_another_looks_at_it_is_not_unfinished() {
+    let project = with_program(Project::new(), "wait_for('go')\nappend('a')");
+    signalled(&project, 1);
+    signalled(&project, 2);
+    let older = project.frozen_at("after-dispatch", &run(1));
+    let newer = project.frozen_at("runs-listed", &run(2));
+    older.thaw().ok();
+    newer.thaw().ok();
+    assert_eq!(project.effects(), ["a", "a"]);
+}

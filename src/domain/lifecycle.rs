@@ -341,6 +341,7 @@ impl Change {
         task.problem = problem;
         task.lease_expires_at = None;
         task.wake_at = None;
+        task.was_woken = false;
         task.updated_at = self.now;
         task.ended_at = status.is_terminal().then_some(self.now);
         self.follow_tasks();

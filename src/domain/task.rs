@@ -87,6 +87,9 @@ pub struct Task {
     /// A person stopped it in the foreground, so no worker takes it up unasked.
     #[serde(default)]
     pub was_interrupted: bool,
+    /// Pending because its wait has ended, and not because it was stopped.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_woken: bool,
     /// Attempts that were lost after making progress, which do not count against `max_attempts`.
     #[serde(default)]
     pub spared_attempts: u32,

@@ -12,7 +12,7 @@ use crate::{
         text::{self, to_json},
     },
     journal::{Permit, Ticket},
-    os::{crash, secrets, witness::Witness},
+    os::{crash, presence, secrets, witness::Witness},
 };
 
 /// The run that made each effect, by the request's fingerprint.
@@ -79,15 +79,18 @@ impl Driver<'_> {
         if is_unrelated || (store.has_given_id(&own.id)? && store.has_given_id(&other.id)?) {
             return Ok(false);
         }
-        match other.status {
-            OrderStatus::Running => Ok(was_moved || !store.running_orders()?.contains(&other.id)),
-            // One that waits, or has its result, is alive for as long as its own command can find it.
-            OrderStatus::Waiting | OrderStatus::Reviewing | OrderStatus::Accepted if !was_moved => {
-                let program = store.stored_program(&other.id, &store.first_task(&other.id)?)?;
-                Ok(!program.and_then(|program| program.path).is_some_and(|path| Path::new(&path).exists()))
-            }
-            _ => Ok(true),
+        if was_moved {
+            return Ok(true);
         }
+        let task = store.first_task(&other.id)?;
+        let is_at_rest = task.was_woken
+            || matches!(other.status, OrderStatus::Waiting | OrderStatus::Reviewing | OrderStatus::Accepted);
+        // One that waits, or has its result, is alive for as long as its own command can find it.
+        if is_at_rest {
+            let path = store.stored_program(&other.id, &task)?.and_then(|program| program.path);
+            return Ok(!path.is_some_and(|path| Path::new(&path).exists()));
+        }
+        Ok(!presence::is_at_work(&task))
     }
 
     /// An inherited effect that a fork's new one may be meant to be, with arguments that changed by accident.

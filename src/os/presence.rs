@@ -13,7 +13,10 @@ use std::{
 };
 
 use super::files;
-use crate::domain::task::Holder;
+use crate::domain::{
+    status::TaskStatus,
+    task::{Holder, Task},
+};
 
 static OWN: OnceLock<Option<(Holder, File)>> = OnceLock::new();
 static LEAVES_TRACE: AtomicBool = AtomicBool::new(false);
@@ -59,6 +62,11 @@ pub fn withdraw() {
 pub fn liveness(holder: Option<&Holder>) -> Liveness {
     let local = holder.filter(|holder| holder.host == super::hostname());
     local.map_or(Liveness::Unknown, |holder| probe(&holder.lock))
+}
+
+/// Whether the task is running, under a holder that is not known to be dead.
+pub fn is_at_work(task: &Task) -> bool {
+    task.status == TaskStatus::Running && liveness(task.holder.as_ref()) != Liveness::Dead
 }
 
 fn probe(lock: &Path) -> Liveness {

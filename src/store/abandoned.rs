@@ -2,8 +2,8 @@
 
 use super::{Store, calls};
 use crate::{
-    domain::{OrderId, Result, call::Call, order::Order, task::Task},
-    os::presence::{self, Liveness},
+    domain::{OrderId, Result, call::Call, order::Order},
+    os::presence,
 };
 
 impl Store {
@@ -11,7 +11,7 @@ impl Store {
         let sql = "SELECT order_id, state FROM tasks WHERE status = 'running'";
         let mut alive = Vec::new();
         for row in self.read(|db| db.query(sql, &[]))? {
-            if presence::liveness(row.json::<Task>(1)?.holder.as_ref()) != Liveness::Dead {
+            if presence::is_at_work(&row.json(1)?) {
                 alive.push(row.text(0).into());
             }
         }

@@ -59,6 +59,7 @@ impl LockedOrder<'_> {
             return Ok(());
         }
         self.requeue(&mut task);
+        task.was_woken = true;
         self.save_task(&task)
     }
 }

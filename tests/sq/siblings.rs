@@ -29,3 +29,15 @@ fn a_run_that_finishes_while_another_looks_at_it_is_not_unfinished() {
     newer.thaw().ok();
     assert_eq!(project.effects(), ["a", "a"]);
 }
+
+#[test]
+fn a_run_that_has_its_signal_is_as_alive_as_one_that_waits() {
+    let project = with_program(Project::new(), "append('a')\nwait_for('go')");
+    signalled(&project, 1);
+    project.fails(&run(2), "waiting");
+    assert_eq!(project.effects(), ["a", "a"]);
+
+    assert!(project.crashes_at("after-commit:1", &run(1)));
+    project.await_recovery();
+    project.fails(&run(3), "effects_committed");
+}

@@ -1,23 +1,25 @@
 //! Standalone runs that stopped short of their end, and what they have done.
 
-use super::{Store, calls};
+use super::{Store, calls, sql::Connection};
 use crate::{
     domain::{OrderId, Result, call::Call, order::Order},
     os::presence,
 };
 
-impl Store {
-    pub fn running_orders(&self) -> Result<Vec<OrderId>> {
-        let sql = "SELECT order_id, state FROM tasks WHERE status = 'running'";
-        let mut alive = Vec::new();
-        for row in self.read(|db| db.query(sql, &[]))? {
-            if presence::is_at_work(&row.json(1)?) {
-                alive.push(row.text(0).into());
-            }
+/// Those that are running, under a holder that lives.
+pub(super) fn runs_at_work(db: &mut dyn Connection) -> Result<Vec<OrderId>> {
+    let sql = "SELECT order_id, state FROM tasks WHERE status = 'running' \
+               AND EXISTS (SELECT 1 FROM open_runs WHERE open_runs.order_id = tasks.order_id)";
+    let mut alive = Vec::new();
+    for row in db.query(sql, &[])? {
+        if presence::is_at_work(&row.json(1)?) {
+            alive.push(row.text(0).into());
         }
-        Ok(alive)
     }
+    Ok(alive)
+}
 
+impl Store {
     /// Those that no other run has taken the place of, newest first.
     pub fn unfinished_runs(&self) -> Result<Vec<Order>> {
         let sql = "SELECT (SELECT record FROM orders WHERE id = order_id) FROM open_runs ORDER BY order_id DESC";

@@ -1,10 +1,10 @@
 //! Making orders and tasks, and deciding on them.
 
-use super::sql::Connection;
-use super::trees;
 use serde_json::json;
 
-use super::{Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, calls, queries};
+use super::{
+    Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, abandoned, calls, queries, sql::Connection, trees,
+};
 use crate::{
     domain::{
         Code, Error, OrderId, Remedy, Result,
@@ -67,6 +67,10 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
     order.created_at = db.now()?;
     if order.id.is_empty() {
         order.id = text::timed_id("work", order.created_at, distinguisher).into();
+    }
+    // In this transaction, or a run that starts in the same instant would be missed. A fork has its parent's.
+    if order.run_name.is_some() && order.forked_from.is_none() {
+        order.live_beside = abandoned::runs_at_work(db)?;
     }
     let id = order.id.clone();
     if let Some(OrderKey { name, taken_from }) = &new.key {

@@ -15,7 +15,7 @@ use crate::{
         text,
     },
     journal::Failures,
-    os::witness::Witness,
+    os::{crash, witness::Witness},
     program::{Product, ProgramResult, RunReport},
     store::{Claimed, Created, NewOrder, NewTask, OrderKey},
 };
@@ -142,7 +142,6 @@ impl Runner {
             let run_name = text::sha256(text::to_json(&(&request.repo, &key)));
             self.require_record_kept(request, &run_name)?;
             order.run_name = Some(run_name);
-            order.live_beside = self.store.running_orders()?;
         }
         loop {
             let tasks = vec![NewTask { task: task.clone(), program: Some(request.program.clone()), inherited: None }];
@@ -185,6 +184,7 @@ impl Runner {
                 }
             }
             new.amend(&request.amendment);
+            crash::point("run-planned");
             match self.store.create(&NewOrder {
                 key: Some(OrderKey { name: key.clone(), taken_from: holder }),
                 claimant: Some(&claimant),

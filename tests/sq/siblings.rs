@@ -41,3 +41,15 @@ fn a_run_that_has_its_signal_is_as_alive_as_one_that_waits() {
     project.await_recovery();
     project.fails(&run(3), "effects_committed");
 }
+
+#[test]
+fn a_run_that_overtook_another_at_the_start_is_not_its_earlier_self() {
+    let project = with_program(Project::new(), "if input == 2:\n    wait_for('go')\nappend('a')\ntypo");
+    let slow = project.frozen_at("run-planned", &format!("{} --json", run(2)));
+    let quick = project.frozen_at("after-dispatch", &run(1));
+    let slow_id = text(&slow.thaw().json()["work_order_id"]);
+    assert_eq!(quick.thaw().code, Some(1));
+    project.json(&format!("work signal {slow_id} go"));
+    project.fails(&run(2), "program_error");
+    assert_eq!(project.effects(), ["a", "a"]);
+}

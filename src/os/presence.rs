@@ -4,7 +4,7 @@ use std::{
     fs::{self, File, TryLockError},
     io,
     os::unix::fs::MetadataExt,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{
         OnceLock,
         atomic::{AtomicBool, Ordering},
@@ -18,10 +18,10 @@ use crate::domain::{
     task::{Holder, Task},
 };
 
-static OWN: OnceLock<Option<(Holder, File)>> = OnceLock::new();
+static OWN: OnceLock<Option<Presence>> = OnceLock::new();
 static LEAVES_TRACE: AtomicBool = AtomicBool::new(false);
 
-/// A dead holder's file is kept this long. By then its leases have run out anyway.
+/// A dead holder's files are kept this long. By then its leases have run out anyway.
 const KEEP_FOR: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -32,41 +32,60 @@ pub enum Liveness {
     Unknown,
 }
 
+struct Presence {
+    holder: Holder,
+    /// Free once we and our children have ended, and so can have no more effects.
+    shared_lock: File,
+    /// Free as soon as we have.
+    _private_lock: File,
+}
+
 /// This process as a holder. Without a usable temporary folder there is none, and leases alone decide.
 pub fn own() -> Option<Holder> {
-    OWN.get_or_init(|| take_lock().ok()).as_ref().map(|(holder, _)| holder.clone())
+    OWN.get_or_init(|| take_locks().ok()).as_ref().map(|own| own.holder.clone())
 }
 
 /// Like `own`, without taking a lock for the purpose.
 pub fn own_if_taken() -> Option<Holder> {
-    OWN.get()?.as_ref().map(|(holder, _)| holder.clone())
+    OWN.get()?.as_ref().map(|own| own.holder.clone())
 }
 
 /// A second handle on our lock, for a process that must end before we count as dead.
 pub fn share_lock() -> Option<File> {
-    OWN.get()?.as_ref()?.1.try_clone().ok()
+    OWN.get()?.as_ref()?.shared_lock.try_clone().ok()
 }
 
-/// Keeps our lock file after we end, because a lease could not be given up and others must see that we are dead.
+/// Keeps our lock files after we end, because a lease could not be given up and others must see that we are dead.
 pub fn leave_trace() {
     LEAVES_TRACE.store(true, Ordering::SeqCst);
 }
 
-/// Removes our lock file, at the end of the process.
+/// Removes our lock files, at the end of the process.
 pub fn withdraw() {
-    if let (Some(Some((holder, _))), false) = (OWN.get(), LEAVES_TRACE.load(Ordering::SeqCst)) {
-        let _ = fs::remove_file(&holder.lock);
+    if let (Some(Some(own)), false) = (OWN.get(), LEAVES_TRACE.load(Ordering::SeqCst)) {
+        let _ = fs::remove_file(&own.holder.lock);
+        let _ = fs::remove_file(private_path(&own.holder.lock));
     }
 }
 
+/// A holder is alive until its children have ended too.
 pub fn liveness(holder: Option<&Holder>) -> Liveness {
-    let local = holder.filter(|holder| holder.host == super::hostname());
-    local.map_or(Liveness::Unknown, |holder| probe(&holder.lock))
+    local_lock(holder).map_or(Liveness::Unknown, probe)
 }
 
-/// Whether the task is running, under a holder that is not known to be dead.
+/// Whether the task is running, and its holder may still go on with it. One that was killed cannot, even while its
+/// children live.
 pub fn is_at_work(task: &Task) -> bool {
-    task.status == TaskStatus::Running && liveness(task.holder.as_ref()) != Liveness::Dead
+    let has_died = |lock: &Path| probe(lock) == Liveness::Dead || probe(&private_path(lock)) == Liveness::Dead;
+    task.status == TaskStatus::Running && !local_lock(task.holder.as_ref()).is_some_and(has_died)
+}
+
+fn local_lock(holder: Option<&Holder>) -> Option<&Path> {
+    holder.filter(|holder| holder.host == super::hostname()).map(|holder| holder.lock.as_path())
+}
+
+fn private_path(shared: &Path) -> PathBuf {
+    shared.with_extension("private")
 }
 
 fn probe(lock: &Path) -> Liveness {
@@ -77,7 +96,7 @@ fn probe(lock: &Path) -> Liveness {
     }
 }
 
-fn take_lock() -> io::Result<(Holder, File)> {
+fn take_locks() -> io::Result<Presence> {
     let user = rustix::process::geteuid().as_raw();
     let dir = std::path::absolute(std::env::temp_dir())?.join(format!("sq-holders-{user}"));
     files::create_private_dir(&dir)?;
@@ -95,7 +114,13 @@ fn take_lock() -> io::Result<(Holder, File)> {
         }
     }
     let lock = dir.join(name);
-    let file = files::private_file().create_new(true).open(&lock)?;
+    let shared_lock = create_locked(&lock)?;
+    let private_lock = create_locked(&private_path(&lock))?;
+    Ok(Presence { holder: Holder { host: super::hostname(), lock }, shared_lock, _private_lock: private_lock })
+}
+
+fn create_locked(path: &Path) -> io::Result<File> {
+    let file = files::private_file().create_new(true).open(path)?;
     file.lock()?;
-    Ok((Holder { host: super::hostname(), lock }, file))
+    Ok(file)
 }

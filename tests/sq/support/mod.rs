@@ -162,7 +162,7 @@ impl Project {
         running
     }
 
-    fn holder_locks(&self) -> Vec<PathBuf> {
+    pub fn holder_locks(&self) -> Vec<PathBuf> {
         let folder = self.outside.join(format!("sq-holders-{}", rustix::process::geteuid().as_raw()));
         fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()).collect()
     }

@@ -2,6 +2,10 @@
 
 use super::{budget::Risk, named_enum};
 
+/// The tools behind Python's own file functions.
+pub const FILE_READ: &str = "file.read";
+pub const FILE_WRITE: &str = "file.write";
+
 named_enum! {
     Group { Read = "read", Search = "search", Write = "write", Shell = "shell" }
 }

@@ -57,7 +57,7 @@ impl Driver<'_> {
         let can_raise = |ticket| {
             let request = &self.journal.call(ticket).request;
             // The program's `write` has long returned.
-            !matches!(request.kind, CallKind::Reading | CallKind::Function) && request.tool != "file.write"
+            !matches!(request.kind, CallKind::Reading | CallKind::Function) && !request.writes_a_file()
         };
         self.cleanup == Cleanup::Due
             && self.journal.is_caught_up()

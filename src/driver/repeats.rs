@@ -97,7 +97,7 @@ impl Driver<'_> {
     pub(super) fn unused_twin(&self, ticket: Ticket) -> Option<&Call> {
         let call = self.journal.call(ticket);
         let is_new_effect =
-            self.flights.has_effect(ticket) && call.progress.sendings() == 0 && call.request.tool != "file.write";
+            self.flights.has_effect(ticket) && call.progress.sendings() == 0 && !call.request.writes_a_file();
         (is_new_effect && !self.held.claimed.task.sends_new_effects).then(|| self.journal.unused_twin(call)).flatten()
     }
 

@@ -15,7 +15,7 @@ impl Driver<'_> {
     pub(super) fn undo_unused_writes(&mut self, ticket: Ticket) {
         let call = self.journal.call(ticket);
         let is_new_write =
-            call.request.tool == "file.write" && call.progress.sendings() == 0 && call.notes.undoes.is_empty();
+            call.request.writes_a_file() && call.progress.sendings() == 0 && call.notes.undoes.is_empty();
         let Some(path) = call.terms.changes.first().filter(|_| is_new_write) else { return };
         let unused = self.journal.unused_writes(path);
         // From here on the disk holds the fork's own version, and its reads must see that.

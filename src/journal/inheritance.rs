@@ -72,7 +72,7 @@ impl Inheritance {
                 || (retries
                     && call.progress.sendings() > 0
                     && call.progress.safety() != Safety::Local
-                    && call.request.tool != "file.write");
+                    && !call.request.writes_a_file());
             call.outlasts_a_difference()
                 || call.notes.overwritten_file.is_some()
                 || (call.place.position <= prefix && has_no_place)
@@ -98,7 +98,7 @@ impl Inheritance {
             effects.entry(call.label()).or_default().insert(*position);
         }
         let mut writes: HashMap<_, Vec<_>> = HashMap::new();
-        for (position, call) in unused.iter().filter(|(_, call)| call.request.tool == "file.write") {
+        for (position, call) in unused.iter().filter(|(_, call)| call.request.writes_a_file()) {
             if let [path] = call.terms.changes.as_slice() {
                 writes.entry(path.clone()).or_default().push(*position);
             }
@@ -211,12 +211,12 @@ impl Inheritance {
 fn last_tries(inherited: &[Call], prefix: u64, has_every_outcome: bool) -> HashSet<u64> {
     let from_the_end = || inherited.iter().rev().filter(|call| call.place.position <= prefix);
     // Nothing rests on what these saw, unless a write followed that is not inherited: a lost one, or one to run afresh.
-    let is_idle_look = |call: &&Call| call.request.tool == "file.read" && call.notes.overwritten_file.is_none();
+    let is_idle_look = |call: &&Call| call.request.reads_a_file() && call.notes.overwritten_file.is_none();
     let looks = from_the_end().take_while(|call| has_every_outcome && is_idle_look(call));
     let failure = from_the_end().next().filter(|call| call.failed_harmlessly());
     // Writes are gathered until a run ends, so they can follow the look that ended it. If one made that very file, the
     // look must still say that it was missing.
-    let is_write = |call: &&Call| call.request.tool == "file.write";
+    let is_write = |call: &&Call| call.request.writes_a_file();
     let was_then_made = |file: &str| {
         let mut written = from_the_end().take_while(is_write).flat_map(|write| &write.terms.changes);
         written.any(|path| Path::new(path).starts_with(file))

@@ -37,11 +37,11 @@ pub fn remedy(held: HeldTask, program: &Program, raised: ExcType) -> Result<Opti
     {
         position = last.place.position;
         for call in &page {
-            if call.request.tool != "file.write" {
+            if !call.request.writes_a_file() {
                 last_miss = call.missing_file().map(|_| line(call, "no such file"));
-                if call.is_effect() {
-                    last_effect = Some(call.request.clone());
-                }
+            }
+            if call.is_placed_effect() {
+                last_effect = Some(call.request.clone());
             }
             let Some(failure) = call.shown_failure() else { continue };
             explains_it |= is_behind(&failure, raised);

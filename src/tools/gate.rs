@@ -10,7 +10,14 @@ use super::{
 };
 use crate::{
     config::policy::{Action, Phase},
-    domain::{Result, limit::Limit, safety::Safety, text, tool_names::Group, tool_result::ToolResult},
+    domain::{
+        Result,
+        limit::Limit,
+        safety::Safety,
+        text,
+        tool_names::{FILE_WRITE, Group},
+        tool_result::ToolResult,
+    },
     os::stop::Watch,
 };
 
@@ -150,7 +157,7 @@ impl Toolbox {
     fn changes_only_worktree(&self, tool: &str) -> bool {
         match catalog::canonical(tool) {
             "bash" => self.is_shell_contained(),
-            "write" | "edit" | "file.write" => self.tree.is_some() && self.harness.allow_paths.is_empty(),
+            "write" | "edit" | FILE_WRITE => self.tree.is_some() && self.harness.allow_paths.is_empty(),
             _ => false,
         }
     }

@@ -298,9 +298,7 @@ impl Runner {
 
 fn mark_clean_up(calls: &mut [Call], program: &Program) {
     let stream = Program::stream(&program.id);
-    let effects = calls
-        .iter_mut()
-        .filter(|call| call.place.stream == stream && call.is_effect() && call.request.tool != "file.write");
+    let effects = calls.iter_mut().filter(|call| call.place.stream == stream && call.is_placed_effect());
     if let Some(last) = effects.max_by_key(|call| call.place.position) {
         last.notes.is_clean_up = program::source::is_clean_up(program, &last.request);
     }

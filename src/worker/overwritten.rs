@@ -7,7 +7,10 @@ use std::{collections::HashMap, fs, path::Path};
 use serde::Deserialize;
 
 use crate::{
-    domain::call::Call,
+    domain::{
+        call::Call,
+        tool_names::{FILE_READ, FILE_WRITE},
+    },
     tools::{
         file_read::{self, Question},
         file_write::{self, Change},
@@ -31,13 +34,13 @@ pub fn mark(calls: &mut [Call], stream: &str, workspace: &Workspace) {
     let has_worked = |call: &Call| call.place.stream == stream && call.outcome().is_some() && call.failure().is_none();
     for (at, call) in calls.iter().enumerate() {
         match call.request.tool.as_str() {
-            "file.read" if has_worked(call) => {
+            FILE_READ if has_worked(call) => {
                 let read = file_read::Arguments::deserialize(&call.request.arguments);
                 if let Ok(file_read::Arguments { op: Question::Content, path }) = read {
                     files.entry(workspace.real_name(&path)).or_default().reads.push(at);
                 }
             }
-            "file.write" if has_worked(call) => {
+            FILE_WRITE if has_worked(call) => {
                 for path in &call.terms.changes {
                     files.entry(path.clone()).or_default().take_write(call);
                 }

@@ -115,7 +115,7 @@ impl Call {
 
     /// The file that it asked after, if that was not there. That is no failure for `exists`, and is one for `open`.
     pub fn missing_file(&self) -> Option<String> {
-        if self.request.tool != "file.read" {
+        if !self.request.reads_a_file() {
             return None;
         }
         let look = Looked::deserialize(&self.tool_result()?.details).ok()?;

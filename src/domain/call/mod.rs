@@ -17,6 +17,7 @@ use super::{
     remedy::{CallAddress, Shape},
     safety::Safety,
     text,
+    tool_names::{FILE_READ, FILE_WRITE},
     tool_result::ToolResult,
 };
 
@@ -113,6 +114,14 @@ impl Request {
         matches!(self.kind, CallKind::Reading | CallKind::Sleep | CallKind::Signal | CallKind::Approval)
     }
 
+    pub fn reads_a_file(&self) -> bool {
+        self.tool == FILE_READ
+    }
+
+    pub fn writes_a_file(&self) -> bool {
+        self.tool == FILE_WRITE
+    }
+
     pub fn asks_the_same_as(&self, other: &Self) -> bool {
         self.kind == other.kind && self.tool == other.tool && self.arguments == other.arguments
     }
@@ -126,7 +135,7 @@ impl Request {
             });
         }
         // How long a file was before is no part of what is appended to it.
-        if let Some(fields) = arguments.as_object_mut().filter(|_| self.tool == "file.write") {
+        if let Some(fields) = arguments.as_object_mut().filter(|_| self.writes_a_file()) {
             fields.shift_remove("after");
         }
         text::json_digest(&serde_json::json!([self.tool, arguments]))
@@ -284,6 +293,11 @@ impl Call {
     }
 
     /// Whether the result must still pass hooks and policy, which it does when the run reaches it.
+    /// Writes are gathered and published late, so their place among a run's effects says nothing about the program.
+    pub fn is_placed_effect(&self) -> bool {
+        self.is_effect() && !self.request.writes_a_file()
+    }
+
     pub fn awaits_screening(&self) -> bool {
         self.outcome().is_some_and(|outcome| outcome.screening != Screening::Passed)
     }

@@ -16,7 +16,13 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::ProgramHost;
 use crate::{
-    domain::{Code, Error, Remedy, Result, limit::Limit, text, tool_result::ToolResult},
+    domain::{
+        Code, Error, Remedy, Result,
+        limit::Limit,
+        text,
+        tool_names::{FILE_READ, FILE_WRITE},
+        tool_result::ToolResult,
+    },
     driver,
     sandbox::{FileCall, Operation, Raise, Session},
     tools::{
@@ -195,7 +201,7 @@ impl ProgramHost<'_> {
         if sees_staged {
             self.publish()?;
         }
-        self.request(session, "file.read", &file_read::Arguments { op, path: path.into() })
+        self.request(session, FILE_READ, &file_read::Arguments { op, path: path.into() })
     }
 
     fn status(&mut self, session: &mut Session, path: &str) -> Result<Status, Fault> {
@@ -295,7 +301,7 @@ impl ProgramHost<'_> {
                     arguments.base64 = true;
                 }
             }
-            let ticket = self.start_request(driver::tool_request("file.write", text::to_value(&arguments)))?;
+            let ticket = self.start_request(driver::tool_request(FILE_WRITE, text::to_value(&arguments)))?;
             self.driver.submit(ticket, None)?;
             tickets.push(ticket);
             if op == Change::Replace {
@@ -322,7 +328,7 @@ impl ProgramHost<'_> {
             None if !status.is_symlink => return Err(os_error(path, Errno::NOENT)),
             _ => return Err(os_error(path, Errno::EXIST)),
         }
-        self.request(None, "file.write", &file_write::Arguments::new(Change::MakeFolder, path))?;
+        self.request(None, FILE_WRITE, &file_write::Arguments::new(Change::MakeFolder, path))?;
         Ok(MontyObject::none())
     }
 
@@ -332,7 +338,7 @@ impl ProgramHost<'_> {
         if status.target.is_none() && !status.is_symlink {
             return Err(os_error(&change.path, Errno::NOENT));
         }
-        self.request(None, "file.write", &change)?;
+        self.request(None, FILE_WRITE, &change)?;
         Ok(MontyObject::none())
     }
 }

@@ -16,7 +16,15 @@ use serde_json::json;
 
 use crate::{
     config::policy::{Action, Phase},
-    domain::{Result, budget::Risk, call::Dispatched, limit::Limit, text, tool_names::Group, tool_result::ToolResult},
+    domain::{
+        Result,
+        budget::Risk,
+        call::Dispatched,
+        limit::Limit,
+        text,
+        tool_names::{FILE_READ, FILE_WRITE, Group},
+        tool_result::ToolResult,
+    },
     os::stop::Watch,
     tools::{
         Spec, Toolbox,
@@ -86,7 +94,7 @@ impl Tool for FileRead {
     type Arguments = Arguments;
 
     fn spec(&self) -> Spec {
-        Spec::of_library::<Arguments>("file.read", "read").classed(&[Group::Read], &[Risk::Low])
+        Spec::of_library::<Arguments>(FILE_READ, "read").classed(&[Group::Read], &[Risk::Low])
     }
 
     fn is_offered(&self, tools: &Toolbox) -> bool {
@@ -102,7 +110,7 @@ impl Tool for FileRead {
             if !tools.may_write() {
                 return Err(not_allowed(format!("this harness, or the role {}, may not write files", tools.role)));
             }
-            let decision = tools.decide(Phase::ToolCall, "file.write", &json!({ "path": path }), None);
+            let decision = tools.decide(Phase::ToolCall, FILE_WRITE, &json!({ "path": path }), None);
             if decision.matched.iter().any(|rule| rule.action == Action::Deny) {
                 return Err(not_allowed(format!("Contextual policy deny for writing {path}: {}", decision.reason)));
             }

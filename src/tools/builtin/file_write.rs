@@ -12,7 +12,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     domain::{
-        Error, Result, budget::Risk, call::Dispatched, safety::Safety, tool_names::Group, tool_result::ToolResult,
+        Error, Result,
+        budget::Risk,
+        call::Dispatched,
+        safety::Safety,
+        tool_names::{FILE_WRITE, Group},
+        tool_result::ToolResult,
     },
     os::stop::Watch,
     tools::{
@@ -80,7 +85,7 @@ impl Tool for FileWrite {
     type Arguments = Arguments;
 
     fn spec(&self) -> Spec {
-        Spec::of_library::<Arguments>("file.write", "write").classed(&[Group::Write], &[Risk::Medium])
+        Spec::of_library::<Arguments>(FILE_WRITE, "write").classed(&[Group::Write], &[Risk::Medium])
     }
 
     fn is_offered(&self, tools: &Toolbox) -> bool {

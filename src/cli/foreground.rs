@@ -268,12 +268,16 @@ pub fn explain(runner: &Runner, mut error: Error) -> Error {
             error
         }
         Some(Cause::Exit(_)) => error.instead(Remedy::SeeLog(order_id)),
-        _ if error.names_failed_calls() => error,
         Some(Cause::Exception { .. }) if runner.store.order(&order_id).is_ok_and(|order| !order.is_standalone) => {
-            error.hint(fix_and_fork(&order_id))
+            with_fork_hint(error, &order_id)
         }
         _ => error,
     }
+}
+
+/// For a command that names an order, where "run it again" is no way on.
+pub fn with_fork_hint(error: Error, order_id: &OrderId) -> Error {
+    if error.remedies.contains(&Remedy::FixProgram) { error.hint(fix_and_fork(order_id)) } else { error }
 }
 
 pub fn fix_and_fork(order_id: &OrderId) -> String {

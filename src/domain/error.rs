@@ -258,11 +258,6 @@ impl Error {
         if let Some(Cause::Exception { traceback }) = self.cause() { Some(traceback) } else { None }
     }
 
-    /// Whether a program's exception is put down to calls that failed, and not to the program.
-    pub fn names_failed_calls(&self) -> bool {
-        self.remedies.iter().any(|remedy| matches!(remedy, Remedy::RetryFailed(_)))
-    }
-
     pub fn awaited_call(&self) -> Option<&CallId> {
         if let Cause::Wait { call, .. } = self.cause()? { call.as_ref() } else { None }
     }

@@ -2,7 +2,7 @@ use clap::Args;
 
 use super::{SomeOrders, journal, views, workers};
 use crate::{
-    cli::{Context, Exit, arguments::Signature, foreground::fix_and_fork},
+    cli::{Context, Exit, arguments::Signature, foreground::with_fork_hint},
     domain::{Code, Error, OrderId, Remedy, Result, order::Order, status::OrderStatus},
     journal::Failures,
     os,
@@ -95,10 +95,7 @@ impl Retry {
                     return Err(Error::new(Code::InvalidState, message).remedy(Remedy::SeeStatus(order.id)));
                 }
             };
-            see_to_it(context, store, &fork_id).map_err(|error| match error.code {
-                Code::ProgramError if !error.names_failed_calls() => error.hint(fix_and_fork(&fork_id)),
-                _ => error,
-            })?;
+            see_to_it(context, store, &fork_id).map_err(|error| with_fork_hint(error, &fork_id))?;
             Ok(fork_id)
         })
     }

@@ -378,7 +378,9 @@ pub fn next_step(context: &Context, order: &Order, problem: Option<&Error>) -> O
         (OrderStatus::Reviewing | OrderStatus::Checking, _) if !order.delivered => format!("sq work approve {id}"),
         (OrderStatus::Running, Some(death)) if death.code == Code::Interrupted => return context.hint(death),
         (OrderStatus::Running, _) => format!("sq work watch {id}\nIf its worker is gone: sq work recover {id}"),
-        (OrderStatus::Failed, Some(problem)) if problem.names_failed_calls() => return context.hint(problem),
+        (OrderStatus::Failed, Some(problem)) if let [Remedy::RetryFailed(_)] = problem.remedies.as_slice() => {
+            return context.hint(problem);
+        }
         (OrderStatus::Failed, Some(problem)) if problem.code == Code::ProgramError && order.superseded_by.is_none() => {
             format!("{}\nOr, if the cause has passed: sq work retry {id} --retry-failed", fix_and_fork(id))
         }

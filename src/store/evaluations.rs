@@ -3,7 +3,18 @@
 use std::collections::HashSet;
 
 use super::Store;
-use crate::domain::{Code, Error, Payload, Remedy, Result, Time, order::Order};
+use crate::domain::{Code, Error, OrderId, Payload, Remedy, Result, Time, order::Order};
+
+/// The evaluations among `orders` that are not the latest of their kind. An edited file gets a new order.
+pub(super) fn outrun(orders: &[Order]) -> HashSet<OrderId> {
+    // Only the goals of `sq eval` name the file and the model, and so tell variants apart.
+    let is_comparable = |order: &&Order| order.is_evaluation() && order.metadata.contains_key("command");
+    let mut latest_first: Vec<_> = orders.iter().filter(is_comparable).collect();
+    latest_first.sort_by(|a, b| b.updated_at.total_cmp(&a.updated_at));
+    let mut seen = HashSet::new();
+    latest_first.retain(|order| !seen.insert((&order.repository, &order.goal)));
+    latest_first.into_iter().map(|order| order.id.clone()).collect()
+}
 
 impl Store {
     pub fn reply(&self, name: &str) -> Result<Option<Payload>> {
@@ -38,17 +49,12 @@ impl Store {
         Ok(orders)
     }
 
-    /// Those that have not ended. An edited file gets a new order, so one that a later try has outrun is left out.
+    /// Those that have not ended, and that no later try has outrun.
     pub fn unfinished_evaluations(&self) -> Result<Vec<Order>> {
         let mut orders = self.evaluation_orders()?;
+        let outrun = outrun(&orders);
+        orders.retain(|order| !order.is_finished() && !outrun.contains(&order.id));
         orders.sort_by(|a, b| b.updated_at.total_cmp(&a.updated_at));
-        let mut seen = HashSet::new();
-        orders.retain(|order| {
-            // Only the goals of `sq eval` name the file and the model, and so tell variants apart.
-            let is_outrun =
-                order.metadata.contains_key("command") && !seen.insert((order.repository.clone(), order.goal.clone()));
-            !is_outrun && !order.is_finished()
-        });
         Ok(orders)
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Store, calls, queries, sql::Connection};
+use super::{Store, calls, evaluations, queries, sql::Connection};
 use crate::{
     domain::{
         OrderId, Result,
@@ -45,7 +45,10 @@ impl Store {
             lineages.entry(last_of(&order.id)).or_default().push(order);
         }
         let awaits_review = |order: &Order| matches!(order.status, OrderStatus::Reviewing | OrderStatus::Checking);
-        let is_over = |order: &Order| order.is_finished() || (takes_unreviewed && awaits_review(order));
+        let outrun = evaluations::outrun(&orders);
+        let is_given_up = |order: &Order| outrun.contains(&order.id) && order.count(TaskStatus::Running) == 0;
+        let is_over =
+            |order: &Order| order.is_finished() || is_given_up(order) || (takes_unreviewed && awaits_review(order));
         let mut removable = Vec::new();
         for lineage in lineages.into_values().rev() {
             if lineage.iter().all(|order| is_over(order) && order.updated_at <= cutoff)
@@ -83,10 +86,11 @@ impl Store {
     /// same command from repeating them.
     fn must_remember(&self, lineage: &[&Order]) -> Result<bool> {
         for order in lineage {
-            let is_abandoned = order.is_standalone
+            let is_abandoned_run = order.is_standalone
                 && !order.delivered
                 && order.superseded_by.is_none()
                 && order.status != OrderStatus::Accepted;
+            let is_abandoned = is_abandoned_run || (order.is_evaluation() && !order.is_finished());
             let is_unmerged = order.has_open_patch() && order.superseded_by.is_none();
             if is_unmerged
                 || self.unsettled_calls(&order.id)?.iter().any(Call::is_open)

@@ -229,6 +229,24 @@ fn an_evaluation_that_a_later_one_has_outrun_needs_nobody() {
     project.write("e.yaml", cases("cat"));
     project.json("eval run e.yaml");
     assert_eq!(project.json("work pending --all"), json!([]));
+    project.json("work gc --older-than 0s");
+    assert_eq!(project.json("work list"), json!([]));
+}
+
+#[test]
+fn gc_keeps_an_outrun_evaluation_that_had_effects() {
+    let project = Project::new().with_ledger(json!({}));
+    let write_cases = |check| {
+        let case = json!({ "id": "a", "code": format!("{APPEND}append('a')"), "check": check });
+        project.write("e.yaml", json!({ "tasks": [case] }).to_string());
+    };
+    write_cases("no-such-command");
+    project.fails("eval run e.yaml --harness ledger", "check_failed");
+    let outrun = project.latest_id();
+    write_cases("cat");
+    project.json("eval run e.yaml --harness ledger");
+    project.json("work gc --older-than 0s");
+    assert_eq!(column(&project.json("work list"), "work_order_id"), json!([outrun]));
 }
 
 #[test]

@@ -97,6 +97,23 @@ impl Store {
         self.read(|db| order(db, id))
     }
 
+    /// The order, and all that have taken its place since, oldest first.
+    pub fn lineage(&self, id: &OrderId) -> Result<Vec<Order>> {
+        let mut lineage = Vec::new();
+        let mut next = Some(id.clone());
+        while let Some(id) = next {
+            let order = self.order(&id)?;
+            next = order.superseded_by.clone();
+            lineage.push(order);
+        }
+        Ok(lineage)
+    }
+
+    /// The order that now stands in this one's place, which may be itself.
+    pub fn latest_try(&self, id: &OrderId) -> Result<Order> {
+        self.lineage(id)?.pop().ok_or_else(|| no_such_order(id))
+    }
+
     pub fn task(&self, order_id: &OrderId, task_id: &TaskId) -> Result<Task> {
         self.read(|db| task(db, order_id, task_id))
     }

@@ -251,10 +251,7 @@ impl Runner {
 
     /// A fork takes its parent's place, also for the command that made the parent.
     fn latest_of_lineage(&self, order_id: &OrderId) -> Result<(Order, Task)> {
-        let mut order = self.store.order(order_id)?;
-        while let Some(successor) = &order.superseded_by {
-            order = self.store.order(successor)?;
-        }
+        let order = self.store.latest_try(order_id)?;
         if order.count(TaskStatus::Running) > 0 {
             super::recover(&self.store, &order.id)?;
         }

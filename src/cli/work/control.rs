@@ -66,11 +66,8 @@ impl Retry {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let runner = context.runner(Default::default())?;
         self.orders.each(context, |store, id| {
-            let mut order = store.order(id)?;
             // The same command again means the latest try.
-            while let Some(successor) = &order.superseded_by {
-                order = store.order(successor)?;
-            }
+            let order = store.latest_try(id)?;
             let is_retriable =
                 order.status == OrderStatus::Failed || (self.retry_failed && outlived_a_failure(store, &order)?);
             let fork_id = match order.status {

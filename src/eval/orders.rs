@@ -23,7 +23,7 @@ use crate::{
     },
     driver::baseline,
     llm::Choice,
-    store::{Created, NewOrder, NewTask, OrderKey},
+    store::{Created, NewOrder, NewTask, OrderKey, Store},
     tools::{Caller, Toolbox},
     worker::{self, Runner, guards},
     workspace::Manifest,
@@ -121,7 +121,8 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
             earlier.filter(is_alike).filter(|order| !order.status.is_terminal() || order.all_tasks_succeeded());
         // An evaluation that was cancelled is taken up again in a new order.
         let is_source = |order: &&Order| {
-            evaluation.reuse_unchanged || (continued.is_none() && earlier.is_some_and(|earlier| earlier.id == order.id))
+            let is_taken_up = continued.is_none() && earlier.is_some_and(|earlier| earlier.id == order.id);
+            (evaluation.reuse_unchanged || is_taken_up) && order.forked_from.is_none()
         };
         let mut carried = HashMap::new();
         for order in on_workspace
@@ -134,11 +135,8 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
             for task in runner.store.tasks(&order.id)? {
                 let result: Option<CaseResult> =
                     runner.store.result(&order.id, &task.id)?.map(|stored| stored.read()).transpose()?;
-                if result.is_none() && continued.is_none() && !evaluation.retry_errors && order.superseded_by.is_none()
-                {
-                    let subject = format!("the case {} did not finish in {}", task.title, order.id);
-                    let refusal = guards::require_no_effects(&runner.store, &order.id, &task.id, None, &subject);
-                    refusal.map_err(|error| error.remedy(Remedy::RetryErrors))?;
+                if result.is_none() && continued.is_none() && !evaluation.retry_errors {
+                    require_nothing_to_repeat(&runner.store, &order.id, &task)?;
                 }
                 carried.extend(result.map(|result| (result.digest.clone(), result)));
             }
@@ -153,6 +151,28 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
         Ok(Prepared::of(variant, Some(order_id), carried))
     };
     variants.into_iter().map(prepare).collect()
+}
+
+/// The order, and the forks that took its place in turn. A fork runs a case's program, and grades nothing.
+fn with_forks(store: &Store, order_id: &OrderId) -> Result<Vec<Order>> {
+    let mut lineage = store.lineage(order_id)?;
+    let forks = lineage[1..].iter().take_while(|order| order.forked_from.is_some()).count();
+    lineage.truncate(1 + forks);
+    Ok(lineage)
+}
+
+/// Refuses to start a case over that has had effects. If a later evaluation took its place, that was settled then.
+fn require_nothing_to_repeat(store: &Store, order_id: &OrderId, task: &Task) -> Result<()> {
+    let tries = with_forks(store, order_id)?;
+    if tries.last().is_some_and(|last| last.superseded_by.is_some()) {
+        return Ok(());
+    }
+    let subject = format!("the case {} did not finish in {order_id}", task.title);
+    for order in &tries {
+        let refusal = guards::require_no_effects(store, &order.id, &task.id, None, &subject);
+        refusal.map_err(|error| error.remedy(Remedy::RetryErrors))?;
+    }
+    Ok(())
 }
 
 fn variant(evaluation: &Evaluation, runner: &Runner, spec: &str, named: &Choice) -> Result<Variant> {
@@ -273,8 +293,9 @@ fn create(
     on_workspace: &[Order],
 ) -> Result<OrderId> {
     require_no_unknown_outcome(evaluation, runner, on_workspace)?;
-    let earlier = variant.earlier.as_ref().map(|order| runner.store.order(&order.id)).transpose()?;
-    let taken_from = earlier.as_ref().map(|order| order.id.clone());
+    let taken_from = variant.earlier.as_ref().map(|order| order.id.clone());
+    let last_try =
+        taken_from.as_ref().map(|id| with_forks(&runner.store, id)).transpose()?.and_then(|mut tries| tries.pop());
     let harness = &variant.tools.harness.name;
     let count = evaluation.cases.len();
     let goal = match evaluation.is_front {
@@ -308,7 +329,7 @@ fn create(
         queue: true,
         key: Some(OrderKey { name: variant.key.clone(), taken_from }),
         also_supersedes: None,
-        supersedes: earlier.filter(|order| !order.is_finished()).map(|order| (order.id, order.event_count)),
+        supersedes: last_try.filter(|order| !order.is_finished()).map(|order| (order.id, order.event_count)),
         claimant: None,
     };
     let (Created::New(id, _) | Created::Existing(id)) = runner.store.create(&new)?;

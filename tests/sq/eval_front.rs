@@ -250,6 +250,28 @@ fn gc_keeps_an_outrun_evaluation_that_had_effects() {
 }
 
 #[test]
+fn a_fork_of_a_case_does_not_let_its_evaluation_repeat_an_effect() {
+    let front = "eval run e.yaml --spec ledger";
+    let classic = "harness eval --tasks e.yaml --spec .superqode/harnesses/ledger.json --live --reuse-unchanged \
+                   --recovery-store .superqode/work.sqlite3";
+    // The effect is first the fork's, and then the evaluation's own.
+    for (run, steps) in [(classic, "wait_for('go')\nappend('a')"), (front, "append('a')\nwait_for('go')")] {
+        let project = Project::on_sqlite().with_ledger(json!({}));
+        let cases = json!([{ "id": "a", "code": format!("{APPEND}{steps}") }, { "id": "b", "code": "1" }]);
+        project.write("e.yaml", json!({ "tasks": cases }).to_string());
+        project.fails(run, "waiting");
+        project.json("work signal last go");
+        let fork = text(&project.json("work fork last")["work_order_id"]);
+
+        assert_has(&project.fails(run, "effects_committed")["hint"], "--retry-errors");
+        assert_eq!(project.effects(), ["a"]);
+        project.fails(&format!("{run} --retry-errors"), "waiting");
+        assert_eq!(project.json(&format!("work status {fork}"))["superseded_by"], project.latest_id());
+        assert_eq!(column(&project.json("work pending --all"), "work_order_id"), json!([project.latest_id()]));
+    }
+}
+
+#[test]
 fn a_column_may_have_accents_in_its_name() {
     let project = Project::new();
     project.write("rows.csv", "\u{feff}réponse,Row no\r\n11,1\r\n");

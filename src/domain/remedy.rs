@@ -79,6 +79,7 @@ pub enum Remedy {
     },
     Fork(OrderId),
     ReuseOrFresh,
+    TellJobsApart,
     FinishBeforeFork(OrderId),
     ChooseAnotherId,
     RestorePolicy,

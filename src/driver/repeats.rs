@@ -38,7 +38,8 @@ impl Driver<'_> {
         );
         Err(Error::new(Code::EffectsCommitted, message)
             .because(Cause::Repeats { run: run.clone(), call: outline(call) })
-            .remedy(Remedy::ReuseOrFresh))
+            .remedy(Remedy::ReuseOrFresh)
+            .remedy(Remedy::TellJobsApart))
     }
 
     fn abandoned_effects(&self) -> Result<AbandonedEffects> {

@@ -328,9 +328,8 @@ fn create(
         tasks: evaluation.cases.iter().map(new_task).collect(),
         queue: true,
         key: Some(OrderKey { name: variant.key.clone(), taken_from }),
-        also_supersedes: None,
         supersedes: last_try.filter(|order| !order.is_finished()).map(|order| (order.id, order.event_count)),
-        claimant: None,
+        ..NewOrder::default()
     };
     let (Created::New(id, _) | Created::Existing(id)) = runner.store.create(&new)?;
     Ok(id)

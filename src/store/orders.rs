@@ -37,6 +37,9 @@ pub struct NewOrder<'a> {
     pub supersedes: Option<(OrderId, u64)>,
     /// Likewise, a run that stopped because it would have repeated that one.
     pub also_supersedes: Option<(OrderId, u64)>,
+    /// Likewise, an unfinished run that this one goes ahead in spite of. It ends and stops no other run any more, but it
+    /// may be another job, so its own command still finds it and its effects.
+    pub sets_aside: Option<(OrderId, u64)>,
     /// Claims the first task in the same transaction, so that no worker gets there first.
     pub claimant: Option<&'a Claimant>,
 }
@@ -83,6 +86,9 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
     }
     for (old_id, seen_events) in new.supersedes.iter().chain(&new.also_supersedes) {
         LockedOrder::apply(db, old_id, |old| old.supersede(&id, *seen_events))?;
+    }
+    if let Some((old_id, seen_events)) = &new.sets_aside {
+        LockedOrder::apply(db, old_id, |old| old.set_aside(&id, *seen_events))?;
     }
     if let Some(parent) = &order.forked_from {
         db.execute(
@@ -217,19 +223,31 @@ impl LockedOrder<'_> {
     }
 
     fn supersede(&mut self, successor: &OrderId, seen_events: u64) -> Result<()> {
+        self.require_unmoved(seen_events)?;
+        self.order.superseded_by = Some(successor.to_owned());
+        self.emit("work.superseded", None, "cli", json!({ "by": successor }));
+        self.retire(format!("superseded by {successor}"))
+    }
+
+    fn set_aside(&mut self, other: &OrderId, seen_events: u64) -> Result<()> {
+        self.require_unmoved(seen_events)?;
+        self.emit("work.set_aside", None, "cli", json!({ "by": other }));
+        self.retire(format!("{other} started over in spite of it"))
+    }
+
+    fn require_unmoved(&self, seen_events: u64) -> Result<()> {
         if self.order.count(TaskStatus::Running) > 0 || self.order.event_count != seen_events {
             return Err(Error::new(Code::AlreadyRunning, format!("{} moved on in the meantime", self.id))
                 .remedy(Remedy::SeeStatus(self.id.clone())));
         }
-        self.order.superseded_by = Some(successor.to_owned());
+        Ok(())
+    }
+
+    fn retire(&mut self, reason: String) -> Result<()> {
         self.db.execute("DELETE FROM open_runs WHERE order_id = ?1", params![self.id])?;
-        self.emit("work.superseded", None, "cli", json!({ "by": successor }));
         if self.order.all_tasks_succeeded() || self.order.status.is_terminal() {
             return Ok(());
         }
-        self.decide(
-            OrderStatus::Cancelled,
-            &Author { actor: "sq".into(), reason: format!("superseded by {successor}") },
-        )
+        self.decide(OrderStatus::Cancelled, &Author { actor: "sq".into(), reason })
     }
 }

@@ -176,7 +176,7 @@ impl Runner {
                     if let Some(run_id) = repeated {
                         let (run, _) = self.latest_of_lineage(run_id)?;
                         guards::require_no_open_call(&self.store, &run.id)?;
-                        new.also_supersedes = Some((run.id, run.event_count));
+                        new.sets_aside = Some((run.id, run.event_count));
                     }
                     // A failed run that is repeated is marked too, or it would count as abandoned for ever.
                     let is_replaced = !last.is_finished() || (request.earlier == Earlier::Repeat && !last.delivered);

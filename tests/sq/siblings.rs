@@ -65,3 +65,25 @@ fn a_killed_run_is_not_alive_while_its_children_follow_it() {
     project.fails(&run(2), "effects_committed");
     assert_eq!(project.effects(), ["a"]);
 }
+
+/// Each input makes a shared effect and one of its own. Then the input 1 fails, until the file `mended` exists.
+fn with_a_failed_input() -> Project {
+    let body = "append('shared')\nappend(f'own {input}')\ninput != 1 or open('mended').read()";
+    let project = with_program(Project::new(), body);
+    project.fails(&run(1), "program_error");
+    project.write("mended", "");
+    project
+}
+
+#[test]
+fn starting_one_input_over_does_not_repeat_anothers_effects() {
+    let project = with_a_failed_input();
+    assert_has(&project.fails(&run(2), "effects_committed")["hint"], "--id");
+    project.json(&format!("{} --fresh", run(2)));
+    project.json(&run(3));
+
+    project.json("work gc --older-than 0s");
+    assert_has(&project.fails(&run(1), "effects_committed")["error"], "own 1");
+    project.json(&format!("{} --reuse", run(1)));
+    assert_eq!(project.effects(), ["shared", "own 1", "shared", "own 2", "shared", "own 3"]);
+}

@@ -172,15 +172,7 @@ impl Runner {
                         (new.tasks[0].task.harness, new.tasks[0].task.harness_source) = request.harness.clone();
                     }
                 } else {
-                    self.require_nothing_to_repeat(request, &last, &last_task)?;
-                    if let Some(run_id) = repeated {
-                        let (run, _) = self.latest_of_lineage(run_id)?;
-                        guards::require_no_open_call(&self.store, &run.id)?;
-                        new.sets_aside = Some((run.id, run.event_count));
-                    }
-                    // A failed run that is repeated is marked too, or it would count as abandoned for ever.
-                    let is_replaced = !last.is_finished() || (request.earlier == Earlier::Repeat && !last.delivered);
-                    new.supersedes = is_replaced.then_some((last.id.clone(), last.event_count));
+                    self.start_over(request, &mut new, (&last, &last_task), repeated)?;
                 }
             }
             new.amend(&request.amendment);
@@ -196,6 +188,29 @@ impl Runner {
                 Created::Existing(other) => holder = Some(other),
             }
         }
+    }
+
+    /// Makes `new` follow the command's last run, unless that would repeat an effect unasked. `repeated` is another
+    /// run, which the last one stopped for.
+    fn start_over(
+        &self,
+        request: &Request,
+        new: &mut NewOrder,
+        (last, last_task): (&Order, &Task),
+        repeated: Option<&OrderId>,
+    ) -> Result<()> {
+        // With --reuse, a run of another input, file or repository has gone on from this command's.
+        let is_taken_over = request.id.is_none() && last.run_name.is_some() && last.run_name != new.order.run_name;
+        self.require_nothing_to_repeat(request, last, last_task, is_taken_over)?;
+        if let Some(run_id) = repeated {
+            let (run, _) = self.latest_of_lineage(run_id)?;
+            guards::require_no_open_call(&self.store, &run.id)?;
+            new.sets_aside = Some((run.id, run.event_count));
+        }
+        // A failed run that is repeated is marked too, or it would count as abandoned for ever.
+        let is_replaced = !last.is_finished() || (request.earlier == Earlier::Repeat && !last.delivered);
+        new.supersedes = (is_replaced && !is_taken_over).then_some((last.id.clone(), last.event_count));
+        Ok(())
     }
 
     /// Refuses to go on where the store lacks what a run of this name is known to have done.
@@ -294,12 +309,19 @@ impl Runner {
         Ok(is_open && is_same && (request.earlier != Earlier::Repeat || order.started_over))
     }
 
-    fn require_nothing_to_repeat(&self, request: &Request, order: &Order, task: &Task) -> Result<()> {
+    fn require_nothing_to_repeat(
+        &self,
+        request: &Request,
+        order: &Order,
+        task: &Task,
+        is_taken_over: bool,
+    ) -> Result<()> {
         guards::require_no_open_call(&self.store, &order.id)?;
-        if request.earlier == Earlier::Repeat || order.delivered {
+        if request.earlier == Earlier::Repeat || (order.delivered && !is_taken_over) {
             return Ok(());
         }
         let how = match task.status {
+            _ if is_taken_over => "was taken over by a run of another input or file",
             TaskStatus::Failed => "failed",
             TaskStatus::Cancelled => "was cancelled",
             _ => "was of an earlier version of the file, or had another --scope or --harness",

@@ -87,3 +87,17 @@ fn starting_one_input_over_does_not_repeat_anothers_effects() {
     project.json(&format!("{} --reuse", run(1)));
     assert_eq!(project.effects(), ["shared", "own 1", "shared", "own 2", "shared", "own 3"]);
 }
+
+#[test]
+fn an_input_whose_run_was_taken_over_does_not_start_anew_unasked() {
+    let project = with_a_failed_input();
+    let guessed = project.fails(&format!("{} --reuse", run(2)), "effects_committed");
+    project.paste(&guessed, "--send-new-effects");
+    project.json(&run(2));
+
+    let stopped = project.fails(&run(1), "effects_committed");
+    assert_has(&stopped["error"], "own 1");
+    assert_has(&stopped["error"], "taken over");
+    project.json(&format!("{} --reuse", run(1)));
+    assert_eq!(project.effects(), ["shared", "own 1", "own 2"]);
+}

@@ -84,14 +84,14 @@ impl Driver<'_> {
             return Ok(true);
         }
         let task = store.first_task(&other.id)?;
-        let is_at_rest = task.was_woken
+        let is_at_rest = (task.was_woken && other.status == OrderStatus::Queued)
             || matches!(other.status, OrderStatus::Waiting | OrderStatus::Reviewing | OrderStatus::Accepted);
         // One that waits, or has its result, is alive for as long as its own command can find it.
         if is_at_rest {
             let path = store.stored_program(&other.id, &task)?.and_then(|program| program.path);
             return Ok(!path.is_some_and(|path| Path::new(&path).exists()));
         }
-        Ok(!presence::is_at_work(&task))
+        Ok(!presence::is_at_work(&task, store.now()?))
     }
 
     /// An inherited effect that a fork's new one may be meant to be, with arguments that changed by accident.

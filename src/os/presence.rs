@@ -14,6 +14,7 @@ use std::{
 
 use super::files;
 use crate::domain::{
+    Time,
     status::TaskStatus,
     task::{Holder, Task},
 };
@@ -75,9 +76,15 @@ pub fn liveness(holder: Option<&Holder>) -> Liveness {
 
 /// Whether the task is running, and its holder may still go on with it. One that was killed cannot, even while its
 /// children live.
-pub fn is_at_work(task: &Task) -> bool {
-    let has_died = |lock: &Path| probe(lock) == Liveness::Dead || probe(&private_path(lock)) == Liveness::Dead;
-    task.status == TaskStatus::Running && !local_lock(task.holder.as_ref()).is_some_and(has_died)
+pub fn is_at_work(task: &Task, now: Time) -> bool {
+    let holder = task.holder.as_ref();
+    let was_killed = || local_lock(holder).is_some_and(|lock| probe(&private_path(lock)) == Liveness::Dead);
+    task.status == TaskStatus::Running
+        && match liveness(holder) {
+            Liveness::Alive => !was_killed(),
+            Liveness::Dead => false,
+            Liveness::Unknown => task.lease_expires_at.is_some_and(|expiry| expiry > now),
+        }
 }
 
 fn local_lock(holder: Option<&Holder>) -> Option<&Path> {

@@ -2,17 +2,17 @@
 
 use super::{Store, calls, sql::Connection};
 use crate::{
-    domain::{OrderId, Result, call::Call, order::Order},
+    domain::{OrderId, Result, Time, call::Call, order::Order},
     os::presence,
 };
 
 /// Those that are running, under a holder that lives.
-pub(super) fn runs_at_work(db: &mut dyn Connection) -> Result<Vec<OrderId>> {
+pub(super) fn runs_at_work(db: &mut dyn Connection, now: Time) -> Result<Vec<OrderId>> {
     let sql = "SELECT order_id, state FROM tasks WHERE status = 'running' \
                AND EXISTS (SELECT 1 FROM open_runs WHERE open_runs.order_id = tasks.order_id)";
     let mut alive = Vec::new();
     for row in db.query(sql, &[])? {
-        if presence::is_at_work(&row.json(1)?) {
+        if presence::is_at_work(&row.json(1)?, now) {
             alive.push(row.text(0).into());
         }
     }

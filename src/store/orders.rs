@@ -71,9 +71,9 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
     if order.id.is_empty() {
         order.id = text::timed_id("work", order.created_at, distinguisher).into();
     }
-    // In this transaction, or a run that starts in the same instant would be missed. A fork has its parent's.
+    // Read as late as can be: a sibling that is missed here can stop this run later. A fork has its parent's list.
     if order.run_name.is_some() && order.forked_from.is_none() {
-        order.live_beside = abandoned::runs_at_work(db)?;
+        order.live_beside = abandoned::runs_at_work(db, order.created_at)?;
     }
     let id = order.id.clone();
     if let Some(OrderKey { name, taken_from }) = &new.key {

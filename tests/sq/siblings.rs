@@ -43,6 +43,23 @@ fn a_run_that_has_its_signal_is_as_alive_as_one_that_waits() {
 }
 
 #[test]
+fn a_run_that_is_paused_after_its_signal_is_unfinished() {
+    let project = with_program(Project::new(), "append('a')\nwait_for('go')");
+    signalled(&project, 1);
+    project.json("work pause last");
+    project.fails(&run(2), "effects_committed");
+}
+
+#[test]
+fn a_run_whose_locks_went_with_a_reboot_is_dead_once_its_lease_has_run_out() {
+    let project = with_program(Project::new(), "append('a')\nappend('b')");
+    assert!(project.crashes_at("before-dispatch:2", &format!("{} --lease 2", run(1))));
+    project.holder_locks().iter().for_each(|lock| std::fs::remove_file(lock).unwrap());
+    std::thread::sleep(std::time::Duration::from_millis(2_100));
+    project.fails(&run(2), "effects_committed");
+}
+
+#[test]
 fn a_run_that_overtook_another_at_the_start_is_not_its_earlier_self() {
     let project = with_program(Project::new(), "if input == 2:\n    wait_for('go')\nappend('a')\ntypo");
     let slow = project.frozen_at("run-planned", &format!("{} --json", run(2)));

@@ -60,14 +60,17 @@ impl Driver<'_> {
     /// A run's record and its process cannot be looked at in one instant, and a run that ends between the two looks
     /// seems dead. So the verdict counts only if the record is the same after it.
     fn is_abandoned(&self, mut other: Order) -> Result<bool> {
-        while self.may_be_an_earlier_self(&other)? {
+        loop {
+            let verdict = self.may_be_an_earlier_self(&other);
+            if let Ok(false) = verdict {
+                return verdict;
+            }
             match self.held.store.unfinished_run(&other.id)? {
                 None => return Ok(false),
-                Some(latest) if latest.event_count == other.event_count => return Ok(true),
+                Some(latest) if latest.event_count == other.event_count => return verdict,
                 Some(latest) => other = latest,
             }
         }
-        Ok(false)
     }
 
     fn may_be_an_earlier_self(&self, other: &Order) -> Result<bool> {

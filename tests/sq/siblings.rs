@@ -8,8 +8,9 @@ fn with_program(project: Project, body: &str) -> Project {
     project
 }
 
+/// The lease is long, so that no run is frozen in the middle of renewing it.
 fn run(input: u32) -> String {
-    format!("run p.py --harness ledger --no-wait --input {input}")
+    format!("run p.py --harness ledger --no-wait --lease 600 --input {input}")
 }
 
 /// Starts a run as far as its wait, and sends the signal.
@@ -28,6 +29,15 @@ fn a_run_that_finishes_while_another_looks_at_it_is_not_unfinished() {
     older.thaw().ok();
     newer.thaw().ok();
     assert_eq!(project.effects(), ["a", "a"]);
+}
+
+#[test]
+fn a_run_that_gc_removes_while_another_looks_at_it_is_not_unfinished() {
+    let project = with_program(Project::new(), "1 / input\nappend('a')");
+    project.fails(&run(0), "program_error");
+    let newer = project.frozen_at("runs-listed", &run(1));
+    assert_eq!(project.json("work gc --older-than 0s")["count"], 1);
+    newer.thaw().ok();
 }
 
 #[test]
@@ -53,7 +63,7 @@ fn a_run_that_is_paused_after_its_signal_is_unfinished() {
 #[test]
 fn a_run_whose_locks_went_with_a_reboot_is_dead_once_its_lease_has_run_out() {
     let project = with_program(Project::new(), "append('a')\nappend('b')");
-    assert!(project.crashes_at("before-dispatch:2", &format!("{} --lease 2", run(1))));
+    assert!(project.crashes_at("before-dispatch:2", &run(1).replace("600", "2")));
     project.holder_locks().iter().for_each(|lock| std::fs::remove_file(lock).unwrap());
     std::thread::sleep(std::time::Duration::from_millis(2_100));
     project.fails(&run(2), "effects_committed");

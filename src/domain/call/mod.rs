@@ -292,12 +292,12 @@ impl Call {
         self.is_open() || may_have_landed || (safety.has_effect() && self.outcome().is_some())
     }
 
-    /// Whether the result must still pass hooks and policy, which it does when the run reaches it.
     /// Writes are gathered and published late, so their place among a run's effects says nothing about the program.
     pub fn is_placed_effect(&self) -> bool {
         self.is_effect() && !self.request.writes_a_file()
     }
 
+    /// Whether the result must still pass hooks and policy, which it does when the run reaches it.
     pub fn awaits_screening(&self) -> bool {
         self.outcome().is_some_and(|outcome| outcome.screening != Screening::Passed)
     }

@@ -112,35 +112,27 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
             ..variant
         };
         let earlier = variant.earlier.as_ref().filter(|order| !starts_over(evaluation, order));
-        if earlier.is_some_and(|order| !is_alike(&order)) {
+        let continued = earlier.filter(is_alike).filter(|order| !was_cut_short(order));
+        // An evaluation that was cancelled is taken up again in a new order.
+        let is_source = |order: &&Order| {
+            let is_taken_up = continued.is_none() && earlier.is_some_and(|earlier| earlier.id == order.id);
+            let is_own = continued.is_some_and(|own| own.id == order.id);
+            (evaluation.reuse_unchanged || is_taken_up) && !is_own && order.forked_from.is_none()
+        };
+        let sources: Vec<_> = on_workspace.iter().rev().filter(is_alike).filter(is_source).collect();
+        let outdated = earlier.filter(|order| !is_alike(order));
+        if continued.is_none() && !evaluation.retry_errors {
+            // What outdated it may be the very effect that must not be repeated.
+            for order in sources.iter().copied().chain(outdated.filter(was_cut_short)) {
+                require_nothing_to_repeat(&runner.store, &order.id)?;
+            }
+        }
+        if outdated.is_some() {
             tracing::warn!(
                 "the workspace has changed since the last evaluation, so every case runs again, with its stored replies"
             );
         }
-        let continued =
-            earlier.filter(is_alike).filter(|order| !order.status.is_terminal() || order.all_tasks_succeeded());
-        // An evaluation that was cancelled is taken up again in a new order.
-        let is_source = |order: &&Order| {
-            let is_taken_up = continued.is_none() && earlier.is_some_and(|earlier| earlier.id == order.id);
-            (evaluation.reuse_unchanged || is_taken_up) && order.forked_from.is_none()
-        };
-        let mut carried = HashMap::new();
-        for order in on_workspace
-            .iter()
-            .rev()
-            .filter(is_alike)
-            .filter(is_source)
-            .filter(|order| continued.is_none_or(|own| own.id != order.id))
-        {
-            for task in runner.store.tasks(&order.id)? {
-                let result: Option<CaseResult> =
-                    runner.store.result(&order.id, &task.id)?.map(|stored| stored.read()).transpose()?;
-                if result.is_none() && continued.is_none() && !evaluation.retry_errors {
-                    require_nothing_to_repeat(&runner.store, &order.id, &task)?;
-                }
-                carried.extend(result.map(|result| (result.digest.clone(), result)));
-            }
-        }
+        let carried = results_by_digest(&runner.store, &sources)?;
         let order_id = continued.map_or_else(
             || create(evaluation, runner, &variant, &origin, &on_workspace),
             |order| Ok(order.id.clone()),
@@ -153,6 +145,10 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
     variants.into_iter().map(prepare).collect()
 }
 
+fn was_cut_short(order: &&Order) -> bool {
+    order.status.is_terminal() && !order.all_tasks_succeeded()
+}
+
 /// The order, and the forks that took its place in turn. A fork runs a case's program, and grades nothing.
 fn with_forks(store: &Store, order_id: &OrderId) -> Result<Vec<Order>> {
     let mut lineage = store.lineage(order_id)?;
@@ -161,18 +157,35 @@ fn with_forks(store: &Store, order_id: &OrderId) -> Result<Vec<Order>> {
     Ok(lineage)
 }
 
-/// Refuses to start a case over that has had effects. If a later evaluation took its place, that was settled then.
-fn require_nothing_to_repeat(store: &Store, order_id: &OrderId, task: &Task) -> Result<()> {
+/// Refuses to start unfinished cases over that have had effects. If a later evaluation took the order's place, that was
+/// settled then.
+fn require_nothing_to_repeat(store: &Store, order_id: &OrderId) -> Result<()> {
     let tries = with_forks(store, order_id)?;
     if tries.last().is_some_and(|last| last.superseded_by.is_some()) {
         return Ok(());
     }
-    let subject = format!("the case {} did not finish in {order_id}", task.title);
-    for order in &tries {
-        let refusal = guards::require_no_effects(store, &order.id, &task.id, None, &subject);
-        refusal.map_err(|error| error.remedy(Remedy::RetryErrors))?;
+    for task in store.tasks(order_id)?.iter().filter(|task| task.status != TaskStatus::Succeeded) {
+        let subject = format!("the case {} did not finish in {order_id}", task.title);
+        for order in &tries {
+            let refusal = guards::require_no_effects(store, &order.id, &task.id, None, &subject);
+            refusal.map_err(|error| error.remedy(Remedy::RetryErrors))?;
+        }
     }
     Ok(())
+}
+
+/// Of two results for one case, the later order's counts.
+fn results_by_digest(store: &Store, orders: &[&Order]) -> Result<HashMap<String, CaseResult>> {
+    let mut results = HashMap::new();
+    for order in orders {
+        for task in store.tasks(&order.id)? {
+            if let Some(stored) = store.result(&order.id, &task.id)? {
+                let result: CaseResult = stored.read()?;
+                results.insert(result.digest.clone(), result);
+            }
+        }
+    }
+    Ok(results)
 }
 
 fn variant(evaluation: &Evaluation, runner: &Runner, spec: &str, named: &Choice) -> Result<Variant> {

@@ -85,12 +85,16 @@ impl Store {
     /// An open call is a question that somebody still has to answer, and an abandoned run's effects are what keeps the
     /// same command from repeating them.
     fn must_remember(&self, lineage: &[&Order]) -> Result<bool> {
+        let mut has_unfinished_evaluation = false;
+        for order in lineage.iter().filter(|order| order.is_evaluation() && !order.delivered) {
+            has_unfinished_evaluation |= self.has_key(&order.id)?;
+        }
         for order in lineage {
             let is_abandoned_run = order.is_standalone
                 && !order.delivered
                 && order.superseded_by.is_none()
                 && order.status != OrderStatus::Accepted;
-            let is_abandoned = is_abandoned_run || (order.is_evaluation() && !order.is_finished());
+            let is_abandoned = is_abandoned_run || has_unfinished_evaluation;
             let is_unmerged = order.has_open_patch() && order.superseded_by.is_none();
             if is_unmerged
                 || self.unsettled_calls(&order.id)?.iter().any(Call::is_open)
@@ -100,6 +104,11 @@ impl Store {
             }
         }
         Ok(false)
+    }
+
+    /// Whether the command that made the order would still find it.
+    fn has_key(&self, order_id: &OrderId) -> Result<bool> {
+        Ok(self.read(|db| db.first("SELECT 1 FROM order_keys WHERE order_id = ?1", params![order_id]))?.is_some())
     }
 
     /// Gives free space back to the system. It locks the store for as long as rewriting it takes.

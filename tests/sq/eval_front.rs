@@ -272,6 +272,23 @@ fn a_fork_of_a_case_does_not_let_its_evaluation_repeat_an_effect() {
 }
 
 #[test]
+fn a_cancelled_case_keeps_its_effects_through_gc_and_a_changed_workspace() {
+    let project = Project::new().with_ledger(json!({}));
+    let case = json!({ "id": "a", "code": format!("{APPEND}append('a')\nwait_for('go')") });
+    project.write("e.yaml", json!({ "tasks": [case] }).to_string());
+    let run = "eval run e.yaml --spec ledger";
+    project.fails(run, "waiting");
+    project.json("work cancel last");
+    assert_eq!(project.json("work gc --older-than 0s")["count"], 0);
+    project.write("notes.txt", "new");
+    project.fails(run, "effects_committed");
+
+    project.fails(&format!("{run} --fresh"), "waiting");
+    assert_eq!(project.effects(), ["a", "a"]);
+    assert_eq!(project.json("work gc --older-than 0s")["count"], 1);
+}
+
+#[test]
 fn a_column_may_have_accents_in_its_name() {
     let project = Project::new();
     project.write("rows.csv", "\u{feff}réponse,Row no\r\n11,1\r\n");

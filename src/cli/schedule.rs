@@ -13,11 +13,11 @@ use super::{
 use crate::{
     domain::{
         Code, Error, OrderId, Result, Time,
-        order::Order,
+        order::{Author, Order},
         schedule::{self, Overlap, Predecessor, Rhythm},
         status::OrderStatus,
     },
-    store::Store,
+    store::{Resumption, Store},
 };
 
 /// A run that kills its worker this often, with no call finished, has failed.
@@ -144,15 +144,16 @@ struct View {
 impl View {
     fn all(context: &Context, store: &Store) -> Result<Vec<Self>> {
         let view = |(schedule, last, predecessor): (schedule::Schedule, Option<Order>, Predecessor)| {
-            let is_blocked = predecessor == Predecessor::HasUnknownOutcome;
+            let is_blocked = matches!(predecessor, Predecessor::HasUnknownOutcome | Predecessor::Reconciled);
             let task = last.as_ref().map(|order| store.first_task(&order.id)).transpose()?;
             let outcome =
                 |order: &Order| if order.status == OrderStatus::Reviewing { "succeeded" } else { order.status.name() };
+            let until = match predecessor {
+                Predecessor::Reconciled => "its last run is resumed: sq work resume",
+                _ => "an unknown outcome is settled: sq work status",
+            };
             let hint = |order: &Order| {
-                context.pasteable(&format!(
-                    "`{}` skips its ticks until an unknown outcome is settled: sq work status {}",
-                    schedule.name, order.id
-                ))
+                context.pasteable(&format!("`{}` skips its ticks until {until} {}", schedule.name, order.id))
             };
             Ok(Self {
                 status: if schedule.is_paused {
@@ -245,6 +246,10 @@ impl Run {
     fn run(self, context: &Context) -> Result<Exit> {
         let store = context.store()?;
         let id = store.run_schedule(&self.name)?;
+        if store.order(&id)?.status == OrderStatus::Blocked {
+            let author = Author { actor: "cli".into(), reason: "sq schedule run".into() };
+            store.resume(&id, &Resumption { author, ..Resumption::default() })?;
+        }
         work::see_to_it(context, &store, &id)?;
         work::show_order(context, &store, &id)
     }

@@ -258,6 +258,11 @@ impl Error {
         if let Some(Cause::Exception { traceback }) = self.cause() { Some(traceback) } else { None }
     }
 
+    /// Whether the block is settled, and all that the task needs is to be resumed.
+    pub fn awaits_resume(&self) -> bool {
+        matches!(self.remedies.as_slice(), [Remedy::Resume(_)])
+    }
+
     pub fn awaited_call(&self) -> Option<&CallId> {
         if let Cause::Wait { call, .. } = self.cause()? { call.as_ref() } else { None }
     }

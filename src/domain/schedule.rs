@@ -54,6 +54,8 @@ pub enum Predecessor {
     Active,
     /// The next run could repeat an effect that nobody has confirmed.
     HasUnknownOutcome,
+    /// A person has settled its open call. It has to go on first, or the next run would repeat what it has done.
+    Reconciled,
 }
 
 impl Rhythm {
@@ -83,7 +85,7 @@ impl Schedule {
             let waits = match predecessor {
                 Predecessor::Over => self.overlap == Overlap::Queue || self.backlog.is_empty(),
                 Predecessor::Active => self.overlap == Overlap::Queue || (now - tick > LATE && self.backlog.is_empty()),
-                Predecessor::HasUnknownOutcome => false,
+                Predecessor::HasUnknownOutcome | Predecessor::Reconciled => false,
             };
             if waits && self.backlog.len() < LONGEST_BACKLOG { self.backlog.push_back(tick) } else { self.skipped += 1 }
         }

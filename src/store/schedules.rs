@@ -34,9 +34,22 @@ fn latest_run(db: &mut dyn Connection, schedule: &Schedule) -> Result<(Option<Or
         Some(order) if matches!(order.status, OrderStatus::Queued | OrderStatus::Waiting | OrderStatus::Paused) => {
             Predecessor::Active
         }
+        Some(order) if order.status == OrderStatus::Blocked && was_reconciled(db, &order.id)? => {
+            Predecessor::Reconciled
+        }
         Some(_) => Predecessor::Over,
     };
     Ok((latest, predecessor))
+}
+
+fn was_reconciled(db: &mut dyn Connection, order_id: &OrderId) -> Result<bool> {
+    let mut problems = queries::tasks(db, order_id)?.into_iter().filter_map(|task| task.problem);
+    Ok(problems.any(|problem| problem.awaits_resume()))
+}
+
+fn not_settled(name: &str, run: Order) -> Error {
+    let message = format!("the last run of `{name}`, {}, is not settled: it is {}", run.id, run.status);
+    Error::new(Code::AlreadyRunning, message).remedy(Remedy::SeeStatus(run.id))
 }
 
 fn start_run(db: &mut dyn Connection, schedule: &mut Schedule, at: Time) -> Result<OrderId> {
@@ -104,13 +117,12 @@ impl Store {
         })
     }
 
-    /// A run outside the rhythm, for a person.
+    /// A run outside the rhythm, for a person. If the last run is ready to go on, it is that one.
     pub fn run_schedule(&self, name: &str) -> Result<OrderId> {
         self.change_schedule(name, |db, schedule, now| match latest_run(db, schedule)? {
-            (Some(order), Predecessor::Active | Predecessor::HasUnknownOutcome) => {
-                let message = format!("the last run of `{name}`, {}, is not settled: it is {}", order.id, order.status);
-                Err(Error::new(Code::AlreadyRunning, message).remedy(Remedy::SeeStatus(order.id)))
-            }
+            (Some(order), Predecessor::Reconciled) => Ok(order.id),
+            (Some(order), Predecessor::Active) if order.status == OrderStatus::Queued => Ok(order.id),
+            (Some(order), Predecessor::Active | Predecessor::HasUnknownOutcome) => Err(not_settled(name, order)),
             _ => start_run(db, schedule, now),
         })
     }

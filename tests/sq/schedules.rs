@@ -95,8 +95,25 @@ fn an_unknown_outcome_blocks_the_next_run_until_it_is_settled() {
     project.fails("schedule run beat", "already_running");
 
     project.paste(&project.json("work pending --all")[0], "--allow-retry");
-    project.sq("work resume last");
+    let skipped = schedule(&project)["skipped_ticks"].as_u64();
+    until(|| schedule(&project)["skipped_ticks"].as_u64() > skipped);
+    assert_eq!(runs(&project, "beat").len(), 1);
+    project.paste(&schedule(&project), "work resume");
     until(|| runs(&project, "beat").len() > 1);
+}
+
+#[test]
+fn the_same_command_goes_on_with_a_run_that_was_reconciled_or_allowed() {
+    let project = Project::new().with_ledger(json!({}));
+    project.write("p.py", format!("{APPEND}import sq\nappend('a')\nsq.approve('Go on?')\nappend('b')"));
+    project.json("schedule add nightly p.py --every 1d --harness ledger");
+    assert!(project.crashes_at("after-dispatch", "schedule run nightly"));
+    project.paste(&project.json("work pending --all")[0], "--output");
+    assert_eq!(project.json("schedule run nightly")["status"], "waiting");
+    project.json("work allow last");
+    project.json("schedule run nightly");
+    assert_eq!(project.effects(), ["a", "b"]);
+    assert_eq!(runs(&project, "nightly").len(), 1);
 }
 
 #[test]

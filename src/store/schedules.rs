@@ -127,6 +127,21 @@ impl Store {
         })
     }
 
+    /// Refuses to let an earlier run of a schedule go on beside a later one that is not over.
+    pub fn require_no_later_run(&self, order: &Order) -> Result<()> {
+        let Some(tick) = &order.tick else { return Ok(()) };
+        self.read_consistently(|db| {
+            let sql = "SELECT state FROM schedules WHERE name = ?1";
+            let Some(schedule) = db.states::<Schedule>(sql, params![tick.schedule])?.pop() else { return Ok(()) };
+            match latest_run(db, &schedule)? {
+                (Some(latest), predecessor) if latest.id != order.id && predecessor != Predecessor::Over => {
+                    Err(not_settled(&schedule.name, latest))
+                }
+                _ => Ok(()),
+            }
+        })
+    }
+
     /// Each with its latest run, by name.
     pub fn schedules(&self) -> Result<Vec<(Schedule, Option<Order>, Predecessor)>> {
         self.read_consistently(|db| {

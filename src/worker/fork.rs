@@ -255,6 +255,7 @@ impl Runner {
 
         let is_retry = fork.is_some_and(|fork| fork.is_retry);
         if is_retry {
+            self.store.require_no_later_run(parent)?;
             guards::require_values_unchanged(&self.store, parent, old, &parents_calls)?;
         }
         let successors = lineage[1..].iter().map(calls_in).collect::<Result<Vec<_>>>()?.concat();

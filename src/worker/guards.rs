@@ -76,7 +76,7 @@ pub fn require_values_unchanged(store: &Store, order: &Order, task: &Task, calls
             && outcome.result.read::<Value>()? != *current.get(key).unwrap_or(&Value::Null)
         {
             let message = format!(
-                "the stored value `{key}` has changed since {} loaded it, so a retry could do work twice",
+                "the stored value `{key}` has changed since {} loaded it, so going on could do work twice",
                 order.id
             );
             return Err(Error::new(Code::Drift, message)

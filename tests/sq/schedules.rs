@@ -117,6 +117,30 @@ fn the_same_command_goes_on_with_a_run_that_was_reconciled_or_allowed() {
 }
 
 #[test]
+fn an_earlier_run_does_not_go_on_into_a_later_ones_work() {
+    // The first run fails on a missing file, or blocks for want of a grant.
+    for (stumble, go_on) in [("open('missing')", "retry"), ("sq.run(['true'])", "resume --allow-run=true")] {
+        let project = Project::new().with_ledger(json!({}));
+        let start = format!("{APPEND}import sq\nrow = load('next') or 0\n");
+        let finish = "append(str(row))\nsq.approve('Publish?')\nstore('next', row + 1)";
+        let add = "schedule add nightly p.py --every 1d --harness ledger --scope s";
+        project.write("p.py", format!("{start}{stumble}\n{finish}"));
+        project.json(add);
+        assert_eq!(project.sq("schedule run nightly").code, Some(1));
+        let go_on = format!("work {go_on} {}", project.latest_id());
+
+        project.write("p.py", format!("{start}{finish}"));
+        project.json(&format!("{add} --replace"));
+        project.json("schedule run nightly");
+        project.fails(&go_on, "already_running");
+        project.json("work allow last");
+        project.json("schedule run nightly");
+        project.paste(&project.fails(&go_on, "drift"), "--dry-run");
+        assert_eq!(project.effects(), ["0"]);
+    }
+}
+
+#[test]
 fn a_schedules_failure_is_pending_until_a_run_succeeds() {
     let project = Project::new();
     project.write("p.py", "open('rows.csv').read()");

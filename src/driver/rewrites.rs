@@ -16,7 +16,8 @@ impl Driver<'_> {
         let call = self.journal.call(ticket);
         let is_new_write =
             call.request.writes_a_file() && call.progress.sendings() == 0 && call.notes.undoes.is_empty();
-        let Some(path) = call.terms.changes.first().filter(|_| is_new_write) else { return };
+        // Of a rename, the new name.
+        let Some(path) = call.terms.changes.last().filter(|_| is_new_write) else { return };
         let unused = self.journal.unused_writes(path);
         // From here on the disk holds the fork's own version, and its reads must see that.
         let reads = self.journal.unused_reads(path);
@@ -26,7 +27,7 @@ impl Driver<'_> {
         }
         let length = self.tools.workspace.root().join(path).metadata().map(|file| file.len()).ok();
         match (Arguments::deserialize(&call.request.arguments).map(|write| write.op), span_of(&unused)) {
-            (Ok(Change::Replace), _) => self.journal.undo(ticket, positions, None),
+            (Ok(Change::Replace | Change::Rename), _) => self.journal.undo(ticket, positions, None),
             (Ok(Change::Continue | Change::Append), Some((start, end))) if length == Some(end) => {
                 self.journal.undo(ticket, positions, Some(start))
             }

@@ -40,11 +40,14 @@ pub fn mark(calls: &mut [Call], stream: &str, workspace: &Workspace) {
                     files.entry(workspace.real_name(&path)).or_default().reads.push(at);
                 }
             }
-            FILE_WRITE if has_worked(call) => {
-                for path in &call.terms.changes {
-                    files.entry(path.clone()).or_default().take_write(call);
+            FILE_WRITE if has_worked(call) => match call.terms.changes.as_slice() {
+                // A rename, as when a file is saved under a temporary name first.
+                [from, to] => {
+                    let moved = files.entry(from.clone()).or_default().replace(None);
+                    files.entry(to.clone()).or_default().replace(moved);
                 }
-            }
+                paths => paths.iter().for_each(|path| files.entry(path.clone()).or_default().take_write(call)),
+            },
             _ => {}
         }
     }
@@ -63,6 +66,12 @@ fn holds(file: &Path, content: &[u8]) -> bool {
 }
 
 impl History {
+    /// Returns what the file held.
+    fn replace(&mut self, content: Option<Vec<u8>>) -> Option<Vec<u8>> {
+        self.reads_before_last_write = self.reads.len();
+        std::mem::replace(&mut self.content, content)
+    }
+
     fn take_write(&mut self, call: &Call) {
         self.reads_before_last_write = self.reads.len();
         let write = file_write::Arguments::deserialize(&call.request.arguments).ok();

@@ -95,18 +95,20 @@ fn a_retried_call_rewrites_its_row_and_no_fork_cuts_off_what_others_added() {
 
 #[test]
 fn a_fork_does_not_build_on_its_parents_write_as_if_that_were_the_original() {
-    let bump =
-        |step: u32| format!("for _ in range(2):\n    Path('n').write_text(str(int(Path('n').read_text()) + {step}))\n");
-    // The fork's step, what a person writes between the two runs, and how the file ends.
-    for (step, edit, expected) in [(1, None, "7"), (10, None, "25"), (10, Some("100"), "120")] {
-        let project = Project::new();
-        project.write("n", "5");
-        project.write("p.py", format!("from pathlib import Path\n{}typo", bump(1)));
-        project.fails("run p.py -A", "program_error");
-        edit.iter().for_each(|edit| project.write("n", edit));
-        project.write("p.py", format!("from pathlib import Path\nPath('README.md').read_text()\n{}", bump(step)));
-        project.json("run p.py -A --reuse");
-        assert_eq!(project.read("n"), expected);
+    for save in ["Path('n').write_text(new)", "Path('tmp').write_text(new); Path('tmp').rename('n')"] {
+        let bump =
+            |step: u32| format!("for _ in range(2):\n    new = str(int(Path('n').read_text()) + {step})\n    {save}\n");
+        // The fork's step, what a person writes between the two runs, and how the file ends.
+        for (step, edit, expected) in [(1, None, "7"), (10, None, "25"), (10, Some("100"), "120")] {
+            let project = Project::new();
+            project.write("n", "5");
+            project.write("p.py", format!("from pathlib import Path\n{}typo", bump(1)));
+            project.fails("run p.py -A", "program_error");
+            edit.iter().for_each(|edit| project.write("n", edit));
+            project.write("p.py", format!("from pathlib import Path\nPath('README.md').read_text()\n{}", bump(step)));
+            project.json("run p.py -A --reuse");
+            assert_eq!(project.read("n"), expected, "{save}");
+        }
     }
 }
 

@@ -8,13 +8,17 @@ use serde_json::Value;
 pub const REDACTED: &str = "[REDACTED]";
 /// Anything shorter would match ordinary text.
 const SHORTEST: usize = 8;
+/// A line of a longer secret may well be ordinary text, so it must be longer still.
+const SHORTEST_LINE: usize = 16;
 
 static KNOWN: LazyLock<Mutex<Vec<String>>> = LazyLock::new(|| {
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     let secrets = variables
         .filter(|(name, value)| is_secret_name(name) && value.len() >= SHORTEST && !is_store_file(name, value));
-    Mutex::new(secrets.map(|(_, value)| value).collect())
+    let mut known = Vec::new();
+    secrets.for_each(|(_, value)| add(&mut known, &value));
+    Mutex::new(known)
 });
 
 /// Text without one of these cannot match `SHAPES`, which spares most runs from compiling it.
@@ -61,10 +65,20 @@ pub fn is_secret_name(name: &str) -> bool {
 
 /// Adds a secret that did not come from the environment, such as a header's value.
 pub fn register(secret: &str) {
-    let mut known = super::lock(&KNOWN);
+    add(&mut super::lock(&KNOWN), secret);
+}
+
+fn add(known: &mut Vec<String>, secret: &str) {
     if secret.len() >= SHORTEST && !known.iter().any(|other| other == secret) {
         known.push(secret.to_owned());
+        known.extend(telling_lines(secret).map(str::to_owned));
     }
+}
+
+/// The lines of a secret such as a private key, which a command may join, cut or prefix. PEM's frame tells nothing.
+pub fn telling_lines(secret: &str) -> impl Iterator<Item = &str> {
+    let is_telling = move |line: &&str| *line != secret && line.len() >= SHORTEST_LINE && !line.starts_with("-----");
+    secret.lines().map(str::trim).filter(is_telling)
 }
 
 /// Removes only what is certainly a secret, and so leaves source code as it is.

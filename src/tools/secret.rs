@@ -131,14 +131,17 @@ impl Toolbox {
         Ok(())
     }
 
-    /// Each spelling of each granted secret, with its placeholder.
+    /// Each spelling of each granted secret, and what takes its place. Whole secrets come before their lines.
     fn disguises(&self) -> Vec<(String, String)> {
-        let set = self
-            .grants
-            .secret_names()
-            .filter_map(|name| Some((name, os::env(name).filter(|value| value.len() >= SHORTEST)?)));
-        set.flat_map(|(name, value)| spellings(&value).into_iter().map(move |spelling| (spelling, placeholder(name))))
-            .collect()
+        let mut wholes = Vec::new();
+        let mut lines = Vec::new();
+        for name in self.grants.secret_names() {
+            let Some(value) = os::env(name).filter(|value| value.len() >= SHORTEST) else { continue };
+            wholes.extend(spellings(&value).into_iter().map(|spelling| (spelling, placeholder(name))));
+            // The placeholder would be filled in with all of it.
+            lines.extend(secrets::telling_lines(&value).map(|line| (line.to_owned(), secrets::REDACTED.to_owned())));
+        }
+        [wholes, lines].concat()
     }
 
     pub(super) fn hide_secrets(&self, result: &mut ToolResult) {

@@ -54,6 +54,20 @@ fn commands_take_no_shell_and_fail_as_python_does() {
 }
 
 #[test]
+fn the_lines_of_a_secret_are_hidden_however_they_are_joined() {
+    let mut project = Project::on_sqlite();
+    project.set("K", "-----BEGIN KEY-----\nQm9keU9mVGhlS2V5MQ\nQm9keU9mVGhlS2V5Mg\n-----END KEY-----");
+    let echoed = |script: &str| {
+        let call = format!("sq.run(['sh', '-c', {script:?}], env={{'K': sq.secret('K')}}).stdout");
+        outcome(&project, &call, "-A --allow-secret=K")
+    };
+    assert_eq!(echoed("echo $K"), "-----BEGIN KEY----- [REDACTED] [REDACTED] -----END KEY-----\n");
+    assert_eq!(echoed("echo \"$K\" | sed -n 's/^Q/> Q/p'"), "> [REDACTED]\n> [REDACTED]\n");
+    assert_eq!(echoed("echo \"$K\""), "{{sq-secret:K}}\n");
+    assert_eq!(project.shell("grep -r -a -l Qm9keU9m .superqode || true").out, "");
+}
+
+#[test]
 fn an_unknown_outcome_cannot_be_caught() {
     let server =
         Server::start(|request| if request.path == "/gateway" { reply(504, &[], &json!(0)) } else { String::new() });

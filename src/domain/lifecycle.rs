@@ -242,6 +242,10 @@ impl Change {
         if !open_tasks.iter().any(has_begun) {
             return self.decide(OrderStatus::Cancelled, author);
         }
+        if self.order.is_evaluation() {
+            let message = "an evaluation's cases cannot clean up, since they would be graded on it";
+            return Err(Error::new(Code::InvalidState, message).remedy(Remedy::AwaitOrCancel(self.order.id.clone())));
+        }
         self.order.cancelling = Some(author.clone());
         self.order.is_paused = false;
         self.emit("work.cancelling", None, &author.actor, json!({ "reason": author.reason }));

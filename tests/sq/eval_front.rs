@@ -278,7 +278,7 @@ fn a_cancelled_case_keeps_its_effects_through_gc_and_a_changed_workspace() {
     project.write("e.yaml", json!({ "tasks": [case] }).to_string());
     let run = "eval run e.yaml --spec ledger";
     project.fails(run, "waiting");
-    project.json("work cancel last");
+    project.paste(&project.fails("work cancel last --cleanup", "invalid_state"), "work cancel");
     assert_eq!(project.json("work gc --older-than 0s")["count"], 0);
     project.write("notes.txt", "new");
     project.fails(run, "effects_committed");

@@ -25,7 +25,13 @@ class Project:
         (self.repo / "h.json").write_text(json.dumps(harness))
 
     def sq(self, *args):
-        command = [SQ, *args, *HARNESS, "--json"]
+        return self.json_of(*args, *HARNESS)
+
+    def open_calls(self):
+        return self.json_of("work", "invocations", "last", "--open")
+
+    def json_of(self, *args):
+        command = [SQ, *args, "--json"]
         ran = subprocess.run(
             command, cwd=self.repo, stdout=subprocess.PIPE, timeout=60, check=False
         )

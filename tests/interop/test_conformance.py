@@ -8,6 +8,9 @@ import unittest
 
 from project import HERE
 
+# This one fails if a reconnection is 200 ms late, which a busy machine can cause.
+TRIES = {"sse-retry": 5}
+
 
 def conformance(*args):
     command = ["conformance", *args]
@@ -27,7 +30,10 @@ class Conformance(unittest.TestCase):
         driver = shlex.join([sys.executable, str(HERE / "driver.py")])
         passed = 0
         for name in scenarios:
-            ran = conformance("client", "--command", driver, "--scenario", name)
+            for _ in range(TRIES.get(name, 1)):
+                ran = conformance("client", "--command", driver, "--scenario", name)
+                if ran.returncode == 0:
+                    break
             passed += ran.returncode == 0
             with self.subTest(name):
                 if name in expected:

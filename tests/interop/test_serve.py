@@ -83,18 +83,20 @@ class Newest(unittest.IsolatedAsyncioTestCase):
         server["env"] = {"EFFECTS": str(effects)}
         self.project.declare(server, ["append"], read_only=False)
         a, b = (call("append", {"line": line}) + "['output']" for line in "ab")
-        job = {"id": "job", "code": f"import time\na = {a}\ntime.sleep(1.5)\n[a, {b}]"}
+        linger = "while not Path('go').exists():\n    time.sleep(0.2)"
+        code = f"import time\nfrom pathlib import Path\na = {a}\n{linger}\n[a, {b}]"
+        job = {"id": "job", "code": code}
         async with self.serve(*HARNESS) as client:
             running = asyncio.create_task(client.call_tool("python_program", job))
-            while not effects.read_text():
+            # A kill before the reply is journalled would be an unknown outcome.
+            while not effects.read_text() or self.project.open_calls():
                 self.assertFalse(running.done(), running)
                 await asyncio.sleep(0.02)
-            # A kill before the reply is journalled would be an unknown outcome.
-            await asyncio.sleep(0.7)
             os.kill(int((self.outside / "pid").read_text()), signal.SIGKILL)
             with self.assertRaises(MCPError):
                 await running
         self.assertEqual(effects.read_text(), "a\n")
+        (self.project.repo / "go").touch()
         async with self.serve(*HARNESS) as client:
             for recovery in ["continued", "reused"]:
                 result = (

@@ -58,7 +58,7 @@ fn an_effect_without_a_reply_blocks_every_route_until_it_is_reconciled() {
 #[test]
 fn a_late_or_garbled_reply_is_an_unknown_outcome() {
     for (fault, server, cause) in
-        [("slow", json!({ "timeout": 1 }), "did not reply"), ("garble", json!({ "timeout": 900 }), "cannot be parsed")]
+        [("hang", json!({ "timeout": 8 }), "did not reply"), ("garble", json!({ "timeout": 900 }), "cannot be parsed")]
     {
         let project = appending(server);
         project.arm(fault);

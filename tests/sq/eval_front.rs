@@ -158,13 +158,13 @@ fn a_grader_that_broke_is_an_error_and_is_graded_again() {
     });
     let sandboxed = if cfg!(target_os = "linux") { "! touch mark" } else { "true" };
     project.write("rows.jsonl", json!({ "odd": "$(touch mark) ' \"" }).to_string());
-    let run = |python: &str, check: &str, rubric: &str| {
+    let run = |python: &str, check: Value, rubric: &str| {
         let tasks = json!([
             { "id": "equal", "prompt": "a", "expect_equals": 1 },
             { "id": "spelled", "prompt": "b", "expect_equals": "1" },
             { "id": "near", "prompt": "c", "expect_number": { "value": 1.04, "tolerance": 0.05 } },
             { "id": "python", "prompt": "d", "python": python },
-            { "id": "check", "prompt": "e", "check": { "command": check, "timeout": 1 } },
+            { "id": "check", "prompt": "e", "check": check },
             { "id": "judged", "prompt": "f", "judge": { "model": "openai/judge", "rubric": rubric } },
         ]);
         let case = json!({ "prompt": "g", "check": format!("test {{{{ odd }}}} = \"$SQ_CASE_ODD\" && test -z \"$OPENAI_API_KEY\" && {sandboxed}") });
@@ -172,7 +172,7 @@ fn a_grader_that_broke_is_an_error_and_is_graded_again() {
             .write("e.json", json!({ "tasks": tasks, "dataset": { "path": "rows.jsonl" }, "case": case }).to_string());
         project.sq("eval run e.json --json").json()["variants"][0].take()
     };
-    let broken = run("1 / 0", "sleep 60", "mumble");
+    let broken = run("1 / 0", json!({ "command": "sleep 60", "timeout": 1 }), "mumble");
     assert_eq!(
         column(&broken["tasks"], "status"),
         json!(["passed", "failed", "passed", "error", "error", "error", "passed"])
@@ -180,7 +180,7 @@ fn a_grader_that_broke_is_an_error_and_is_graded_again() {
     assert_eq!(broken["tasks"][3]["reply"], broken["tasks"][0]["reply"]);
     assert_has(project.sq("eval list").ok().out, "(3 with errors)");
     assert_eq!((&broken["score"], model.seen().len()), (&json!(0.75), 8));
-    let mended = run("float(reply) == 1 and case['id'] == 'python'", "exit 0", "one");
+    let mended = run("float(reply) == 1 and case['id'] == 'python'", json!("exit 0"), "one");
     assert_eq!(
         column(&mended["tasks"], "status"),
         json!(["passed", "failed", "passed", "passed", "passed", "passed", "passed"])

@@ -38,11 +38,12 @@ fn a_worker_reuses_its_connections_and_drains_on_sigterm() {
     assert_eq!(project.read("../effects.pids").lines().count(), 1);
 }
 
+/// The lease is long, since a renewal would count as a commit, and could be frozen with the store locked.
 fn frozen(project: &Project, point: &str) -> (String, Running) {
     project.write("p.py", format!("{APPEND}append('one')\nappend('two')"));
     let id = project.create("--code p.py --harness ledger --queue");
-    let running = project.frozen_at(point, &format!("work program-run {id} --lease 2 --json"));
-    until(|| project.json("work recover") != json!([]));
+    let running = project.frozen_at(point, &format!("work program-run {id} --lease 600 --json"));
+    assert_ne!(project.json("work recover --stale-after 0"), json!([]));
     (id, running)
 }
 
@@ -75,11 +76,12 @@ fn an_outcome_that_comes_after_fencing_is_kept_as_evidence() {
 fn a_store_that_is_locked_past_the_lease_holds_up_dispatch_and_loses_nothing() {
     let project = Project::on_sqlite().with_ledger(json!({}));
     project.write("p.py", format!("{APPEND}append('one')\nappend('two')"));
-    project.arm("slow");
+    project.arm("held");
     let running = project.start("run p.py --harness ledger --lease 2 --json");
     until(|| project.effects().len() == 1);
     let db = project.sqlite();
     db.execute_batch("BEGIN IMMEDIATE").unwrap();
+    std::fs::remove_file(project.outside.join("effects.held")).unwrap();
     let sql = "SELECT json_extract(state, '$.lease_expires_at') + 0.5 < unixepoch('subsec') FROM tasks";
     until(|| db.query_row(sql, [], |row| row.get(0)).unwrap());
     assert_eq!(project.effects(), ["one"]);

@@ -10,6 +10,7 @@ import os
 import random
 import re
 import shutil
+import socket
 import subprocess
 import tempfile
 import threading
@@ -59,9 +60,35 @@ class ModelAndService(BaseHTTPRequestHandler):
             pass  # The client was killed.
 
 
+class Service(ThreadingHTTPServer):
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), ModelAndService)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.under_way: set[Any] = set()
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self.under_way.add(request)
+        super().process_request(request, client_address)
+
+    def close_request(self, request: Any) -> None:
+        super().close_request(request)
+        self.under_way.discard(request)
+
+    def settle(self) -> None:
+        """Waits until all that a dead client sent is in the logs."""
+        # Connections are accepted in order, so all earlier ones have begun once this empty one is closed.
+        with socket.create_connection(("127.0.0.1", self.server_port)) as last:
+            last.shutdown(socket.SHUT_WR)
+            last.recv(1)
+        earlier = self.under_way.copy()
+        while earlier & self.under_way.copy():
+            time.sleep(0.001)
+
+
 class Soak:
-    def __init__(self, build: Path, server: str | None, model_url: str, dice: random.Random) -> None:
+    def __init__(self, build: Path, server: str | None, service: Service, dice: random.Random) -> None:
         self.binary, self.dice = str(build / "sq"), dice
+        self.service = service
         self.folder = tempfile.TemporaryDirectory()
         self.home = Path(self.folder.name)
         self.repo = self.home / "repo"
@@ -72,7 +99,7 @@ class Soak:
                 ["psql", "-q", f"{server}/postgres", "-c", f'CREATE DATABASE "{self.home.name}"'], check=True
             )
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "TMPDIR": str(self.home)}
-        self.env |= {"SQ_STORE": self.store, "OPENAI_BASE_URL": model_url}
+        self.env |= {"SQ_STORE": self.store, "OPENAI_BASE_URL": service.url}
         self.log = self.home / "effects"
         self.log.touch()
         ledger = {"command": str(build / "examples/fixture-server"), "env": {"EFFECTS": str(self.log)}}
@@ -108,12 +135,12 @@ class Soak:
                 elif call["tool"] == "sq.run":
                     outcome = ["--output", ""] if call["arguments"]["argv"][-1] in self.effects() else []
                 elif call["tool"] == "sq.http":
-                    time.sleep(0.2)  # The request may still be on its way to the service's log.
+                    self.service.settle()
                     line = re.findall(r"j\d+-\d+", json.dumps(call["arguments"]))[0]
                     outcome = ["--output", "{}"] if line in POSTED else []
                 else:
                     assert task["goal"] != AGENT_GOAL, "an agent in a worktree needs no person"
-                    time.sleep(0.05)  # The request may still be on its way to the model's log.
+                    self.service.settle()
                     workspace = self.sq("work", "fingerprint", order_id)["workspace"]
                     outcome = ["--output", task["goal"], "--workspace", workspace] if task["goal"] in PROMPTS else []
                 who = [order_id, call["task_id"], call["invocation_id"], "--actor", "soak", "--reason", "the log"]
@@ -308,13 +335,11 @@ def main() -> None:
     parser.add_argument("--strace", action="store_true", help="also check the order of syncs and dispatches")
     parser.add_argument("--power-losses", type=int, default=0, help="on SQLite; mounting a disk image needs root")
     options = parser.parse_args()
-    model = ThreadingHTTPServer(("127.0.0.1", 0), ModelAndService)
-    threading.Thread(target=model.serve_forever, daemon=True).start()
+    service = Service()
+    threading.Thread(target=service.serve_forever, daemon=True).start()
     for server in dict.fromkeys([None, os.environ.get("SQ_TEST_POSTGRES")]):
         start = time.monotonic()
-        soak = Soak(
-            options.build.resolve(), server, f"http://127.0.0.1:{model.server_port}", random.Random(options.seed)
-        )
+        soak = Soak(options.build.resolve(), server, service, random.Random(options.seed))
         soak.workers(options.kills * 25 // 100, options.orders)
         soak.programs(options.kills * 40 // 100)
         soak.overlapping(options.kills * 55 // 100)

@@ -1,5 +1,6 @@
 //! A throwaway project, and ways to run `sq` in it.
 
+mod database;
 pub mod http;
 pub mod model;
 pub mod transcript;
@@ -15,6 +16,8 @@ use std::{
 pub use rustix::process::Signal;
 pub use serde_json::{Value, json};
 
+use self::database::Database;
+
 pub const SQ: &str = env!("CARGO_BIN_EXE_sq");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// Gives programs `append(line)`, an effect on the fixture server.
@@ -28,6 +31,7 @@ pub struct Project {
     pub outside: PathBuf,
     pub repo: PathBuf,
     pub env: Vec<(String, String)>,
+    database: Option<Database>,
     _dir: tempfile::TempDir,
 }
 
@@ -35,15 +39,9 @@ impl Project {
     pub fn new() -> Self {
         let mut project = Self::on_sqlite();
         if let Ok(server) = std::env::var("SQ_TEST_POSTGRES") {
-            let name = format!(
-                "t{}",
-                project.outside.file_name().unwrap().to_str().unwrap().trim_start_matches('.').to_lowercase()
-            );
-            postgres::Client::connect(&format!("{server}/postgres"), postgres::NoTls)
-                .unwrap()
-                .batch_execute(&format!("CREATE DATABASE {name}"))
-                .unwrap();
-            project.set("SQ_STORE", &format!("{server}/{name}"));
+            let database = Database::create(server);
+            project.set("SQ_STORE", &database.url());
+            project.database = Some(database);
         }
         project
     }
@@ -51,7 +49,7 @@ impl Project {
     pub fn on_sqlite() -> Self {
         let dir = tempfile::tempdir().unwrap();
         let outside = dir.path().canonicalize().unwrap();
-        let project = Self { repo: outside.join("repo"), outside, env: Vec::new(), _dir: dir };
+        let project = Self { repo: outside.join("repo"), outside, env: Vec::new(), database: None, _dir: dir };
         project.write("README.md", "# demo\nhello\n");
         project.git("init -q");
         project

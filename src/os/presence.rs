@@ -78,13 +78,17 @@ pub fn liveness(holder: Option<&Holder>) -> Liveness {
 /// children live.
 pub fn is_at_work(task: &Task, now: Time) -> bool {
     let holder = task.holder.as_ref();
-    let was_killed = || local_lock(holder).is_some_and(|lock| probe(&private_path(lock)) == Liveness::Dead);
     task.status == TaskStatus::Running
         && match liveness(holder) {
-            Liveness::Alive => !was_killed(),
+            Liveness::Alive => !was_killed(holder),
             Liveness::Dead => false,
             Liveness::Unknown => task.lease_expires_at.is_some_and(|expiry| expiry > now),
         }
+}
+
+/// Whether the holder itself has died. Its children may still be following it.
+pub fn was_killed(holder: Option<&Holder>) -> bool {
+    local_lock(holder).is_some_and(|lock| probe(&private_path(lock)) == Liveness::Dead)
 }
 
 fn local_lock(holder: Option<&Holder>) -> Option<&Path> {

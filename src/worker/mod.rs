@@ -41,8 +41,10 @@ use crate::{
     tools::Extensions,
 };
 
-/// The children of a holder that was just killed take a moment to follow it.
+/// A holder that was just sent a kill takes a moment to die.
 const DYING: Duration = Duration::from_millis(300);
+/// Once it has, its children are sure to follow, however busy the machine.
+const CHILDREN_DYING: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -227,7 +229,10 @@ pub fn recover(store: &Store, order_id: &OrderId) -> Result<()> {
     let start = Instant::now();
     loop {
         store.recover(Some(order_id), None)?;
-        if start.elapsed() > DYING || store.order(order_id)?.count(TaskStatus::Running) == 0 {
+        let running = store.tasks_in(order_id, TaskStatus::Running)?;
+        let is_dying = running.iter().any(|task| presence::was_killed(task.holder.as_ref()));
+        let patience = if is_dying { CHILDREN_DYING } else { DYING };
+        if running.is_empty() || start.elapsed() > patience {
             return Ok(());
         }
         std::thread::sleep(DYING / 30);

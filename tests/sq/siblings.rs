@@ -85,10 +85,7 @@ fn a_run_that_overtook_another_at_the_start_is_not_its_earlier_self() {
 fn a_killed_run_is_not_alive_while_its_children_follow_it() {
     let project = with_program(Project::new(), "append('a')\nappend('b')");
     assert!(project.crashes_at("before-dispatch:2", &run(1)));
-    // A child that has not ended yet holds the lock that leases name.
-    let shared = project.holder_locks().into_iter().find(|lock| lock.extension().is_none()).unwrap();
-    let child = std::fs::File::open(shared).unwrap();
-    child.lock().unwrap();
+    let _child = project.lingering_child();
     project.fails(&run(2), "effects_committed");
     assert_eq!(project.effects(), ["a"]);
 }

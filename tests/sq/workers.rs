@@ -73,6 +73,19 @@ fn an_outcome_that_comes_after_fencing_is_kept_as_evidence() {
 }
 
 #[test]
+fn a_command_waits_for_the_children_of_a_killed_holder() {
+    let project = Project::new();
+    project.write("p.py", "1");
+    let id = project.create("--code p.py --queue");
+    assert!(project.crashes_at("after-commit:1", &format!("work program-run {id}")));
+    let child = project.lingering_child();
+    let again = project.start(&format!("work run {id} --json"));
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    drop(child);
+    assert_eq!(again.finish().ok().json()["status"], "reviewing");
+}
+
+#[test]
 fn a_store_that_is_locked_past_the_lease_holds_up_dispatch_and_loses_nothing() {
     let project = Project::on_sqlite().with_ledger(json!({}));
     project.write("p.py", format!("{APPEND}append('one')\nappend('two')"));

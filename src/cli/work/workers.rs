@@ -151,6 +151,7 @@ pub struct Run {
 impl Run {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
+        crate::worker::recover(&store, &id)?;
         let options = Options {
             session: self.session,
             ..self.shared.options(self.worker.unwrap_or_else(|| format!("local-{}", std::process::id())))?

@@ -160,6 +160,14 @@ impl Project {
         running
     }
 
+    /// Holds the lock of the one process that has crashed, as a child does that has not followed it yet.
+    pub fn lingering_child(&self) -> fs::File {
+        let shared = self.holder_locks().into_iter().find(|lock| lock.extension().is_none()).unwrap();
+        let child = fs::File::open(shared).unwrap();
+        child.lock().unwrap();
+        child
+    }
+
     pub fn holder_locks(&self) -> Vec<PathBuf> {
         let folder = self.outside.join(format!("sq-holders-{}", rustix::process::geteuid().as_raw()));
         fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()).collect()

@@ -171,3 +171,30 @@ fn a_failed_call_is_not_sent_again_after_the_lock_around_it_was_released() {
     project.fails("work retry last --retry-failed", "effects_committed");
     assert_eq!(project.effects(), ["lock", "work", "unlock"]);
 }
+
+#[test]
+fn each_hint_after_a_reconciliation_leads_on() {
+    for is_cancelled in [false, true] {
+        let project = Project::new().with_ledger(json!({}));
+        project.write("p.py", format!("{APPEND}append('a')\nappend('b')"));
+        let id = project.create("--code p.py --harness ledger --queue");
+        let run = format!("work run {id}");
+        assert!(project.crashes_at("after-dispatch", &run));
+        if is_cancelled {
+            project.json("work cancel last");
+        }
+        assert_eq!(column(&project.json("work pending --all"), "waiting_for"), json!(["blocked"]));
+        assert_has(project.sq("work status last").ok().out, "sq work reconcile");
+        let settle = format!("work reconcile {id} primary program/primary/call-1 --actor a --reason r --output done");
+        let reconciled = project.json(&settle);
+        if is_cancelled {
+            assert_eq!(project.json("work pending --all"), json!([]));
+            project.paste(&reconciled, "sq work");
+        } else {
+            assert!(!text(&reconciled["hint"]).contains("same command"));
+            project.paste(&project.fails(&run, "invalid_state"), "Before you run it again");
+            project.json(&run);
+        }
+        assert_eq!(project.effects(), ["a", "b"]);
+    }
+}

@@ -11,6 +11,7 @@ use crate::{
     },
     domain::{
         Cause, Code, Error, OrderId, Remedy, Result, TaskId, Time,
+        call::Call,
         error::CallOutline,
         order::Order,
         status::{OrderStatus, TaskStatus},
@@ -119,7 +120,7 @@ struct Survey<'a> {
 
 impl Survey<'_> {
     fn needs_of(&self, order: &Order) -> Result<Vec<WaitView>> {
-        use OrderStatus::{Blocked, Cancelled, Checking, Failed, Merging, Paused, Queued, ReadyToMerge, Reviewing};
+        use OrderStatus::{Blocked, Checking, Failed, Merging, Paused, Queued, ReadyToMerge, Reviewing};
         let need = |waiting_for, message: &str, problem: Option<&Error>| WaitView {
             work_order_id: order.id.clone(),
             task_id: None,
@@ -134,6 +135,12 @@ impl Survey<'_> {
             task_id: task_id.cloned(),
             ..need("blocked", &problem.message, Some(problem))
         };
+        // Its command, its schedule and `gc` all wait for the answer.
+        let open_calls = views::left_open(self.store, order)?;
+        if !open_calls.is_empty() {
+            let as_block = |call: &Call| block(Some(&call.place.task_id), &call.unknown_outcome(&order.id));
+            return Ok(open_calls.iter().map(as_block).collect());
+        }
         Ok(match (order.status, &order.problem) {
             _ if order.is_evaluation() && !self.evaluations.contains(&order.id) => Vec::new(),
             (Blocked, Some(problem)) => vec![block(None, problem)],
@@ -141,19 +148,11 @@ impl Survey<'_> {
                 let tasks = self.store.tasks_in(&order.id, TaskStatus::Blocked)?;
                 tasks.iter().filter_map(|task| Some(block(Some(&task.id), task.problem.as_ref()?))).collect()
             }
-            (Cancelled | Failed, _) if order.tick.is_some() => {
-                // Its schedule waits for the answer.
-                let unsettled = self.store.unsettled_calls(&order.id)?;
-                let open = unsettled.iter().filter(|call| call.is_open());
-                let mut needs: Vec<_> =
-                    open.map(|call| block(Some(&call.place.task_id), &call.unknown_outcome(&order.id))).collect();
-                // Nobody was there to see it fail.
-                if needs.is_empty() && self.latest_ticks.contains(&order.id) {
-                    let failed = self.store.tasks_in(&order.id, TaskStatus::Failed)?;
-                    let problem = views::problem(order, &failed).filter(|_| order.status == Failed);
-                    needs.extend(problem.map(|problem| need("failed", &problem.message, Some(problem))));
-                }
-                needs
+            // Nobody was there to see it fail.
+            (Failed, _) if self.latest_ticks.contains(&order.id) => {
+                let failed = self.store.tasks_in(&order.id, TaskStatus::Failed)?;
+                let problem = views::problem(order, &failed);
+                problem.iter().map(|problem| need("failed", &problem.message, Some(problem))).collect()
             }
             (Paused, _) => vec![need("paused", "it is paused", None)],
             (Queued, _) => {

@@ -12,7 +12,7 @@ use crate::{
         CallId, Code, Error, Payload, Result, TaskId,
         call::{CallKind, Request},
         limits::{Limits, Preset},
-        order::Author,
+        order::{Author, Order},
         remedy::Shape,
         task::parse_task_id,
         text::{self, shell_word},
@@ -114,7 +114,7 @@ impl Reconcile {
                 own_file,
             }],
         )?;
-        let next = context.pasteable(&format!("Run the same command again, or: sq work resume {id}"));
+        let next = context.pasteable(&way_on(&store.order(&id)?));
         let status = if result.is_some() { "completed" } else { "retry" };
         let report = json!({ "status": status, "work_order_id": id, "task_id": task_id, "invocation_id": invocation_id, "hint": next });
         context.show(&report, || format!("Recorded reconciliation for {invocation_id}. {next}"))
@@ -193,6 +193,19 @@ fn in_shape<T: DeserializeOwned + serde::Serialize>(given: Value) -> Result<Payl
         return Err("expected an object".into());
     }
     serde_path_to_error::deserialize::<_, T>(given).map(|typed| Payload::of(&typed)).map_err(|cause| cause.to_string())
+}
+
+/// What to do once an order's calls are settled.
+pub fn way_on(order: &Order) -> String {
+    let id = &order.id;
+    match order.status.is_terminal() {
+        true if order.is_evaluation() => "Run its evaluation again.".into(),
+        true => format!("The order stays {}. A program can go on in a fork: sq work fork {id}", order.status),
+        false if order.is_standalone || order.is_evaluation() => {
+            format!("Run the same command again, or: sq work resume {id}")
+        }
+        false => format!("Let it go on: sq work resume {id}"),
+    }
 }
 
 pub fn fingerprint(repo: &Path, hidden: Vec<PathBuf>, own_files: &[String]) -> Result<String> {

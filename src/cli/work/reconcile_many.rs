@@ -68,7 +68,7 @@ pub fn run(
     let completed = settled.iter().filter(|(_, result)| result.is_some()).count();
     let retry = settled.len() - completed;
     let next = context.pasteable(&match open.len() {
-        0 => format!("Run the same command again, or: sq work resume {id}"),
+        0 => super::reconcile::way_on(&store.order(id)?),
         left => format!("{left} are still open: sq work invocations {id} --open"),
     });
     let report = json!({ "status": "reconciled", "work_order_id": id, "completed": completed, "retry": retry, "open": open.len(), "hint": next });

@@ -15,6 +15,7 @@ use crate::{
     domain::{
         Code, Error, OrderId, Remedy, Result, TaskId, Time,
         budget::{self, Budget, Money, Risk},
+        call::Call,
         grant::Grant,
         log::Advance,
         order::{Artifact, Decision, Event, Order},
@@ -28,7 +29,8 @@ use crate::{
 
 pub fn show_order(context: &Context, store: &Store, id: &OrderId) -> Result<Exit> {
     let snapshot = store.snapshot(id)?;
-    context.show(&order(context, &snapshot), || describe(context, store, &snapshot))
+    let open_call = left_open(store, &snapshot.order)?.first().map(|call| call.unknown_outcome(id));
+    context.show(&order(context, &snapshot), || describe(context, store, &snapshot, open_call.as_ref()))
 }
 
 /// Why an order is stuck: its own problem, or that of the task that decides its status.
@@ -37,6 +39,14 @@ pub fn problem<'a>(order: &'a Order, tasks: &'a [Task]) -> Option<&'a Error> {
         .problem
         .as_ref()
         .or_else(|| tasks.iter().find(|task| task.status.name() == order.status.name())?.problem.as_ref())
+}
+
+/// The calls that were in flight when the order ended, and that nobody has settled.
+pub fn left_open(store: &Store, order: &Order) -> Result<Vec<Call>> {
+    if !matches!(order.status, OrderStatus::Cancelled | OrderStatus::Failed | OrderStatus::Rejected) {
+        return Ok(Vec::new());
+    }
+    Ok(store.unsettled_calls(&order.id)?.into_iter().filter(Call::is_open).collect())
 }
 
 /// A view changes nothing, so such a task is `running` until a command or a worker takes it back.
@@ -335,7 +345,12 @@ pub fn describe_event(event: &Event) -> String {
     format!("{}  {}{task} @{}\n", times::moment(event.created_at), event.kind, one_line(&event.actor, 100))
 }
 
-fn describe(context: &Context, store: &Store, Snapshot { order, tasks, .. }: &Snapshot) -> String {
+fn describe(
+    context: &Context,
+    store: &Store,
+    Snapshot { order, tasks, .. }: &Snapshot,
+    open_call: Option<&Error>,
+) -> String {
     let id = &order.id;
     let mut lines = vec![
         format!("WorkOrder: {id}\nStatus: {}\nGoal: {}", order.status, one_line(&order.goal, 500)),
@@ -350,7 +365,7 @@ fn describe(context: &Context, store: &Store, Snapshot { order, tasks, .. }: &Sn
     lines.extend(order.forked_from.iter().map(|parent| format!("Forked from: {parent}")));
     lines.extend(order.superseded_by.iter().map(|successor| format!("Superseded by: {successor}")));
     let death = death(order, tasks);
-    let problem = death.as_ref().or(problem(order, tasks));
+    let problem = death.as_ref().or(open_call).or(problem(order, tasks));
     lines.extend(problem.map(|problem| format!("Reason: {}", problem.traceback().unwrap_or(&problem.message))));
     lines.extend(
         super::delivery::worktree_to_mend(store, order, problem).map(|dir| format!("Worktree: {}", dir.display())),

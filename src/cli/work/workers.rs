@@ -164,6 +164,10 @@ impl Run {
         let snapshot = runner.store.snapshot(&id)?;
         let failure = match (snapshot.order.status, views::problem(&snapshot.order, &snapshot.tasks)) {
             _ if signals::received() > 0 => Some(signals::interrupted()),
+            (OrderStatus::Blocked, Some(problem)) if problem.awaits_resume() => {
+                let resume = format!("Before you run it again: sq work resume {id}");
+                Some(problem.clone().leaving(Standing::Order(OrderStatus::Blocked)).hint(resume))
+            }
             (OrderStatus::Blocked, Some(problem)) if !problem.remedies.iter().any(Remedy::includes_resume) => {
                 let resume = format!("Before you run it again: sq work resume {id}");
                 let blocked = problem.clone().leaving(Standing::Order(OrderStatus::Blocked));

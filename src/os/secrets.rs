@@ -8,7 +8,7 @@ use serde_json::Value;
 pub const REDACTED: &str = "[REDACTED]";
 /// Anything shorter would match ordinary text.
 const SHORTEST: usize = 8;
-/// A line of a longer secret may well be ordinary text, so it must be longer still.
+/// A shorter line of a secret could be an ordinary word.
 const SHORTEST_LINE: usize = 16;
 
 static KNOWN: LazyLock<Mutex<Vec<String>>> = LazyLock::new(|| {
@@ -75,9 +75,11 @@ fn add(known: &mut Vec<String>, secret: &str) {
     }
 }
 
-/// The lines of a secret such as a private key, which a command may join, cut or prefix. PEM's frame tells nothing.
+/// The Base64 or hexadecimal lines of a secret such as a private key, which a command may join, cut or prefix. Its other
+/// lines, like those of a JSON document, may well stand in ordinary files too.
 pub fn telling_lines(secret: &str) -> impl Iterator<Item = &str> {
-    let is_telling = move |line: &&str| *line != secret && line.len() >= SHORTEST_LINE && !line.starts_with("-----");
+    let is_encoded = |line: &str| line.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
+    let is_telling = move |line: &&str| *line != secret && line.len() >= SHORTEST_LINE && is_encoded(line);
     secret.lines().map(str::trim).filter(is_telling)
 }
 

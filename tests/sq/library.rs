@@ -65,6 +65,11 @@ fn the_lines_of_a_secret_are_hidden_however_they_are_joined() {
     assert_eq!(echoed("echo \"$K\" | sed -n 's/^Q/> Q/p'"), "> [REDACTED]\n> [REDACTED]\n");
     assert_eq!(echoed("echo \"$K\""), "{{sq-secret:K}}\n");
     assert_eq!(project.shell("grep -r -a -l Qm9keU9m .superqode || true").out, "");
+
+    let line = r#""project_id": "acme-production","#;
+    project.set("K", &format!("{{\n  {line}\n  \"private_key\": \"Qm9keU9m\"\n}}"));
+    project.write("settings.json", line);
+    assert_eq!(outcome(&project, "open('settings.json').read()", "-A --allow-secret=K"), line);
 }
 
 #[test]

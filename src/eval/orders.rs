@@ -112,7 +112,8 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
             ..variant
         };
         let earlier = variant.earlier.as_ref().filter(|order| !starts_over(evaluation, order));
-        let continued = earlier.filter(is_alike).filter(|order| !was_cut_short(order));
+        let continued =
+            earlier.filter(is_alike).filter(|order| !order.status.is_terminal() || order.all_tasks_succeeded());
         // An evaluation that was cancelled is taken up again in a new order.
         let is_source = |order: &&Order| {
             let is_taken_up = continued.is_none() && earlier.is_some_and(|earlier| earlier.id == order.id);
@@ -122,9 +123,10 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
         let sources: Vec<_> = on_workspace.iter().rev().filter(is_alike).filter(is_source).collect();
         let outdated = earlier.filter(|order| !is_alike(order));
         if continued.is_none() && !evaluation.retry_errors {
+            let may_ask_again = evaluation.is_front && !variant.tools.for_caller(Caller::Model).has_effects();
             // What outdated it may be the very effect that must not be repeated.
-            for order in sources.iter().copied().chain(outdated.filter(was_cut_short)) {
-                require_nothing_to_repeat(&runner.store, &order.id)?;
+            for order in sources.iter().copied().chain(outdated) {
+                require_nothing_to_repeat(&runner.store, &order.id, may_ask_again)?;
             }
         }
         if outdated.is_some() {
@@ -145,10 +147,6 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
     variants.into_iter().map(prepare).collect()
 }
 
-fn was_cut_short(order: &&Order) -> bool {
-    order.status.is_terminal() && !order.all_tasks_succeeded()
-}
-
 /// The order, and the forks that took its place in turn. A fork runs a case's program, and grades nothing.
 fn with_forks(store: &Store, order_id: &OrderId) -> Result<Vec<Order>> {
     let mut lineage = store.lineage(order_id)?;
@@ -158,13 +156,15 @@ fn with_forks(store: &Store, order_id: &OrderId) -> Result<Vec<Order>> {
 }
 
 /// Refuses to start unfinished cases over that have had effects. If a later evaluation took the order's place, that was
-/// settled then.
-fn require_nothing_to_repeat(store: &Store, order_id: &OrderId) -> Result<()> {
+/// settled then. `may_ask_again` leaves out the cases that only asked a model.
+fn require_nothing_to_repeat(store: &Store, order_id: &OrderId, may_ask_again: bool) -> Result<()> {
     let tries = with_forks(store, order_id)?;
     if tries.last().is_some_and(|last| last.superseded_by.is_some()) {
         return Ok(());
     }
-    for task in store.tasks(order_id)?.iter().filter(|task| task.status != TaskStatus::Succeeded) {
+    let mut unfinished = store.tasks(order_id)?;
+    unfinished.retain(|task| task.status != TaskStatus::Succeeded && (task.program_id.is_some() || !may_ask_again));
+    for task in &unfinished {
         let subject = format!("the case {} did not finish in {order_id}", task.title);
         for order in &tries {
             let refusal = guards::require_no_effects(store, &order.id, &task.id, None, &subject);

@@ -272,20 +272,33 @@ fn a_fork_of_a_case_does_not_let_its_evaluation_repeat_an_effect() {
 }
 
 #[test]
-fn a_cancelled_case_keeps_its_effects_through_gc_and_a_changed_workspace() {
+fn an_unfinished_case_keeps_its_effects_through_a_changed_workspace_cancel_and_gc() {
     let project = Project::new().with_ledger(json!({}));
     let case = json!({ "id": "a", "code": format!("{APPEND}append('a')\nwait_for('go')") });
     project.write("e.yaml", json!({ "tasks": [case] }).to_string());
     let run = "eval run e.yaml --spec ledger";
     project.fails(run, "waiting");
+    project.write("notes.txt", "new");
+    project.fails(run, "effects_committed");
     project.paste(&project.fails("work cancel last --cleanup", "invalid_state"), "work cancel");
     assert_eq!(project.json("work gc --older-than 0s")["count"], 0);
-    project.write("notes.txt", "new");
     project.fails(run, "effects_committed");
 
     project.fails(&format!("{run} --fresh"), "waiting");
     assert_eq!(project.effects(), ["a", "a"]);
     assert_eq!(project.json("work gc --older-than 0s")["count"], 1);
+}
+
+#[test]
+fn a_grader_in_the_workspace_is_mended_with_no_flag_and_no_new_request() {
+    let mut project = Project::new();
+    let model = attach(&mut project, |_, _| says("1"));
+    project.write("e.yaml", "tasks: [{id: a, prompt: a, check: ./grade}]");
+    let run = "eval run e.yaml --model openai/a";
+    project.fails(run, "check_failed");
+    project.shell("printf '#!/bin/sh\n' > grade; chmod +x grade").ok();
+    assert_eq!(project.json(run)["variants"][0]["passed"], 1);
+    assert_eq!(model.seen().len(), 1);
 }
 
 #[test]

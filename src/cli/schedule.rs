@@ -144,16 +144,19 @@ struct View {
 impl View {
     fn all(context: &Context, store: &Store) -> Result<Vec<Self>> {
         let view = |(schedule, last, predecessor): (schedule::Schedule, Option<Order>, Predecessor)| {
-            let is_blocked = matches!(predecessor, Predecessor::HasUnknownOutcome | Predecessor::Reconciled);
+            let is_blocked = matches!(predecessor, Predecessor::HasUnknownOutcome | Predecessor::HalfDone);
             let task = last.as_ref().map(|order| store.first_task(&order.id)).transpose()?;
             let outcome =
                 |order: &Order| if order.status == OrderStatus::Reviewing { "succeeded" } else { order.status.name() };
             let until = match predecessor {
-                Predecessor::Reconciled => "its last run is resumed: sq work resume",
-                _ => "an unknown outcome is settled: sq work status",
+                Predecessor::HalfDone => "its last run is resumed or cancelled",
+                _ => "an unknown outcome is settled",
             };
             let hint = |order: &Order| {
-                context.pasteable(&format!("`{}` skips its ticks until {until} {}", schedule.name, order.id))
+                context.pasteable(&format!(
+                    "`{}` skips its ticks until {until}: sq work status {}",
+                    schedule.name, order.id
+                ))
             };
             Ok(Self {
                 status: if schedule.is_paused {

@@ -116,6 +116,7 @@ pub enum Remedy {
     Unpause(OrderId),
     AllowOrSignal(OrderId),
     ListSchedules,
+    RunSchedule(String),
     Queue(OrderId),
     CreateAsDraft,
     RunChecks(OrderId),

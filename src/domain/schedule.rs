@@ -49,13 +49,13 @@ pub struct Schedule {
 /// How the schedule's latest run stands.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Predecessor {
-    /// It has ended, well or badly, or there is none.
+    /// It has ended, well or badly, or blocked before it did anything, or there is none.
     Over,
     Active,
     /// The next run could repeat an effect that nobody has confirmed.
     HasUnknownOutcome,
-    /// A person has settled its open call. It has to go on first, or the next run would repeat what it has done.
-    Reconciled,
+    /// Blocked after an effect or a reconciliation. It has to go on first, or the next run would repeat what it did.
+    HalfDone,
 }
 
 impl Rhythm {
@@ -85,7 +85,7 @@ impl Schedule {
             let waits = match predecessor {
                 Predecessor::Over => self.overlap == Overlap::Queue || self.backlog.is_empty(),
                 Predecessor::Active => self.overlap == Overlap::Queue || (now - tick > LATE && self.backlog.is_empty()),
-                Predecessor::HasUnknownOutcome | Predecessor::Reconciled => false,
+                Predecessor::HasUnknownOutcome | Predecessor::HalfDone => false,
             };
             if waits && self.backlog.len() < LONGEST_BACKLOG { self.backlog.push_back(tick) } else { self.skipped += 1 }
         }

@@ -19,6 +19,19 @@ pub(super) fn runs_at_work(db: &mut dyn Connection, now: Time) -> Result<Vec<Ord
     Ok(alive)
 }
 
+pub(super) fn effects(db: &mut dyn Connection, order_id: &OrderId) -> Result<Vec<Call>> {
+    let sql = "SELECT task_id, stream, position, state, arguments FROM calls WHERE order_id = ?1";
+    let mut effects = Vec::new();
+    for row in db.query(sql, params![order_id])? {
+        let mut call = calls::read_outline(&row)?;
+        if call.is_effect() {
+            call.request.arguments = row.json(4)?;
+            effects.push(call);
+        }
+    }
+    Ok(effects)
+}
+
 impl Store {
     /// Those that no other run has taken the place of, newest first.
     pub fn unfinished_runs(&self) -> Result<Vec<Order>> {
@@ -43,15 +56,6 @@ impl Store {
 
     /// The calls that had an effect or may have had one, inherited ones included, without their results.
     pub fn effects(&self, order_id: &OrderId) -> Result<Vec<Call>> {
-        let sql = "SELECT task_id, stream, position, state, arguments FROM calls WHERE order_id = ?1";
-        let mut effects = Vec::new();
-        for row in self.read(|db| db.query(sql, params![order_id]))? {
-            let mut call = calls::read_outline(&row)?;
-            if call.is_effect() {
-                call.request.arguments = row.json(4)?;
-                effects.push(call);
-            }
-        }
-        Ok(effects)
+        self.read(|db| effects(db, order_id))
     }
 }

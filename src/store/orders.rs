@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::{
-    Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, abandoned, calls, queries, sql::Connection, trees,
+    Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, abandoned, calls, queries, schedules, sql::Connection,
+    trees,
 };
 use crate::{
     domain::{
@@ -83,6 +84,10 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
             let holder: Vec<String> = db.texts("SELECT order_id FROM order_keys WHERE name = ?1", params![name])?;
             return Ok(Created::Existing(holder.concat().into()));
         }
+    }
+    // Before any order is locked: a tick also takes its schedule's lock first.
+    if let Some((tick, (replaced, _))) = order.tick.as_ref().zip(new.supersedes.as_ref()) {
+        schedules::adopt(db, &tick.schedule, replaced, &id)?;
     }
     for (old_id, seen_events) in new.supersedes.iter().chain(&new.also_supersedes) {
         LockedOrder::apply(db, old_id, |old| old.supersede(&id, *seen_events))?;

@@ -1,11 +1,13 @@
 //! Schedules. A tick and its order commit together under the schedule's lock, so no tick has two.
+//!
+//! Only a schedule's latest run can be unfinished, so no two of its runs ever work on the same rows.
 
-use super::{Created, NewOrder, NewTask, Store, calls, orders, queries, sql::Connection};
+use super::{Created, LockedOrder, NewOrder, NewTask, Store, abandoned, calls, orders, queries, sql::Connection};
 use crate::{
     domain::{
         Code, Error, OrderId, Remedy, Result, Time,
         call::Call,
-        order::{Order, Tick},
+        order::{Author, Order, Tick},
         schedule::{Predecessor, Schedule},
         status::{OrderStatus, TaskStatus},
         text::to_json,
@@ -34,17 +36,15 @@ fn latest_run(db: &mut dyn Connection, schedule: &Schedule) -> Result<(Option<Or
         Some(order) if matches!(order.status, OrderStatus::Queued | OrderStatus::Waiting | OrderStatus::Paused) => {
             Predecessor::Active
         }
-        Some(order) if order.status == OrderStatus::Blocked && was_reconciled(db, &order.id)? => {
-            Predecessor::Reconciled
-        }
+        Some(order) if order.status == OrderStatus::Blocked && is_half_done(db, &order.id)? => Predecessor::HalfDone,
         Some(_) => Predecessor::Over,
     };
     Ok((latest, predecessor))
 }
 
-fn was_reconciled(db: &mut dyn Connection, order_id: &OrderId) -> Result<bool> {
+fn is_half_done(db: &mut dyn Connection, order_id: &OrderId) -> Result<bool> {
     let mut problems = queries::tasks(db, order_id)?.into_iter().filter_map(|task| task.problem);
-    Ok(problems.any(|problem| problem.awaits_resume()))
+    Ok(problems.any(|problem| problem.awaits_resume()) || !abandoned::effects(db, order_id)?.is_empty())
 }
 
 fn not_settled(name: &str, run: Order) -> Error {
@@ -60,8 +60,36 @@ fn start_run(db: &mut dyn Connection, schedule: &mut Schedule, at: Time) -> Resu
         ..NewOrder::default()
     };
     let (Created::New(id, _) | Created::Existing(id)) = orders::create(db, &new, &os::random_hex(12))?;
-    schedule.last_order = Some(id.clone());
+    hand_over(db, schedule, &id)?;
     Ok(id)
+}
+
+/// Makes `run` the latest. The one before it is over, and if it is only blocked, it must not be resumed any more.
+fn hand_over(db: &mut dyn Connection, schedule: &mut Schedule, run: &OrderId) -> Result<()> {
+    if let (Some(last), _) = latest_run(db, schedule)?
+        && last.status == OrderStatus::Blocked
+    {
+        let author = Author { actor: "sq".into(), reason: format!("its schedule went on with {run}") };
+        LockedOrder::apply(db, &last.id, |last| last.decide(OrderStatus::Cancelled, &author))?;
+    }
+    schedule.last_order = Some(run.clone());
+    Ok(())
+}
+
+/// Makes the fork of an earlier run its schedule's latest, or refuses it if a later run is not over.
+pub(super) fn adopt(db: &mut dyn Connection, name: &str, replaced: &OrderId, fork: &OrderId) -> Result<()> {
+    let Some(mut schedule) = lock(db, name)? else { return Ok(()) };
+    match latest_run(db, &schedule)? {
+        (Some(latest), _) if latest.id == *replaced => return Ok(()),
+        (Some(latest), predecessor) if predecessor != Predecessor::Over => return Err(not_settled(name, latest)),
+        _ => hand_over(db, &mut schedule, fork)?,
+    }
+    db.execute("UPDATE schedules SET state = ?2 WHERE name = ?1", params![name, to_json(&schedule)])
+}
+
+fn lock(db: &mut dyn Connection, name: &str) -> Result<Option<Schedule>> {
+    let sql = format!("SELECT state FROM schedules WHERE name = ?1{}", db.dialect().for_update);
+    Ok(db.states(&sql, params![name])?.pop())
 }
 
 impl Store {
@@ -71,8 +99,7 @@ impl Store {
         mut body: impl FnMut(&mut dyn Connection, &mut Schedule, Time) -> Result<T>,
     ) -> Result<T> {
         self.write(|db| {
-            let sql = format!("SELECT state FROM schedules WHERE name = ?1{}", db.dialect().for_update);
-            let mut schedule: Schedule = db.states(&sql, params![name])?.pop().ok_or_else(|| no_such_schedule(name))?;
+            let mut schedule = lock(db, name)?.ok_or_else(|| no_such_schedule(name))?;
             let now = db.now()?;
             let value = body(db, &mut schedule, now)?;
             db.execute(
@@ -120,25 +147,10 @@ impl Store {
     /// A run outside the rhythm, for a person. If the last run is ready to go on, it is that one.
     pub fn run_schedule(&self, name: &str) -> Result<OrderId> {
         self.change_schedule(name, |db, schedule, now| match latest_run(db, schedule)? {
-            (Some(order), Predecessor::Reconciled) => Ok(order.id),
+            (Some(order), Predecessor::HalfDone) => Ok(order.id),
             (Some(order), Predecessor::Active) if order.status == OrderStatus::Queued => Ok(order.id),
             (Some(order), Predecessor::Active | Predecessor::HasUnknownOutcome) => Err(not_settled(name, order)),
             _ => start_run(db, schedule, now),
-        })
-    }
-
-    /// Refuses to let an earlier run of a schedule go on beside a later one that is not over.
-    pub fn require_no_later_run(&self, order: &Order) -> Result<()> {
-        let Some(tick) = &order.tick else { return Ok(()) };
-        self.read_consistently(|db| {
-            let sql = "SELECT state FROM schedules WHERE name = ?1";
-            let Some(schedule) = db.states::<Schedule>(sql, params![tick.schedule])?.pop() else { return Ok(()) };
-            match latest_run(db, &schedule)? {
-                (Some(latest), predecessor) if latest.id != order.id && predecessor != Predecessor::Over => {
-                    Err(not_settled(&schedule.name, latest))
-                }
-                _ => Ok(()),
-            }
         })
     }
 

@@ -254,8 +254,7 @@ impl Runner {
         program.results.extend(left_behind);
 
         let is_retry = fork.is_some_and(|fork| fork.is_retry);
-        if is_retry {
-            self.store.require_no_later_run(parent)?;
+        if is_retry || parent.tick.is_some() {
             guards::require_values_unchanged(&self.store, parent, old, &parents_calls)?;
         }
         let successors = lineage[1..].iter().map(calls_in).collect::<Result<Vec<_>>>()?.concat();

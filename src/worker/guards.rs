@@ -79,9 +79,11 @@ pub fn require_values_unchanged(store: &Store, order: &Order, task: &Task, calls
                 "the stored value `{key}` has changed since {} loaded it, so going on could do work twice",
                 order.id
             );
-            return Err(Error::new(Code::Drift, message)
-                .about(&order.id)
-                .remedy(Remedy::RunAnewOrFork(order.id.clone())));
+            let remedy = match &order.tick {
+                Some(tick) => Remedy::RunSchedule(tick.schedule.clone()),
+                None => Remedy::RunAnewOrFork(order.id.clone()),
+            };
+            return Err(Error::new(Code::Drift, message).about(&order.id).remedy(remedy));
         }
     }
     Ok(())

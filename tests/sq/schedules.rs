@@ -98,7 +98,7 @@ fn an_unknown_outcome_blocks_the_next_run_until_it_is_settled() {
     let skipped = schedule(&project)["skipped_ticks"].as_u64();
     until(|| schedule(&project)["skipped_ticks"].as_u64() > skipped);
     assert_eq!(runs(&project, "beat").len(), 1);
-    project.paste(&schedule(&project), "work resume");
+    project.json("work resume last");
     until(|| runs(&project, "beat").len() > 1);
 }
 
@@ -117,27 +117,57 @@ fn the_same_command_goes_on_with_a_run_that_was_reconciled_or_allowed() {
 }
 
 #[test]
-fn an_earlier_run_does_not_go_on_into_a_later_ones_work() {
-    // The first run fails on a missing file, or blocks for want of a grant.
-    for (stumble, go_on) in [("open('missing')", "retry"), ("sq.run(['true'])", "resume --allow-run=true")] {
-        let project = Project::new().with_ledger(json!({}));
-        let start = format!("{APPEND}import sq\nrow = load('next') or 0\n");
-        let finish = "append(str(row))\nsq.approve('Publish?')\nstore('next', row + 1)";
-        let add = "schedule add nightly p.py --every 1d --harness ledger --scope s";
-        project.write("p.py", format!("{start}{stumble}\n{finish}"));
-        project.json(add);
-        assert_eq!(project.sq("schedule run nightly").code, Some(1));
-        let go_on = format!("work {go_on} {}", project.latest_id());
+fn a_blocked_run_holds_up_its_schedule_only_if_it_has_had_an_effect() {
+    let project = Project::new().with_ledger(json!({}));
+    let add = "schedule add nightly p.py --every 1d --harness ledger --replace";
+    project.write("p.py", "import sq\nsq.run(['true'])");
+    project.json(add);
+    project.fails("schedule run nightly", "grant_needed");
+    project.write("p.py", format!("{APPEND}import sq\nappend('a')\nsq.run(['true'])"));
+    project.json(add);
+    project.fails("schedule run nightly", "grant_needed");
+    assert_eq!(schedule(&project)["status"], "blocked");
 
-        project.write("p.py", format!("{start}{finish}"));
-        project.json(&format!("{add} --replace"));
-        project.json("schedule run nightly");
-        project.fails(&go_on, "already_running");
-        project.json("work allow last");
-        project.json("schedule run nightly");
-        project.paste(&project.fails(&go_on, "drift"), "--dry-run");
-        assert_eq!(project.effects(), ["0"]);
-    }
+    project.paste(&project.fails("schedule run nightly", "grant_needed"), "work resume");
+    project.json("schedule run nightly");
+    assert_eq!(column(&runs(&project, "nightly").into(), "status"), json!(["reviewing", "cancelled"]));
+    assert_eq!(project.effects(), ["a"]);
+}
+
+/// Each run ships the next row, once the file `up` exists, and then waits for an approval.
+fn with_a_failed_night() -> (Project, String) {
+    let project = Project::new().with_ledger(json!({}));
+    let job = "row = load('next') or 0\nopen('up')\nappend(str(row))\nsq.approve('Publish?')\nstore('next', row + 1)";
+    project.write("p.py", format!("{APPEND}import sq\n{job}"));
+    project.json("schedule add nightly p.py --every 1d --harness ledger --scope s");
+    project.fails("schedule run nightly", "program_error");
+    let monday = project.latest_id();
+    (project, monday)
+}
+
+#[test]
+fn an_earlier_run_does_not_go_on_into_a_later_ones_work() {
+    let (project, monday) = with_a_failed_night();
+    let routes = ["retry", "fork"].map(|route| format!("work {route} {monday}"));
+    project.write("up", "");
+    project.json("schedule run nightly");
+    routes.iter().for_each(|route| drop(project.fails(route, "already_running")));
+    project.json("work allow last");
+    project.json("schedule run nightly");
+    routes.iter().for_each(|route| assert_has(&project.fails(route, "drift")["hint"], "schedule run"));
+    assert_eq!(project.effects(), ["0"]);
+}
+
+#[test]
+fn no_run_starts_beside_the_retry_of_an_earlier_one() {
+    let (project, monday) = with_a_failed_night();
+    project.fails("schedule run nightly", "program_error");
+    let tuesday = project.latest_id();
+    project.write("up", "");
+    assert_eq!(project.json(&format!("work retry {monday}"))["status"], "waiting");
+    project.fails("schedule run nightly", "already_running");
+    project.fails(&format!("work retry {tuesday}"), "already_running");
+    assert_eq!(project.effects(), ["0"]);
 }
 
 #[test]

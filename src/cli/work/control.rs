@@ -127,6 +127,14 @@ pub fn see_to_it(context: &Context, store: &Store, id: &OrderId) -> Result<()> {
     workers::run_here(context, id)?;
     let snapshot = store.snapshot(id)?;
     match (snapshot.order.status, views::problem(&snapshot.order, &snapshot.tasks)) {
+        // The command that made it takes no flags for the program, and would not go on with it.
+        (OrderStatus::Blocked, Some(problem)) if let Some(flag) = problem.missing_flag() => {
+            let mut hint = format!("Nothing is lost. To continue: sq work resume {id} {flag}");
+            if snapshot.order.tick.is_some() {
+                hint += "\nFor later runs, add the schedule again with that flag and --replace.";
+            }
+            Err(problem.clone().about(id).hint(hint))
+        }
         (OrderStatus::Failed | OrderStatus::Blocked, Some(problem)) => Err(problem.clone().about(id)),
         (OrderStatus::Reviewing, _) if snapshot.order.is_standalone => store.mark_delivered(id),
         _ => Ok(()),

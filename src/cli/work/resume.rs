@@ -7,9 +7,8 @@ use crate::{
         arguments::{self, BudgetFlags, LimitFlags, ProgramFlags},
     },
     domain::{
-        OrderId, Remedy, Result, TaskId,
+        OrderId, Result, TaskId,
         order::{Amendment, Author},
-        status::OrderStatus,
         task::parse_task_id,
     },
     store::{Resumption, Store},
@@ -54,14 +53,6 @@ impl Resume {
         let order = store.order(id)?;
         if self.task.is_none() && !order.is_paused {
             guards::require_no_open_call(store, id)?;
-        }
-        // Nobody watches a schedule's run, so later ones may have done its work since it blocked.
-        if order.tick.is_some() && order.status == OrderStatus::Blocked && !self.accept_drift {
-            store.require_no_later_run(&order)?;
-            let regardless =
-                Remedy::Worded("To go on regardless, add --accept-drift --reason 'why it is safe'.".into());
-            guards::require_values_unchanged(store, &order, &store.first_task(id)?, &store.calls(id, None)?)
-                .map_err(|error| error.remedy(regardless))?;
         }
         if order.worktrees.is_some() && order.repository.is_dir() {
             super::delivery::with_edits(store, &order, &order.repository, &self.actor)?;

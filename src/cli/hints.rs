@@ -153,7 +153,7 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::CheckPath => "Check the path and its permissions, then run the command again.".into(),
         Remedy::CreateAsDraft => "Tasks join a draft: create the order without --queue.".into(),
         Remedy::ReuseOrFresh => "Add --reuse to go on without repeating them, or --fresh to start over and repeat them.".into(),
-        Remedy::TellJobsApart => "If that run is another job, --fresh is right. Jobs that each have an --id never stop each other.".into(),
+        Remedy::TellJobsApart => "If that run is another job, --fresh is right. Next time, give both jobs an --id.".into(),
         Remedy::EnableRecovery => "The conversation will start over. With runtime.config.recovery.enabled, it would go on from here.".into(),
         Remedy::NameCheckout => "Say where the checkout is with --repo DIR.".into(),
         Remedy::WaiveIsolation => "To let it work in the repository itself, pass --isolation none.".into(),

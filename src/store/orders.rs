@@ -38,9 +38,8 @@ pub struct NewOrder<'a> {
     pub supersedes: Option<(OrderId, u64)>,
     /// Likewise, a run that stopped because it would have repeated that one.
     pub also_supersedes: Option<(OrderId, u64)>,
-    /// Likewise, an unfinished run that this one goes ahead in spite of. It ends and stops no other run any more, but it
-    /// may be another job, so its own command still finds it and its effects.
-    pub sets_aside: Option<(OrderId, u64)>,
+    /// An unfinished run that this one goes ahead in spite of, and that stops no other from now on.
+    pub sets_aside: Option<OrderId>,
     /// Claims the first task in the same transaction, so that no worker gets there first.
     pub claimant: Option<&'a Claimant>,
 }
@@ -92,8 +91,8 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
     for (old_id, seen_events) in new.supersedes.iter().chain(&new.also_supersedes) {
         LockedOrder::apply(db, old_id, |old| old.supersede(&id, *seen_events))?;
     }
-    if let Some((old_id, seen_events)) = &new.sets_aside {
-        LockedOrder::apply(db, old_id, |old| old.set_aside(&id, *seen_events))?;
+    if let Some(other) = &new.sets_aside {
+        LockedOrder::apply(db, other, |other| other.set_aside(&id))?;
     }
     if let Some(parent) = &order.forked_from {
         db.execute(
@@ -228,31 +227,31 @@ impl LockedOrder<'_> {
     }
 
     fn supersede(&mut self, successor: &OrderId, seen_events: u64) -> Result<()> {
-        self.require_unmoved(seen_events)?;
-        self.order.superseded_by = Some(successor.to_owned());
-        self.emit("work.superseded", None, "cli", json!({ "by": successor }));
-        self.retire(format!("superseded by {successor}"))
-    }
-
-    fn set_aside(&mut self, other: &OrderId, seen_events: u64) -> Result<()> {
-        self.require_unmoved(seen_events)?;
-        self.emit("work.set_aside", None, "cli", json!({ "by": other }));
-        self.retire(format!("{other} started over in spite of it"))
-    }
-
-    fn require_unmoved(&self, seen_events: u64) -> Result<()> {
         if self.order.count(TaskStatus::Running) > 0 || self.order.event_count != seen_events {
             return Err(Error::new(Code::AlreadyRunning, format!("{} moved on in the meantime", self.id))
                 .remedy(Remedy::SeeStatus(self.id.clone())));
         }
-        Ok(())
-    }
-
-    fn retire(&mut self, reason: String) -> Result<()> {
+        self.order.superseded_by = Some(successor.to_owned());
         self.db.execute("DELETE FROM open_runs WHERE order_id = ?1", params![self.id])?;
+        self.emit("work.superseded", None, "cli", json!({ "by": successor }));
         if self.order.all_tasks_succeeded() || self.order.status.is_terminal() {
             return Ok(());
         }
-        self.decide(OrderStatus::Cancelled, &Author { actor: "sq".into(), reason })
+        self.decide(
+            OrderStatus::Cancelled,
+            &Author { actor: "sq".into(), reason: format!("superseded by {successor}") },
+        )
+    }
+
+    /// It may be another job, so its own command still goes on with it. It may also be a mistake that `other` corrects,
+    /// so no worker does.
+    fn set_aside(&mut self, other: &OrderId) -> Result<()> {
+        self.db.execute("DELETE FROM open_runs WHERE order_id = ?1", params![self.id])?;
+        self.emit("work.set_aside", None, "cli", json!({ "by": other }));
+        for mut task in queries::tasks(self.db, &self.id)? {
+            task.was_interrupted = matches!(task.status, TaskStatus::Pending | TaskStatus::Waiting);
+            self.save_task(&task)?;
+        }
+        Ok(())
     }
 }

@@ -202,10 +202,11 @@ impl Runner {
         // With --reuse, a run of another input, file or repository has gone on from this command's.
         let is_taken_over = request.id.is_none() && last.run_name.is_some() && last.run_name != new.order.run_name;
         self.require_nothing_to_repeat(request, last, last_task, is_taken_over)?;
-        if let Some(run_id) = repeated {
-            let (run, _) = self.latest_of_lineage(run_id)?;
+        // If it has gone on in a fork since, that is somebody's healthy run.
+        if let Some(run) = repeated.map(|id| self.store.unfinished_run(id)).transpose()?.flatten() {
+            super::recover(&self.store, &run.id)?;
             guards::require_no_open_call(&self.store, &run.id)?;
-            new.sets_aside = Some((run.id, run.event_count));
+            new.sets_aside = Some(run.id);
         }
         // A failed run that is repeated is marked too, or it would count as abandoned for ever.
         let is_replaced = !last.is_finished() || (request.earlier == Earlier::Repeat && !last.delivered);

@@ -113,6 +113,17 @@ fn starting_one_input_over_does_not_repeat_anothers_effects() {
 }
 
 #[test]
+fn a_killed_run_that_another_went_ahead_of_is_left_to_its_own_command() {
+    let project = with_program(Project::new(), "append('shared')\nappend(f'own {input}')");
+    assert!(project.crashes_at("after-commit:3", &run(1)));
+    project.fails(&run(2), "effects_committed");
+    project.json(&format!("{} --fresh", run(2)));
+    assert_eq!(project.json("work worker --once")["stats"]["claimed"], 0);
+    project.json(&run(1));
+    assert_eq!(project.effects(), ["shared", "shared", "own 2", "own 1"]);
+}
+
+#[test]
 fn an_input_whose_run_was_taken_over_does_not_start_anew_unasked() {
     let project = with_a_failed_input();
     let guessed = project.fails(&format!("{} --reuse", run(2)), "effects_committed");

@@ -1,8 +1,11 @@
 //! Standalone runs that stopped short of their end, and what they have done.
 
+use std::collections::HashSet;
+
 use super::{Store, calls, sql::Connection};
 use crate::{
     domain::{OrderId, Result, Time, call::Call, order::Order},
+    journal::INHERITED,
     os::presence,
 };
 
@@ -46,6 +49,14 @@ impl Store {
         let sql = "SELECT record FROM orders JOIN open_runs ON id = order_id WHERE id = ?1";
         let orders: Vec<Order> = self.read(|db| db.states(sql, params![order_id]))?;
         Ok(orders.into_iter().find(|order| order.superseded_by.is_none()))
+    }
+
+    /// Whether a fork inherited an effect that its program did not ask for again.
+    pub fn has_unused_effects(&self, order_id: &OrderId) -> Result<bool> {
+        let (inherited, own): (Vec<_>, Vec<_>) =
+            self.effects(order_id)?.into_iter().partition(|call| call.place.stream == INHERITED);
+        let reused: HashSet<_> = own.iter().filter_map(Call::reused_from).collect();
+        Ok(inherited.iter().any(|call| !reused.contains(&call.place.position)))
     }
 
     /// Whether a person named the run with `--id`.

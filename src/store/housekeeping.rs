@@ -96,7 +96,10 @@ impl Store {
                 && order.status != OrderStatus::Accepted;
             let is_abandoned = is_abandoned_run || has_unfinished_evaluation;
             let is_unmerged = order.has_open_patch() && order.superseded_by.is_none();
+            // The fork of another input or file has not done its parent's job.
+            let is_takeover = lineage.iter().any(|other| other.run_name != order.run_name);
             if is_unmerged
+                || (is_takeover && self.has_unused_effects(&order.id)?)
                 || self.unsettled_calls(&order.id)?.iter().any(Call::is_open)
                 || (is_abandoned && !self.effects(&order.id)?.is_empty())
             {

@@ -147,7 +147,7 @@ impl Runner {
             let tasks = vec![NewTask { task: task.clone(), program: Some(request.program.clone()), inherited: None }];
             let mut new = NewOrder { order: order.clone(), tasks, queue: true, ..NewOrder::default() };
             if let Some(holder) = &holder {
-                let (last, last_task) = self.latest_of_lineage(holder)?;
+                let (last, last_task) = self.stopped(&self.last_run(holder)?)?;
                 let repeated =
                     repeated_run(&last_task).filter(|_| request.earlier != Earlier::Stop && !last.is_finished());
                 if repeated.is_none() && self.continues(request, &last, &last_task)? {
@@ -265,9 +265,24 @@ impl Runner {
         Ok(ChosenTask { order_id: order_id.clone(), task_id: task_id.clone(), state })
     }
 
-    /// A fork takes its parent's place, also for the command that made the parent.
-    fn latest_of_lineage(&self, order_id: &OrderId) -> Result<(Order, Task)> {
-        let order = self.store.latest_try(order_id)?;
+    /// A fork takes its parent's place, also for the command that made the parent, and even if it is of another input or
+    /// file. But what that other command starts anew, or after this one has finished, is no run of this one's.
+    fn last_run(&self, first: &OrderId) -> Result<Order> {
+        let mut last = self.store.order(first)?;
+        let own_name = last.run_name.clone();
+        while let Some(successor) = &last.superseded_by {
+            let next = self.store.order(successor)?;
+            let is_foreign = own_name.is_some() && next.run_name != own_name;
+            let is_own_success = last.delivered && last.run_name == own_name;
+            if is_foreign && (next.forked_from.is_none() || is_own_success) {
+                break;
+            }
+            last = next;
+        }
+        Ok(last)
+    }
+
+    fn stopped(&self, order: &Order) -> Result<(Order, Task)> {
         if order.count(TaskStatus::Running) > 0 {
             super::recover(&self.store, &order.id)?;
         }
@@ -318,7 +333,8 @@ impl Runner {
         is_taken_over: bool,
     ) -> Result<()> {
         guards::require_no_open_call(&self.store, &order.id)?;
-        if request.earlier == Earlier::Repeat || (order.delivered && !is_taken_over) {
+        let has_done_it_all = order.delivered && !(is_taken_over && self.store.has_unused_effects(&order.id)?);
+        if request.earlier == Earlier::Repeat || has_done_it_all {
             return Ok(());
         }
         let how = match task.status {

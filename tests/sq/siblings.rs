@@ -130,9 +130,24 @@ fn an_input_whose_run_was_taken_over_does_not_start_anew_unasked() {
     project.paste(&guessed, "--send-new-effects");
     project.json(&run(2));
 
+    project.json("work gc --older-than 0s");
     let stopped = project.fails(&run(1), "effects_committed");
     assert_has(&stopped["error"], "own 1");
     assert_has(&stopped["error"], "taken over");
     project.json(&format!("{} --reuse", run(1)));
     assert_eq!(project.effects(), ["shared", "own 1", "own 2"]);
+    project.json(&run(2));
+    project.json(&run(1));
+}
+
+#[test]
+fn a_run_that_was_taken_over_is_remembered_after_the_other_input_starts_over() {
+    let project = with_program(Project::new(), "append('shared')\ninput == 1 and append('own')\nopen('mended').read()");
+    project.fails(&run(1), "program_error");
+    project.fails(&format!("{} --reuse", run(2)), "program_error");
+    project.write("mended", "");
+    project.json(&format!("{} --fresh", run(2)));
+    assert_has(text(&project.fails(&run(1), "effects_committed")["error"]), "\"own\"");
+    project.json(&format!("{} --reuse", run(1)));
+    assert_eq!(project.effects(), ["shared", "own", "shared"]);
 }

@@ -1,20 +1,23 @@
 //! Refusals that keep a new run from repeating what an earlier one did, or may have done.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
+use super::overwritten;
 use crate::{
     domain::{
         Cause, Code, Error, OrderId, Remedy, Result, TaskId,
         call::{Call, CallKind},
         order::Order,
         status::TaskStatus,
-        task::Task,
+        task::{Program, Task},
+        text,
     },
     driver,
     journal::INHERITED,
     store::Store,
+    workspace::Workspace,
 };
 
 pub fn require_no_open_call(store: &Store, order_id: &OrderId) -> Result<()> {
@@ -58,6 +61,20 @@ pub fn require_no_effects(
     Err(Error::new(Code::EffectsCommitted, format!("{subject}, and has had these effects:{lines}{more}"))
         .about(order_id)
         .because(Cause::Effects(listed.iter().map(driver::outline).collect())))
+}
+
+/// Replacing a file is safe to redo, but a new run would take what this one wrote for what it had read.
+pub fn require_no_rewrites(store: &Store, order: &Order, task: &Task, subject: &str) -> Result<()> {
+    let Some(stream) = task.program_id.as_deref().map(Program::stream) else { return Ok(()) };
+    let mut calls = store.calls_after(&order.id, &task.id, &stream, 0, u64::MAX)?;
+    overwritten::mark(&mut calls, &stream, &Workspace::open(&order.repository, store.location().files())?);
+    let files: BTreeSet<_> = calls.iter().filter_map(|call| call.notes.overwritten_file.as_deref()).collect();
+    if files.is_empty() {
+        return Ok(());
+    }
+    let listed = text::list_some(&Vec::from_iter(files), 20);
+    let message = format!("{subject}, and has changed files that a new run would change again: {listed}");
+    Err(Error::new(Code::EffectsCommitted, message).about(&order.id))
 }
 
 /// A retry replays what its parent loaded. If a later run has moved that bookmark on, the retry would do that run's work

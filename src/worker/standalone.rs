@@ -343,18 +343,15 @@ impl Runner {
             TaskStatus::Cancelled => "was cancelled",
             _ => "was of an earlier version of the file, or had another --scope or --harness",
         };
-        guards::require_no_effects(
-            &self.store,
-            &order.id,
-            &task.id,
-            None,
-            &format!("the last run, {}, {how}", order.id),
-        )
-        .map_err(|error| error.remedy(Remedy::ReuseOrFresh))?;
+        let subject = format!("the last run, {}, {how}", order.id);
+        let with_remedy = |error: Error| error.remedy(Remedy::ReuseOrFresh);
+        guards::require_no_effects(&self.store, &order.id, &task.id, None, &subject).map_err(with_remedy)?;
+        if order.repository == request.repo {
+            guards::require_no_rewrites(&self.store, order, task, &subject).map_err(with_remedy)?;
+        }
         let waits_on_people = |call: &Call| matches!(call.request.kind, CallKind::Signal | CallKind::Approval);
         if !order.is_finished() && self.store.call_outlines(&order.id, &task.id)?.iter().any(waits_on_people) {
-            let message =
-                format!("the last run, {}, {how}, and starting over would drop its signals and approvals", order.id);
+            let message = format!("{subject}, and starting over would drop its signals and approvals");
             return Err(Error::new(Code::EffectsCommitted, message).about(&order.id).remedy(Remedy::ReuseOrFresh));
         }
         Ok(())

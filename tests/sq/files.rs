@@ -113,6 +113,20 @@ fn a_fork_does_not_build_on_its_parents_write_as_if_that_were_the_original() {
 }
 
 #[test]
+fn a_new_run_does_not_bump_a_file_again_unless_it_was_put_back() {
+    let project = Project::new();
+    let bump = "from pathlib import Path\nPath('n').write_text(str(int(Path('n').read_text()) + 1))\n";
+    project.write("n", "5");
+    project.write("p.py", format!("{bump}typo"));
+    project.fails("run p.py -A", "program_error");
+    project.write("p.py", bump);
+    assert_has(&project.fails("run p.py -A", "effects_committed")["error"], "change again: n");
+    project.write("n", "5");
+    project.json("run p.py -A");
+    assert_eq!(project.read("n"), "6");
+}
+
+#[test]
 fn a_fork_of_a_run_that_was_killed_at_any_commit_bumps_a_file_once() {
     let bumps_once = |point: &str| {
         let project = Project::new();

@@ -1,6 +1,6 @@
 //! Removing finished orders, and checking that a store is sound.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Store, calls, evaluations, queries, sql::Connection};
 use crate::{
@@ -49,9 +49,15 @@ impl Store {
         let is_given_up = |order: &Order| outrun.contains(&order.id) && order.count(TaskStatus::Running) == 0;
         let is_over =
             |order: &Order| order.is_finished() || is_given_up(order) || (takes_unreviewed && awaits_review(order));
+        // Such a failure is pending until a retry or a later run takes its place.
+        let latest_runs = self.schedules()?.into_iter().filter_map(|(_, latest, _)| latest);
+        let failed_nights: HashSet<_> =
+            latest_runs.filter(|run| run.status == OrderStatus::Failed).map(|run| run.id).collect();
         let mut removable = Vec::new();
         for lineage in lineages.into_values().rev() {
-            if lineage.iter().all(|order| is_over(order) && order.updated_at <= cutoff)
+            if lineage
+                .iter()
+                .all(|order| is_over(order) && order.updated_at <= cutoff && !failed_nights.contains(&order.id))
                 && !self.must_remember(&lineage)?
             {
                 removable.push(lineage);

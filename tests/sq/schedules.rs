@@ -176,6 +176,7 @@ fn a_schedules_failure_is_pending_until_a_run_succeeds() {
     project.write("p.py", "open('rows.csv').read()");
     project.json("schedule add nightly p.py --every 1d");
     project.sq("schedule run nightly");
+    project.json("work gc --older-than 0s");
     let pending = project.json("work pending --all");
     assert_eq!(column(&pending, "waiting_for"), json!(["failed"]));
     project.write("rows.csv", "");

@@ -59,6 +59,7 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::OrFork { order, file } => format!("Or go on in a fork, which repeats no effect: sq work fork {order} --code {}", shell_word(file)),
         Remedy::Fork(order) => format!("Go on in a fork, which repeats no effect: sq work fork {order} --code FILE"),
         Remedy::FinishBeforeFork(order) => format!("Let it finish: sq work run {order}\nOnce it has, fork that order: sq work fork {order}"),
+        Remedy::CreateAnew => "It cannot go on. Make a new order, and say in its goal what has been done already.".into(),
         Remedy::RestorePolicy => format!("{safe}Restore the policy or hook that allowed it, then run the same command."),
         Remedy::ReadTranscript(file) => format!("Read the transcript: sq session show {}", shell_word(file)),
         Remedy::Reconcile { address, needs_workspace, has_transcript, shape } => reconcile(address, *needs_workspace, *has_transcript, *shape),

@@ -81,6 +81,7 @@ pub enum Remedy {
     ReuseOrFresh,
     TellJobsApart,
     FinishBeforeFork(OrderId),
+    CreateAnew,
     ChooseAnotherId,
     RestorePolicy,
     ChangePolicy,

@@ -229,9 +229,13 @@ impl Runner {
         let Some(mut program) = self.store.stored_program(&parent.id, old)? else {
             let subject = format!("task {} is a model's, so a fork would start it over", old.id);
             let last = &lineage[lineage.len() - 1].id;
+            let remedy = match old.status.is_terminal() {
+                true => Remedy::CreateAnew,
+                false => Remedy::FinishBeforeFork(last.clone()),
+            };
             for order in lineage {
                 let refusal = guards::require_no_effects(&self.store, &order.id, &old.id, None, &subject);
-                refusal.map_err(|error| error.remedy(Remedy::FinishBeforeFork(last.clone())))?;
+                refusal.map_err(|error| error.remedy(remedy.clone()))?;
             }
             task.goal += &super::work::describe_results(&left_behind);
             return Ok(NewTask { task, program: None, inherited: None });

@@ -244,3 +244,13 @@ fn a_secret_that_json_escapes_stays_out_of_transcripts_and_events() {
         assert!(shown.contains("[REDACTED]") && !shown.contains("sesame"), "{shown}");
     }
 }
+
+#[test]
+fn a_failed_task_that_had_effects_is_not_sent_to_finish() {
+    let mut project = Project::new();
+    let _model = attach(&mut project, |_, _| calls(&[("bash", json!({ "command": "echo x >> ../effects" }))]));
+    project.write("h.yaml", "inherits: pipy\nagents: [{id: a, tools: [bash], max_iterations: 1}]");
+    let id = project.create("--harness h.yaml --model openai/a --isolation none --queue");
+    project.fails(&format!("work run {id}"), "task_failed");
+    assert_has(&project.fails("work retry last", "effects_committed")["hint"], "new order");
+}

@@ -8,8 +8,8 @@ use serde_json::Value;
 pub const REDACTED: &str = "[REDACTED]";
 /// Anything shorter would match ordinary text.
 const SHORTEST: usize = 8;
-/// A shorter line of a secret could be an ordinary word.
-const SHORTEST_LINE: usize = 16;
+/// A shorter part of a secret could be an ordinary word.
+const SHORTEST_PART: usize = 16;
 
 static KNOWN: LazyLock<Mutex<Vec<String>>> = LazyLock::new(|| {
     let variables =
@@ -71,16 +71,23 @@ pub fn register(secret: &str) {
 fn add(known: &mut Vec<String>, secret: &str) {
     if secret.len() >= SHORTEST && !known.iter().any(|other| other == secret) {
         known.push(secret.to_owned());
-        known.extend(telling_lines(secret).map(str::to_owned));
+        known.extend(random_parts(secret).map(str::to_owned));
     }
 }
 
-/// The Base64 or hexadecimal lines of a secret such as a private key, which a command may join, cut or prefix. Its other
-/// lines, like those of a JSON document, may well stand in ordinary files too.
-pub fn telling_lines(secret: &str) -> impl Iterator<Item = &str> {
-    let is_encoded = |line: &str| line.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
-    let is_telling = move |line: &&str| *line != secret && line.len() >= SHORTEST_LINE && is_encoded(line);
-    secret.lines().map(str::trim).filter(is_telling)
+/// The random-looking parts of a secret of several lines, such as a private key, which a command may join, cut or prefix.
+/// Its other words, like a project's name in a JSON credential, may well stand in ordinary files too.
+pub fn random_parts(secret: &str) -> impl Iterator<Item = &str> {
+    let has_lines = secret.contains('\n');
+    let is_separator = |character: char| !character.is_ascii_alphanumeric() && !"+/_-".contains(character);
+    let words = secret.split("\\n").flat_map(move |line| line.split(is_separator));
+    words.filter(move |word| has_lines && word.len() >= SHORTEST_PART && looks_random(word.as_bytes()))
+}
+
+fn looks_random(word: &[u8]) -> bool {
+    let kinds = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit];
+    let is_hexadecimal = word.iter().all(u8::is_ascii_hexdigit) && word.iter().any(u8::is_ascii_alphabetic);
+    is_hexadecimal || kinds.iter().all(|kind| word.iter().any(kind))
 }
 
 /// Removes only what is certainly a secret, and so leaves source code as it is.

@@ -131,17 +131,17 @@ impl Toolbox {
         Ok(())
     }
 
-    /// Each spelling of each granted secret, and what takes its place. Whole secrets come before their lines.
+    /// Each spelling of each granted secret, and what takes its place. Whole secrets come before their parts.
     fn disguises(&self) -> Vec<(String, String)> {
         let mut wholes = Vec::new();
-        let mut lines = Vec::new();
+        let mut parts = Vec::new();
         for name in self.grants.secret_names() {
             let Some(value) = os::env(name).filter(|value| value.len() >= SHORTEST) else { continue };
             wholes.extend(spellings(&value).into_iter().map(|spelling| (spelling, placeholder(name))));
             // The placeholder would be filled in with all of it.
-            lines.extend(secrets::telling_lines(&value).map(|line| (line.to_owned(), secrets::REDACTED.to_owned())));
+            parts.extend(secrets::random_parts(&value).map(|part| (part.to_owned(), secrets::REDACTED.to_owned())));
         }
-        [wholes, lines].concat()
+        [wholes, parts].concat()
     }
 
     pub(super) fn hide_secrets(&self, result: &mut ToolResult) {

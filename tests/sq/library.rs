@@ -66,10 +66,12 @@ fn the_lines_of_a_secret_are_hidden_however_they_are_joined() {
     assert_eq!(echoed("echo \"$K\""), "{{sq-secret:K}}\n");
     assert_eq!(project.shell("grep -r -a -l Qm9keU9m .superqode || true").out, "");
 
-    let line = r#""project_id": "acme-production","#;
-    project.set("K", &format!("{{\n  {line}\n  \"private_key\": \"Qm9keU9m\"\n}}"));
+    let line = r#""project_id": "acme-production-123456","#;
+    project.set("K", &format!("{{\n  {line}\n  \"private_key\": \"-\\nQm9keU9m_GhlS2V5MQ==\"\n}}"));
     project.write("settings.json", line);
     assert_eq!(outcome(&project, "open('settings.json').read()", "-A --allow-secret=K"), line);
+    let joined = "sq.run(['sh', '-c', 'printf %s $K'], env={'K': sq.secret('K')}).stdout";
+    assert_has(outcome(&project, joined, "-A --allow-secret=K"), "n[REDACTED]==");
 }
 
 #[test]

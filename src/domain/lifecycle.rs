@@ -121,6 +121,7 @@ impl Change {
         task.attempts += 1;
         task.claims += 1;
         task.was_interrupted = false;
+        self.order.is_set_aside = false;
         task.worker_id = worker_id.to_owned();
         task.holder = holder;
         task.started_at.get_or_insert(self.now);

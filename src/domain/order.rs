@@ -66,6 +66,9 @@ pub struct Order {
     pub is_standalone: bool,
     /// Made with `--fresh`. While it is unfinished, that same command continues it.
     pub started_over: bool,
+    /// Another run went ahead in spite of it, so it stops no other until it goes on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_set_aside: bool,
     /// Set once the command that owns this order has printed its result.
     pub delivered: bool,
     pub forked_from: Option<OrderId>,

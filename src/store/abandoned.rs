@@ -35,12 +35,16 @@ pub(super) fn effects(db: &mut dyn Connection, order_id: &OrderId) -> Result<Vec
     Ok(effects)
 }
 
+fn still_counts(run: &Order) -> bool {
+    run.superseded_by.is_none() && !run.is_set_aside
+}
+
 impl Store {
-    /// Those that no other run has taken the place of, newest first.
+    /// Those that no other run has taken the place of or set aside, newest first.
     pub fn unfinished_runs(&self) -> Result<Vec<Order>> {
         let sql = "SELECT (SELECT record FROM orders WHERE id = order_id) FROM open_runs ORDER BY order_id DESC";
         let mut orders: Vec<Order> = self.read(|db| db.states(sql, &[]))?;
-        orders.retain(|order| order.superseded_by.is_none());
+        orders.retain(still_counts);
         Ok(orders)
     }
 
@@ -48,7 +52,7 @@ impl Store {
     pub fn unfinished_run(&self, order_id: &OrderId) -> Result<Option<Order>> {
         let sql = "SELECT record FROM orders JOIN open_runs ON id = order_id WHERE id = ?1";
         let orders: Vec<Order> = self.read(|db| db.states(sql, params![order_id]))?;
-        Ok(orders.into_iter().find(|order| order.superseded_by.is_none()))
+        Ok(orders.into_iter().find(still_counts))
     }
 
     /// Whether a fork inherited an effect that its program did not ask for again.

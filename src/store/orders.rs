@@ -38,7 +38,7 @@ pub struct NewOrder<'a> {
     pub supersedes: Option<(OrderId, u64)>,
     /// Likewise, a run that stopped because it would have repeated that one.
     pub also_supersedes: Option<(OrderId, u64)>,
-    /// An unfinished run that this one goes ahead in spite of, and that stops no other from now on.
+    /// An unfinished run that this one goes ahead in spite of.
     pub sets_aside: Option<OrderId>,
     /// Claims the first task in the same transaction, so that no worker gets there first.
     pub claimant: Option<&'a Claimant>,
@@ -246,7 +246,7 @@ impl LockedOrder<'_> {
     /// It may be another job, so its own command still goes on with it. It may also be a mistake that `other` corrects,
     /// so no worker does.
     fn set_aside(&mut self, other: &OrderId) -> Result<()> {
-        self.db.execute("DELETE FROM open_runs WHERE order_id = ?1", params![self.id])?;
+        self.order.is_set_aside = true;
         self.emit("work.set_aside", None, "cli", json!({ "by": other }));
         for mut task in queries::tasks(self.db, &self.id)? {
             task.was_interrupted = matches!(task.status, TaskStatus::Pending | TaskStatus::Waiting);

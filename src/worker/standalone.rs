@@ -202,8 +202,10 @@ impl Runner {
         // With --reuse, a run of another input, file or repository has gone on from this command's.
         let is_taken_over = request.id.is_none() && last.run_name.is_some() && last.run_name != new.order.run_name;
         self.require_nothing_to_repeat(request, last, last_task, is_taken_over)?;
-        // If it has gone on in a fork since, that is somebody's healthy run.
-        if let Some(run) = repeated.map(|id| self.store.unfinished_run(id)).transpose()?.flatten() {
+        // If it has gone on since, by itself or in a fork, it is somebody's healthy run.
+        if let Some(run) = repeated.map(|id| self.store.unfinished_run(id)).transpose()?.flatten()
+            && self.store.first_task(&run.id)?.heartbeat_at <= Some(last_task.updated_at)
+        {
             super::recover(&self.store, &run.id)?;
             guards::require_no_open_call(&self.store, &run.id)?;
             new.sets_aside = Some(run.id);

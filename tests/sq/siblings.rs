@@ -112,15 +112,31 @@ fn starting_one_input_over_does_not_repeat_anothers_effects() {
     assert_eq!(project.effects(), ["shared", "own 1", "shared", "own 2", "shared", "own 3"]);
 }
 
-#[test]
-fn a_killed_run_that_another_went_ahead_of_is_left_to_its_own_command() {
-    let project = with_program(Project::new(), "append('shared')\nappend(f'own {input}')");
+/// The input 1 is killed after the shared effect, and the input 2 has stopped for it.
+fn with_a_killed_input(ending: &str) -> Project {
+    let project = with_program(Project::new(), &format!("append('shared')\nappend(f'own {{input}}')\n{ending}"));
     assert!(project.crashes_at("after-commit:3", &run(1)));
     project.fails(&run(2), "effects_committed");
+    project
+}
+
+#[test]
+fn a_killed_run_that_another_went_ahead_of_is_left_to_its_own_command() {
+    let project = with_a_killed_input("assert input != 1");
     project.json(&format!("{} --fresh", run(2)));
     assert_eq!(project.json("work worker --once")["stats"]["claimed"], 0);
-    project.json(&run(1));
+    project.fails(&run(1), "program_error");
     assert_eq!(project.effects(), ["shared", "shared", "own 2", "own 1"]);
+    project.fails(&run(3), "effects_committed");
+}
+
+#[test]
+fn a_run_that_has_gone_on_since_it_stopped_another_is_not_set_aside() {
+    let project = with_a_killed_input("input == 1 and wait_for('go')");
+    let id = text(&project.fails(&run(1), "waiting")["work_order_id"]);
+    project.json(&format!("{} --fresh", run(2)));
+    project.json(&format!("work signal {id} go"));
+    assert_eq!(project.json("work worker --once")["stats"]["succeeded"], 1);
 }
 
 #[test]

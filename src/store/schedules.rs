@@ -20,13 +20,18 @@ fn no_such_schedule(name: &str) -> Error {
 }
 
 /// The latest run, or the retry that has taken its place. `gc` may have removed it.
-fn latest_run(db: &mut dyn Connection, schedule: &Schedule) -> Result<(Option<Order>, Predecessor)> {
+fn latest_order(db: &mut dyn Connection, schedule: &Schedule) -> Result<Option<Order>> {
     let mut next = schedule.last_order.clone();
     let mut latest = None;
     while let Some(id) = next {
         latest = queries::order_if_any(db, &id)?;
         next = latest.as_ref().and_then(|order| order.superseded_by.clone());
     }
+    Ok(latest)
+}
+
+fn latest_run(db: &mut dyn Connection, schedule: &Schedule) -> Result<(Option<Order>, Predecessor)> {
+    let latest = latest_order(db, schedule)?;
     let predecessor = match &latest {
         None => Predecessor::Over,
         Some(order) if order.count(TaskStatus::Running) > 0 => Predecessor::Active,
@@ -66,7 +71,7 @@ fn start_run(db: &mut dyn Connection, schedule: &mut Schedule, at: Time) -> Resu
 
 /// Makes `run` the latest. The one before it is over, and if it is only blocked, it must not be resumed any more.
 fn hand_over(db: &mut dyn Connection, schedule: &mut Schedule, run: &OrderId) -> Result<()> {
-    if let (Some(last), _) = latest_run(db, schedule)?
+    if let Some(last) = latest_order(db, schedule)?
         && last.status == OrderStatus::Blocked
     {
         let author = Author { actor: "sq".into(), reason: format!("its schedule went on with {run}") };
@@ -87,9 +92,15 @@ pub(super) fn adopt(db: &mut dyn Connection, name: &str, replaced: &OrderId, for
     db.execute("UPDATE schedules SET state = ?2 WHERE name = ?1", params![name, to_json(&schedule)])
 }
 
+/// Also locks its latest run, so that nobody resumes that between our look at it and the next run's start.
 fn lock(db: &mut dyn Connection, name: &str) -> Result<Option<Schedule>> {
-    let sql = format!("SELECT state FROM schedules WHERE name = ?1{}", db.dialect().for_update);
-    Ok(db.states(&sql, params![name])?.pop())
+    let for_update = db.dialect().for_update;
+    let sql = format!("SELECT state FROM schedules WHERE name = ?1{for_update}");
+    let Some(schedule) = db.states::<Schedule>(&sql, params![name])?.pop() else { return Ok(None) };
+    if let Some(latest) = latest_order(db, &schedule)? {
+        db.first(&format!("SELECT 1 FROM orders WHERE id = ?1{for_update}"), params![latest.id])?;
+    }
+    Ok(Some(schedule))
 }
 
 impl Store {

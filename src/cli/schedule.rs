@@ -249,7 +249,9 @@ impl Run {
     fn run(self, context: &Context) -> Result<Exit> {
         let store = context.store()?;
         let id = store.run_schedule(&self.name)?;
-        if store.order(&id)?.status == OrderStatus::Blocked {
+        let order = store.order(&id)?;
+        if order.status == OrderStatus::Blocked {
+            work::require_bookmark_unmoved(&store, &order)?;
             let author = Author { actor: "cli".into(), reason: "sq schedule run".into() };
             store.resume(&id, &Resumption { author, ..Resumption::default() })?;
         }

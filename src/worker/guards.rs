@@ -84,6 +84,12 @@ pub fn require_values_unchanged(store: &Store, order: &Order, task: &Task, calls
         return Ok(());
     }
     let current = store.scoped_values(&order.value_scope())?;
+    let is_own_doing = |key: &str| {
+        let last_store =
+            calls.iter().rfind(|call| call.request.tool == "store" && call.request.arguments["key"] == key);
+        let is_published = order.tick.is_some() && task.status == TaskStatus::Succeeded;
+        is_published && last_store.is_some_and(|call| current.get(key) == Some(&call.request.arguments["value"]))
+    };
     // Only the first use of a key can show what others had stored.
     let mut used = HashSet::new();
     for call in calls.iter().filter(|call| call.request.kind == CallKind::Function && call.place.stream != INHERITED) {
@@ -91,6 +97,7 @@ pub fn require_values_unchanged(store: &Store, order: &Order, task: &Task, calls
         if used.insert(key)
             && call.request.tool == "load"
             && outcome.result.read::<Value>()? != *current.get(key).unwrap_or(&Value::Null)
+            && !is_own_doing(key)
         {
             let message = format!(
                 "the stored value `{key}` has changed since {} loaded it, so going on could do work twice",

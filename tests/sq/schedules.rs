@@ -155,7 +155,22 @@ fn an_earlier_run_does_not_go_on_into_a_later_ones_work() {
     project.json("work allow last");
     project.json("schedule run nightly");
     routes.iter().for_each(|route| assert_has(&project.fails(route, "drift")["hint"], "schedule run"));
+    project.json("work fork last");
     assert_eq!(project.effects(), ["0"]);
+}
+
+#[test]
+fn a_blocked_run_does_not_go_on_after_somebody_has_caught_up_by_hand() {
+    let project = Project::new().with_ledger(json!({}));
+    let job = "row = load('next') or 0\nappend(str(row))\nsq.run(['true'])\nstore('next', row + 1)";
+    project.write("p.py", format!("{APPEND}import sq\n{job}"));
+    project.json("schedule add nightly p.py --every 1d --harness ledger --scope s");
+    let blocked = text(&project.fails("schedule run nightly", "grant_needed")["work_order_id"]);
+    project.value_of("store('next', 5)", "--scope s");
+    project.fails(&format!("work resume {blocked} --allow-run=true"), "drift");
+    project.paste(&project.fails("schedule run nightly", "drift"), "work cancel");
+    project.fails("schedule run nightly", "grant_needed");
+    assert_eq!(project.effects(), ["0", "5"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Refusals that keep a new run from repeating what an earlier one did, or may have done.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use serde_json::Value;
 
@@ -66,13 +66,12 @@ pub fn require_no_effects(
 /// Replacing a file is safe to redo, but a new run would take what this one wrote for what it had read.
 pub fn require_no_rewrites(store: &Store, order: &Order, task: &Task, subject: &str) -> Result<()> {
     let Some(stream) = task.program_id.as_deref().map(Program::stream) else { return Ok(()) };
-    let mut calls = store.calls_after(&order.id, &task.id, &stream, 0, u64::MAX)?;
-    overwritten::mark(&mut calls, &stream, &Workspace::open(&order.repository, store.location().files())?);
-    let files: BTreeSet<_> = calls.iter().filter_map(|call| call.notes.overwritten_file.as_deref()).collect();
+    let workspace = Workspace::open(&order.repository, store.location().files())?;
+    let files = overwritten::changed_files(&store.calls(&order.id, Some(&task.id))?, &stream, &workspace);
     if files.is_empty() {
         return Ok(());
     }
-    let listed = text::list_some(&Vec::from_iter(files), 20);
+    let listed = text::list_some(&files, 20);
     let message = format!("{subject}, and has changed files that a new run would change again: {listed}");
     Err(Error::new(Code::EffectsCommitted, message).about(&order.id))
 }

@@ -119,11 +119,25 @@ fn a_new_run_does_not_bump_a_file_again_unless_it_was_put_back() {
     project.write("n", "5");
     project.write("p.py", format!("{bump}typo"));
     project.fails("run p.py -A", "program_error");
+    project.write("p.py", format!("typo\n{bump}"));
+    project.fails("run p.py -A --reuse", "program_error");
     project.write("p.py", bump);
     assert_has(&project.fails("run p.py -A", "effects_committed")["error"], "change again: n");
     project.write("n", "5");
     project.json("run p.py -A");
     assert_eq!(project.read("n"), "6");
+}
+
+#[test]
+fn a_new_run_may_write_again_what_does_not_build_on_the_last_ones() {
+    let rewrite = |more| format!("Path('n').write_text(Path('n').read_text() + '{more}')");
+    for harmless in [rewrite(""), format!("Path('n').write_text('a')\n{}", rewrite("b"))] {
+        let project = Project::new();
+        project.write("n", "5");
+        project.write("p.py", format!("from pathlib import Path\n{harmless}\ntypo"));
+        project.fails("run p.py -A", "program_error");
+        project.fails("run p.py -A", "program_error");
+    }
 }
 
 #[test]

@@ -71,23 +71,28 @@ pub fn register(secret: &str) {
 fn add(known: &mut Vec<String>, secret: &str) {
     if secret.len() >= SHORTEST && !known.iter().any(|other| other == secret) {
         known.push(secret.to_owned());
-        known.extend(random_parts(secret).map(str::to_owned));
+        known.extend(telling_parts(secret).map(str::to_owned));
     }
 }
 
-/// The random-looking parts of a secret of several lines, such as a private key, which a command may join, cut or prefix.
-/// Its other words, like a project's name in a JSON credential, may well stand in ordinary files too.
-pub fn random_parts(secret: &str) -> impl Iterator<Item = &str> {
-    let has_lines = secret.contains('\n');
+/// What gives a secret away without being all of it: the value without its final newline, and of one with several lines,
+/// such as a private key, the random-looking words. Its other words, like a project's name in a JSON credential, may well
+/// stand in ordinary files too.
+pub fn telling_parts(secret: &str) -> impl Iterator<Item = &str> {
+    let trimmed = Some(secret.trim()).filter(|trimmed| *trimmed != secret && trimmed.len() >= SHORTEST);
+    let has_lines = secret.contains('\n') || secret.contains("\\n");
     let is_separator = |character: char| !character.is_ascii_alphanumeric() && !"+/_-".contains(character);
     let words = secret.split("\\n").flat_map(move |line| line.split(is_separator));
-    words.filter(move |word| has_lines && word.len() >= SHORTEST_PART && looks_random(word.as_bytes()))
+    let random = words.filter(move |word| has_lines && word.len() >= SHORTEST_PART && looks_random(word.as_bytes()));
+    trimmed.into_iter().chain(random)
 }
 
+/// It mixes letters and digits. With punctuation it could be a name, such as `acme-123456`, unless it has both cases too.
 fn looks_random(word: &[u8]) -> bool {
-    let kinds = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit];
-    let is_hexadecimal = word.iter().all(u8::is_ascii_hexdigit) && word.iter().any(u8::is_ascii_alphabetic);
-    is_hexadecimal || kinds.iter().all(|kind| word.iter().any(kind))
+    let has = |kind: fn(&u8) -> bool| word.iter().any(kind);
+    let has_both_cases = has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
+    let is_unbroken = word.iter().all(u8::is_ascii_alphanumeric);
+    has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic) && (is_unbroken || has_both_cases)
 }
 
 /// Removes only what is certainly a secret, and so leaves source code as it is.

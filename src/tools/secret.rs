@@ -139,7 +139,7 @@ impl Toolbox {
             let Some(value) = os::env(name).filter(|value| value.len() >= SHORTEST) else { continue };
             wholes.extend(spellings(&value).into_iter().map(|spelling| (spelling, placeholder(name))));
             // The placeholder would be filled in with all of it.
-            parts.extend(secrets::random_parts(&value).map(|part| (part.to_owned(), secrets::REDACTED.to_owned())));
+            parts.extend(secrets::telling_parts(&value).map(|part| (part.to_owned(), secrets::REDACTED.to_owned())));
         }
         [wholes, parts].concat()
     }

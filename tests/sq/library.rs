@@ -75,6 +75,21 @@ fn the_lines_of_a_secret_are_hidden_however_they_are_joined() {
 }
 
 #[test]
+fn a_secret_is_hidden_however_it_was_saved() {
+    let mut project = Project::on_sqlite();
+    let cases = [
+        ("correct-horse\n", "printf %s $K"),
+        ("recovery codes\nk3j9x0q2m8z7w1v5t6r4", "printf %s ${K##*[[:space:]]}"),
+        (r#"{"private_key":"-\nQm9keU9mVGhlS2V5MQ\n-"}"#, "printf %s $K | cut -c 20-37 | xargs printf"),
+    ];
+    for (secret, script) in cases {
+        project.set("K", secret);
+        let call = format!("sq.run(['sh', '-c', {script:?}], env={{'K': sq.secret('K')}}).stdout");
+        assert_eq!(outcome(&project, &call, "-A --allow-secret=K"), "[REDACTED]", "{secret}");
+    }
+}
+
+#[test]
 fn an_unknown_outcome_cannot_be_caught() {
     let server =
         Server::start(|request| if request.path == "/gateway" { reply(504, &[], &json!(0)) } else { String::new() });

@@ -74,7 +74,7 @@ impl Inheritance {
                     && call.progress.safety() != Safety::Local
                     && !call.request.writes_a_file());
             call.outlasts_a_difference()
-                || call.notes.overwritten_file.is_some()
+                || call.overwritten_read().is_some()
                 || (call.place.position <= prefix && has_no_place)
         };
         let mut movable: HashMap<_, VecDeque<_>> = HashMap::new();
@@ -106,8 +106,8 @@ impl Inheritance {
         writes.values_mut().for_each(|positions| positions.sort_unstable());
         let mut overwritten_reads: HashMap<_, Vec<_>> = HashMap::new();
         for (position, call) in &unused {
-            if let Some(path) = &call.notes.overwritten_file {
-                overwritten_reads.entry(path.clone()).or_default().push(*position);
+            if let Some(path) = call.overwritten_read() {
+                overwritten_reads.entry(path.to_owned()).or_default().push(*position);
             }
         }
         let clean_ups = unused.values().filter(|call| call.notes.is_clean_up).map(|call| call.place.position).collect();
@@ -238,7 +238,7 @@ pub fn bequest(parent: Vec<Call>, successors: Vec<Call>, stream: &str, from_call
     let ran_in_successor =
         |call: &Call| call.place.stream != INHERITED && call.outcome().is_some() && call.reused_from().is_none();
     others.extend(successors.into_iter().filter(ran_in_successor));
-    others.retain(Call::outlasts_a_difference);
+    others.retain(|call| call.outlasts_a_difference() || call.notes.overwritten_file.is_some());
     if let Some(number) = from_call {
         let mut numbered = own.iter().enumerate().filter(|(_, call)| call.request.is_numbered());
         let first_afresh = numbered.nth(number as usize - 1).map_or(own.len(), |(at, _)| at);

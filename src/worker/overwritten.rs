@@ -2,7 +2,11 @@
 //!
 //! A run that bumps `VERSION` reads 1 and writes 2. A fork that read the disk would write 3.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs,
+    path::Path,
+};
 
 use serde::Deserialize;
 
@@ -24,6 +28,7 @@ use crate::{
 struct History {
     /// Indices into the run's calls.
     reads: Vec<usize>,
+    writes: Vec<usize>,
     reads_before_last_write: usize,
     was_written_first: bool,
     /// Known only if the run wrote all of it.
@@ -31,10 +36,25 @@ struct History {
 }
 
 /// Marks those reads, but only of files that are still as the parent left them. Another person's edit must be seen.
+/// The writes are marked too, so that they are passed on and the next fork still knows how the file was left.
 pub fn mark(calls: &mut [Call], stream: &str, workspace: &Workspace) {
-    for (path, history) in as_left(calls, &[stream], workspace) {
-        let overwritten = &history.reads[..history.reads_before_last_write];
-        overwritten.iter().for_each(|at| calls[*at].notes.overwritten_file = Some(path.clone()));
+    calls.iter_mut().for_each(|call| call.notes.overwritten_file = None);
+    let mut inherited_marks = HashMap::new();
+    for (path, history) in as_left(calls, stream, workspace) {
+        let reads = &history.reads[..history.reads_before_last_write];
+        for at in reads.iter().chain(&history.writes) {
+            let call = &mut calls[*at];
+            call.notes.overwritten_file = Some(path.clone());
+            if call.place.stream == INHERITED {
+                inherited_marks.insert(call.place.position, path.clone());
+            }
+        }
+    }
+    // What the parent reused is passed on from its own stream.
+    for call in calls.iter_mut().filter(|call| call.place.stream == stream) {
+        if let Some(path) = call.reused_from().and_then(|position| inherited_marks.remove(&position)) {
+            call.notes.overwritten_file = Some(path);
+        }
     }
 }
 
@@ -44,16 +64,22 @@ pub fn changed_files(calls: &[Call], stream: &str, workspace: &Workspace) -> Vec
         let found = calls[history.reads[0]].tool_result().map(|read| read.output.into_bytes());
         !history.was_written_first && found != history.content
     };
-    let files = as_left(calls, &[INHERITED, stream], workspace);
+    let files = as_left(calls, stream, workspace);
     files.into_iter().filter(|(_, history)| has_changed(history)).map(|(path, _)| path).collect()
 }
 
-/// The files that were read and then replaced, and that nobody has changed since.
-fn as_left(calls: &[Call], streams: &[&str], workspace: &Workspace) -> BTreeMap<String, History> {
+/// The files that were read and then replaced, and that nobody has changed since. A fork that ended early has left them
+/// as its own parent did.
+fn as_left(calls: &[Call], stream: &str, workspace: &Workspace) -> BTreeMap<String, History> {
+    let mut files = as_left_by(calls, INHERITED, workspace);
+    files.extend(as_left_by(calls, stream, workspace));
+    files
+}
+
+fn as_left_by(calls: &[Call], stream: &str, workspace: &Workspace) -> BTreeMap<String, History> {
     let mut files: BTreeMap<String, History> = BTreeMap::new();
     let has_worked = |call: &Call| call.outcome().is_some() && call.failure().is_none();
-    let calls_of = |stream| calls.iter().enumerate().filter(move |(_, call)| call.place.stream == stream);
-    for (at, call) in streams.iter().copied().flat_map(calls_of) {
+    for (at, call) in calls.iter().enumerate().filter(|(_, call)| call.place.stream == stream) {
         match call.request.tool.as_str() {
             FILE_READ if has_worked(call) => {
                 let read = file_read::Arguments::deserialize(&call.request.arguments);
@@ -64,10 +90,13 @@ fn as_left(calls: &[Call], streams: &[&str], workspace: &Workspace) -> BTreeMap<
             FILE_WRITE if has_worked(call) => match call.terms.changes.as_slice() {
                 // A rename, as when a file is saved under a temporary name first.
                 [from, to] => {
-                    let moved = files.entry(from.clone()).or_default().replace(None);
-                    files.entry(to.clone()).or_default().replace(moved);
+                    let (content, writes) = files.entry(from.clone()).or_default().move_away(at);
+                    let target = files.entry(to.clone()).or_default();
+                    target.note_write(at);
+                    target.writes.extend(writes);
+                    target.content = content;
                 }
-                paths => paths.iter().for_each(|path| files.entry(path.clone()).or_default().take_write(call)),
+                paths => paths.iter().for_each(|path| files.entry(path.clone()).or_default().take_write(at, call)),
             },
             _ => {}
         }
@@ -85,19 +114,20 @@ fn holds(file: &Path, content: &[u8]) -> bool {
 }
 
 impl History {
-    fn note_write(&mut self) {
+    fn note_write(&mut self, at: usize) {
         self.was_written_first |= self.reads.is_empty();
         self.reads_before_last_write = self.reads.len();
+        self.writes.push(at);
     }
 
-    /// Returns what the file held.
-    fn replace(&mut self, content: Option<Vec<u8>>) -> Option<Vec<u8>> {
-        self.note_write();
-        std::mem::replace(&mut self.content, content)
+    /// Returns what the file held, and the writes that made it.
+    fn move_away(&mut self, at: usize) -> (Option<Vec<u8>>, Vec<usize>) {
+        self.note_write(at);
+        (self.content.take(), std::mem::take(&mut self.writes))
     }
 
-    fn take_write(&mut self, call: &Call) {
-        self.note_write();
+    fn take_write(&mut self, at: usize, call: &Call) {
+        self.note_write(at);
         let write = file_write::Arguments::deserialize(&call.request.arguments).ok();
         let change = write.and_then(|write| Some((write.op, write.bytes().ok()?)));
         match (change, &mut self.content) {

@@ -129,6 +129,29 @@ fn a_new_run_does_not_bump_a_file_again_unless_it_was_put_back() {
 }
 
 #[test]
+fn forks_that_fail_early_do_not_make_a_later_one_bump_a_file_again() {
+    for save in ["Path('n').write_text(new)", "Path('tmp').write_text(new); Path('tmp').rename('n')"] {
+        let read = "new = str(int(Path('n').read_text()) + 1)\n";
+        let bump = format!("{read}{save}\n");
+        for before_the_typo in ["", read, &bump] {
+            let project = Project::new();
+            let write = |code: String| project.write("p.py", format!("from pathlib import Path\n{code}"));
+            project.write("n", "5");
+            write(format!("{bump}{bump}typo"));
+            project.fails("run p.py -A", "program_error");
+            for typo in ["tpyo", "tyop"] {
+                write(format!("{before_the_typo}{typo}"));
+                project.fails("run p.py -A --reuse", "program_error");
+            }
+            write(format!("Path('README.md').read_text()\n{bump}{bump}"));
+            project.fails("run p.py -A", "effects_committed");
+            project.json("run p.py -A --reuse");
+            assert_eq!(project.read("n"), "7", "{save} after {before_the_typo}");
+        }
+    }
+}
+
+#[test]
 fn a_new_run_may_write_again_what_does_not_build_on_the_last_ones() {
     let rewrite = |more| format!("Path('n').write_text(Path('n').read_text() + '{more}')");
     for harmless in [rewrite(""), format!("Path('n').write_text('a')\n{}", rewrite("b"))] {

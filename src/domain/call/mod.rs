@@ -198,7 +198,7 @@ pub struct Notes {
     /// The last effect of a run that is tried again, made in `except` or `finally`: it may have undone earlier ones.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_clean_up: bool,
-    /// For an inherited read: the file, if the run that read it went on to replace it.
+    /// For an inherited read or write: the file, if the run that read it went on to replace it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub overwritten_file: Option<String>,
 }
@@ -314,6 +314,11 @@ impl Call {
     /// Whether a fork takes this call's outcome from the record even after the two have parted.
     pub fn outlasts_a_difference(&self) -> bool {
         self.progress.safety().has_effect() || self.request.is_of_the_moment()
+    }
+
+    /// The file, if this read saw what its run then replaced.
+    pub fn overwritten_read(&self) -> Option<&str> {
+        self.notes.overwritten_file.as_deref().filter(|_| self.request.reads_a_file())
     }
 
     pub fn reused_from(&self) -> Option<u64> {

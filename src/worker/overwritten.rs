@@ -30,6 +30,8 @@ struct History {
     reads: Vec<usize>,
     writes: Vec<usize>,
     reads_before_last_write: usize,
+    was_looked_for: bool,
+    /// The run wrote it without asking what was there, so a new run would not build on it either.
     was_written_first: bool,
     /// Known only if the run wrote all of it.
     content: Option<Vec<u8>>,
@@ -81,10 +83,14 @@ fn as_left_by(calls: &[Call], stream: &str, workspace: &Workspace) -> BTreeMap<S
     let has_worked = |call: &Call| call.outcome().is_some() && call.failure().is_none();
     for (at, call) in calls.iter().enumerate().filter(|(_, call)| call.place.stream == stream) {
         match call.request.tool.as_str() {
-            FILE_READ if has_worked(call) => {
+            FILE_READ => {
                 let read = file_read::Arguments::deserialize(&call.request.arguments);
-                if let Ok(file_read::Arguments { op: Question::Content, path }) = read {
-                    files.entry(workspace.real_name(&path)).or_default().reads.push(at);
+                if let Ok(file_read::Arguments { op: op @ (Question::Content | Question::Status), path }) = read {
+                    let history = files.entry(workspace.real_name(&path)).or_default();
+                    history.was_looked_for = true;
+                    if matches!(op, Question::Content) && has_worked(call) {
+                        history.reads.push(at);
+                    }
                 }
             }
             FILE_WRITE if has_worked(call) => match call.terms.changes.as_slice() {
@@ -115,7 +121,7 @@ fn holds(file: &Path, content: &[u8]) -> bool {
 
 impl History {
     fn note_write(&mut self, at: usize) {
-        self.was_written_first |= self.reads.is_empty();
+        self.was_written_first |= !self.was_looked_for;
         self.reads_before_last_write = self.reads.len();
         self.writes.push(at);
     }

@@ -152,6 +152,18 @@ fn forks_that_fail_early_do_not_make_a_later_one_bump_a_file_again() {
 }
 
 #[test]
+fn a_new_run_does_not_bump_a_file_again_that_the_last_one_had_to_make() {
+    let project = Project::new();
+    let bump = "from pathlib import Path\nn = Path('n')\nn.exists() or n.write_text('0')\nn.write_text(str(int(n.read_text()) + 1))\n";
+    project.write("p.py", format!("{bump}typo"));
+    project.fails("run p.py -A", "program_error");
+    project.write("p.py", bump);
+    project.fails("run p.py -A", "effects_committed");
+    project.json("run p.py -A --reuse");
+    assert_eq!(project.read("n"), "1");
+}
+
+#[test]
 fn a_new_run_may_write_again_what_does_not_build_on_the_last_ones() {
     let rewrite = |more| format!("Path('n').write_text(Path('n').read_text() + '{more}')");
     for harmless in [rewrite(""), format!("Path('n').write_text('a')\n{}", rewrite("b"))] {

@@ -249,9 +249,7 @@ impl Run {
     fn run(self, context: &Context) -> Result<Exit> {
         let store = context.store()?;
         let id = store.run_schedule(&self.name)?;
-        let order = store.order(&id)?;
-        if order.status == OrderStatus::Blocked {
-            work::require_bookmark_unmoved(&store, &order)?;
+        if store.order(&id)?.status == OrderStatus::Blocked {
             let author = Author { actor: "cli".into(), reason: "sq schedule run".into() };
             store.resume(&id, &Resumption { author, ..Resumption::default() })?;
         }

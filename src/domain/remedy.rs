@@ -71,6 +71,7 @@ pub enum Remedy {
     AcceptDrift(OrderId),
     ReadAnew(OrderId),
     RunAnewOrFork(OrderId),
+    CancelForNewValue(OrderId),
     WatchNothing,
     UndoOrFork(OrderId),
     OrFork {

@@ -1,5 +1,6 @@
 //! Running a program: checkpoints, replay, host functions and receipts.
 
+pub mod bookmarks;
 pub mod bridge;
 pub mod check;
 mod checkpoint;

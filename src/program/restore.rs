@@ -1,6 +1,7 @@
-//! What is verified before a program begins or goes on: checkpoint, code, input, capabilities, workspace.
+//! What is verified before a program begins or goes on: checkpoint, code, input, capabilities, bookmarks,
+//! workspace.
 
-use super::{Mode, Run, checkpoint::Checkpoint};
+use super::{Mode, Run, bookmarks, checkpoint::Checkpoint};
 use crate::{
     domain::{Remedy, Result, task::Drift, text},
     driver::{Driver, Reads, Watched, baseline, recheck},
@@ -51,6 +52,7 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
             store.discard_checkpoint(&held.claimed.lease, stream)?;
             checkpoint = None;
         }
+        bookmarks::require_unmoved(held, stream)?;
         beginning = Some(watch_workspace(run, driver, &mut state)?);
     }
     if has_calls {

@@ -259,7 +259,7 @@ impl Runner {
 
         let is_retry = fork.is_some_and(|fork| fork.is_retry);
         if is_retry || parent.tick.is_some() {
-            guards::require_values_unchanged(&self.store, parent, old, &parents_calls)?;
+            guards::require_values_unchanged(&self.store, parent, old, &Program::stream(&program.id))?;
         }
         let successors = lineage[1..].iter().map(calls_in).collect::<Result<Vec<_>>>()?.concat();
         let from_call = fork.and_then(|fork| fork.from_call);

@@ -1,14 +1,10 @@
 //! Refusals that keep a new run from repeating what an earlier one did, or may have done.
 
-use std::collections::HashSet;
-
-use serde_json::Value;
-
 use super::overwritten;
 use crate::{
     domain::{
         Cause, Code, Error, OrderId, Remedy, Result, TaskId,
-        call::{Call, CallKind},
+        call::Call,
         order::Order,
         status::TaskStatus,
         task::{Program, Task},
@@ -16,6 +12,7 @@ use crate::{
     },
     driver,
     journal::INHERITED,
+    program::bookmarks,
     store::Store,
     workspace::Workspace,
 };
@@ -78,36 +75,17 @@ pub fn require_no_rewrites(store: &Store, order: &Order, task: &Task, subject: &
 
 /// A retry replays what its parent loaded. If a later run has moved that bookmark on, the retry would do that run's work
 /// again, and then move the bookmark back.
-pub fn require_values_unchanged(store: &Store, order: &Order, task: &Task, calls: &[Call]) -> Result<()> {
+pub fn require_values_unchanged(store: &Store, order: &Order, task: &Task, stream: &str) -> Result<()> {
     if order.scope.is_none() && task.status != TaskStatus::Succeeded {
         return Ok(());
     }
-    let current = store.scoped_values(&order.value_scope())?;
-    let is_own_doing = |key: &str| {
-        let last_store =
-            calls.iter().rfind(|call| call.request.tool == "store" && call.request.arguments["key"] == key);
-        let is_published = order.tick.is_some() && task.status == TaskStatus::Succeeded;
-        is_published && last_store.is_some_and(|call| current.get(key) == Some(&call.request.arguments["value"]))
+    let moved = bookmarks::moved(store, order, &task.id, &[stream])?;
+    let Some(key) = moved.keys().next() else { return Ok(()) };
+    let id = &order.id;
+    let message = format!("the stored value `{key}` has changed since {id} loaded it, so going on could do work twice");
+    let remedy = match &order.tick {
+        Some(tick) => Remedy::RunSchedule(tick.schedule.clone()),
+        None => Remedy::RunAnewOrFork(id.clone()),
     };
-    // Only the first use of a key can show what others had stored.
-    let mut used = HashSet::new();
-    for call in calls.iter().filter(|call| call.request.kind == CallKind::Function && call.place.stream != INHERITED) {
-        let Some((key, outcome)) = call.request.arguments["key"].as_str().zip(call.outcome()) else { continue };
-        if used.insert(key)
-            && call.request.tool == "load"
-            && outcome.result.read::<Value>()? != *current.get(key).unwrap_or(&Value::Null)
-            && !is_own_doing(key)
-        {
-            let message = format!(
-                "the stored value `{key}` has changed since {} loaded it, so going on could do work twice",
-                order.id
-            );
-            let remedy = match &order.tick {
-                Some(tick) => Remedy::RunSchedule(tick.schedule.clone()),
-                None => Remedy::RunAnewOrFork(order.id.clone()),
-            };
-            return Err(Error::new(Code::Drift, message).about(&order.id).remedy(remedy));
-        }
-    }
-    Ok(())
+    Err(Error::new(Code::Drift, message).about(id).remedy(remedy))
 }

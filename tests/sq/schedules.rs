@@ -167,10 +167,44 @@ fn a_blocked_run_does_not_go_on_after_somebody_has_caught_up_by_hand() {
     project.json("schedule add nightly p.py --every 1d --harness ledger --scope s");
     let blocked = text(&project.fails("schedule run nightly", "grant_needed")["work_order_id"]);
     project.value_of("store('next', 5)", "--scope s");
-    project.fails(&format!("work resume {blocked} --allow-run=true"), "drift");
+    project.json(&format!("work resume {blocked} --allow-run=true"));
     project.paste(&project.fails("schedule run nightly", "drift"), "work cancel");
     project.fails("schedule run nightly", "grant_needed");
     assert_eq!(project.effects(), ["0", "5"]);
+}
+
+#[test]
+fn a_waiting_run_goes_on_past_a_moved_bookmark_only_once_that_is_accepted() {
+    let project = Project::new().with_ledger(json!({}));
+    let job = "row = load('next') or 0\nsq.approve('Ship?')\nappend(str(row))\nsq.run(['true'])";
+    project.write("p.py", format!("{APPEND}import sq\n{job}"));
+    project.json("schedule add nightly p.py --every 1d --harness ledger --scope s");
+    let night = text(&project.json("schedule run nightly")["work_order_id"]);
+    project.value_of("store('next', 5)", "--scope s");
+    project.json(&format!("work allow {night}"));
+    let blocked = project.fails("schedule run nightly", "drift");
+    assert!(project.effects().is_empty());
+
+    project.paste(&blocked, "--accept-drift");
+    project.paste(&project.fails("schedule run nightly", "grant_needed"), "work resume");
+    project.json("schedule run nightly");
+    assert_eq!(project.effects(), ["0"]);
+}
+
+#[test]
+fn forks_of_a_finished_run_are_not_stopped_by_its_own_move_of_the_bookmark() {
+    let project = Project::new().with_ledger(json!({}));
+    let job = format!("{APPEND}import sq\nrow = load('next') or 0\nappend(str(row))\nstore('next', row + 1)\n");
+    project.write("p.py", &job);
+    project.json("schedule add nightly p.py --every 1d --harness ledger --scope s");
+    project.json("schedule run nightly");
+    project.write("p.py", format!("{job}sq.run(['true'])\ntypo"));
+    let fork = format!("work fork {} --code p.py", project.latest_id());
+    project.fails(&fork, "grant_needed");
+    project.fails(&format!("{fork} --allow-run=true"), "program_error");
+    project.write("p.py", &job);
+    project.json("work fork last --code p.py");
+    assert_eq!(project.effects(), ["0"]);
 }
 
 #[test]

@@ -28,7 +28,7 @@ mod workers;
 
 use clap::Args;
 
-pub use self::{control::see_to_it, resume::require_bookmark_unmoved, views::show_order, workers::has_live_worker};
+pub use self::{control::see_to_it, views::show_order, workers::has_live_worker};
 use super::Context;
 use crate::{
     cli::Exit,

@@ -7,9 +7,8 @@ use crate::{
         arguments::{self, BudgetFlags, LimitFlags, ProgramFlags},
     },
     domain::{
-        Code, OrderId, Result, TaskId,
-        order::{Amendment, Author, Order},
-        status::OrderStatus,
+        OrderId, Result, TaskId,
+        order::{Amendment, Author},
         task::parse_task_id,
     },
     store::{Resumption, Store},
@@ -55,9 +54,6 @@ impl Resume {
         if self.task.is_none() && !order.is_paused {
             guards::require_no_open_call(store, id)?;
         }
-        if !self.accept_drift {
-            require_bookmark_unmoved(store, &order)?;
-        }
         if order.worktrees.is_some() && order.repository.is_dir() {
             super::delivery::with_edits(store, &order, &order.repository, &self.actor)?;
         }
@@ -79,18 +75,4 @@ impl Resume {
         };
         store.resume(id, &resumption)
     }
-}
-
-/// While a schedule's run was blocked, somebody may have caught up by hand.
-pub fn require_bookmark_unmoved(store: &Store, order: &Order) -> Result<()> {
-    if order.tick.is_none() || order.status != OrderStatus::Blocked {
-        return Ok(());
-    }
-    let id = &order.id;
-    let ways_on = format!(
-        "Nothing was sent. Give it up, so that the next run starts from the new value: sq work cancel {id}\n\
-         Or go on regardless: sq work resume {id} --accept-drift --reason 'why it is safe'"
-    );
-    guards::require_values_unchanged(store, order, &store.first_task(id)?, &store.calls(id, None)?)
-        .map_err(|error| if error.code == Code::Drift { error.hint(ways_on) } else { error })
 }

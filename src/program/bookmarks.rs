@@ -1,0 +1,77 @@
+//! Stored values that have changed since a run loaded them.
+//!
+//! A nightly job loads its bookmark, and stores the next one at its end. If another run moves it meanwhile, to go on would
+//! do that run's work again, and then move the bookmark back.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value};
+
+use super::ProgramResult;
+use crate::{
+    domain::{
+        Remedy, Result, TaskId,
+        call::{Call, CallKind},
+        order::Order,
+        text,
+    },
+    driver::{HeldTask, baseline},
+    journal::INHERITED,
+    store::{LASTING_ACCEPTANCE, Store},
+};
+
+/// Blocks a schedule's run whose bookmark has moved, whatever it was that let the run go on.
+pub(super) fn require_unmoved(held: HeldTask, stream: &str) -> Result<()> {
+    let order = &held.claimed.order;
+    if order.tick.is_none() || order.scope.is_none() {
+        return Ok(());
+    }
+    // A fork that has not come to its parent's `load` yet may still be given that answer.
+    let moved = moved(held.store, order, &held.claimed.task.id, &[stream, INHERITED])?;
+    let Some(key) = moved.keys().next() else { return Ok(()) };
+    let change = format!("the stored value `{key}` has changed, so going on could do work twice");
+    let fingerprint = format!("{LASTING_ACCEPTANCE}values:{}", text::sha256(text::to_json(&moved)));
+    baseline::require_accepted(held, &change, &fingerprint)
+        .map_err(|error| error.remedy(Remedy::CancelForNewValue(order.id.clone())))
+}
+
+/// The keys that a task loaded in these streams and that now hold something else, each with its present value.
+pub fn moved(store: &Store, order: &Order, task_id: &TaskId, streams: &[&str]) -> Result<Map<String, Value>> {
+    let current = store.scoped_values(&order.value_scope())?;
+    let own_doing = if order.tick.is_some() { published(store, order, task_id)? } else { Map::new() };
+    let mut outlines = store.call_outlines(&order.id, task_id)?;
+    outlines.retain(uses_a_value);
+    // Only the first use of a key can show what others had stored.
+    let mut used = HashSet::new();
+    let mut moved = Map::new();
+    for stream in streams {
+        for outline in outlines.iter().filter(|call| call.place.stream == *stream) {
+            let call = store.fill_in(&order.id, outline.clone())?;
+            let Some((key, outcome)) = call.request.arguments["key"].as_str().zip(call.outcome()) else { continue };
+            if !used.insert(key.to_owned()) || call.request.tool != "load" {
+                continue;
+            }
+            let now = current.get(key).unwrap_or(&Value::Null);
+            if outcome.result.read::<Value>()? != *now && own_doing.get(key) != Some(now) {
+                moved.insert(key.to_owned(), now.clone());
+            }
+        }
+    }
+    Ok(moved)
+}
+
+fn uses_a_value(call: &Call) -> bool {
+    call.request.kind == CallKind::Function && matches!(call.request.tool.as_str(), "load" | "store")
+}
+
+/// What the task stored when it last succeeded, in this order or in one that it was forked from.
+fn published(store: &Store, order: &Order, task_id: &TaskId) -> Result<Map<String, Value>> {
+    let mut next = Some(order.id.clone());
+    while let Some(id) = next {
+        if let Some(result) = store.result(&id, task_id)? {
+            return Ok(ProgramResult::read(&result)?.product.program_state.writes);
+        }
+        next = store.order(&id)?.forked_from;
+    }
+    Ok(Map::new())
+}

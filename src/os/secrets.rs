@@ -1,6 +1,9 @@
 //! Bounded redaction: the secrets we know of, and the usual shapes of credentials.
 
-use std::sync::{LazyLock, Mutex};
+use std::{
+    collections::HashSet,
+    sync::{LazyLock, Mutex},
+};
 
 use regex::Regex;
 use serde_json::Value;
@@ -83,16 +86,19 @@ pub fn telling_parts(secret: &str) -> impl Iterator<Item = &str> {
     let has_lines = secret.contains('\n') || secret.contains("\\n");
     let is_separator = |character: char| !character.is_ascii_alphanumeric() && !"+/_-".contains(character);
     let words = secret.split("\\n").flat_map(move |line| line.split(is_separator));
-    let random = words.filter(move |word| has_lines && word.len() >= SHORTEST_PART && looks_random(word.as_bytes()));
+    let lines: HashSet<_> = secret.lines().map(str::trim).collect();
+    let is_random =
+        move |word: &&str| word.len() >= SHORTEST_PART && looks_random(word.as_bytes(), lines.contains(word));
+    let random = words.filter(move |_| has_lines).filter(is_random);
     trimmed.into_iter().chain(random)
 }
 
-/// It mixes letters and digits. With punctuation it could be a name, such as `acme-123456`, unless it has both cases too.
-fn looks_random(word: &[u8]) -> bool {
+/// It mixes letters and digits. So may a name within a line, such as `acme2024`, which has one case and is not hexadecimal.
+fn looks_random(word: &[u8], is_whole_line: bool) -> bool {
     let has = |kind: fn(&u8) -> bool| word.iter().any(kind);
     let has_both_cases = has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
-    let is_unbroken = word.iter().all(u8::is_ascii_alphanumeric);
-    has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic) && (is_unbroken || has_both_cases)
+    let is_no_name = is_whole_line || has_both_cases || word.iter().all(u8::is_ascii_hexdigit);
+    has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic) && is_no_name
 }
 
 /// Removes only what is certainly a secret, and so leaves source code as it is.

@@ -19,6 +19,8 @@ use crate::{
 };
 
 const MARK: &str = "{{sq-secret:";
+/// Stands for some of a secret, and so is never filled in.
+const PART_MARK: &str = "{{sq-secret-part:";
 /// Replacing anything shorter would garble ordinary text.
 const SHORTEST: usize = 4;
 
@@ -31,6 +33,11 @@ pub fn placeholder(name: &str) -> String {
 
 pub fn is_in(text: &str) -> bool {
     text.contains(MARK)
+}
+
+/// Whether writing it down would put a mark where a secret, or some of one, was meant.
+pub fn is_hidden_in(text: &str) -> bool {
+    is_in(text) || text.contains(PART_MARK)
 }
 
 /// For text that `require_secrets` has passed.
@@ -138,8 +145,8 @@ impl Toolbox {
         for name in self.grants.secret_names() {
             let Some(value) = os::env(name).filter(|value| value.len() >= SHORTEST) else { continue };
             wholes.extend(spellings(&value).into_iter().map(|spelling| (spelling, placeholder(name))));
-            // The placeholder would be filled in with all of it.
-            parts.extend(secrets::telling_parts(&value).map(|part| (part.to_owned(), secrets::REDACTED.to_owned())));
+            parts
+                .extend(secrets::telling_parts(&value).map(|part| (part.to_owned(), format!("{PART_MARK}{name}}}}}"))));
         }
         [wholes, parts].concat()
     }

@@ -61,17 +61,17 @@ fn the_lines_of_a_secret_are_hidden_however_they_are_joined() {
         let call = format!("sq.run(['sh', '-c', {script:?}], env={{'K': sq.secret('K')}}).stdout");
         outcome(&project, &call, "-A --allow-secret=K")
     };
-    assert_eq!(echoed("echo $K"), "-----BEGIN KEY----- [REDACTED] [REDACTED] -----END KEY-----\n");
-    assert_eq!(echoed("echo \"$K\" | sed -n 's/^Q/> Q/p'"), "> [REDACTED]\n> [REDACTED]\n");
+    assert_eq!(echoed("echo $K"), "-----BEGIN KEY----- {{sq-secret-part:K}} {{sq-secret-part:K}} -----END KEY-----\n");
+    assert_eq!(echoed("echo \"$K\" | sed -n 's/^Q/> Q/p'"), "> {{sq-secret-part:K}}\n> {{sq-secret-part:K}}\n");
     assert_eq!(echoed("echo \"$K\""), "{{sq-secret:K}}\n");
     assert_eq!(project.shell("grep -r -a -l Qm9keU9m .superqode || true").out, "");
 
-    let line = r#""project_id": "acme-production-123456","#;
+    let line = r#""project_id": "acme-production-123456", "bucket": "acmeanalytics2024","#;
     project.set("K", &format!("{{\n  {line}\n  \"private_key\": \"-\\nQm9keU9m_GhlS2V5MQ==\"\n}}"));
     project.write("settings.json", line);
     assert_eq!(outcome(&project, "open('settings.json').read()", "-A --allow-secret=K"), line);
     let joined = "sq.run(['sh', '-c', 'printf %s $K'], env={'K': sq.secret('K')}).stdout";
-    assert_has(outcome(&project, joined, "-A --allow-secret=K"), "n[REDACTED]==");
+    assert_has(outcome(&project, joined, "-A --allow-secret=K"), "n{{sq-secret-part:K}}==");
 }
 
 #[test]
@@ -85,8 +85,12 @@ fn a_secret_is_hidden_however_it_was_saved() {
     for (secret, script) in cases {
         project.set("K", secret);
         let call = format!("sq.run(['sh', '-c', {script:?}], env={{'K': sq.secret('K')}}).stdout");
-        assert_eq!(outcome(&project, &call, "-A --allow-secret=K"), "[REDACTED]", "{secret}");
+        assert_eq!(outcome(&project, &call, "-A --allow-secret=K"), "{{sq-secret-part:K}}", "{secret}");
     }
+    project.write("key", "Qm9keU9mVGhlS2V5MQ");
+    project.write("p.py", "from pathlib import Path\nPath('key').write_text(Path('key').read_text() + '!')");
+    assert_has(&project.fails("run p.py -A --allow-secret=K", "program_error")["error"], "cannot be written");
+    assert_eq!(project.read("key"), "Qm9keU9mVGhlS2V5MQ");
 }
 
 #[test]

@@ -246,10 +246,10 @@ impl ProgramHost<'_> {
     }
 
     fn stage(&mut self, path: &str, data: Vec<u8>, appends: bool) -> Result<(), Fault> {
-        if secret::is_in(&String::from_utf8_lossy(&data)) {
-            return Err(Fault::Raise(Raise::value_error(
-                "a secret cannot be written to a file: the program has only its placeholder",
-            )));
+        if secret::is_hidden_in(&String::from_utf8_lossy(&data)) {
+            // An exception would publish what is staged, and so leave the file emptied by its `open`.
+            let message = format!("a secret cannot be written to {path}: the program has only its placeholder");
+            return Err(Error::new(Code::ProgramError, message).remedy(Remedy::FixProgram).into());
         }
         if !self.staging.real_names.contains_key(path) {
             self.open_for_writing(path)?;

@@ -30,8 +30,8 @@ struct History {
     reads: Vec<usize>,
     writes: Vec<usize>,
     reads_before_last_write: usize,
-    was_looked_for: bool,
-    /// The run wrote it without asking what was there, so a new run would not build on it either.
+    was_missed: bool,
+    /// The run wrote it unread, and not just because it was missing, so a new run would not build on it either.
     was_written_first: bool,
     /// Known only if the run wrote all of it.
     content: Option<Vec<u8>>,
@@ -87,7 +87,7 @@ fn as_left_by(calls: &[Call], stream: &str, workspace: &Workspace) -> BTreeMap<S
                 let read = file_read::Arguments::deserialize(&call.request.arguments);
                 if let Ok(file_read::Arguments { op: op @ (Question::Content | Question::Status), path }) = read {
                     let history = files.entry(workspace.real_name(&path)).or_default();
-                    history.was_looked_for = true;
+                    history.was_missed |= call.missing_file().is_some();
                     if matches!(op, Question::Content) && has_worked(call) {
                         history.reads.push(at);
                     }
@@ -121,7 +121,7 @@ fn holds(file: &Path, content: &[u8]) -> bool {
 
 impl History {
     fn note_write(&mut self, at: usize) {
-        self.was_written_first |= !self.was_looked_for;
+        self.was_written_first |= self.reads.is_empty() && !self.was_missed;
         self.reads_before_last_write = self.reads.len();
         self.writes.push(at);
     }

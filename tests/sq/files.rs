@@ -166,7 +166,8 @@ fn a_new_run_does_not_bump_a_file_again_that_the_last_one_had_to_make() {
 #[test]
 fn a_new_run_may_write_again_what_does_not_build_on_the_last_ones() {
     let rewrite = |more| format!("Path('n').write_text(Path('n').read_text() + '{more}')");
-    for harmless in [rewrite(""), format!("Path('n').write_text('a')\n{}", rewrite("b"))] {
+    let rebuild = format!("Path('n').write_text('a')\n{}", rewrite("b"));
+    for harmless in [rewrite(""), format!("Path('n').exists() and Path('n').unlink()\n{rebuild}"), rebuild] {
         let project = Project::new();
         project.write("n", "5");
         project.write("p.py", format!("from pathlib import Path\n{harmless}\ntypo"));

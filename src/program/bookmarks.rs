@@ -23,27 +23,29 @@ use crate::{
 /// Blocks a schedule's run whose bookmark has moved, whatever it was that let the run go on.
 pub(super) fn require_unmoved(held: HeldTask, stream: &str) -> Result<()> {
     let order = &held.claimed.order;
-    if order.tick.is_none() || order.scope.is_none() {
+    // A run that is being cancelled has only its clean-up left to do.
+    if order.tick.is_none() || order.scope.is_none() || order.cancelling.is_some() {
         return Ok(());
     }
     // A fork that has not come to its parent's `load` yet may still be given that answer.
     let moved = moved(held.store, order, &held.claimed.task.id, &[stream, INHERITED])?;
-    let Some(key) = moved.keys().next() else { return Ok(()) };
+    let Some(key) = moved.first() else { return Ok(()) };
     let change = format!("the stored value `{key}` has changed, so going on could do work twice");
+    // By key, since a value may well change again before the run goes on.
     let fingerprint = format!("{LASTING_ACCEPTANCE}values:{}", text::sha256(text::to_json(&moved)));
     baseline::require_accepted(held, &change, &fingerprint)
         .map_err(|error| error.remedy(Remedy::CancelForNewValue(order.id.clone())))
 }
 
-/// The keys that a task loaded in these streams and that now hold something else, each with its present value.
-pub fn moved(store: &Store, order: &Order, task_id: &TaskId, streams: &[&str]) -> Result<Map<String, Value>> {
+/// The keys that a task loaded in these streams and that now hold something else.
+pub fn moved(store: &Store, order: &Order, task_id: &TaskId, streams: &[&str]) -> Result<Vec<String>> {
     let current = store.scoped_values(&order.value_scope())?;
     let own_doing = if order.tick.is_some() { published(store, order, task_id)? } else { Map::new() };
     let mut outlines = store.call_outlines(&order.id, task_id)?;
     outlines.retain(uses_a_value);
     // Only the first use of a key can show what others had stored.
     let mut used = HashSet::new();
-    let mut moved = Map::new();
+    let mut moved = Vec::new();
     for stream in streams {
         for outline in outlines.iter().filter(|call| call.place.stream == *stream) {
             let call = store.fill_in(&order.id, outline.clone())?;
@@ -53,7 +55,7 @@ pub fn moved(store: &Store, order: &Order, task_id: &TaskId, streams: &[&str]) -
             }
             let now = current.get(key).unwrap_or(&Value::Null);
             if outcome.result.read::<Value>()? != *now && own_doing.get(key) != Some(now) {
-                moved.insert(key.to_owned(), now.clone());
+                moved.push(key.to_owned());
             }
         }
     }

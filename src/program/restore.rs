@@ -52,7 +52,9 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
             store.discard_checkpoint(&held.claimed.lease, stream)?;
             checkpoint = None;
         }
-        bookmarks::require_unmoved(held, stream)?;
+        if task.drift.unwrap_or(tools.harness.drift) != Drift::None {
+            bookmarks::require_unmoved(held, stream)?;
+        }
         beginning = Some(watch_workspace(run, driver, &mut state)?);
     }
     if has_calls {

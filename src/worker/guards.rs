@@ -80,7 +80,7 @@ pub fn require_values_unchanged(store: &Store, order: &Order, task: &Task, strea
         return Ok(());
     }
     let moved = bookmarks::moved(store, order, &task.id, &[stream])?;
-    let Some(key) = moved.keys().next() else { return Ok(()) };
+    let Some(key) = moved.first() else { return Ok(()) };
     let id = &order.id;
     let message = format!("the stored value `{key}` has changed since {id} loaded it, so going on could do work twice");
     let remedy = match &order.tick {

@@ -186,9 +186,25 @@ fn a_waiting_run_goes_on_past_a_moved_bookmark_only_once_that_is_accepted() {
     assert!(project.effects().is_empty());
 
     project.paste(&blocked, "--accept-drift");
+    project.value_of("store('next', 6)", "--scope s");
     project.paste(&project.fails("schedule run nightly", "grant_needed"), "work resume");
     project.json("schedule run nightly");
     assert_eq!(project.effects(), ["0"]);
+}
+
+#[test]
+fn a_moved_bookmark_stops_neither_a_clean_up_nor_a_run_that_watches_nothing() {
+    for (flags, way_on) in [("", "cancel --cleanup"), ("--drift none", "allow")] {
+        let project = Project::new().with_ledger(json!({}));
+        let job = "load('next')\ntry:\n    sq.approve('Ship?')\nfinally:\n    append('unlock')";
+        project.write("p.py", format!("{APPEND}import sq\n{job}"));
+        project.json(&format!("schedule add nightly p.py --every 1d --harness ledger --scope s {flags}"));
+        let night = text(&project.json("schedule run nightly")["work_order_id"]);
+        project.value_of("store('next', 5)", "--scope s");
+        project.json(&format!("work {way_on} {night}"));
+        project.json("work worker --once");
+        assert_eq!(project.effects(), ["unlock"], "{way_on}");
+    }
 }
 
 #[test]

@@ -18,6 +18,7 @@ use crate::{
         status::OrderStatus,
     },
     store::{Resumption, Store},
+    worker,
 };
 
 /// A run that kills its worker this often, with no call finished, has failed.
@@ -248,6 +249,9 @@ pub struct Run {
 impl Run {
     fn run(self, context: &Context) -> Result<Exit> {
         let store = context.store()?;
+        for (_, latest, _) in store.schedules()?.iter().filter(|(schedule, ..)| schedule.name == self.name) {
+            latest.iter().try_for_each(|run| worker::recover(&store, &run.id))?;
+        }
         let id = store.run_schedule(&self.name)?;
         if store.order(&id)?.status == OrderStatus::Blocked {
             let author = Author { actor: "cli".into(), reason: "sq schedule run".into() };

@@ -134,6 +134,17 @@ fn a_blocked_run_holds_up_its_schedule_only_if_it_has_had_an_effect() {
     assert_eq!(project.effects(), ["a"]);
 }
 
+#[test]
+fn the_same_command_continues_a_run_that_was_killed() {
+    let project = Project::new().with_ledger(json!({}));
+    project.write("p.py", format!("{APPEND}append('a')\nappend('b')"));
+    project.json("schedule add nightly p.py --every 1d --harness ledger");
+    assert!(project.crashes_at("before-commit:1", "schedule run nightly"));
+    project.json("schedule run nightly");
+    assert_eq!(runs(&project, "nightly").len(), 1);
+    assert_eq!(project.effects(), ["a", "b"]);
+}
+
 /// Each run ships the next row, once the file `up` exists, and then waits for an approval.
 fn with_a_failed_night() -> (Project, String) {
     let project = Project::new().with_ledger(json!({}));

@@ -226,6 +226,24 @@ fn last_tries(inherited: &[Call], prefix: u64, has_every_outcome: bool) -> HashS
     looks.chain(failure).chain(miss).map(|call| call.place.position).collect()
 }
 
+/// A fork that sent a failed call again has the outcome that counts. The failure would pass for an effect that is unused.
+fn drop_retried_failures(own: &[Call], inherited: &mut Vec<Call>) {
+    let mut sent: HashMap<_, usize> = HashMap::new();
+    for call in own.iter().filter(|call| call.is_effect() && call.reused_from().is_none()) {
+        *sent.entry(call.request.fingerprint()).or_default() += 1;
+    }
+    inherited.retain(|call| {
+        let is_failure = call.place.stream == INHERITED && call.failure().is_some();
+        match is_failure.then(|| sent.get_mut(&call.request.fingerprint())).flatten() {
+            Some(retries) if *retries > 0 => {
+                *retries -= 1;
+                false
+            }
+            _ => true,
+        }
+    });
+}
+
 /// What a fork inherits: its parent's own `stream`, followed by all else of the lineage that must not happen twice.
 /// Also returns how long that first part is. Calls from the number `from_call` on are left out, to run afresh.
 pub fn bequest(parent: Vec<Call>, successors: Vec<Call>, stream: &str, from_call: Option<u64>) -> (Vec<Call>, u64) {
@@ -235,6 +253,7 @@ pub fn bequest(parent: Vec<Call>, successors: Vec<Call>, stream: &str, from_call
     let reused: HashSet<_> =
         own.iter().flat_map(|call| call.reused_from().into_iter().chain(call.notes.undoes.iter().copied())).collect();
     others.retain(|call| !(call.place.stream == INHERITED && reused.contains(&call.place.position)));
+    drop_retried_failures(&own, &mut others);
     let ran_in_successor =
         |call: &Call| call.place.stream != INHERITED && call.outcome().is_some() && call.reused_from().is_none();
     others.extend(successors.into_iter().filter(ran_in_successor));

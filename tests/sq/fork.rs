@@ -219,3 +219,17 @@ fn a_file_that_the_parent_went_on_to_make_is_still_missing_for_its_fork() {
     project.fails("run p.py --allow-write", "program_error");
     assert_eq!(project.value_of(&source("is_first"), "--allow-write --reuse"), true);
 }
+
+#[test]
+fn a_failure_that_a_retry_has_made_good_stops_no_later_fork() {
+    let project = Project::new();
+    let send =
+        "import sq\ndef send(row):\n    sq.run(['sh', '-c', f'test -e ../up && echo {row} >> ../effects'])\nsend(1)\n";
+    project.write("p.py", format!("{send}typo"));
+    project.fails("run p.py -A", "program_error");
+    project.write("../up", "");
+    project.fails("run p.py -A --reuse --retry-failed", "program_error");
+    project.write("p.py", format!("{send}send(2)"));
+    project.json("run p.py -A --reuse");
+    assert_eq!(project.effects(), ["1", "2"]);
+}

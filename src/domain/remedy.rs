@@ -72,6 +72,7 @@ pub enum Remedy {
     ReadAnew(OrderId),
     RunAnewOrFork(OrderId),
     CancelForNewValue(OrderId),
+    SettleScheduledRun(OrderId),
     WatchNothing,
     UndoOrFork(OrderId),
     OrFork {

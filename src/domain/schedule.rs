@@ -1,6 +1,6 @@
 //! When a schedule ticks, and what becomes of each tick.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, path::Path};
 
 use croner::Cron;
 use jiff::Timestamp;
@@ -77,6 +77,15 @@ impl Rhythm {
 }
 
 impl Schedule {
+    /// Whether a run by hand is this job too. With a shared scope it works from the same bookmark, whatever its input.
+    pub fn is_job_of(&self, order: &Order, program: &Program) -> bool {
+        let is_same_file = Path::new(&self.program.file).file_name() == Path::new(&program.file).file_name();
+        self.order.repository == order.repository
+            && self.order.scope == order.scope
+            && (order.scope.is_some() || self.program.input == program.input)
+            && (is_same_file || self.program.has_code_of(program))
+    }
+
     /// Moves on to `now`, and returns the tick that is to run, if one is. However many were missed, they count as one.
     pub fn advance(&mut self, now: Time, predecessor: Predecessor) -> Result<Option<Time>, String> {
         let tick = self.next_at;

@@ -175,6 +175,9 @@ impl Runner {
                     self.start_over(request, &mut new, (&last, &last_task), repeated)?;
                 }
             }
+            if request.id.is_none() {
+                guards::require_schedule_at_rest(&self.store, &order, &request.program)?;
+            }
             new.amend(&request.amendment);
             crash::point("run-planned");
             match self.store.create(&NewOrder {

@@ -170,6 +170,11 @@ fn an_earlier_run_does_not_go_on_into_a_later_ones_work() {
     assert_eq!(project.effects(), ["0"]);
 }
 
+fn move_bookmark(project: &Project, to: u32) {
+    project.write("move.py", format!("store('next', {to})"));
+    project.json("run move.py --scope s");
+}
+
 #[test]
 fn a_blocked_run_does_not_go_on_after_somebody_has_caught_up_by_hand() {
     let project = Project::new().with_ledger(json!({}));
@@ -177,7 +182,7 @@ fn a_blocked_run_does_not_go_on_after_somebody_has_caught_up_by_hand() {
     project.write("p.py", format!("{APPEND}import sq\n{job}"));
     project.json("schedule add nightly p.py --every 1d --harness ledger --scope s");
     let blocked = text(&project.fails("schedule run nightly", "grant_needed")["work_order_id"]);
-    project.value_of("store('next', 5)", "--scope s");
+    move_bookmark(&project, 5);
     project.json(&format!("work resume {blocked} --allow-run=true"));
     project.paste(&project.fails("schedule run nightly", "drift"), "work cancel");
     project.fails("schedule run nightly", "grant_needed");
@@ -191,13 +196,13 @@ fn a_waiting_run_goes_on_past_a_moved_bookmark_only_once_that_is_accepted() {
     project.write("p.py", format!("{APPEND}import sq\n{job}"));
     project.json("schedule add nightly p.py --every 1d --harness ledger --scope s");
     let night = text(&project.json("schedule run nightly")["work_order_id"]);
-    project.value_of("store('next', 5)", "--scope s");
+    move_bookmark(&project, 5);
     project.json(&format!("work allow {night}"));
     let blocked = project.fails("schedule run nightly", "drift");
     assert!(project.effects().is_empty());
 
     project.paste(&blocked, "--accept-drift");
-    project.value_of("store('next', 6)", "--scope s");
+    move_bookmark(&project, 6);
     project.paste(&project.fails("schedule run nightly", "grant_needed"), "work resume");
     project.json("schedule run nightly");
     assert_eq!(project.effects(), ["0"]);
@@ -211,7 +216,7 @@ fn a_moved_bookmark_stops_neither_a_clean_up_nor_a_run_that_watches_nothing() {
         project.write("p.py", format!("{APPEND}import sq\n{job}"));
         project.json(&format!("schedule add nightly p.py --every 1d --harness ledger --scope s {flags}"));
         let night = text(&project.json("schedule run nightly")["work_order_id"]);
-        project.value_of("store('next', 5)", "--scope s");
+        move_bookmark(&project, 5);
         project.json(&format!("work {way_on} {night}"));
         project.json("work worker --once");
         assert_eq!(project.effects(), ["unlock"], "{way_on}");
@@ -232,6 +237,23 @@ fn forks_of_a_finished_run_are_not_stopped_by_its_own_move_of_the_bookmark() {
     project.write("p.py", &job);
     project.json("work fork last --code p.py");
     assert_eq!(project.effects(), ["0"]);
+}
+
+#[test]
+fn the_same_job_by_hand_does_not_start_beside_an_unsettled_run() {
+    let project = Project::new().with_ledger(json!({}));
+    project.write("job.py", format!("{APPEND}append('row')"));
+    project.json("schedule add nightly job.py --every 1d --harness ledger --scope s");
+    project.arm("exit");
+    let unknown = project.fails("schedule run nightly", "unknown_outcome");
+    let by_hand = "run ./job.py --harness ledger --scope s";
+    project.paste(&project.fails(by_hand, "already_running"), "work status");
+    assert_eq!(project.effects(), ["row"]);
+
+    project.paste(&unknown, "--output");
+    project.json("schedule run nightly");
+    project.json(by_hand);
+    assert_eq!(project.effects(), ["row", "row"]);
 }
 
 #[test]

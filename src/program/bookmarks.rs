@@ -20,15 +20,21 @@ use crate::{
     store::{LASTING_ACCEPTANCE, Store},
 };
 
-/// Blocks a schedule's run whose bookmark has moved, whatever it was that let the run go on.
+/// Blocks a run whose bookmark has moved, whatever it was that let the run go on. A value counts as a bookmark only in a
+/// schedule's scope; elsewhere runs may share one freely.
 pub(super) fn require_unmoved(held: HeldTask, stream: &str) -> Result<()> {
     let order = &held.claimed.order;
+    let task_id = &held.claimed.task.id;
     // A run that is being cancelled has only its clean-up left to do.
-    if order.tick.is_none() || order.scope.is_none() || order.cancelling.is_some() {
+    if order.scope.is_none() || order.cancelling.is_some() {
+        return Ok(());
+    }
+    if order.tick.is_none() && !held.store.schedules()?.iter().any(|(schedule, ..)| schedule.order.scope == order.scope)
+    {
         return Ok(());
     }
     // A fork that has not come to its parent's `load` yet may still be given that answer.
-    let moved = moved(held.store, order, &held.claimed.task.id, &[stream, INHERITED])?;
+    let moved = moved(held.store, order, task_id, &[stream, INHERITED], &published(held.store, order, task_id)?)?;
     let Some(key) = moved.first() else { return Ok(()) };
     let change = format!("the stored value `{key}` has changed, so going on could do work twice");
     // By key, since a value may well change again before the run goes on.
@@ -37,10 +43,15 @@ pub(super) fn require_unmoved(held: HeldTask, stream: &str) -> Result<()> {
         .map_err(|error| error.remedy(Remedy::CancelForNewValue(order.id.clone())))
 }
 
-/// The keys that a task loaded in these streams and that now hold something else.
-pub fn moved(store: &Store, order: &Order, task_id: &TaskId, streams: &[&str]) -> Result<Vec<String>> {
+/// The keys that a task loaded in these streams and that now hold something else, though not by its `own_doing`.
+pub fn moved(
+    store: &Store,
+    order: &Order,
+    task_id: &TaskId,
+    streams: &[&str],
+    own_doing: &Map<String, Value>,
+) -> Result<Vec<String>> {
     let current = store.scoped_values(&order.value_scope())?;
-    let own_doing = if order.tick.is_some() { published(store, order, task_id)? } else { Map::new() };
     let mut outlines = store.call_outlines(&order.id, task_id)?;
     outlines.retain(uses_a_value);
     // Only the first use of a key can show what others had stored.
@@ -67,7 +78,7 @@ fn uses_a_value(call: &Call) -> bool {
 }
 
 /// What the task stored when it last succeeded, in this order or in one that it was forked from.
-fn published(store: &Store, order: &Order, task_id: &TaskId) -> Result<Map<String, Value>> {
+pub fn published(store: &Store, order: &Order, task_id: &TaskId) -> Result<Map<String, Value>> {
     let mut next = Some(order.id.clone());
     while let Some(id) = next {
         if let Some(result) = store.result(&id, task_id)? {

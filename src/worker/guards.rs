@@ -92,7 +92,9 @@ pub fn require_values_unchanged(store: &Store, order: &Order, task: &Task, strea
     if order.scope.is_none() && task.status != TaskStatus::Succeeded {
         return Ok(());
     }
-    let moved = bookmarks::moved(store, order, &task.id, &[stream])?;
+    let own_doing =
+        if order.tick.is_some() { bookmarks::published(store, order, &task.id)? } else { Default::default() };
+    let moved = bookmarks::moved(store, order, &task.id, &[stream], &own_doing)?;
     let Some(key) = moved.first() else { return Ok(()) };
     let id = &order.id;
     let message = format!("the stored value `{key}` has changed since {id} loaded it, so going on could do work twice");

@@ -257,6 +257,19 @@ fn the_same_job_by_hand_does_not_start_beside_an_unsettled_run() {
 }
 
 #[test]
+fn a_waiting_run_by_hand_does_not_go_on_after_a_night_has_done_its_work() {
+    let (project, _) = with_a_failed_night();
+    project.write("up", "");
+    let by_hand = "run p.py --harness ledger --scope s";
+    let waiting = project.fails(by_hand, "waiting");
+    project.json("schedule run nightly");
+    project.json("work allow last");
+    project.json("schedule run nightly");
+    project.paste(&waiting, "work allow");
+    assert_has(&project.fails(by_hand, "drift")["error"], "`next` has changed");
+}
+
+#[test]
 fn no_run_starts_beside_the_retry_of_an_earlier_one() {
     let (project, monday) = with_a_failed_night();
     project.fails("schedule run nightly", "program_error");

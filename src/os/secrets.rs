@@ -1,9 +1,6 @@
 //! Bounded redaction: the secrets we know of, and the usual shapes of credentials.
 
-use std::{
-    collections::HashSet,
-    sync::{LazyLock, Mutex},
-};
+use std::sync::{LazyLock, Mutex};
 
 use regex::Regex;
 use serde_json::Value;
@@ -74,30 +71,39 @@ pub fn register(secret: &str) {
 fn add(known: &mut Vec<String>, secret: &str) {
     if secret.len() >= SHORTEST && !known.iter().any(|other| other == secret) {
         known.push(secret.to_owned());
-        known.extend(telling_parts(secret).map(str::to_owned));
+        known.extend(telling_parts(secret).into_iter().map(str::to_owned));
     }
 }
 
 /// What gives a secret away without being all of it: the value without its final newline, and of one with several lines,
 /// such as a private key, the random-looking words. Its other words, like a project's name in a JSON credential, may well
 /// stand in ordinary files too.
-pub fn telling_parts(secret: &str) -> impl Iterator<Item = &str> {
+pub fn telling_parts(secret: &str) -> Vec<&str> {
     let trimmed = Some(secret.trim()).filter(|trimmed| *trimmed != secret && trimmed.len() >= SHORTEST);
-    let has_lines = secret.contains('\n') || secret.contains("\\n");
+    let mut parts = Vec::from_iter(trimmed);
+    if !secret.contains('\n') && !secret.contains("\\n") {
+        return parts;
+    }
     let is_separator = |character: char| !character.is_ascii_alphanumeric() && !"+/_-".contains(character);
-    let words = secret.split("\\n").flat_map(move |line| line.split(is_separator));
-    let lines: HashSet<_> = secret.lines().map(str::trim).collect();
-    let is_random =
-        move |word: &&str| word.len() >= SHORTEST_PART && looks_random(word.as_bytes(), lines.contains(word));
-    let random = words.filter(move |_| has_lines).filter(is_random);
-    trimmed.into_iter().chain(random)
+    for line in secret.lines().flat_map(|line| line.split("\\n")).map(str::trim) {
+        let mut label = "";
+        for word in line.split(is_separator).filter(|word| !word.is_empty()) {
+            let is_set_apart = word == line || is_secret_name(label);
+            if word.len() >= SHORTEST_PART && looks_random(word.as_bytes(), is_set_apart) {
+                parts.push(word);
+            }
+            label = word;
+        }
+    }
+    parts
 }
 
-/// It mixes letters and digits. So may a name within a line, such as `acme2024`, which has one case and is not hexadecimal.
-fn looks_random(word: &[u8], is_whole_line: bool) -> bool {
+/// It mixes letters and digits. So may a name, such as `acme2024`, which has one case and is not hexadecimal. Such a word
+/// counts only if it is set apart, by a line of its own or a label such as `password`.
+fn looks_random(word: &[u8], is_set_apart: bool) -> bool {
     let has = |kind: fn(&u8) -> bool| word.iter().any(kind);
     let has_both_cases = has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
-    let is_no_name = is_whole_line || has_both_cases || word.iter().all(u8::is_ascii_hexdigit);
+    let is_no_name = is_set_apart || has_both_cases || word.iter().all(u8::is_ascii_hexdigit);
     has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic) && is_no_name
 }
 

@@ -145,8 +145,11 @@ impl Toolbox {
         for name in self.grants.secret_names() {
             let Some(value) = os::env(name).filter(|value| value.len() >= SHORTEST) else { continue };
             wholes.extend(spellings(&value).into_iter().map(|spelling| (spelling, placeholder(name))));
-            parts
-                .extend(secrets::telling_parts(&value).map(|part| (part.to_owned(), format!("{PART_MARK}{name}}}}}"))));
+            parts.extend(
+                secrets::telling_parts(&value)
+                    .into_iter()
+                    .map(|part| (part.to_owned(), format!("{PART_MARK}{name}}}}}"))),
+            );
         }
         [wholes, parts].concat()
     }

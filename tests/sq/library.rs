@@ -79,6 +79,7 @@ fn a_secret_is_hidden_however_it_was_saved() {
     let mut project = Project::on_sqlite();
     let cases = [
         ("correct-horse\n", "printf %s $K"),
+        ("[db]\npassword=k9x2m7q4z8w1v5t3r6y0", "printf %s ${K#*=}"),
         ("recovery codes\nk3j9x0q2m8z7w1v5t6r4", "printf %s ${K##*[[:space:]]}"),
         (r#"{"private_key":"-\nQm9keU9mVGhlS2V5MQ\n-"}"#, "printf %s $K | cut -c 20-37 | xargs printf"),
     ];

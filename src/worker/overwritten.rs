@@ -30,6 +30,7 @@ struct History {
     reads: Vec<usize>,
     writes: Vec<usize>,
     reads_before_last_write: usize,
+    /// The run found it missing, or moved it away.
     was_missed: bool,
     /// The run wrote it unread, and not just because it was missing, so a new run would not build on it either.
     was_written_first: bool,
@@ -128,6 +129,7 @@ impl History {
 
     /// Returns what the file held, and the writes that made it.
     fn move_away(&mut self, at: usize) -> (Option<Vec<u8>>, Vec<usize>) {
+        self.was_missed = true;
         self.note_write(at);
         (self.content.take(), std::mem::take(&mut self.writes))
     }

@@ -153,14 +153,20 @@ fn forks_that_fail_early_do_not_make_a_later_one_bump_a_file_again() {
 
 #[test]
 fn a_new_run_does_not_bump_a_file_again_that_the_last_one_had_to_make() {
-    let project = Project::new();
-    let bump = "from pathlib import Path\nn = Path('n')\nn.exists() or n.write_text('0')\nn.write_text(str(int(n.read_text()) + 1))\n";
-    project.write("p.py", format!("{bump}typo"));
-    project.fails("run p.py -A", "program_error");
-    project.write("p.py", bump);
-    project.fails("run p.py -A", "effects_committed");
-    project.json("run p.py -A --reuse");
-    assert_eq!(project.read("n"), "1");
+    for (before, make) in
+        [(None, "n.exists() or n.write_text('0')"), (Some("0"), "n.rename('old'); n.write_text(open('old').read())")]
+    {
+        let project = Project::new();
+        before.iter().for_each(|count| project.write("n", count));
+        let bump =
+            format!("from pathlib import Path\nn = Path('n')\n{make}\nn.write_text(str(int(n.read_text()) + 1))\n");
+        project.write("p.py", format!("{bump}typo"));
+        project.fails("run p.py -A", "program_error");
+        project.write("p.py", bump);
+        project.fails("run p.py -A", "effects_committed");
+        project.json("run p.py -A --reuse");
+        assert_eq!(project.read("n"), "1");
+    }
 }
 
 #[test]

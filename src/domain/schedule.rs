@@ -1,6 +1,6 @@
 //! When a schedule ticks, and what becomes of each tick.
 
-use std::{collections::VecDeque, path::Path};
+use std::collections::VecDeque;
 
 use croner::Cron;
 use jiff::Timestamp;
@@ -79,7 +79,7 @@ impl Rhythm {
 impl Schedule {
     /// Whether a run by hand is this job too. With a shared scope it works from the same bookmark, whatever its input.
     pub fn is_job_of(&self, order: &Order, program: &Program) -> bool {
-        let is_same_file = Path::new(&self.program.file).file_name() == Path::new(&program.file).file_name();
+        let is_same_file = program.path.is_some() && self.program.path == program.path;
         self.order.repository == order.repository
             && self.order.scope == order.scope
             && (order.scope.is_some() || self.program.input == program.input)

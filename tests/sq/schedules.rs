@@ -246,6 +246,9 @@ fn the_same_job_by_hand_does_not_start_beside_an_unsettled_run() {
     project.json("schedule add nightly job.py --every 1d --harness ledger --scope s");
     project.arm("exit");
     let unknown = project.fails("schedule run nightly", "unknown_outcome");
+    project.write("other/job.py", "1");
+    project.json("run other/job.py --scope s");
+    project.write("job.py", format!("{APPEND}append('row') # edited"));
     let by_hand = "run ./job.py --harness ledger --scope s";
     project.paste(&project.fails(by_hand, "already_running"), "work status");
     assert_eq!(project.effects(), ["row"]);

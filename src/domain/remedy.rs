@@ -73,6 +73,7 @@ pub enum Remedy {
     RunAnewOrFork(OrderId),
     CancelForNewValue(OrderId),
     SettleScheduledRun(OrderId),
+    NameAnotherJob,
     WatchNothing,
     UndoOrFork(OrderId),
     OrFork {

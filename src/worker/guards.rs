@@ -28,7 +28,7 @@ pub fn require_no_open_call(store: &Store, order_id: &OrderId) -> Result<()> {
     Ok(())
 }
 
-/// A schedule's runs never overlap, and nor may the same job by hand start beside one.
+/// A schedule's runs never overlap, and nor may the same job by hand start or go on beside one.
 pub fn require_schedule_at_rest(store: &Store, order: &Order, program: &Program) -> Result<()> {
     for (schedule, latest, predecessor) in store.schedules()? {
         if let Some(run) = latest.filter(|_| predecessor != Predecessor::Over && schedule.is_job_of(order, program)) {

@@ -143,6 +143,10 @@ impl Runner {
             self.require_record_kept(request, &run_name)?;
             order.run_name = Some(run_name);
         }
+        let require_schedule_at_rest = || match request.id {
+            None => guards::require_schedule_at_rest(&self.store, &order, &request.program),
+            Some(_) => Ok(()),
+        };
         loop {
             let tasks = vec![NewTask { task: task.clone(), program: Some(request.program.clone()), inherited: None }];
             let mut new = NewOrder { order: order.clone(), tasks, queue: true, ..NewOrder::default() };
@@ -151,6 +155,9 @@ impl Runner {
                 let repeated =
                     repeated_run(&last_task).filter(|_| request.earlier != Earlier::Stop && !last.is_finished());
                 if repeated.is_none() && self.continues(request, &last, &last_task)? {
+                    if last_task.status != TaskStatus::Succeeded {
+                        require_schedule_at_rest()?;
+                    }
                     return self
                         .take(&last.id, &last_task.id, &request.amendment)
                         .map_err(|error| error.about(&last.id));
@@ -175,9 +182,7 @@ impl Runner {
                     self.start_over(request, &mut new, (&last, &last_task), repeated)?;
                 }
             }
-            if request.id.is_none() {
-                guards::require_schedule_at_rest(&self.store, &order, &request.program)?;
-            }
+            require_schedule_at_rest().map_err(|error| error.remedy(Remedy::NameAnotherJob))?;
             new.amend(&request.amendment);
             crash::point("run-planned");
             match self.store.create(&NewOrder {

@@ -266,9 +266,10 @@ fn a_waiting_run_by_hand_does_not_go_on_after_a_night_has_done_its_work() {
     let by_hand = "run p.py --harness ledger --scope s";
     let waiting = project.fails(by_hand, "waiting");
     project.json("schedule run nightly");
+    project.paste(&waiting, "work allow");
+    project.fails(by_hand, "already_running");
     project.json("work allow last");
     project.json("schedule run nightly");
-    project.paste(&waiting, "work allow");
     assert_has(&project.fails(by_hand, "drift")["error"], "`next` has changed");
 }
 

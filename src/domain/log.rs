@@ -4,10 +4,36 @@ use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Time, named_enum};
+use super::{Time, named_enum, text};
 
 named_enum! {
     Channel { Stdout = "stdout", Stderr = "stderr" }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Printed {
+    pub stdout: Stream,
+    pub stderr: Stream,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Stream {
+    pub text: String,
+    pub truncated: bool,
+}
+
+impl Printed {
+    /// Adds as much of `text` as fits in `most` bytes, and returns that with its offset. `None` once the channel is full.
+    pub fn keep(&mut self, channel: Channel, text: &str, most: usize) -> Option<(usize, &str)> {
+        let stream = if channel == Channel::Stderr { &mut self.stderr } else { &mut self.stdout };
+        if stream.truncated {
+            return None;
+        }
+        let offset = stream.text.len();
+        stream.text.push_str(text);
+        stream.truncated = text::cut(&mut stream.text, most);
+        Some((offset, &stream.text[offset..]))
+    }
 }
 
 /// How many bytes each channel has had. A replay prints the same text, so this tells what is new.

@@ -13,6 +13,7 @@ pub mod limits;
 pub mod log;
 pub mod order;
 pub mod payload;
+pub mod raise;
 pub mod remedy;
 pub mod review;
 pub mod safety;

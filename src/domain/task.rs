@@ -269,6 +269,10 @@ impl Program {
         self.code_sha256() == other.code_sha256()
     }
 
+    pub fn mentions(&self, word: &str) -> bool {
+        self.source.contains(word) || self.modules.values().any(|module| module.source.contains(word))
+    }
+
     pub fn code_bytes(&self) -> usize {
         self.source.len() + self.modules.values().map(|module| module.source.len()).sum::<usize>()
     }

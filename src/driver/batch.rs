@@ -12,7 +12,7 @@ use crate::{
         tool_names::Group,
         tool_result::ToolResult,
     },
-    journal::{Awaited, Delivery, Permit, Ticket},
+    journal::{Permit, Ticket},
     os::{self, stop::Stop},
     tools::{self, Screened, ToolCall, Toolbox},
 };
@@ -26,14 +26,8 @@ struct Read {
 
 impl Driver<'_> {
     /// The results keep the order of the items.
-    pub fn call_batch(&mut self, ticket: Ticket) -> Result<Delivery> {
-        self.cancel_if_due(Awaited::One(ticket))?;
-        if self.is_answered(ticket) {
-            self.take_recorded(ticket)?
-        } else {
-            self.run_batch(ticket)?
-        }
-        self.await_one(ticket)
+    pub fn submit_batch(&mut self, ticket: Ticket) -> Result<()> {
+        if self.is_answered(ticket) { self.take_recorded(ticket) } else { self.run_batch(ticket) }
     }
 
     fn run_batch(&mut self, ticket: Ticket) -> Result<()> {

@@ -69,7 +69,7 @@ impl Driver<'_> {
 
     /// A call that the program awaits alone gets its answer if it was sent, and the next call raises. Overlapping calls
     /// all raise, so that every coroutine hears of it; those that were sent finish first.
-    pub(super) fn cancel_if_due(&mut self, awaited: Awaited) -> Result<()> {
+    pub fn cancel_if_due(&mut self, awaited: Awaited) -> Result<()> {
         if !self.is_cancellable(awaited) || matches!(awaited, Awaited::One(ticket) if !self.is_unsent(ticket)) {
             return Ok(());
         }

@@ -11,9 +11,9 @@ use super::{
     grants::{self, Grants},
 };
 use crate::{
-    domain::{Code, Error, Result, Time, text},
+    domain::{Code, Error, Result, Time, raise::{Answer, Raise}, text},
     os::{self, stop::Stop},
-    sandbox::{self, Answer, Halt, Host, HostCall, Position, Raise, Sandbox, Session, Settings, Start, values},
+    sandbox::{self, Halt, Host, HostCall, Position, Sandbox, Session, Settings, Start, values},
 };
 
 /// For the code, the input, the output, and a host function's arguments.

@@ -2,8 +2,6 @@
 
 use std::collections::VecDeque;
 
-use monty_types::ExcType;
-
 use super::source;
 use crate::{
     domain::{
@@ -22,8 +20,8 @@ const MOST_NAMED: usize = 10;
 const PAGE: u64 = 64;
 
 /// `None` if no call failed with an exception of that type, so that the fault is the program's own.
-pub fn remedy(held: HeldTask, program: &Program, raised: ExcType) -> Result<Option<Remedy>> {
-    let Ok(raised) = serde_json::from_value::<ToolErrorKind>(raised.to_string().into()) else { return Ok(None) };
+pub fn remedy(held: HeldTask, program: &Program, raised: &str) -> Result<Option<Remedy>> {
+    let Ok(raised) = serde_json::from_value::<ToolErrorKind>(raised.into()) else { return Ok(None) };
     let lease = &held.claimed.lease;
     let stream = Program::stream(&program.id);
     let mut last_effect = None;

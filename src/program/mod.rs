@@ -3,11 +3,12 @@
 pub mod bookmarks;
 pub mod bridge;
 pub mod check;
-mod checkpoint;
 pub mod description;
 mod ending;
+mod engine;
 mod failed_calls;
 mod host;
+mod monty;
 mod receipts;
 mod report;
 mod restore;
@@ -20,11 +21,11 @@ use std::time::Instant;
 use serde_json::{Map, Value, json};
 
 use self::{
-    checkpoint::{Checkpoints, Memory},
-    host::ProgramHost,
+    engine::{Ending, Engine, Traces},
+    host::Host,
+    monty::Monty,
     receipts::Tally,
     report::{StoredValues, UsageReport},
-    source::Bundle,
 };
 pub use self::{
     report::{Product, ProgramResult, Recovery, RunReport, TaskOutput},
@@ -36,13 +37,13 @@ use crate::{
         Payload, Result, TaskId,
         budget::{Spend, SpendReport},
         limit::Limit,
-        log::{Advance, Channel, Extent},
+        log::Advance,
         order::{Artifact, Order},
         task::{Dialect, Program, Task},
         text,
     },
     driver::{Driver, HeldTask, Purpose},
-    sandbox::{Halt, OnPrint, Prelude, Printed, Sandbox, Settings, Start, values},
+    sandbox::Sandbox,
     store::{Completion, ProgramState, RunUsage, Store},
     tools::{Toolbox, evidence::EvidenceFolder},
 };
@@ -104,14 +105,6 @@ pub struct Attempt {
     pub advance: Option<Advance>,
 }
 
-/// What an attempt leaves behind, however it ends.
-#[derive(Default)]
-struct Traces {
-    printed: Printed,
-    warnings: Vec<String>,
-    advance: Option<Advance>,
-}
-
 /// A program that ran to its end.
 pub struct Finished {
     pub product: Product,
@@ -165,8 +158,9 @@ impl Run<'_> {
     pub fn execute(&self) -> Attempt {
         let stop = self.held.stop.child();
         let mut traces = Traces::default();
-        let mut ending = self.drive(HeldTask { stop: &stop, ..self.held }, &mut traces);
-        let Traces { printed, warnings, advance } = traces;
+        let mut advance = None;
+        let mut ending = self.drive(HeldTask { stop: &stop, ..self.held }, &mut traces, &mut advance);
+        let Traces { printed, warnings, .. } = traces;
         let tally = match Tally::of(self) {
             Ok(tally) => tally,
             Err(error) => {
@@ -199,7 +193,7 @@ impl Run<'_> {
         Attempt { ending, report, spend: tally.spend, advance }
     }
 
-    fn drive(&self, held: HeldTask, traces: &mut Traces) -> Result<Finished> {
+    fn drive(&self, held: HeldTask, traces: &mut Traces, advance: &mut Option<Advance>) -> Result<Finished> {
         let program = self.program;
         let limits = &self.tools.limits;
         limits.check(Limit::Payload, program.code_bytes(), "the size of the code")?;
@@ -214,85 +208,25 @@ impl Run<'_> {
         if self.tools.caps_spend && restored.continued {
             self.tools.models.add_spend(held.store.task_spend(&held.claimed.order.id, &held.claimed.task.id)?);
         }
-        let mut bundle = Bundle::of(program, self.dialect());
-        let prelude =
-            bundle.prelude.take().map(|prelude| Prelude { functions: host::library_functions().collect(), ..prelude });
-        let checkpoints = Checkpoints::new(self.sandbox, limits, held.store.is_durable());
-        let is_task = self.mode == Mode::Task;
-        let logged = if is_task && restored.continued {
-            held.store.log_extent(&held.claimed.order.id, &held.claimed.task.id)?
-        } else {
-            Extent::default()
-        };
-        let spectator = held.spectator.clone();
-        let on_print = move |channel, offset, text: &str| spectator.printed(channel, offset, text, logged.of(channel));
-        let settings = Settings {
-            on_print: is_task.then(|| Box::new(on_print.clone()) as OnPrint),
-            file: program.file.clone(),
-            memory: limits.size(Limit::Memory),
-            compute: Some(limits.duration(Limit::ComputeSeconds)),
-            printed: limits.size(Limit::Text),
-            seed: Some(restored.state.seed.clone()),
-        };
-        let mut session = self.sandbox.session(settings, held.stop)?;
-        let mut memory = Memory::default();
-        let start = match restored.checkpoint.filter(|checkpoint| checkpoints.can_load(checkpoint)) {
-            Some(checkpoint) => {
-                driver.journal.skip_to(checkpoint.cursor);
-                session.printed = checkpoint.printed;
-                memory = checkpoint.memory;
-                if is_task {
-                    on_print(Channel::Stdout, 0, &session.printed.stdout.text);
-                }
-                Start::Snapshot(checkpoint.snapshot)
-            }
-            None => {
-                let mut results = dependency_results(held.store, &held.claimed.order, &held.claimed.task)?;
-                results.extend(program.results.clone());
-                let inputs = vec![("input", program.input.clone()), ("results", results.into())];
-                let cwd = held
-                    .claimed
-                    .order
-                    .repository
-                    .to_str()
-                    .filter(|root| self.dialect() == Dialect::Full && root.starts_with('/'));
-                Start::Code { source: bundle.main(), inputs, mounts: Vec::new(), prelude, cwd }
-            }
-        };
-        let mut host = ProgramHost::new(self, &bundle, driver, checkpoints);
-        host.memory = memory;
-        host.logged = logged;
+        let mut host = Host::new(self, driver);
         held.stop.after(limits.duration(Limit::Seconds), limits.reached(Limit::Seconds, "the running time"));
-        let mut ended = host.take_up_futures().map_err(Halt::Host).and_then(|()| session.run(start, &mut host));
-        host.log(&mut session);
-        traces.printed = std::mem::take(&mut session.printed);
-        if matches!(ended, Ok(_) | Err(Halt::Raised(_))) {
-            session.finish();
-            ended = host.publish().and_then(|()| host.driver.require_replayed()).map_err(Halt::Host).and(ended);
-        }
-        let ended = host.driver.wind_down(ended);
-        let raised = if let Err(Halt::Raised(raised)) = &ended { Some(raised.exc_type()) } else { None };
-        let mut ended = ended.or_else(|halt| ending::of_halt(halt, &bundle, self.dialect(), limits));
-        traces.warnings = bundle.warnings.iter().chain(&host.memory.warnings).cloned().collect();
-        traces.advance = host.driver.advance.take();
+        let mut ended = Monty.run(&mut host, &restored, traces);
+        traces.warnings.extend(std::mem::take(&mut host.memory.warnings));
+        *advance = host.driver.advance.take();
         if ended.is_err() {
             host.driver.keep_reads();
             // The calls' own notes do as well, but for what the run's commands changed.
             let _ = host.driver.commit();
         }
         // The exception stands even if the store cannot explain it. An evaluation's case is not retried as an order is.
-        if let Some(raised) = raised.filter(|_| is_task && !held.claimed.task.reserved)
+        if let Some(raised) = &traces.raised
+            && self.mode == Mode::Task
+            && !held.claimed.task.reserved
             && let Ok(Some(remedy)) = failed_calls::remedy(held, program, raised)
         {
             ended = ended.map_err(|error| error.instead(remedy));
         }
-        let object = ended?;
-        let value = match values::ToJson::within(limits.size(Limit::Payload)).convert(object.as_ref(), "value") {
-            Ok(value) => value,
-            Err(values::Refusal::TooLarge) => return Err(limits.reached(Limit::Payload, "the size of the final value")),
-            Err(refusal) => return Err(ending::program_error(&format!("ValueError: the final {refusal}"), None)),
-        };
-        let shown = object.as_ref().py_repr();
+        let Ending { value, shown } = ended?;
         let before = traces.printed.stdout.text.trim_end();
         let mut output = if before.is_empty() { shown } else { format!("{before}\n{shown}") };
         let product = Product {
@@ -305,6 +239,13 @@ impl Run<'_> {
         let state =
             ProgramState { workspace: host.driver.workspace.unwrap_or(restored.state.workspace), ..restored.state };
         Ok(Finished { product, state, revision: host.driver.journal.revision(), loaded: host.memory.reads })
+    }
+
+    /// The program's variable `results`.
+    fn results(&self) -> Result<Map<String, Value>> {
+        let mut results = dependency_results(self.held.store, &self.held.claimed.order, &self.held.claimed.task)?;
+        results.extend(self.program.results.clone());
+        Ok(results)
     }
 
     fn dialect(&self) -> Dialect {

@@ -1,7 +1,7 @@
 //! What is verified before a program begins or goes on: checkpoint, code, input, capabilities, bookmarks,
 //! workspace.
 
-use super::{Mode, Run, bookmarks, checkpoint::Checkpoint};
+use super::{Mode, Run, bookmarks};
 use crate::{
     domain::{Remedy, Result, task::Drift, text},
     driver::{Driver, Reads, Watched, baseline, recheck},
@@ -12,7 +12,7 @@ use crate::{
 pub struct Restored {
     pub state: ProgramState,
     pub continued: bool,
-    pub checkpoint: Option<Checkpoint>,
+    pub checkpoint: Option<Vec<u8>>,
 }
 
 pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
@@ -107,7 +107,7 @@ fn watch_workspace(run: &Run, driver: &mut Driver, state: &mut ProgramState) -> 
     Ok(beginning)
 }
 
-fn intact_checkpoint(run: &Run, stream: &str) -> Result<Option<Checkpoint>> {
+fn intact_checkpoint(run: &Run, stream: &str) -> Result<Option<Vec<u8>>> {
     let store = run.held.store;
     let lease = &run.held.claimed.lease;
     match store.blob(&lease.order_id, &lease.task_id, Blob::Checkpoint(stream))? {
@@ -116,7 +116,7 @@ fn intact_checkpoint(run: &Run, stream: &str) -> Result<Option<Checkpoint>> {
             baseline::require_accepted(run.held, change, &text::sha256(&stored.data))?;
             store.discard_checkpoint(lease, stream).map(|()| None)
         }
-        stored => Ok(stored.and_then(|stored| Checkpoint::decode(stored.data))),
+        stored => Ok(stored.map(|stored| stored.data)),
     }
 }
 

@@ -6,7 +6,7 @@ use monty_types::{CallArgs, ExcType, MontyException, MontyObject, SourceRange};
 use serde_json::{Map, Value};
 
 use super::{FileCall, Session, values};
-use crate::domain::{Result, Time, text, tool_result::ToolResult};
+use crate::domain::{Result, Time, raise::{Answer, Raise}};
 
 /// An `Err` from any method ends the run, and the code cannot catch it. Only one for `Cause::Cleanup` is raised.
 pub trait Host {
@@ -45,44 +45,9 @@ pub trait Host {
 /// Monty's number for a call.
 pub type FutureId = u32;
 
-pub type Answer = Result<Value, Raise>;
-
-/// An exception that the code can catch.
-#[derive(Debug, Clone)]
-pub struct Raise {
-    kind: ExcType,
-    message: String,
-}
-
-impl Raise {
-    /// `kind` is a Python exception's name.
-    pub fn new(kind: &str, message: impl Into<String>) -> Self {
-        Self { kind: kind.parse().unwrap_or(ExcType::RuntimeError), message: message.into() }
-    }
-
-    /// What a tool's failure raises.
-    pub fn of_failure(result: &ToolResult) -> Self {
-        let kind = text::to_value(&result.error_type);
-        Self::new(kind.as_str().unwrap_or("RuntimeError"), result.error_message())
-    }
-
-    pub fn without_prefix(self, prefix: &str) -> Self {
-        Self { message: self.message.trim_start_matches(prefix).to_owned(), ..self }
-    }
-
-    /// Like Ctrl-C in CPython, it passes through `except Exception`.
-    pub fn cancellation() -> Self {
-        Self::new("KeyboardInterrupt", "the order was cancelled")
-    }
-
-    pub fn value_error(message: impl Into<String>) -> Self {
-        Self::new("ValueError", message)
-    }
-}
-
 impl From<Raise> for MontyException {
     fn from(raise: Raise) -> Self {
-        Self::new(raise.kind, Some(raise.message))
+        Self::new(raise.kind.parse().unwrap_or(ExcType::RuntimeError), Some(raise.message))
     }
 }
 

@@ -22,8 +22,8 @@ use tokio::runtime::{Builder, Runtime};
 
 pub use self::{
     file_calls::{FileCall, Operation},
-    host::{Answer, EXEC_FILE, FutureId, Host, HostCall, Position, Raise},
-    session::{Halt, Prelude, Printed, Session, Start},
+    host::{EXEC_FILE, FutureId, Host, HostCall, Position},
+    session::{Halt, Prelude, Session, Start},
 };
 use crate::{
     domain::{Code, Error, Remedy, Result, log::Channel},

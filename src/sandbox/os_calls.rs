@@ -9,8 +9,8 @@ use monty_types::{
     unstable::{MontyNode, node},
 };
 
-use super::{FileCall, FutureId, Host, Position, Raise, Session};
-use crate::domain::{Result, Time};
+use super::{FileCall, FutureId, Host, Position, Session};
+use crate::domain::{Result, Time, raise::Raise};
 
 const MOST_ENTROPY: i64 = 65_536;
 

@@ -4,12 +4,11 @@ use std::time::{Duration, Instant};
 
 use monty_pool::{Checkout, MountSpec, PoolError, ResumeValue, TurnEvent, on_print_sync};
 use monty_types::{ExcType, MontyException, MontyObject, NamedValues, PrintStream};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{EXEC_FILE, RUNTIME, Settings, shadowing, values};
 use crate::{
-    domain::{Error, log::Channel, text},
+    domain::{Error, log::{Channel, Printed}},
     os::stop::Stop,
 };
 
@@ -22,18 +21,6 @@ pub struct Session {
     pub pieces: Vec<(Channel, usize, String)>,
     /// Time spent waiting for the interpreter, which is what a replay would cost.
     pub busy: Duration,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Printed {
-    pub stdout: Stream,
-    pub stderr: Stream,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Stream {
-    pub text: String,
-    pub truncated: bool,
 }
 
 /// Code that runs before the program, in its namespace.
@@ -106,15 +93,8 @@ impl Session {
         let Self { checkout, printed, pieces, settings, stop, .. } = self;
         let mut on_print = on_print_sync(|stream, text| {
             let channel = if stream == PrintStream::Stderr { Channel::Stderr } else { Channel::Stdout };
-            let stream = if channel == Channel::Stderr { &mut printed.stderr } else { &mut printed.stdout };
-            if stream.truncated {
-                return;
-            }
-            let offset = stream.text.len();
-            stream.text.push_str(text);
-            stream.truncated = text::cut(&mut stream.text, settings.printed);
+            let Some((offset, kept)) = printed.keep(channel, text, settings.printed) else { return };
             let Some(on_print) = &settings.on_print else { return };
-            let kept = &stream.text[offset..];
             on_print(channel, offset, kept);
             match pieces.last_mut() {
                 Some((last, _, piece)) if *last == channel => piece.push_str(kept),

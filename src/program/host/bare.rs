@@ -1,23 +1,25 @@
 //! The bare host functions: `tool_call`, `store` and the rest.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{ProgramHost, Values};
+use super::{Asked, Host, Presentation, Signature, Values};
 use crate::{
     domain::{
         CallId, Payload, Result,
         call::{CallKind, Request, SignalOutcome, batch_items},
         limit::Limit,
+        raise::{Answer, Raise},
         text,
         tool_result::ToolResult,
     },
     driver,
+    journal::Ticket,
     program::Mode,
-    sandbox::{Answer, HostCall, Raise, Session},
 };
 
-/// Each function's parameters, and how many of them are required. The bridge has the first four.
-pub const FUNCTIONS: [(&str, &[&str], usize); 7] = [
+/// The bridge has the first four.
+pub const FUNCTIONS: [Signature; 7] = [
     ("tool_call", &["name", "arguments"], 1),
     ("tool_parallel", &["calls"], 1),
     ("tool_search", &["query", "limit"], 1),
@@ -31,57 +33,76 @@ const KEY_BYTES: usize = 256;
 const VALUE_BYTES: usize = 16_000;
 const STORE_BYTES: usize = 32_000;
 
-impl ProgramHost<'_> {
-    pub(super) fn call_bare(&mut self, session: &mut Session, call: &HostCall) -> Result<Answer> {
-        let (_, parameters, required) = FUNCTIONS.iter().find(|(name, ..)| *name == call.name).unwrap_or(&FUNCTIONS[0]);
-        let given = match self.bind(call, parameters, *required)? {
-            Ok(given) => given,
-            Err(raise) => return Ok(Err(raise)),
-        };
-        self.move_to(call.position);
-        match call.name.as_str() {
-            "tool_call" => self.tool_call(session, given),
-            "tool_parallel" => self.tool_parallel(session, given),
-            name => self.function(session, name, given),
+/// The arguments of the functions that send nothing.
+#[derive(Deserialize)]
+struct Given {
+    /// Each has one of these first.
+    #[serde(alias = "query", alias = "invocation_id", alias = "name")]
+    key: String,
+    #[serde(default)]
+    value: Value,
+    #[serde(default)]
+    limit: Value,
+    #[serde(default)]
+    timeout: Value,
+}
+
+fn refused(message: impl Into<String>) -> Asked {
+    Asked::Answered(Err(Raise::value_error(message)))
+}
+
+pub(super) fn signal_data(name: &str, outcome: SignalOutcome) -> Answer {
+    match outcome {
+        SignalOutcome::Data(data) => Ok(data),
+        SignalOutcome::TimedOut(_) => Err(Raise::new("TimeoutError", format!("the signal `{name}` did not come in time"))),
+    }
+}
+
+impl Host<'_> {
+    pub(super) fn ask_bare(&mut self, function: &str, given: Value) -> Result<Asked> {
+        match function {
+            "tool_call" => Ok(self.ask_tool_call(given)),
+            "tool_parallel" => self.ask_tool_parallel(given),
+            _ => Ok(ask_function(function, given)),
         }
     }
 
-    fn tool_call(&mut self, session: &mut Session, mut given: Value) -> Result<Answer> {
+    fn ask_tool_call(&self, mut given: Value) -> Asked {
         let arguments = Some(given["arguments"].take()).filter(|arguments| !arguments.is_null()).unwrap_or(json!({}));
-        let Some(name) = given["name"].as_str() else {
-            return Ok(Err(Raise::value_error("tool_call(): the name must be a str")));
-        };
-        let ticket = self.start(session, self.tool_request(name, arguments))?;
-        let delivery = self.driver.call_tool(ticket, None)?;
-        let result: ToolResult = delivery.result.read()?;
-        if result.success || matches!(self.run.mode, Mode::Bridge { .. }) {
-            return Ok(Ok(self.present(&result, &delivery.id)));
+        match given["name"].as_str() {
+            Some(name) => Asked::Request(self.tool_request(name, arguments), Presentation::Whole),
+            None => refused("tool_call(): the name must be a str"),
         }
-        Ok(Err(Raise::of_failure(&result)))
     }
 
-    fn tool_parallel(&mut self, session: &mut Session, mut given: Value) -> Result<Answer> {
+    fn ask_tool_parallel(&self, mut given: Value) -> Result<Asked> {
         let arguments = given["calls"].take();
-        let items =
-            batch_items(&arguments).ok().filter(|_| arguments.as_array().into_iter().flatten().all(Value::is_object));
-        let Some(count) = items.map(|items| items.len()) else {
-            return Ok(Err(Raise::value_error(
-                "tool_parallel() takes a list of {\"name\": ..., \"arguments\": {...}}",
-            )));
+        let are_dicts = arguments.as_array().into_iter().flatten().all(Value::is_object);
+        let count = match batch_items(&arguments) {
+            Ok(items) if are_dicts => items.len(),
+            _ => return Ok(refused("tool_parallel() takes a list of {\"name\": ..., \"arguments\": {...}}")),
         };
         if count == 0 {
-            return Ok(Ok(json!([])));
+            return Ok(Asked::Answered(Ok(json!([]))));
         }
         self.driver.tools.limits.check(Limit::Parallel, count, &format!("a batch of {count} calls"))?;
         let request = Request { charge: count as u64, ..Request::new(CallKind::Parallel, "tool_parallel", arguments) };
-        let ticket = self.start(session, request)?;
-        let delivery = self.driver.call_batch(ticket)?;
-        let results: Vec<ToolResult> = delivery.result.read()?;
+        Ok(Asked::Request(request, Presentation::Batch))
+    }
+
+    pub(super) fn whole_result(&self, result: &ToolResult, id: &CallId) -> Answer {
+        if result.success || matches!(self.run.mode, Mode::Bridge { .. }) {
+            return Ok(self.present(result, id));
+        }
+        Err(Raise::of_failure(result))
+    }
+
+    pub(super) fn batch_results(&mut self, results: &[ToolResult], id: &CallId) -> Answer {
         if results.iter().any(|result| result.refused) && self.run.mode == Mode::Task {
             let warning = "tool_parallel refused an entry, and did not send it. It runs only native reads; other calls overlap with sq.aio";
             self.memory.warnings.insert(warning.into());
         }
-        Ok(Ok(results.iter().enumerate().map(|(at, result)| self.present(result, &delivery.id.child(at))).collect()))
+        Ok(results.iter().enumerate().map(|(at, result)| self.present(result, &id.child(at))).collect())
     }
 
     /// A result as the program sees it.
@@ -97,54 +118,45 @@ impl ProgramHost<'_> {
         seen
     }
 
-    fn wait_for(&mut self, session: &mut Session, name: &str, timeout: &Value) -> Result<Answer> {
-        let seconds = timeout.as_f64().filter(|seconds| *seconds >= 0.0);
-        if seconds.is_none() && !timeout.is_null() {
-            return Ok(Err(Raise::value_error(
-                "wait_for(): the timeout must be None or a number of seconds, at least 0",
-            )));
-        }
-        let ticket = self.start(session, driver::signal_request(name, seconds))?;
-        self.driver.begin_wait_for(ticket, name, seconds)?;
-        Ok(match self.driver.await_one(ticket)?.result.read()? {
-            SignalOutcome::Data(data) => Ok(data),
-            SignalOutcome::TimedOut(_) => {
-                Err(Raise::new("TimeoutError", format!("the signal `{name}` did not come in time")))
-            }
-        })
+    fn given(&self, ticket: Ticket) -> Given {
+        Given::deserialize(&self.driver.journal.call(ticket).request.arguments).expect("`ask` has read them")
     }
 
-    /// A function whose first argument is text, and which sends nothing.
-    fn function(&mut self, session: &mut Session, name: &str, given: Value) -> Result<Answer> {
-        let Some(subject) = ["query", "invocation_id", "key", "name"].iter().find_map(|key| given[key].as_str()) else {
-            return Ok(Err(Raise::value_error(format!("{name}(): the first argument must be a str"))));
-        };
-        if name == "wait_for" {
-            return self.wait_for(session, subject, &given["timeout"]);
+    pub(super) fn begin_wait_for(&mut self, ticket: Ticket) -> Result<()> {
+        let Given { key: name, timeout, .. } = self.given(ticket);
+        self.driver.begin_wait_for(ticket, &name, timeout.as_f64())
+    }
+
+    pub(super) fn carry_out_function(&mut self, ticket: Ticket) -> Result<()> {
+        if self.driver.is_answered(ticket) {
+            return Ok(());
         }
-        let ticket = self.start(session, Request::new(CallKind::Function, name, given.clone()))?;
-        if !self.driver.is_answered(ticket) {
-            let outcome = match name {
-                "tool_search" => {
-                    let limit = given["limit"].as_u64().map(|limit| limit as usize);
-                    Payload::of(&self.driver.tools.search(subject, limit, &self.driver.held.stop.watch())?)
-                }
-                "tool_evidence" => Payload::of(&self.driver.evidence.as_ref().map(|folder| folder.read(subject))),
-                "load" => Payload::of(&self.values()?.get(subject)),
-                _ => Payload::of(&self.objection_to_storing(subject, &given["value"])?),
-            };
-            self.driver.resolve(ticket, outcome)?;
-        }
-        let outcome: Value = self.driver.await_one(ticket)?.result.read()?;
-        match (name, outcome.as_str()) {
-            ("store", Some(objection)) => return Ok(Err(Raise::value_error(objection))),
-            ("store", None) => drop(self.memory.writes.insert(subject.to_owned(), given["value"].clone())),
-            ("load", _) if !self.memory.writes.contains_key(subject) => {
-                self.memory.reads.entry(subject).or_insert(outcome.clone());
+        let Given { key, value, limit, .. } = self.given(ticket);
+        let outcome = match self.driver.journal.call(ticket).request.tool.as_str() {
+            "tool_search" => {
+                let limit = limit.as_u64().map(|limit| limit as usize);
+                Payload::of(&self.driver.tools.search(&key, limit, &self.driver.held.stop.watch())?)
             }
-            _ => {}
+            "tool_evidence" => Payload::of(&self.driver.evidence.as_ref().map(|folder| folder.read(&key))),
+            "load" => Payload::of(&self.values()?.get(&key)),
+            _ => Payload::of(&self.objection_to_storing(&key, &value)?),
+        };
+        self.driver.resolve(ticket, outcome)
+    }
+
+    pub(super) fn note_stored(&mut self, key: String, value: Value, objection: Option<String>) -> Answer {
+        if let Some(objection) = objection {
+            return Err(Raise::value_error(objection));
         }
-        Ok(Ok(outcome))
+        self.memory.writes.insert(key, value);
+        Ok(Value::Null)
+    }
+
+    pub(super) fn note_loaded(&mut self, key: String, value: Value) -> Value {
+        if !self.memory.writes.contains_key(&key) {
+            self.memory.reads.entry(key).or_insert(value.clone());
+        }
+        value
     }
 
     /// What is stored, with this program's own writes over it.
@@ -171,4 +183,26 @@ impl ProgramHost<'_> {
             .find(|(_, size, most)| size > most)
             .map(|(what, size, most)| format!("store(): {what} would take {size} bytes, and the limit is {most}")))
     }
+}
+
+/// A function whose first argument is text, and which sends nothing.
+fn ask_function(function: &str, arguments: Value) -> Asked {
+    let Ok(Given { key, value, timeout, .. }) = Given::deserialize(&arguments) else {
+        return refused(format!("{function}(): the first argument must be a str"));
+    };
+    let presentation = match function {
+        "wait_for" => return ask_wait_for(key, &timeout),
+        "store" => Presentation::Stored { key, value },
+        "load" => Presentation::Loaded(key),
+        _ => Presentation::AsRecorded,
+    };
+    Asked::Request(Request::new(CallKind::Function, function, arguments), presentation)
+}
+
+fn ask_wait_for(name: String, timeout: &Value) -> Asked {
+    let seconds = timeout.as_f64().filter(|seconds| *seconds >= 0.0);
+    if seconds.is_none() && !timeout.is_null() {
+        return refused("wait_for(): the timeout must be None or a number of seconds, at least 0");
+    }
+    Asked::Request(driver::signal_request(&name, seconds), Presentation::Signal(name))
 }

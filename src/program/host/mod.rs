@@ -1,36 +1,28 @@
-//! What a program's calls mean: each becomes a request of the driver.
+//! What a program's calls mean, on either engine: each becomes a request of the driver.
+//!
+//! A call has three parts, so that an engine can block on it or overlap it: `ask` reads its arguments, `carry_out` sets
+//! its request going, and `answer` turns the outcome into a value.
 
 mod bare;
-mod files;
-mod futures;
 mod library;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeSet;
 
-use monty_types::MontyObject;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use self::files::Staging;
-use super::{
-    Mode, Run,
-    checkpoint::{Checkpoints, Future, Memory},
-    source::{Bundle, Place},
-};
+use super::{Mode, Run};
 use crate::{
     domain::{
-        Payload, Result, Time,
+        Payload, Result,
         call::{CallKind, Request},
-        grant::GrantKind,
         limit::Limit,
-        log::{Extent, LogEntry},
+        raise::{Answer, Raise},
         remedy::Shape,
         task::Dialect,
     },
     driver::{self, Driver},
-    journal::{Cursor, Ticket},
-    os,
-    sandbox::{Answer, FileCall, FutureId, Host, HostCall, Position, Raise, Session},
+    journal::{Awaited, Delivery, Ticket},
 };
 
 /// Readings and sleeps are not calls, but a loop of them must not fill the store.
@@ -38,63 +30,98 @@ const FREE_ENTRIES: u64 = 100_000;
 
 type Values = Map<String, Value>;
 
-pub fn library_functions() -> impl Iterator<Item = &'static str> {
-    library::FUNCTIONS.iter().map(|(name, _)| *name)
+/// A place in the program's own files.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Place {
+    /// Absent for the main file.
+    pub file: Option<String>,
+    pub line: u32,
+    pub caller: Option<String>,
 }
 
-pub struct ProgramHost<'a> {
-    run: &'a Run<'a>,
-    bundle: &'a Bundle,
+/// What the host remembers between calls.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Memory {
+    /// What `store` will publish. Null deletes.
+    pub writes: Values,
+    /// What `load` first gave for each key, of what others had stored.
+    pub reads: Values,
+    pub warnings: BTreeSet<String>,
+}
+
+/// A host function's name and parameters, and how many of them are required.
+pub type Signature = (&'static str, &'static [&'static str], usize);
+
+pub enum Asked {
+    /// It needs no request.
+    Answered(Answer),
+    Request(Request, Presentation),
+}
+
+/// How a request's outcome is given to the program.
+pub enum Presentation {
+    /// As `tool_call` gives a result.
+    Whole,
+    /// As the module `sq` takes one.
+    ForLibrary,
+    Batch,
+    Signal(String),
+    Approval,
+    Stored { key: String, value: Value },
+    Loaded(String),
+    AsRecorded,
+}
+
+pub struct Host<'a> {
+    pub run: &'a Run<'a>,
     pub driver: Driver<'a>,
-    checkpoints: Checkpoints<'a>,
     pub memory: Memory,
-    /// How much of the printed text is in the log, or on its way there.
-    pub logged: Extent,
-    staging: Staging,
     /// Of the call that is being made.
-    place: Place,
+    pub place: Place,
     reads_structured_content: bool,
 }
 
-impl<'a> ProgramHost<'a> {
-    pub fn new(run: &'a Run<'a>, bundle: &'a Bundle, driver: Driver<'a>, checkpoints: Checkpoints<'a>) -> Self {
-        Self {
-            run,
-            bundle,
-            driver,
-            checkpoints,
-            memory: Memory::default(),
-            logged: Extent::default(),
-            staging: Staging::default(),
-            place: Place::default(),
-            reads_structured_content: bundle.mentions("structured_content"),
+pub fn library_functions() -> impl Iterator<Item = &'static str> {
+    library::FUNCTIONS.iter().map(|(name, ..)| *name)
+}
+
+pub fn signature(name: &str) -> Option<&'static Signature> {
+    bare::FUNCTIONS.iter().chain(&library::FUNCTIONS).find(|(known, ..)| *known == name)
+}
+
+impl<'a> Host<'a> {
+    pub fn new(run: &'a Run<'a>, driver: Driver<'a>) -> Self {
+        let reads_structured_content = run.program.mentions("structured_content");
+        Self { run, driver, memory: Memory::default(), place: Place::default(), reads_structured_content }
+    }
+
+    pub fn has_library(&self) -> bool {
+        self.run.dialect() == Dialect::Full
+    }
+
+    /// The functions that this program may call.
+    pub fn functions(&self) -> Vec<&'static str> {
+        let count = match self.run.mode {
+            Mode::Bridge { has_functions } => 4 * usize::from(has_functions),
+            _ => bare::FUNCTIONS.len() - usize::from(!self.driver.can_leave()),
+        };
+        let mut functions: Vec<_> = bare::FUNCTIONS[..count].iter().map(|(name, ..)| *name).collect();
+        if self.has_library() {
+            functions.extend(library_functions());
+        }
+        functions
+    }
+
+    /// `given` has the function's arguments by name.
+    pub fn ask(&mut self, function: &str, given: Value) -> Result<Asked> {
+        if library_functions().any(|name| name == function) {
+            self.ask_library(function, given)
+        } else {
+            self.ask_bare(function, given)
         }
     }
 
-    /// Has the next commit keep what was printed for the first time.
-    pub fn log(&mut self, session: &mut Session) {
-        for (channel, offset, text) in session.pieces.drain(..) {
-            let text = self.logged.advance(channel, offset, &text).to_owned();
-            if !text.is_empty() {
-                self.driver.extras.log.push(LogEntry { channel, text, at: os::now(), extent: self.logged });
-            }
-        }
-    }
-
-    /// A position in the runtime leaves the place that the runtime has named.
-    fn move_to(&mut self, position: Position) {
-        if let Some(place) = self.bundle.place_of(position) {
-            self.place = place;
-        }
-    }
-
-    fn bind(&self, call: &HostCall, parameters: &[&str], required: usize) -> Result<Result<Value, Raise>> {
-        let limits = &self.driver.tools.limits;
-        let bound = call.bind(parameters, required, limits.size(Limit::Payload));
-        bound.map_err(|_| limits.reached(Limit::Payload, &format!("the size of the arguments of {}()", call.name)))
-    }
-
-    fn tool_request(&self, name: &str, arguments: Value) -> Request {
+    pub fn tool_request(&self, name: &str, arguments: Value) -> Request {
         let request = driver::tool_request(name, arguments);
         let shape = match request.tool.as_str() {
             "sq.run" => Shape::Stdout,
@@ -105,40 +132,18 @@ impl<'a> ProgramHost<'a> {
         Request { shape, ..request }
     }
 
-    /// Starts the one request that a call of the program makes, once the files that it wrote are on disk.
-    fn start(&mut self, session: &mut Session, request: Request) -> Result<Ticket> {
-        self.log(session);
-        if request.kind != CallKind::Function {
-            self.publish()?;
-        }
-        self.start_with_checkpoint(session, request)
-    }
-
-    /// A snapshot announces its call again when it is loaded, so it goes only with a call's first request.
-    fn start_with_checkpoint(&mut self, session: &mut Session, request: Request) -> Result<Ticket> {
-        let before = self.driver.journal.cursor();
-        let ticket = self.start_request(request)?;
-        if !self.driver.is_answered(ticket) && !self.driver.journal.is_stored(ticket) {
-            self.checkpoint_if_due(session, before)?;
-        }
-        Ok(ticket)
-    }
-
-    /// The next commit stores it, together with every call before `cursor`.
-    fn checkpoint_if_due(&mut self, session: &mut Session, cursor: Cursor) -> Result<()> {
-        if self.staging.is_empty() && self.driver.extras.checkpoint.is_none() {
-            self.driver.extras.checkpoint = self.checkpoints.take_if_due(session, cursor, &self.memory)?;
-        }
-        Ok(())
-    }
-
-    fn start_request(&mut self, request: Request) -> Result<Ticket> {
-        self.require_room(request.charge)?;
+    /// The request as made from the current place.
+    pub fn placed(&self, request: Request) -> Request {
         let Place { file, line, caller } = self.place.clone();
-        self.driver.start(Request { line, file, caller, operation: "pipy.program.host".into(), ..request }, None)
+        Request { line, file, caller, operation: "pipy.program.host".into(), ..request }
     }
 
-    fn require_room(&self, charge: u64) -> Result<()> {
+    pub fn start(&mut self, request: Request) -> Result<Ticket> {
+        self.require_room(request.charge)?;
+        self.driver.start(self.placed(request), None)
+    }
+
+    pub fn require_room(&self, charge: u64) -> Result<()> {
         // What is recorded was within the limits of its time.
         if self.driver.journal.is_replaying() {
             return Ok(());
@@ -151,7 +156,7 @@ impl<'a> ProgramHost<'a> {
         limits.check(Limit::Calls, free as usize, "the number of clock readings and waits beyond the first 100,000")
     }
 
-    fn reading<T: Serialize + DeserializeOwned>(
+    pub fn reading<T: Serialize + DeserializeOwned>(
         &mut self,
         name: &str,
         arguments: Value,
@@ -161,96 +166,39 @@ impl<'a> ProgramHost<'a> {
         self.driver.reading(name, arguments, || Payload::of(&read()))?.read()
     }
 
-    fn has_library(&self) -> bool {
-        self.run.dialect() == Dialect::Full
-    }
-}
-
-impl Host for ProgramHost<'_> {
-    fn functions(&self) -> Vec<&str> {
-        let count = match self.run.mode {
-            Mode::Bridge { has_functions } => 4 * usize::from(has_functions),
-            _ => bare::FUNCTIONS.len() - usize::from(!self.driver.can_leave()),
-        };
-        let of_library = library_functions().filter(|_| self.has_library());
-        bare::FUNCTIONS[..count].iter().map(|(name, ..)| *name).chain(of_library).collect()
-    }
-
-    fn call(&mut self, session: &mut Session, call: HostCall) -> Result<Answer> {
-        match library::FUNCTIONS.iter().find(|(name, _)| *name == call.name) {
-            Some((_, parameters)) => self.call_library(session, &call, parameters),
-            None => self.call_bare(session, &call),
+    /// Sets a request going that `ask` gave and that has been started. `is_alone` says that the program waits for it.
+    pub fn carry_out(&mut self, ticket: Ticket, presentation: &Presentation, is_alone: bool) -> Result<()> {
+        let call = self.driver.journal.call(ticket);
+        let kind = call.request.kind;
+        if let (Some((server, tool)), Presentation::ForLibrary, None) = (call.remote(), presentation, call.outcome()) {
+            self.driver.tools.require_remote_grant(server, tool)?;
+        }
+        if is_alone && matches!(kind, CallKind::Tool | CallKind::Parallel) {
+            self.driver.cancel_if_due(Awaited::One(ticket))?;
+        }
+        match kind {
+            CallKind::Tool => self.driver.submit(ticket, None),
+            CallKind::Parallel => self.driver.submit_batch(ticket),
+            CallKind::Approval => self.begin_approval(ticket),
+            CallKind::Signal => self.begin_wait_for(ticket),
+            _ => self.carry_out_function(ticket),
         }
     }
 
-    fn clock(&mut self) -> Result<Option<Time>> {
-        self.reading("clock", Value::Null, os::now).map(Some)
-    }
-
-    fn entropy(&mut self, bytes: usize) -> Result<String> {
-        self.reading("entropy", bytes.into(), || os::random_hex(bytes))
-    }
-
-    fn sleep(&mut self, session: &mut Session, duration: Duration, position: Position) -> Result<()> {
-        self.move_to(position);
-        let ticket = self.start(session, driver::sleep_request(duration.as_secs_f64()))?;
-        self.driver.begin_sleep(ticket, duration.as_secs_f64())?;
-        self.driver.await_one(ticket).map(drop)
-    }
-
-    fn begin_sleep(
-        &mut self,
-        session: &mut Session,
-        id: FutureId,
-        duration: Duration,
-        position: Position,
-    ) -> Result<bool> {
-        if !self.has_library() {
-            return Ok(false);
+    pub fn answer(&mut self, presentation: Presentation, delivery: &Delivery) -> Result<Answer> {
+        if delivery.raises_cancellation {
+            return Ok(Err(Raise::cancellation()));
         }
-        self.move_to(position);
-        let ticket = self.start(session, driver::sleep_request(duration.as_secs_f64()))?;
-        self.driver.begin_sleep(ticket, duration.as_secs_f64())?;
-        self.add_future(ticket, Future { id, is_sleep: true });
-        Ok(true)
-    }
-
-    fn is_pending(&self, id: FutureId) -> bool {
-        self.is_latest_future(id)
-    }
-
-    fn resolve(&mut self, session: &mut Session, awaited: &[FutureId]) -> Result<Vec<(FutureId, Answer)>> {
-        self.resolve_futures(session, awaited)
-    }
-
-    fn environment(&mut self, name: Option<&str>) -> Result<BTreeMap<String, String>> {
-        if !self.has_library() {
-            return Ok(BTreeMap::new());
-        }
-        let grants = self.driver.tools.grants.clone();
-        let is_wanted = |granted: &&str| {
-            name.is_none_or(|name| name == *granted) && !grants.secret_names().any(|secret| secret == *granted)
-        };
-        let granted = grants.scopes(GrantKind::Env).filter(is_wanted);
-        let read = || granted.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))).collect();
-        let variables: BTreeMap<_, _> = self.reading("environment", name.into(), read)?;
-        if let Some(name) = name.filter(|name| variables.is_empty() && os::env(name).is_some()) {
-            self.memory.warnings.insert(format!("{name} is set, but the program sees it only with --allow-env={name}"));
-        }
-        Ok(variables)
-    }
-
-    fn file(
-        &mut self,
-        session: &mut Session,
-        call: FileCall,
-        position: Position,
-    ) -> Result<Option<Result<MontyObject, Raise>>> {
-        if !self.has_library() {
-            return Ok(None);
-        }
-        self.move_to(position);
-        self.log(session);
-        self.file_call(session, call).map(Some)
+        let result = &delivery.result;
+        Ok(match presentation {
+            Presentation::Whole => self.whole_result(&result.read()?, &delivery.id),
+            Presentation::ForLibrary => library::result_for_module(result.read()?),
+            Presentation::Batch => self.batch_results(&result.read::<Vec<_>>()?, &delivery.id),
+            Presentation::Signal(name) => bare::signal_data(&name, result.read()?),
+            Presentation::Approval => library::verdict(result.read()?),
+            Presentation::Stored { key, value } => self.note_stored(key, value, result.read()?),
+            Presentation::Loaded(key) => Ok(self.note_loaded(key, result.read()?)),
+            Presentation::AsRecorded => Ok(result.read()?),
+        })
     }
 }

@@ -130,7 +130,7 @@ def open_file(file, mode="r", buffering=-1, encoding=None, errors=None, newline=
     spelling = (encoding or "utf-8").lower().replace("_", "-")
     if spelling not in ("utf-8", "utf8", "utf-8-sig") or errors not in (None, "strict"):
         raise NotImplementedError("files are read and written as strict UTF-8; for anything else, use bytes")
-    host["place"](sites[0], sites[1])
+    host["place"](sites)
     opened = open(file, mode) if "b" in mode else open(file, mode, newline=newline)
     if "r" in mode:
         # Loading it now lets `list` and `enumerate` take it.

@@ -17,6 +17,7 @@ use serde_json::{Map, Value};
 
 pub use self::{handlers::is_clean_up, imports::read, rewrite::has_stand_in};
 use self::{names::Names, rewrite::Rewriter};
+use super::host::Place;
 use crate::{
     domain::task::{Dialect, Program},
     sandbox::{EXEC_FILE, Position, Prelude, subprocess::STACK_BYTES},
@@ -36,15 +37,6 @@ _sq = {'sources': _sq_sources, 'host': _sq_host}
 _sq['_sq'] = _sq
 exec(_sq_core, _sq)
 _sq_core = _sq_sources = _sq_host = None";
-
-/// A place in the program's own files.
-#[derive(Debug, Clone, Default)]
-pub struct Place {
-    /// Absent for the main file.
-    pub file: Option<String>,
-    pub line: u32,
-    pub caller: Option<String>,
-}
 
 /// A call in the source that the runtime reports by its number.
 struct Site {
@@ -134,10 +126,6 @@ impl Bundle {
 
     pub fn main(&self) -> &str {
         &self.files[0].rewritten
-    }
-
-    pub fn mentions(&self, word: &str) -> bool {
-        self.files.iter().any(|file| file.original.contains(word))
     }
 
     /// The imported file at a line or an offset of the code that `exec` ran. The runtime is in none.

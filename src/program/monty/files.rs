@@ -14,17 +14,18 @@ use monty_types::{
 use rustix::io::Errno;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::ProgramHost;
+use super::calls::MontyHost;
 use crate::{
     domain::{
         Code, Error, Remedy, Result,
         limit::Limit,
+        raise::Raise,
         text,
         tool_names::{FILE_READ, FILE_WRITE},
         tool_result::ToolResult,
     },
     driver,
-    sandbox::{FileCall, Operation, Raise, Session},
+    sandbox::{FileCall, Operation, Session},
     tools::{
         self,
         file_read::{self, Question, Scan, Scanned, Status},
@@ -82,7 +83,7 @@ fn details_of<T: DeserializeOwned>(result: ToolResult) -> Result<T, Fault> {
         .map_err(|cause| Error::damaged(&format!("a file's record cannot be read ({cause})")))?)
 }
 
-impl ProgramHost<'_> {
+impl MontyHost<'_, '_> {
     pub(super) fn file_call(&mut self, session: &mut Session, call: FileCall) -> Result<Result<MontyObject, Raise>> {
         match self.operate(session, call) {
             Ok(value) => Ok(Ok(value)),
@@ -93,7 +94,7 @@ impl ProgramHost<'_> {
 
     /// The sandbox sees the repository where the order was made, so that a run goes on in any checkout.
     fn virtual_root(&self) -> &Path {
-        &self.driver.held.claimed.order.repository
+        &self.host.driver.held.claimed.order.repository
     }
 
     fn name_of(&self, seen: &str) -> String {
@@ -182,9 +183,9 @@ impl ProgramHost<'_> {
         let request = driver::tool_request(tool, text::to_value(arguments));
         let ticket = match session {
             Some(session) => self.start_with_checkpoint(session, request)?,
-            None => self.start_request(request)?,
+            None => self.host.start(request)?,
         };
-        let result: ToolResult = self.driver.call_tool(ticket, None)?.result.read()?;
+        let result: ToolResult = self.host.driver.call_tool(ticket, None)?.result.read()?;
         if result.success { Ok(result) } else { Err(Fault::Raise(Raise::of_failure(&result))) }
     }
 
@@ -194,7 +195,7 @@ impl ProgramHost<'_> {
             _ if self.staging.is_empty() => false,
             Question::Writable => false,
             Question::Content | Question::Status => {
-                self.staging.files.contains_key(&self.driver.tools.workspace.real_name(path))
+                self.staging.files.contains_key(&self.host.driver.tools.workspace.real_name(path))
             }
             Question::Changeable | Question::Scan(_) => true,
         };
@@ -261,7 +262,7 @@ impl ProgramHost<'_> {
         } else {
             *staged = Staged { after: None, data };
         }
-        Ok(self.driver.tools.limits.check(
+        Ok(self.host.driver.tools.limits.check(
             Limit::Payload,
             staged.data.len(),
             &format!("what is written to {path} at once"),
@@ -290,7 +291,7 @@ impl ProgramHost<'_> {
         for (path, Staged { after, data }) in std::mem::take(&mut self.staging).files {
             let op = match after {
                 None => Change::Replace,
-                Some(_) if self.memory.replaced.contains(&path) => Change::Continue,
+                Some(_) if self.suspended.replaced.contains(&path) => Change::Continue,
                 Some(_) => Change::Append,
             };
             let mut arguments = file_write::Arguments { after, ..file_write::Arguments::new(op, &path) };
@@ -301,15 +302,15 @@ impl ProgramHost<'_> {
                     arguments.base64 = true;
                 }
             }
-            let ticket = self.start_request(driver::tool_request(FILE_WRITE, text::to_value(&arguments)))?;
-            self.driver.submit(ticket, None)?;
+            let ticket = self.host.start(driver::tool_request(FILE_WRITE, text::to_value(&arguments)))?;
+            self.host.driver.submit(ticket, None)?;
             tickets.push(ticket);
             if op == Change::Replace {
-                self.memory.replaced.insert(path);
+                self.suspended.replaced.insert(path);
             }
         }
         for ticket in tickets {
-            let result: ToolResult = self.driver.await_one(ticket)?.result.read()?;
+            let result: ToolResult = self.host.driver.await_one(ticket)?.result.read()?;
             if !result.success {
                 // The program's `write` has returned, so there is nowhere to raise this.
                 let message = format!("a file that the program wrote was refused: {}", result.error_message());

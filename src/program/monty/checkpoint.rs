@@ -6,13 +6,13 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
 use super::ending;
 use crate::{
-    domain::{Result, limit::Limit, limits::Limits, text},
+    domain::{Result, limit::Limit, limits::Limits, log::Printed, text},
     journal::{Cursor, Ticket},
-    sandbox::{FutureId, Printed, Sandbox, Session},
+    program::host::Memory,
+    sandbox::{FutureId, Sandbox, Session},
 };
 
 /// The first calls of a run each get a snapshot, for as long as it is small.
@@ -29,16 +29,11 @@ pub struct Future {
     pub is_sleep: bool,
 }
 
-/// What the host remembers between calls.
+/// What a snapshot leaves under way.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Memory {
-    /// What `store` will publish. Null deletes.
-    pub writes: Map<String, Value>,
-    /// What `load` first gave for each key, of what others had stored.
-    pub reads: Map<String, Value>,
+pub struct Suspended {
     /// The files whose whole content this run has written.
     pub replaced: BTreeSet<String>,
-    pub warnings: BTreeSet<String>,
     /// The overlapping calls that have not been delivered.
     pub futures: BTreeMap<Ticket, Future>,
 }
@@ -49,6 +44,7 @@ pub struct Checkpoint {
     pub cursor: Cursor,
     pub printed: Printed,
     pub memory: Memory,
+    pub suspended: Suspended,
     /// The binary and limits that the snapshot is tied to.
     made_under: String,
     #[serde(skip)]
@@ -57,9 +53,9 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     /// A line of JSON, then the snapshot. One in a format that we do not know is passed over for a replay.
-    pub fn decode(mut stored: Vec<u8>) -> Option<Self> {
-        let snapshot = stored.split_off(stored.iter().position(|byte| *byte == b'\n')? + 1);
-        serde_json::from_slice(&stored).ok().map(|header| Self { snapshot, ..header })
+    pub fn decode(stored: &[u8]) -> Option<Self> {
+        let (header, snapshot) = stored.split_at(stored.iter().position(|byte| *byte == b'\n')? + 1);
+        serde_json::from_slice(header).ok().map(|header| Self { snapshot: snapshot.to_vec(), ..header })
     }
 }
 
@@ -86,7 +82,7 @@ impl<'a> Checkpoints<'a> {
         self.made_under.as_ref() == Some(&checkpoint.made_under)
     }
 
-    pub fn take_if_due(&mut self, session: &mut Session, cursor: Cursor, memory: &Memory) -> Result<Option<Vec<u8>>> {
+    pub fn take_if_due(&mut self, session: &mut Session, cursor: Cursor, memory: &Memory, suspended: &Suspended) -> Result<Option<Vec<u8>>> {
         let Some(made_under) =
             self.made_under.as_ref().filter(|_| self.eager_left > 0 || session.busy >= self.due_at).cloned()
         else {
@@ -98,6 +94,7 @@ impl<'a> Checkpoints<'a> {
             cursor,
             printed: session.printed.clone(),
             memory: memory.clone(),
+            suspended: suspended.clone(),
             made_under,
             snapshot: Vec::new(),
         };

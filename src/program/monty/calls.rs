@@ -1,0 +1,202 @@
+//! What Monty asks of the world, as calls of the program's host.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use monty_types::MontyObject;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{
+    checkpoint::{Checkpoints, Future, Suspended},
+    files::Staging,
+};
+use crate::{
+    domain::{
+        Result, Time,
+        call::{CallKind, Request},
+        grant::GrantKind,
+        limit::Limit,
+        log::{Extent, LogEntry},
+        raise::{Answer, Raise},
+    },
+    driver,
+    journal::{Cursor, Ticket},
+    os,
+    program::{
+        host::{self, Asked, Host},
+        source::Bundle,
+    },
+    sandbox::{self, FileCall, FutureId, HostCall, Position, Session},
+};
+
+pub struct MontyHost<'h, 'a> {
+    pub host: &'h mut Host<'a>,
+    pub bundle: &'h Bundle,
+    pub checkpoints: Checkpoints<'a>,
+    pub suspended: Suspended,
+    /// How much of the printed text is in the log, or on its way there.
+    pub logged: Extent,
+    pub staging: Staging,
+}
+
+impl MontyHost<'_, '_> {
+    /// Has the next commit keep what was printed for the first time.
+    pub fn log(&mut self, session: &mut Session) {
+        for (channel, offset, text) in session.pieces.drain(..) {
+            let text = self.logged.advance(channel, offset, &text).to_owned();
+            if !text.is_empty() {
+                self.host.driver.extras.log.push(LogEntry { channel, text, at: os::now(), extent: self.logged });
+            }
+        }
+    }
+
+    /// A position in the runtime leaves the place that the runtime has named.
+    fn move_to(&mut self, position: Position) {
+        if let Some(place) = self.bundle.place_of(position) {
+            self.host.place = place;
+        }
+    }
+
+    /// The call's arguments by name.
+    fn bind(&self, call: &HostCall) -> Result<Result<Value, Raise>> {
+        let (name, parameters, required) = host::signature(&call.name).expect("only the host's functions are called");
+        let limits = &self.host.driver.tools.limits;
+        let bound = call.bind(parameters, *required, limits.size(Limit::Payload));
+        let bound = bound.map_err(|_| limits.reached(Limit::Payload, &format!("the size of the arguments of {name}()")))?;
+        // The names of the runtime's own functions would mean nothing to whoever wrote the program.
+        let is_of_runtime = name.starts_with('_');
+        Ok(bound.map_err(|raise| if is_of_runtime { raise.without_prefix(&format!("{name}(): ")) } else { raise }))
+    }
+
+    /// Starts the one request that a call of the program makes, once the files that it wrote are on disk.
+    fn start(&mut self, session: &mut Session, request: Request) -> Result<Ticket> {
+        self.log(session);
+        if request.kind != CallKind::Function {
+            self.publish()?;
+        }
+        self.start_with_checkpoint(session, request)
+    }
+
+    /// A snapshot announces its call again when it is loaded, so it goes only with a call's first request.
+    pub(super) fn start_with_checkpoint(&mut self, session: &mut Session, request: Request) -> Result<Ticket> {
+        let before = self.host.driver.journal.cursor();
+        let ticket = self.host.start(request)?;
+        if !self.host.driver.is_answered(ticket) && !self.host.driver.journal.is_stored(ticket) {
+            self.checkpoint_if_due(session, before)?;
+        }
+        Ok(ticket)
+    }
+
+    /// The next commit stores it, together with every call before `cursor`.
+    pub(super) fn checkpoint_if_due(&mut self, session: &mut Session, cursor: Cursor) -> Result<()> {
+        if self.staging.is_empty() && self.host.driver.extras.checkpoint.is_none() {
+            let taken = self.checkpoints.take_if_due(session, cursor, &self.host.memory, &self.suspended)?;
+            self.host.driver.extras.checkpoint = taken;
+        }
+        Ok(())
+    }
+
+    fn start_sleep(&mut self, session: &mut Session, duration: Duration, position: Position) -> Result<Ticket> {
+        self.move_to(position);
+        let ticket = self.start(session, driver::sleep_request(duration.as_secs_f64()))?;
+        self.host.driver.begin_sleep(ticket, duration.as_secs_f64())?;
+        Ok(ticket)
+    }
+}
+
+impl sandbox::Host for MontyHost<'_, '_> {
+    fn functions(&self) -> Vec<&str> {
+        self.host.functions()
+    }
+
+    fn call(&mut self, session: &mut Session, call: HostCall) -> Result<Answer> {
+        let given = match self.bind(&call)? {
+            Ok(given) => given,
+            Err(raise) => return Ok(Err(raise)),
+        };
+        match Deserialize::deserialize(&given["place"]) {
+            Ok(sites) => self.host.place = self.bundle.place_of_sites(sites),
+            Err(_) => self.move_to(call.position),
+        }
+        let (request, presentation) = match self.host.ask(&call.name, given)? {
+            Asked::Answered(answer) => return Ok(answer),
+            Asked::Request(request, presentation) => (request, presentation),
+        };
+        let ticket = self.start(session, request)?;
+        let overlaps = call.name == "_sq_start";
+        self.host.carry_out(ticket, &presentation, !overlaps)?;
+        if overlaps {
+            self.suspended.futures.insert(ticket, Future { id: call.id, is_sleep: false });
+            return Ok(Ok(Value::Null));
+        }
+        let delivery = self.host.driver.await_one(ticket)?;
+        self.host.answer(presentation, &delivery)
+    }
+
+    fn clock(&mut self) -> Result<Option<Time>> {
+        self.host.reading("clock", Value::Null, os::now).map(Some)
+    }
+
+    fn entropy(&mut self, bytes: usize) -> Result<String> {
+        self.host.reading("entropy", bytes.into(), || os::random_hex(bytes))
+    }
+
+    fn sleep(&mut self, session: &mut Session, duration: Duration, position: Position) -> Result<()> {
+        let ticket = self.start_sleep(session, duration, position)?;
+        self.host.driver.await_one(ticket).map(drop)
+    }
+
+    fn begin_sleep(
+        &mut self,
+        session: &mut Session,
+        id: FutureId,
+        duration: Duration,
+        position: Position,
+    ) -> Result<bool> {
+        if !self.host.has_library() {
+            return Ok(false);
+        }
+        let ticket = self.start_sleep(session, duration, position)?;
+        self.suspended.futures.insert(ticket, Future { id, is_sleep: true });
+        Ok(true)
+    }
+
+    fn is_pending(&self, id: FutureId) -> bool {
+        self.suspended.futures.last_key_value().is_some_and(|(_, future)| future.id == id)
+    }
+
+    fn resolve(&mut self, session: &mut Session, awaited: &[FutureId]) -> Result<Vec<(FutureId, Answer)>> {
+        self.resolve_futures(session, awaited)
+    }
+
+    fn environment(&mut self, name: Option<&str>) -> Result<BTreeMap<String, String>> {
+        if !self.host.has_library() {
+            return Ok(BTreeMap::new());
+        }
+        let grants = self.host.driver.tools.grants.clone();
+        let is_wanted = |granted: &&str| {
+            name.is_none_or(|name| name == *granted) && !grants.secret_names().any(|secret| secret == *granted)
+        };
+        let granted = grants.scopes(GrantKind::Env).filter(is_wanted);
+        let read = || granted.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))).collect();
+        let variables: BTreeMap<_, _> = self.host.reading("environment", name.into(), read)?;
+        if let Some(name) = name.filter(|name| variables.is_empty() && os::env(name).is_some()) {
+            self.host.memory.warnings.insert(format!("{name} is set, but the program sees it only with --allow-env={name}"));
+        }
+        Ok(variables)
+    }
+
+    fn file(
+        &mut self,
+        session: &mut Session,
+        call: FileCall,
+        position: Position,
+    ) -> Result<Option<Result<MontyObject, Raise>>> {
+        if !self.host.has_library() {
+            return Ok(None);
+        }
+        self.move_to(position);
+        self.log(session);
+        self.file_call(session, call).map(Some)
+    }
+}

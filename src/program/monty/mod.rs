@@ -1,0 +1,104 @@
+//! Monty as a program's engine: a fast sandbox that can go on from a snapshot.
+
+mod calls;
+mod checkpoint;
+mod ending;
+mod files;
+mod futures;
+
+use monty_types::MontyObject;
+
+use self::{
+    calls::MontyHost,
+    checkpoint::{Checkpoint, Checkpoints},
+};
+use super::{
+    Mode,
+    ending::program_error,
+    engine::{Ending, Engine, Traces},
+    host::{self, Host},
+    restore::Restored,
+    source::Bundle,
+};
+use crate::{
+    domain::{
+        Result,
+        limit::Limit,
+        limits::Limits,
+        log::{Channel, Extent},
+    },
+    sandbox::{Halt, OnPrint, Prelude, Settings, Start, values},
+};
+
+pub struct Monty;
+
+impl Engine for Monty {
+    fn run(&self, host: &mut Host, restored: &Restored, traces: &mut Traces) -> Result<Ending> {
+        let run = host.run;
+        let held = host.driver.held;
+        let limits = &run.tools.limits;
+        let mut bundle = Bundle::of(run.program, run.dialect());
+        let prelude =
+            bundle.prelude.take().map(|prelude| Prelude { functions: host::library_functions().collect(), ..prelude });
+        let checkpoints = Checkpoints::new(run.sandbox, limits, held.store.is_durable());
+        let is_task = run.mode == Mode::Task;
+        let logged = if is_task && restored.continued {
+            held.store.log_extent(&held.claimed.order.id, &held.claimed.task.id)?
+        } else {
+            Extent::default()
+        };
+        let spectator = held.spectator.clone();
+        let on_print = move |channel, offset, text: &str| spectator.printed(channel, offset, text, logged.of(channel));
+        let settings = Settings {
+            on_print: is_task.then(|| Box::new(on_print.clone()) as OnPrint),
+            file: run.program.file.clone(),
+            memory: limits.size(Limit::Memory),
+            compute: Some(limits.duration(Limit::ComputeSeconds)),
+            printed: limits.size(Limit::Text),
+            seed: Some(restored.state.seed.clone()),
+        };
+        let mut session = run.sandbox.session(settings, held.stop)?;
+        let checkpoint = restored.checkpoint.as_deref().and_then(Checkpoint::decode);
+        let mut suspended = Default::default();
+        let start = match checkpoint.filter(|checkpoint| checkpoints.can_load(checkpoint)) {
+            Some(checkpoint) => {
+                host.driver.journal.skip_to(checkpoint.cursor);
+                host.memory = checkpoint.memory;
+                suspended = checkpoint.suspended;
+                session.printed = checkpoint.printed;
+                if is_task {
+                    on_print(Channel::Stdout, 0, &session.printed.stdout.text);
+                }
+                Start::Snapshot(checkpoint.snapshot)
+            }
+            None => {
+                let inputs = vec![("input", run.program.input.clone()), ("results", run.results()?.into())];
+                let root = held.claimed.order.repository.to_str();
+                let cwd = root.filter(|root| host.has_library() && root.starts_with('/'));
+                Start::Code { source: bundle.main(), inputs, mounts: Vec::new(), prelude, cwd }
+            }
+        };
+        let mut calls = MontyHost { host, bundle: &bundle, checkpoints, suspended, logged, staging: Default::default() };
+        let mut ended = calls.take_up_futures().map_err(Halt::Host).and_then(|()| session.run(start, &mut calls));
+        calls.log(&mut session);
+        traces.printed = std::mem::take(&mut session.printed);
+        if matches!(ended, Ok(_) | Err(Halt::Raised(_))) {
+            session.finish();
+            ended = calls.publish().and_then(|()| calls.host.driver.require_replayed()).map_err(Halt::Host).and(ended);
+        }
+        let ended = host.driver.wind_down(ended);
+        if let Err(Halt::Raised(raised)) = &ended {
+            traces.raised = Some(raised.exc_type().to_string());
+        }
+        traces.warnings.clone_from(&bundle.warnings);
+        ending_of(&ended.or_else(|halt| ending::of_halt(halt, &bundle, run.dialect(), limits))?, limits)
+    }
+}
+
+fn ending_of(object: &MontyObject, limits: &Limits) -> Result<Ending> {
+    match values::ToJson::within(limits.size(Limit::Payload)).convert(object.as_ref(), "value") {
+        Ok(value) => Ok(Ending { value, shown: object.as_ref().py_repr() }),
+        Err(values::Refusal::TooLarge) => Err(limits.reached(Limit::Payload, "the size of the final value")),
+        Err(refusal) => Err(program_error(&format!("ValueError: the final {refusal}"), None)),
+    }
+}

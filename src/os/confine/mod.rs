@@ -72,6 +72,12 @@ pub fn obstacle() -> Option<&'static str> {
 }
 
 impl Bounds {
+    /// Landlock cannot take these out of the folders that it allows, but a mount can keep them from being written.
+    #[cfg(target_os = "linux")]
+    fn hidden_in_writable(&self) -> impl Iterator<Item = &PathBuf> {
+        self.hidden.iter().filter(|path| path.exists() && self.writable.iter().any(|folder| path.starts_with(folder)))
+    }
+
     pub fn command(&self, program: &str) -> io::Result<tokio::process::Command> {
         let uses_namespaces = SUPPORT.clone().map_err(io::Error::other)?;
         let mut bounds = self.clone();
@@ -116,6 +122,10 @@ type Failure = Box<dyn std::error::Error>;
 #[cfg(target_os = "linux")]
 fn become_command(Instructions { bounds, uses_namespaces }: &Instructions, command: &mut process::Command) -> Failure {
     use std::os::unix::process::CommandExt;
+    if let Some(path) = bounds.hidden_in_writable().next().filter(|_| !uses_namespaces) {
+        return format!("without namespaces, {} cannot be protected in a folder that is writable", path.display())
+            .into();
+    }
     let entered = if *uses_namespaces { namespaces::enter(bounds) } else { Ok(()) };
     match entered.and_then(|()| filters::apply(bounds, *uses_namespaces)) {
         Ok(()) => command.exec().into(),

@@ -35,9 +35,13 @@ pub fn enter(bounds: &Bounds) -> Result<(), Failure> {
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
     mount("proc", "/proc", "proc", MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC, None)?;
     set_read_only(Path::new("/"), true)?;
-    for writable in &bounds.writable {
-        mount_bind_recursive(writable, writable)?;
-        set_read_only(writable, false)?;
+    // A folder's mount comes before those of what lies in it.
+    let mut mounts: Vec<_> = bounds.writable.iter().map(|path| (path, false)).collect();
+    mounts.extend(bounds.hidden_in_writable().map(|path| (path, true)));
+    mounts.sort();
+    for (path, is_read_only) in mounts {
+        mount_bind_recursive(path, path)?;
+        set_read_only(path, is_read_only)?;
     }
     if !bounds.writable.iter().any(|writable| writable.starts_with("/dev/shm")) {
         mount("tmpfs", "/dev/shm", "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, None)?;

@@ -8,7 +8,9 @@ pub mod presence;
 pub mod process;
 pub mod secrets;
 pub mod signals;
+pub mod stdin;
 pub mod stop;
+pub mod supervise;
 pub mod witness;
 
 use std::{

@@ -1,7 +1,14 @@
 //! Child processes that cannot outlive us.
 
 use futures_util::future::join3;
-use std::{io, os::unix::process::CommandExt, process::Stdio, time::Duration};
+use std::{
+    ffi::OsStr,
+    io::{self, Write},
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
 use tokio_util::sync::CancellationToken;
 
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -18,18 +25,44 @@ use super::{presence, stop::Watch};
 /// our presence lock, so nobody sees us as dead while a member of the group can still act.
 pub struct ProcessGroup {
     leader: std::process::Child,
+    is_released: bool,
 }
 
 impl ProcessGroup {
     pub fn new() -> io::Result<Self> {
+        Self::led_by(&["read -r _".as_ref()])
+    }
+
+    /// If we die, its leader first ends the process that `watch` names and then writes to `seal`. So that file's time is
+    /// later than anything the process did.
+    pub fn sealing(seal: &Path) -> io::Result<Self> {
+        Self::led_by(&[r#"read -r pid; read -r _; kill -9 "$pid"; echo >"$0""#.as_ref(), seal.as_os_str()])
+    }
+
+    pub fn watch(&mut self, pid: u32) -> io::Result<()> {
+        self.leader.stdin.iter_mut().try_for_each(|leader| writeln!(leader, "{pid}"))
+    }
+
+    /// Lets the members live on.
+    pub fn release(mut self) {
+        self.is_released = true;
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        let _ = kill_process_group(Pid::from_child(&self.leader), signal);
+    }
+
+    /// The first of `script` is what the leader waits by, and the rest are its arguments.
+    fn led_by(script: &[&OsStr]) -> io::Result<Self> {
         let leader = std::process::Command::new("/bin/sh")
-            .args(["-c", "trap '' INT TERM HUP; read -r _; kill -9 0"])
+            .args(["-c", &format!("trap '' INT TERM HUP QUIT USR1 USR2; {}; kill -9 0", script[0].display())])
+            .args(&script[1..])
             .stdin(Stdio::piped())
             .stdout(presence::share_lock().map_or_else(Stdio::null, Stdio::from))
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()?;
-        Ok(Self { leader })
+        Ok(Self { leader, is_released: false })
     }
 
     pub fn id(&self) -> i32 {
@@ -38,7 +71,7 @@ impl ProcessGroup {
 
     /// Asks the members to end. The leader stays.
     pub fn terminate(&self) {
-        let _ = kill_process_group(Pid::from_child(&self.leader), Signal::TERM);
+        self.signal(Signal::TERM);
     }
 
     /// Starts `command` in a group of its own. Call it inside the runtime.
@@ -51,7 +84,11 @@ impl ProcessGroup {
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        let _ = kill_process_group(Pid::from_child(&self.leader), Signal::KILL);
+        if self.is_released {
+            let _ = self.leader.kill();
+        } else {
+            self.signal(Signal::KILL);
+        }
         let _ = self.leader.wait();
     }
 }
@@ -203,4 +240,14 @@ pub fn withhold_secrets(command: &mut Command) -> &mut Command {
         .map(|(name, _)| name)
         .filter(|name| super::secrets::is_secret_name(&name.to_string_lossy()));
     names.fold(command, Command::env_remove)
+}
+
+/// The file that a command's first word means, from `folder` and with `search` as the PATH.
+pub fn find_program(name: &OsStr, search: &OsStr, folder: &Path) -> Option<PathBuf> {
+    let is_executable =
+        |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+    if name.as_encoded_bytes().contains(&b'/') {
+        return Some(folder.join(name)).filter(is_executable);
+    }
+    std::env::split_paths(search).map(|entry| folder.join(entry).join(name)).find(is_executable)
 }

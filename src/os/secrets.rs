@@ -12,12 +12,8 @@ const SHORTEST: usize = 8;
 const SHORTEST_PART: usize = 16;
 
 static KNOWN: LazyLock<Mutex<Vec<String>>> = LazyLock::new(|| {
-    let variables =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let secrets = variables
-        .filter(|(name, value)| is_secret_name(name) && value.len() >= SHORTEST && !is_store_file(name, value));
     let mut known = Vec::new();
-    secrets.for_each(|(_, value)| add(&mut known, &value));
+    credential_values().for_each(|(_, value)| add(&mut known, &value));
     Mutex::new(known)
 });
 
@@ -49,6 +45,20 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     ];
     Regex::new(&shapes.join("|")).expect("the patterns are valid")
 });
+
+/// The variables that look like credentials, by their names or by a password in a URL.
+pub fn credentials() -> impl Iterator<Item = (String, String)> {
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let has_password =
+        |value: &str| value.contains('@') && url::Url::parse(value).is_ok_and(|url| url.password().is_some());
+    variables.filter(move |(name, value)| (is_secret_name(name) || has_password(value)) && !is_store_file(name, value))
+}
+
+/// Those of them that are long enough to be told from ordinary text.
+pub fn credential_values() -> impl Iterator<Item = (String, String)> {
+    credentials().filter(|(_, value)| value.len() >= SHORTEST)
+}
 
 /// A store is a secret only as a URL, which may hold a password.
 fn is_store_file(name: &str, value: &str) -> bool {

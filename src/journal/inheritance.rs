@@ -10,6 +10,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+use super::matching::Unclaimed;
 use crate::domain::{
     call::{Call, CallEvent, Notes, Progress},
     safety::Safety,
@@ -31,10 +32,12 @@ pub enum Failures {
 pub struct Inheritance {
     /// By position. A call leaves when it is used.
     unused: HashMap<u64, Call>,
-    /// The positions of what is answered wherever it now stands, by request, earliest first.
-    movable: HashMap<String, VecDeque<u64>>,
+    /// What is answered wherever it now stands.
+    movable: Unclaimed,
     /// Up to here, and until the first difference, even a replay-safe call is answered in its place.
     prefix: u64,
+    /// The positions of the calls that are answered only in their places.
+    placed: Vec<u64>,
     /// The positions of the unused effects, by tool.
     effects: HashMap<String, BTreeSet<u64>>,
     /// The requests that are sent again because they failed.
@@ -77,10 +80,10 @@ impl Inheritance {
                 || call.overwritten_read().is_some()
                 || (call.place.position <= prefix && has_no_place)
         };
-        let mut movable: HashMap<_, VecDeque<_>> = HashMap::new();
-        for call in inherited.iter().filter(is_movable) {
-            movable.entry(call.request.fingerprint()).or_default().push_back(call.place.position);
-        }
+        let mut movable = Unclaimed::default();
+        inherited.iter().filter(is_movable).for_each(|call| movable.add(call));
+        let placed = inherited.iter().filter(|call| !is_movable(call)).map(|call| call.place.position);
+        let placed = placed.filter(|position| *position <= prefix).collect();
         let mut unused: HashMap<_, _> = inherited.into_iter().map(|call| (call.place.position, call)).collect();
         for call in own {
             if let Some(position) = call.reused_from() {
@@ -111,8 +114,19 @@ impl Inheritance {
             }
         }
         let clean_ups = unused.values().filter(|call| call.notes.is_clean_up).map(|call| call.place.position).collect();
-        Self { unused, clean_ups, movable, prefix, effects, retried, writes, overwritten_reads, lost: HashMap::new() }
-            .with_lost(lost, own)
+        Self {
+            unused,
+            clean_ups,
+            movable,
+            prefix,
+            placed,
+            effects,
+            retried,
+            writes,
+            overwritten_reads,
+            lost: HashMap::new(),
+        }
+        .with_lost(lost, own)
     }
 
     fn with_lost(mut self, lost: &[LostCall], own: &[Call]) -> Self {
@@ -121,6 +135,16 @@ impl Inheritance {
             self.lost.entry(call.fingerprint.clone()).or_default().push_back(call.clone());
         }
         self
+    }
+
+    /// For a fork whose requests have no fixed places, although its parent's had.
+    pub(super) fn forget_places(&mut self) {
+        let placed = std::mem::take(&mut self.placed);
+        placed.iter().filter_map(|position| self.unused.get(position)).for_each(|call| self.movable.add(call));
+    }
+
+    pub(super) fn has_unused_calls(&self) -> bool {
+        !self.unused.is_empty()
     }
 
     pub(super) fn unused_clean_up(&self) -> Option<&Call> {
@@ -201,8 +225,7 @@ impl Inheritance {
 
     fn take_equal(&mut self, call: &Call) -> Option<Call> {
         self.prefix = 0;
-        let positions = self.movable.get_mut(&call.request.fingerprint())?;
-        std::iter::from_fn(|| positions.pop_front()).find_map(|position| self.unused.remove(&position))
+        std::iter::from_fn(|| self.movable.claim(&call.request)).find_map(|position| self.unused.remove(&position))
     }
 }
 

@@ -6,7 +6,9 @@
 //! overlapping one was delivered; and a turn is committed no later than any request that follows it. So whatever was
 //! committed is asked for again, in the same place.
 
+mod by_content;
 mod inheritance;
+mod matching;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +17,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use serde::{Deserialize, Serialize};
 
 pub use self::inheritance::{Failures, INHERITED, Inheritance, LostCall, bequest};
+use self::matching::Unclaimed;
 use crate::domain::{
     CallId, Payload, Result, TaskId, Time,
     call::{Call, CallEvent, CallKind, CallStatus, Notes, Place, Progress, Request, Screening, Stamp, Terms},
@@ -159,6 +162,9 @@ pub struct Journal {
     /// Those that can be delivered, by their recorded turn.
     finished: BTreeSet<(Option<u64>, Ticket)>,
     inheritance: Inheritance,
+    /// Where requests are matched by content: the recorded calls that none has taken, and those that were never sent.
+    unclaimed: Unclaimed,
+    unsent: Unclaimed,
 }
 
 impl Journal {
@@ -173,6 +179,8 @@ impl Journal {
             intended: Vec::new(),
             finished: BTreeSet::new(),
             inheritance: Inheritance::default(),
+            unclaimed: Unclaimed::default(),
+            unsent: Unclaimed::default(),
         }
     }
 
@@ -185,12 +193,13 @@ impl Journal {
         self.cursor = cursor;
     }
 
-    /// Takes up a stored call that was under way when the checkpoint was made.
-    pub fn take_up(&mut self, call: Call) {
+    /// Takes up a stored call that was claimed, or was under way when the checkpoint was made.
+    pub fn take_up(&mut self, call: Call) -> Ticket {
         let ticket = Ticket(call.place.position);
         let stored = Some(call.status());
         self.slots.insert(ticket, Slot { call, stored, unpaid: 0, before_paying: None, is_delivered: false });
         self.note_if_finished(ticket);
+        ticket
     }
 
     pub fn stream(&self) -> &str {
@@ -211,7 +220,7 @@ impl Journal {
 
     /// Whether the program has had all that it had before, so that what comes next is not yet decided.
     pub fn is_caught_up(&self) -> bool {
-        !self.is_replaying() && self.finished.last().is_none_or(|(turn, _)| turn.is_none())
+        !self.is_replaying() && !self.has_recorded_waiting() && self.unclaimed.first_effect().is_none()
     }
 
     pub fn undelivered(&self) -> Vec<Ticket> {
@@ -231,10 +240,7 @@ impl Journal {
     /// Finds the request in the record, or else in a fork's inheritance, or else makes a new call of it.
     pub fn start(&mut self, request: Request, id: Option<CallId>, now: Time) -> Result<Ticket, Box<Departure>> {
         let was_recorded = self.is_replaying();
-        self.cursor.position += 1;
-        self.cursor.numbered += u64::from(request.is_numbered());
-        self.cursor.charged += request.charge;
-        let ticket = Ticket(self.cursor.position);
+        let ticket = self.advance(&request);
         let mut call = self.new_call(request, id, now);
         let mut stored = None;
         if was_recorded {
@@ -249,6 +255,13 @@ impl Journal {
         self.slots.insert(ticket, Slot { call, stored, unpaid: 0, before_paying: None, is_delivered: false });
         self.note_if_finished(ticket);
         Ok(ticket)
+    }
+
+    fn advance(&mut self, request: &Request) -> Ticket {
+        self.cursor.position += 1;
+        self.cursor.numbered += u64::from(request.is_numbered());
+        self.cursor.charged += request.charge;
+        Ticket(self.cursor.position)
     }
 
     fn new_call(&self, request: Request, id: Option<CallId>, now: Time) -> Call {
@@ -437,7 +450,8 @@ impl Journal {
             Vec::from_iter(self.finished.range((turn, Ticket(0))..=(turn, Ticket(u64::MAX))).map(|(_, ticket)| *ticket))
         };
         if let Awaited::One(ticket) = awaited {
-            return Ok(Vec::from_iter(self.finished.remove(&(None, ticket)).then_some(ticket)));
+            let turn = self.call(ticket).outcome().and_then(|outcome| outcome.turn);
+            return Ok(Vec::from_iter(self.finished.remove(&(turn, ticket)).then_some(ticket)));
         }
         let turn = self.cursor.turns + 1;
         let mut chosen = in_turn(Some(turn));

@@ -175,3 +175,63 @@ fn overlapping_calls_are_replayed_in_the_order_of_their_delivery() {
         prop_assert_eq!(replayed, turns);
     });
 }
+
+fn from_strand(name: &str, strand: &str) -> Request {
+    Request { identity: Some(name.into()), strand: strand.into(), line: 7, ..request(name) }
+}
+
+/// A journal that has recorded these calls, each a name and a strand, in turns of their own.
+fn matching_by_content(calls: &[(&str, &str)]) -> (Journal, Vec<Call>) {
+    let mut run = Run::on(Vec::new());
+    for (name, strand) in calls {
+        let ticket = run.journal.start(from_strand(name, strand), None, NOW).unwrap();
+        run.journal.intend(ticket, Safety::declared(name.to_lowercase() == *name), NOW).unwrap();
+        run.commit();
+        run.answer(ticket, name);
+        run.deliver(Awaited::Any);
+    }
+    let mut replay = Run::on(run.rows);
+    replay.journal.match_by_content(&replay.rows);
+    (replay.journal, replay.rows)
+}
+
+#[test]
+fn by_content_each_call_answers_one_request_and_a_strand_breaks_ties() {
+    let (mut journal, _) = matching_by_content(&[("X", "one"), ("X", "two"), ("Y", "one"), ("X", "three")]);
+    let claims = [("Y", "two"), ("X", "two"), ("X", "four"), ("X", "one"), ("X", "one"), ("Z", "one")];
+    let positions = claims.map(|(name, strand)| journal.claim(&from_strand(name, strand), None));
+    assert_eq!(positions, [Some(3), Some(2), Some(1), Some(4), None, None]);
+}
+
+#[test]
+fn an_unclaimed_effect_holds_new_ones_back_and_an_unclaimed_read_does_not() {
+    let (mut journal, _) = matching_by_content(&[("a", ""), ("X", "one"), ("Y", "two")]);
+    assert_eq!(journal.holding_effect(None), Some(2));
+    assert_eq!(journal.holding_effect(Some(&from_strand("Z", "two"))), Some(3));
+    journal.claim(&from_strand("X", ""), None);
+    journal.claim(&from_strand("Y", ""), None);
+    assert_eq!(journal.holding_effect(None), None);
+    assert!(journal.has_unclaimed());
+}
+
+#[test]
+fn a_person_can_say_that_the_effects_of_one_line_are_the_same_calls() {
+    let (mut journal, _) = matching_by_content(&[("X", ""), ("Y", ""), ("Z", "")]);
+    let elsewhere = Request { line: 8, ..from_strand("V", "") };
+    assert_eq!(journal.claim(&elsewhere, Some(2)), None);
+    assert_eq!(["V", "W", "U"].map(|name| journal.claim(&from_strand(name, ""), Some(2))), [Some(1), Some(2), None]);
+}
+
+#[test]
+fn by_content_outcomes_keep_their_order_unless_the_program_is_stuck() {
+    let (mut journal, rows) = matching_by_content(&[("a", ""), ("b", ""), ("c", "")]);
+    let take = |journal: &mut Journal, name| {
+        let position = journal.claim(&from_strand(name, ""), None).unwrap();
+        journal.take_up(rows[position as usize - 1].clone())
+    };
+    let second = take(&mut journal, "b");
+    assert_eq!(journal.choose_recorded(false), []);
+    assert_eq!(journal.choose_recorded(true), [second]);
+    let third = take(&mut journal, "c");
+    assert_eq!(journal.choose_recorded(false), [third]);
+}

@@ -86,6 +86,12 @@ pub struct Request {
     pub caller: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub shape: Shape,
+    /// Its fingerprint, where requests are matched by content. It may stand for more than `arguments` shows.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub identity: Option<String>,
+    /// The thread or task that made it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub strand: String,
 }
 
 impl Request {
@@ -101,6 +107,8 @@ impl Request {
             file: None,
             caller: None,
             shape: Shape::Text,
+            identity: None,
+            strand: String::new(),
         }
     }
 
@@ -123,10 +131,21 @@ impl Request {
     }
 
     pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        if self.identity.is_some() || other.identity.is_some() {
+            return self.fingerprint() == other.fingerprint() && self.strand == other.strand;
+        }
         self.kind == other.kind && self.tool == other.tool && self.arguments == other.arguments
     }
 
+    /// The tool, and the line that called it.
+    pub fn site(&self) -> String {
+        format!("{}@{}:{}", self.tool, self.file.as_deref().unwrap_or(""), self.line)
+    }
+
     pub fn fingerprint(&self) -> String {
+        if let Some(identity) = &self.identity {
+            return identity.clone();
+        }
         let mut arguments = self.arguments.clone();
         // What only spells out a default asks for the same thing.
         if let Some(fields) = arguments.as_object_mut().filter(|_| self.tool == "mcp_call") {

@@ -100,6 +100,11 @@ pub struct Model {
 }
 
 impl Model {
+    /// One that is only priced, and never asked.
+    pub(super) fn for_metering(provider: &str, name: String, api: Api, base: &str, policy: &ModelPolicy) -> Self {
+        Self { provider: provider.into(), name, policy: policy.clone(), api, base: base.into(), key: None }
+    }
+
     /// `choice` is settled. Nothing is sent.
     pub fn locate(choice: &Choice, policy: &ModelPolicy) -> Result<Self> {
         let unavailable = |message: String, remedy| Error::new(Code::ModelUnavailable, message).remedy(remedy);

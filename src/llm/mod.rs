@@ -6,6 +6,7 @@
 mod anthropic;
 mod chat;
 mod endpoint;
+mod foreign;
 pub mod message;
 mod prices;
 mod reply;
@@ -21,6 +22,7 @@ use serde_json::{Value, json};
 
 pub use self::{
     endpoint::{Choice, Model},
+    foreign::ForeignRequest,
     prices::Prices,
     reply::Reply,
 };

@@ -107,7 +107,7 @@ impl Model {
         Refusal::inside(&document).map_or(Ok(document), |refusal| Err(with_headers(refusal)))
     }
 
-    async fn assemble(&self, mut bytes: Vec<u8>) -> Result<Value, Failure> {
+    pub(super) async fn assemble(&self, mut bytes: Vec<u8>) -> Result<Value, Failure> {
         let broken = || Failure::Lost("the model's stream broke off before the end of its reply".into());
         // An event counts only once a blank line follows it.
         bytes.extend(b"\n\n");

@@ -1,0 +1,50 @@
+"""The host functions, such as `tool_call`, and the calls behind the module `sq`."""
+
+from __future__ import annotations
+
+import builtins
+
+from . import callers, console, link, strands
+from .values import to_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+
+def _fields(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    parameters, required = link.settings["functions"][name]
+    given = dict(zip(parameters, args, strict=False), **kwargs)
+    fits = len(given) == len(args) + len(kwargs) and set(parameters[:required]) <= set(given) <= set(parameters)
+    if not fits:
+        raise ValueError(f"wrong arguments: the call is {name}({', '.join(parameters)})")
+    if strands.is_free() and name not in ("_sq_progress", "_sq_secret"):
+        raise RuntimeError("a step is one call, and cannot make others through sq; make this one outside the step")
+    # What was printed before a call, which may wait for days, is seen meanwhile.
+    console.flush()
+    return {"name": name, "given": {parameter: to_json(value, parameter) for parameter, value in given.items()}}
+
+
+def unwrap(answer: dict[str, Any]) -> Any:
+    if "Err" in answer:
+        raise getattr(builtins, answer["Err"]["kind"], RuntimeError)(answer["Err"]["message"])
+    return answer["Ok"]
+
+
+def _function(name: str) -> Callable[..., Any]:
+    return lambda *args, **kwargs: unwrap(link.ask("function", _fields(name, args, kwargs)))
+
+
+async def _start(*args: Any) -> Any:
+    return unwrap(await link.ask_async("function", _fields("_sq_start", args, {}), callers.place()))
+
+
+def bare() -> dict[str, Callable[..., Any]]:
+    return {name: _function(name) for name in link.settings["functions"] if not name.startswith("_")}
+
+
+def for_library() -> dict[str, Any]:
+    host = {name.removeprefix("_sq_"): _function(name) for name in link.settings["functions"]}
+    host["start"] = _start
+    return {"host": host, "sites": [None, None], "input": link.settings["input"], "results": link.settings["results"]}

@@ -1,0 +1,124 @@
+//! What a script did or saw without a call: readings, imports, input and files. The journal holds each as an entry.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    files::{End, Found, Rewind, Write},
+    messages::{Reading, Text},
+    vault::Content,
+};
+use crate::{
+    domain::{
+        Payload, Result, Time,
+        call::{Call, CallKind, Request},
+        safety::Safety,
+        tool_names::FILE_READ,
+    },
+    driver::Record,
+    journal::INHERITED,
+    program::host::Host,
+};
+
+/// Tells an entry from a call.
+const OPERATION: &str = "script.entry";
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    Readings(Vec<Reading>),
+    /// The interpreter, a package or a module.
+    Loaded {
+        name: String,
+        version: String,
+    },
+    Input {
+        number: usize,
+        content: Content,
+    },
+    /// How a connection or the start of a command went.
+    Tried {
+        key: String,
+        outcome: Value,
+    },
+    Read {
+        path: Text,
+        number: u64,
+        found: Found,
+    },
+    Write(Write),
+    End(End),
+    Shared {
+        path: Text,
+        number: usize,
+    },
+    Rewind(Rewind),
+}
+
+/// One moment of a run's past.
+pub struct Moment {
+    pub what: Past,
+    pub is_inherited: bool,
+    at: Time,
+}
+
+pub enum Past {
+    Entry(Box<Entry>),
+    /// `lets_files_change` is so for a command, a step, a tool or a wait for a person.
+    Call {
+        lets_files_change: bool,
+    },
+}
+
+pub fn lets_files_change(request: &Request) -> bool {
+    matches!(request.kind, CallKind::Approval | CallKind::Signal)
+        || matches!(request.tool.as_str(), "sq.run" | "sq.step" | "mcp_call")
+}
+
+/// The past of a run and of its lineage, earliest first. `outlines` are all of its task's calls.
+pub fn load(host: &Host, outlines: &[Call]) -> Result<Vec<Moment>> {
+    let held = host.driver.held;
+    let mut moments = Vec::new();
+    for stream in [INHERITED, host.driver.journal.stream()] {
+        for outline in outlines.iter().filter(|call| call.place.stream == stream) {
+            let what = if outline.request.operation == OPERATION {
+                let call = held.store.fill_in(&held.claimed.order.id, outline.clone())?;
+                Past::Entry(call.outcome().expect("an entry is made whole").result.read()?)
+            } else if outline.reused_from().is_none() || stream == INHERITED {
+                Past::Call { lets_files_change: lets_files_change(&outline.request) }
+            } else {
+                continue;
+            };
+            moments.push(Moment { what, is_inherited: stream == INHERITED, at: outline.started_at() });
+        }
+        // An inheritance begins with the parent's own calls, and goes on with older ones.
+        if stream == INHERITED {
+            moments.sort_by(|one, other| one.at.total_cmp(&other.at));
+        }
+    }
+    Ok(moments)
+}
+
+impl Entry {
+    /// The record of an entry that is no call in anyone's count.
+    pub fn quietly(&self, host: &Host) -> Record {
+        let (tool, arguments) = match self {
+            Self::Readings(_) => ("readings", Value::Null),
+            Self::Loaded { name, .. } => ("import", json!({ "name": name })),
+            Self::Input { .. } => ("stdin", Value::Null),
+            Self::Tried { .. } => ("attempt", Value::Null),
+            Self::Read { path, .. } => (FILE_READ, json!({ "op": "content", "path": path.shown() })),
+            Self::Write(_) | Self::End(_) | Self::Shared { .. } | Self::Rewind(_) => ("file", Value::Null),
+        };
+        self.as_call(host, Request::new(CallKind::Reading, tool, arguments), Safety::Local)
+    }
+
+    pub fn as_call(&self, host: &Host, request: Request, safety: Safety) -> Record {
+        let request = Request { operation: OPERATION.into(), ..host.placed(request) };
+        Record { request, safety, result: Payload::of(self), shown: None, changes: Vec::new() }
+    }
+
+    pub fn note(&self, host: &mut Host) -> Result<()> {
+        host.driver.record(self.quietly(host))
+    }
+}

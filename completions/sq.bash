@@ -269,7 +269,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__check)
-            opts="-A -v -h --stubs --module-stub --harness --repo --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --store --json --verbose --help"
+            opts="-A -v -h --stubs --module-stub --harness --repo --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -308,6 +308,18 @@ _sq() {
                     return 0
                     ;;
                 --allow-mcp)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --replay-safe)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --engine)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --python)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -771,7 +783,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__mcp__subcmd__serve)
-            opts="-A -v -h --mount --env --clock --timeout --memory --harness --repo --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --repl --max-sessions --store --json --verbose --help"
+            opts="-A -v -h --mount --env --clock --timeout --memory --harness --repo --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --repl --max-sessions --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -826,6 +838,18 @@ _sq() {
                     return 0
                     ;;
                 --allow-mcp)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --replay-safe)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --engine)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --python)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -969,7 +993,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__run)
-            opts="-A -v -h --input --arg --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --scope --check --id --temporary --fresh --reuse --retry-failed --lease --no-wait --store --json --verbose --help"
+            opts="-A -v -h --input --arg --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --scope --check --id --temporary --fresh --reuse --retry-failed --lease --no-wait --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1024,6 +1048,18 @@ _sq() {
                     return 0
                     ;;
                 --allow-mcp)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --replay-safe)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --engine)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --python)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1101,7 +1137,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__schedule__subcmd__add)
-            opts="-A -v -h --input --arg --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --scope --check --cron --tz --every --overlap --replace --store --json --verbose --help"
+            opts="-A -v -h --input --arg --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --scope --check --cron --tz --every --overlap --replace --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1156,6 +1192,18 @@ _sq() {
                     return 0
                     ;;
                 --allow-mcp)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --replay-safe)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --engine)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --python)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1367,7 +1415,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__add__subcmd__task)
-            opts="-A -v -h --task-id --title --depends-on --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --store --json --verbose --help"
+            opts="-A -v -h --task-id --title --depends-on --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1470,6 +1518,18 @@ _sq() {
                     return 0
                     ;;
                 --allow-mcp)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --replay-safe)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --engine)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --python)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1755,7 +1815,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__create)
-            opts="-A -v -h --repo --queue --draft --task-id --task-title --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --request-id --scope --policy --harness-version --reuse-evidence --store --json --verbose --help"
+            opts="-A -v -h --repo --queue --draft --task-id --task-title --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --request-id --scope --policy --harness-version --reuse-evidence --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1858,6 +1918,18 @@ _sq() {
                     return 0
                     ;;
                 --allow-mcp)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --replay-safe)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --engine)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --python)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2089,7 +2161,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__fork)
-            opts="-A -v -h --task --code --input --arg --from-call --dry-run --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --lease --no-wait --store --json --verbose --help"
+            opts="-A -v -h --task --code --input --arg --from-call --dry-run --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --lease --no-wait --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2148,6 +2220,18 @@ _sq() {
                     return 0
                     ;;
                 --allow-mcp)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --replay-safe)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --engine)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --python)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2443,7 +2527,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__program__subcmd__run)
-            opts="-A -v -h --code --program-id --task --input --arg --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --fresh --worker --lease --no-wait --store --json --verbose --help"
+            opts="-A -v -h --code --program-id --task --input --arg --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --fresh --worker --lease --no-wait --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2502,6 +2586,18 @@ _sq() {
                     return 0
                     ;;
                 --allow-mcp)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --replay-safe)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --engine)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --python)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2663,7 +2759,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__resume)
-            opts="-A -v -h --task --actor --accept-drift --no-spend-caps --reason --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --store --json --verbose --help"
+            opts="-A -v -h --task --actor --accept-drift --no-spend-caps --reason --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2714,6 +2810,18 @@ _sq() {
                     return 0
                     ;;
                 --allow-mcp)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --replay-safe)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --engine)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --python)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -49,9 +49,12 @@ complete -c sq -n "__fish_sq_using_subcommand run" -l allow-run -d 'Run these pr
 complete -c sq -n "__fish_sq_using_subcommand run" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l allow-read -d 'Read under these paths outside the repository' -r
-complete -c sq -n "__fish_sq_using_subcommand run" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l allow-env -d 'Read these environment variables, which are journaled, or any' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l replay-safe -d 'These requests or commands may be made again: \'METHOD HOST[/PATH]\', with *, or a command\'s first words' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l engine -d 'The interpreter [default: Monty if it is known to run the program rightly, and else CPython]' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand run" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l max-cost -d 'The most US dollars that the order may spend' -r
@@ -65,8 +68,8 @@ complete -c sq -n "__fish_sq_using_subcommand run" -l id -d 'A name for this run
 complete -c sq -n "__fish_sq_using_subcommand run" -l lease -d 'Seconds for which another machine waits before it takes over a run that has gone silent' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l allow-model -d 'Ask models'
-complete -c sq -n "__fish_sq_using_subcommand run" -s A -l allow-all -d 'All of these but variables and secrets'
-complete -c sq -n "__fish_sq_using_subcommand run" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
+complete -c sq -n "__fish_sq_using_subcommand run" -s A -l allow-all -d 'All of these but secrets, and writing anywhere'
+complete -c sq -n "__fish_sq_using_subcommand run" -l send-new-effects -d 'Send a new unsafe call although a recorded one that it may stand for is unused'
 complete -c sq -n "__fish_sq_using_subcommand run" -l check -d 'Run `sq check` first'
 complete -c sq -n "__fish_sq_using_subcommand run" -l temporary -d 'Store nothing, and allow only replay-safe calls'
 complete -c sq -n "__fish_sq_using_subcommand run" -l fresh -d 'Start over, and repeat the last run\'s effects; if that run is stopped, the same command continues it'
@@ -82,17 +85,20 @@ complete -c sq -n "__fish_sq_using_subcommand check" -l allow-run -d 'Run these 
 complete -c sq -n "__fish_sq_using_subcommand check" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
 complete -c sq -n "__fish_sq_using_subcommand check" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
 complete -c sq -n "__fish_sq_using_subcommand check" -l allow-read -d 'Read under these paths outside the repository' -r
-complete -c sq -n "__fish_sq_using_subcommand check" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand check" -l allow-env -d 'Read these environment variables, which are journaled, or any' -r
 complete -c sq -n "__fish_sq_using_subcommand check" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
 complete -c sq -n "__fish_sq_using_subcommand check" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
+complete -c sq -n "__fish_sq_using_subcommand check" -l replay-safe -d 'These requests or commands may be made again: \'METHOD HOST[/PATH]\', with *, or a command\'s first words' -r
+complete -c sq -n "__fish_sq_using_subcommand check" -l engine -d 'The interpreter [default: Monty if it is known to run the program rightly, and else CPython]' -r
+complete -c sq -n "__fish_sq_using_subcommand check" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand check" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand check" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
 complete -c sq -n "__fish_sq_using_subcommand check" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand check" -l stubs -d 'Print the harness\'s Python stubs, for an editor or a model'
 complete -c sq -n "__fish_sq_using_subcommand check" -l module-stub -d 'Print the stub of the module `sq`, to save as sq.pyi for an editor'
 complete -c sq -n "__fish_sq_using_subcommand check" -l allow-model -d 'Ask models'
-complete -c sq -n "__fish_sq_using_subcommand check" -s A -l allow-all -d 'All of these but variables and secrets'
-complete -c sq -n "__fish_sq_using_subcommand check" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
+complete -c sq -n "__fish_sq_using_subcommand check" -s A -l allow-all -d 'All of these but secrets, and writing anywhere'
+complete -c sq -n "__fish_sq_using_subcommand check" -l send-new-effects -d 'Send a new unsafe call although a recorded one that it may stand for is unused'
 complete -c sq -n "__fish_sq_using_subcommand check" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand check" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand check" -s h -l help -d 'Print help'
@@ -188,9 +194,12 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-read -d 'Read under these paths outside the repository' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-env -d 'Read these environment variables, which are journaled, or any' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l replay-safe -d 'These requests or commands may be made again: \'METHOD HOST[/PATH]\', with *, or a command\'s first words' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l engine -d 'The interpreter [default: Monty if it is known to run the program rightly, and else CPython]' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l max-cost -d 'The most US dollars that the order may spend' -r
@@ -207,8 +216,8 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l queue -d 'Make it claimable at once'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l draft -d 'Leave it open for add-task (the default)'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l allow-model -d 'Ask models'
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -s A -l allow-all -d 'All of these but variables and secrets'
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -s A -l allow-all -d 'All of these but secrets, and writing anywhere'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l send-new-effects -d 'Send a new unsafe call although a recorded one that it may stand for is unused'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l reuse-evidence -d 'Let each model read the replies and tool outputs of the tasks that it depends on'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
@@ -239,15 +248,18 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-read -d 'Read under these paths outside the repository' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-env -d 'Read these environment variables, which are journaled, or any' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l replay-safe -d 'These requests or commands may be made again: \'METHOD HOST[/PATH]\', with *, or a command\'s first words' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l engine -d 'The interpreter [default: Monty if it is known to run the program rightly, and else CPython]' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-model -d 'Ask models'
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -s A -l allow-all -d 'All of these but variables and secrets'
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -s A -l allow-all -d 'All of these but secrets, and writing anywhere'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l send-new-effects -d 'Send a new unsafe call although a recorded one that it may stand for is unused'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -s h -l help -d 'Print help'
@@ -304,17 +316,20 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-read -d 'Read under these paths outside the repository' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-env -d 'Read these environment variables, which are journaled, or any' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l replay-safe -d 'These requests or commands may be made again: \'METHOD HOST[/PATH]\', with *, or a command\'s first words' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l engine -d 'The interpreter [default: Monty if it is known to run the program rightly, and else CPython]' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l worker -d 'This worker\'s name' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l lease -d 'Seconds for which another machine waits before it takes over a run that has gone silent' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l allow-model -d 'Ask models'
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -s A -l allow-all -d 'All of these but variables and secrets'
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -s A -l allow-all -d 'All of these but secrets, and writing anywhere'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l send-new-effects -d 'Send a new unsafe call although a recorded one that it may stand for is unused'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l fresh -d 'Start under another --program-id although that repeats the earlier program\'s effects'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l no-wait -d 'Exit at a sleep or a signal, with the status `waiting`'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l json -d 'Print one JSON document, also on failure'
@@ -371,9 +386,12 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-read -d 'Read under these paths outside the repository' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-env -d 'Read these environment variables, which are journaled, or any' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l replay-safe -d 'These requests or commands may be made again: \'METHOD HOST[/PATH]\', with *, or a command\'s first words' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l engine -d 'The interpreter [default: Monty if it is known to run the program rightly, and else CPython]' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l max-cost -d 'The most US dollars that the order may spend' -r
@@ -386,8 +404,8 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l accept-drift -d 'Go on in spite of what the block named; a program keeps what it has already read'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l no-spend-caps -d 'Remove the token and cost caps, which cannot hold once some spend is unknown'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l allow-model -d 'Ask models'
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -s A -l allow-all -d 'All of these but variables and secrets'
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -s A -l allow-all -d 'All of these but secrets, and writing anywhere'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l send-new-effects -d 'Send a new unsafe call although a recorded one that it may stand for is unused'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -s h -l help -d 'Print help'
@@ -407,17 +425,20 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-read -d 'Read under these paths outside the repository' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-env -d 'Read these environment variables, which are journaled, or any' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l replay-safe -d 'These requests or commands may be made again: \'METHOD HOST[/PATH]\', with *, or a command\'s first words' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l engine -d 'The interpreter [default: Monty if it is known to run the program rightly, and else CPython]' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l lease -d 'Seconds for which another machine waits before it takes over a run that has gone silent' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l dry-run -d 'Dispatch nothing; show what would be reused, and the first call that would run'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l allow-model -d 'Ask models'
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -s A -l allow-all -d 'All of these but variables and secrets'
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -s A -l allow-all -d 'All of these but secrets, and writing anywhere'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l send-new-effects -d 'Send a new unsafe call although a recorded one that it may stand for is unused'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l no-wait -d 'Exit at a sleep or a signal, with the status `waiting`'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
@@ -655,9 +676,12 @@ complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcomma
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l allow-read -d 'Read under these paths outside the repository' -r
-complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l allow-env -d 'Read these environment variables, which are journaled, or any' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
+complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l replay-safe -d 'These requests or commands may be made again: \'METHOD HOST[/PATH]\', with *, or a command\'s first words' -r
+complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l engine -d 'The interpreter [default: Monty if it is known to run the program rightly, and else CPython]' -r
+complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l max-cost -d 'The most US dollars that the order may spend' -r
@@ -673,8 +697,8 @@ complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcomma
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l overlap -d 'What becomes of a tick while the run before it is still going' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l allow-model -d 'Ask models'
-complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -s A -l allow-all -d 'All of these but variables and secrets'
-complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
+complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -s A -l allow-all -d 'All of these but secrets, and writing anywhere'
+complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l send-new-effects -d 'Send a new unsafe call although a recorded one that it may stand for is unused'
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l check -d 'Run `sq check` first'
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l replace -d 'Take the place of the schedule of this name, as after a change to the program'
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l json -d 'Print one JSON document, also on failure'
@@ -726,17 +750,20 @@ complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_fr
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-read -d 'Read under these paths outside the repository' -r
-complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-env -d 'Read these environment variables, which are journaled' -r
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-env -d 'Read these environment variables, which are journaled, or any' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l replay-safe -d 'These requests or commands may be made again: \'METHOD HOST[/PATH]\', with *, or a command\'s first words' -r
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l engine -d 'The interpreter [default: Monty if it is known to run the program rightly, and else CPython]' -r
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l max-sessions -d 'The least recently used session beyond this many is forgotten' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l clock -d 'Let the code read the time'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l allow-model -d 'Ask models'
-complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -s A -l allow-all -d 'All of these but variables and secrets'
-complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l send-new-effects -d 'In a fork: send a new unsafe call although an inherited one of the same tool is unused'
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -s A -l allow-all -d 'All of these but secrets, and writing anywhere'
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l send-new-effects -d 'Send a new unsafe call although a recorded one that it may stand for is unused'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l repl -d 'Keep each session\'s variables between calls of monty_python_code'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'

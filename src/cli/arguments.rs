@@ -15,12 +15,13 @@ use crate::{
         grant::{Grant, GrantKind, Grants},
         limits::{LimitOverrides, LimitSetting, Preset},
         order::{Amendment, Author},
-        task::{Drift, Program},
+        replay_rule::ReplayRule,
+        task::{Drift, Engine, Program},
         text,
     },
     llm::Choice,
     os::files,
-    program::source,
+    program::{cpython::interpreter, source},
     tools::Toolbox,
     worker,
     workspace::Workspace,
@@ -36,6 +37,9 @@ pub struct Input {
     /// One entry of `input`, which is then a dict of strings
     #[arg(long = "arg", value_name = "NAME=TEXT", value_parser = name_and_value, conflicts_with = "input")]
     args: Vec<(String, String)>,
+    /// The program's own arguments, which it finds in sys.argv
+    #[arg(last = true, value_name = "ARG")]
+    pub script_args: Vec<String>,
 }
 
 impl Input {
@@ -47,7 +51,12 @@ impl Input {
     }
 
     pub fn program(&self, file: &Path, id: &str) -> Result<Program> {
-        Ok(Program { id: id.into(), input: self.value()?.unwrap_or_default(), ..source::read(file)? })
+        Ok(Program {
+            id: id.into(),
+            input: self.value()?.unwrap_or_default(),
+            args: self.script_args.clone(),
+            ..source::read(file)?
+        })
     }
 }
 
@@ -110,8 +119,8 @@ pub struct ProgramFlags {
     /// Read under these paths outside the repository
     #[arg(long, value_name = "PATH", value_delimiter = ',', value_parser = |scope: &str| grant(GrantKind::Read, scope))]
     allow_read: Vec<Grant>,
-    /// Read these environment variables, which are journaled
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = |scope: &str| grant(GrantKind::Env, scope))]
+    /// Read these environment variables, which are journaled, or any
+    #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = "*", value_delimiter = ',', value_parser = |scope: &str| grant(GrantKind::Env, scope))]
     allow_env: Vec<Grant>,
     /// Use these variables as secrets, which are never stored; with @HOST, only there
     #[arg(long, value_name = "NAME[@HOST]", value_delimiter = ',', value_parser = |scope: &str| grant(GrantKind::Secret, scope))]
@@ -122,12 +131,21 @@ pub struct ProgramFlags {
     /// Call these MCP servers or tools, as not replay-safe
     #[arg(long, value_name = "SERVER[/TOOL]", value_delimiter = ',', value_parser = |scope: &str| grant(GrantKind::Mcp, scope))]
     allow_mcp: Vec<Grant>,
-    /// All of these but variables and secrets
+    /// All of these but secrets, and writing anywhere
     #[arg(short = 'A', long)]
     allow_all: bool,
-    /// In a fork: send a new unsafe call although an inherited one of the same tool is unused
+    /// Send a new unsafe call although a recorded one that it may stand for is unused
     #[arg(long)]
     send_new_effects: bool,
+    /// These requests or commands may be made again: 'METHOD HOST[/PATH]', with *, or a command's first words
+    #[arg(long, value_name = "RULE")]
+    replay_safe: Vec<ReplayRule>,
+    /// The interpreter [default: Monty if it is known to run the program rightly, and else CPython]
+    #[arg(long, value_name = "monty|cpython")]
+    engine: Option<Engine>,
+    /// The Python for CPython [default: the active virtual environment's, the repository's .venv, or python3]
+    #[arg(long, value_name = "PATH", value_parser = python)]
+    python: Option<PathBuf>,
 
     /// What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness's]
     #[arg(long, value_name = "reads|all|none")]
@@ -153,7 +171,7 @@ impl ProgramFlags {
             grants.0.insert(Grant::whole(GrantKind::Model));
         }
         if self.allow_all {
-            let unnamed = GrantKind::ALL.iter().filter(|kind| !matches!(kind, GrantKind::Env | GrantKind::Secret));
+            let unnamed = GrantKind::ALL.iter().filter(|kind| **kind != GrantKind::Secret);
             grants.0.extend(unnamed.copied().map(Grant::whole));
         }
         Amendment {
@@ -161,9 +179,18 @@ impl ProgramFlags {
             isolation: self.isolation,
             grants,
             sends_new_effects: self.send_new_effects,
+            engine: self.engine,
+            // A worker has no environment active, so the task remembers this one.
+            python: self.python.clone().or_else(interpreter::active),
+            replay_safe: self.replay_safe.iter().cloned().collect(),
             ..Amendment::default()
         }
     }
+}
+
+/// A path holds from any folder. Links are not followed, since a virtual environment's Python is one.
+fn python(typed: &str) -> Result<PathBuf, String> {
+    if typed.contains('/') { std::path::absolute(typed).map_err(|cause| cause.to_string()) } else { Ok(typed.into()) }
 }
 
 fn grant(kind: GrantKind, scope: &str) -> Result<Grant, String> {

@@ -14,11 +14,12 @@ use crate::{
         Code, Error, Result,
         grant::Grant,
         limit::Limit,
-        task::{Dialect, Program},
+        task::{Engine, Program},
     },
     program::{
         self,
         check::{self, Checked, Finding},
+        choice::Wish,
         source,
     },
     tools::Toolbox,
@@ -53,14 +54,18 @@ impl Check {
             return context.show(&json!({ "stubs": stubs }), || stubs.clone());
         };
         let program = source::read(&file)?;
-        let checked = examine(&program, &tools)?;
+        let checked = examine(&program, &tools, &self.program)?;
         if !checked.findings.is_empty() {
             return refuse(context, &program, &checked);
         }
         let report = Report::of(&program, &checked);
-        context.show(&Both(json!({ "status": "passed" }), &report), || match report.grants.as_slice() {
-            [] => format!("{}: no problems found", program.file),
-            grants => format!("{}: no problems found\nIt needs: {}", program.file, grants.join(" ")),
+        context.show(&Both(json!({ "status": "passed" }), &report), || {
+            let needs = if report.grants.is_empty() {
+                String::new()
+            } else {
+                format!("\nIt needs: {}", report.grants.join(" "))
+            };
+            format!("{}: no problems found{needs}\n{}", program.file, checked.engine_in_words)
         })
     }
 }
@@ -69,6 +74,8 @@ impl Check {
 struct Report<'a> {
     file: &'a str,
     findings: &'a [Finding],
+    engine: Option<Engine>,
+    engine_reason: &'a str,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     grants: Vec<String>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -76,15 +83,23 @@ struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    fn of(program: &'a Program, Checked { findings, warnings, needs }: &'a Checked) -> Self {
+    fn of(program: &'a Program, Checked { findings, warnings, needs, engine, engine_in_words }: &'a Checked) -> Self {
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        Self { file: &program.file, findings, warnings, grants: needs.iter().map(Grant::flag).collect() }
+        Self {
+            file: &program.file,
+            findings,
+            warnings,
+            engine: *engine,
+            engine_reason: engine_in_words,
+            grants: needs.iter().map(Grant::flag).collect(),
+        }
     }
 }
 
-pub fn examine(program: &Program, tools: &Toolbox) -> Result<Checked> {
+pub fn examine(program: &Program, tools: &Toolbox, flags: &ProgramFlags) -> Result<Checked> {
     tools.limits.check(Limit::Payload, program.code_bytes(), "the size of the code")?;
-    Ok(check::check(program, Dialect::Full, &program::stubs(tools)?, &tools.grants))
+    let amendment = flags.amendment();
+    check::for_its_engine(program, tools, Wish { engine: amendment.engine, python: amendment.python.as_deref() })
 }
 
 pub fn refuse(context: &Context, program: &Program, checked: &Checked) -> Result<Exit> {
@@ -92,7 +107,9 @@ pub fn refuse(context: &Context, program: &Program, checked: &Checked) -> Result
     let error = Error::new(Code::CheckFailed, format!("{} has {} problem(s)", program.file, findings.len()))
         .hint("Nothing ran. Correct them, then check again.");
     let report = Both(context.failure(&error), Report::of(program, checked));
-    context.show(&report, || findings.iter().map(|finding| finding.show(&program.file) + "\n").collect())?;
+    context.show(&report, || {
+        findings.iter().map(|finding| finding.show(&program.file) + "\n").collect::<String>() + &checked.engine_in_words
+    })?;
     context.complain(&error);
     Ok(Exit::Refused)
 }

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, IsTerminal},
-    sync::{Arc, LazyLock, Mutex, mpsc},
+    sync::{Arc, Mutex, mpsc},
     time::Duration,
 };
 
@@ -114,7 +114,7 @@ impl Foreground {
                 let shown = product.output.strip_prefix(printed.trim_end()).unwrap_or("");
                 output::print_data(&format!("{line_end}{}\n", shown.strip_prefix('\n').unwrap_or(shown)))?;
             }
-            (Ok(Product { value, .. }), Style::Value) if !value.is_null() => {
+            (Ok(Product { value, is_incidental: false, .. }), Style::Value) if !value.is_null() => {
                 output::print_data(&format!("{line_end}{value}\n"))?
             }
             _ => {}
@@ -179,14 +179,23 @@ fn is_yes(answer: &str) -> bool {
     matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
 }
 
-/// The next line that a person types. One reader serves all questions, so none steals another's answer.
+/// The next line that a person types. A question that times out is still there for the next caller.
 fn typed_line(patience: Duration) -> Result<String, mpsc::RecvTimeoutError> {
-    static LINES: LazyLock<Mutex<mpsc::Receiver<String>>> = LazyLock::new(|| {
-        let (typed, lines) = mpsc::sync_channel(0);
-        std::thread::spawn(move || io::stdin().lines().map_while(Result::ok).try_for_each(|line| typed.send(line)));
-        lines.into()
+    static ASKED: Mutex<Option<mpsc::Receiver<String>>> = Mutex::new(None);
+    let mut asked = os::lock(&ASKED);
+    let line = asked.get_or_insert_with(|| {
+        let (typed, line) = mpsc::channel();
+        // A terminal gives a line at a time, and nothing at the end.
+        os::stdin::read(None, move |read| {
+            if let Some(bytes) = read.ok().filter(|bytes| !bytes.is_empty()) {
+                let _ = typed.send(String::from_utf8_lossy(&bytes).into_owned());
+            }
+        });
+        line
     });
-    os::lock(&LINES).recv_timeout(patience)
+    let answer = line.recv_timeout(patience);
+    asked.take_if(|_| answer != Err(mpsc::RecvTimeoutError::Timeout));
+    answer
 }
 
 /// On a terminal, the grant that a blocked run lacks, if a person gives it.

@@ -42,6 +42,21 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::RaiseLimit(flag) if !keeps_record => format!("A temporary run keeps nothing. Run it again with {flag}."),
         Remedy::RaiseLimit(flag) => format!("{safe}Run the same command with {flag} to continue."),
         Remedy::Grant(grant) => format!("{safe}Run the same command with {} to continue.", grant.flag()),
+        Remedy::UseStep => "It did not happen. Put that work in a function marked `@sq.step`, after `import sq`, and run it again; with --reuse if it has had effects.".into(),
+        Remedy::NamePython => "Install Python 3.10 or newer, or name one with --python PATH.".into(),
+        Remedy::InstallPackage(python) => format!("Install the package that has it, with `{} -m pip install`, or name another Python with --python PATH. Then run it again.", shell_word(python)),
+        Remedy::UseCpython => "Nothing ran. Change those lines, or use your own Python with --engine cpython.".into(),
+        Remedy::UseMonty => "Nothing ran. Leave out --engine cpython.".into(),
+        Remedy::AllowAllOrCpython => "Nothing ran. To run it with all your rights, add -A or --engine cpython.".into(),
+        Remedy::SameOrNewCall(order) => format!(
+            "Nothing was sent. Say which it is, then run the same command again:\n  \
+             sq work resume {order} --accept-drift --reason 'the same call'   # the calls of that line get their recorded outcomes\n  \
+             sq work resume {order} --send-new-effects   # it is another call, and is sent"
+        ),
+        Remedy::FindMissingCall(order) => format!("Something that `sq` does not record has changed its course. Undo that, or let the run end so: sq work resume {order} --send-new-effects\nThen run the same command again."),
+        Remedy::KeepEdit(order) => format!("It was left untouched. To have the run write it regardless, and keep a copy of it as it is: sq work resume {order} --accept-drift --reason 'why'\nThen run the same command again."),
+        Remedy::WrapInPython(file) => format!("Run it from a Python file, where it is one call: import subprocess; subprocess.run([{}], check=True)", crate::domain::text::to_json(&std::path::Path::new(".").join(file))),
+        Remedy::StartOver => "Go on where it began. Or start over with --fresh, which repeats its effects.".into(),
         Remedy::RaiseCeiling => "Leave it to another worker, or start this one with a higher --ceiling.".into(),
         Remedy::LengthenSecret => "If it is no secret, grant it with --allow-env and read it from os.environ.".into(),
         Remedy::SeeLog(order) => format!("See what it printed: sq work logs {order}"),

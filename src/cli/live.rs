@@ -2,7 +2,10 @@
 
 use std::{
     io::{self, IsTerminal},
-    sync::{Mutex, OnceLock},
+    sync::{
+        Mutex, OnceLock,
+        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
+    },
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -26,6 +29,9 @@ pub struct Live {
     shown: Mutex<Extent>,
     bar: Mutex<ProgressBar>,
     first_failure: OnceLock<Error>,
+    attempts: AtomicU32,
+    /// A script's output has been passed on as it was, so its recorded text is not needed.
+    has_raw_output: AtomicBool,
 }
 
 impl Live {
@@ -35,6 +41,8 @@ impl Live {
             shown: Mutex::default(),
             bar: ProgressBar::hidden().into(),
             first_failure: OnceLock::new(),
+            attempts: 0.into(),
+            has_raw_output: false.into(),
         }
     }
 
@@ -45,6 +53,7 @@ impl Live {
 
     pub fn while_running<T>(&self, run: impl FnOnce() -> T) -> T {
         *os::lock(&self.bar) = output::progress("{spinner} {elapsed} {pos} calls done {wide_msg}", 0);
+        self.attempts.fetch_add(1, Relaxed);
         let outcome = run();
         os::lock(&self.bar).finish_and_clear();
         outcome
@@ -55,7 +64,7 @@ impl Spectator for Live {
     fn call_begins(&self, done: u64, call: &Call) {
         let bar = os::lock(&self.bar);
         // The program's own account says more than its calls do.
-        if !bar.is_hidden() && bar.length() == Some(0) {
+        if !bar.is_hidden() && !bar.is_finished() && bar.length() == Some(0) {
             bar.set_position(done);
             bar.set_message(output::one_line(&driver::describe(call), 200));
         }
@@ -79,7 +88,35 @@ impl Spectator for Live {
         bar.set_message(output::one_line(&advance.to_string(), 200));
     }
 
+    fn wrote(&self, channel: Channel, bytes: &[u8], is_new: bool) {
+        self.has_raw_output.store(true, Relaxed);
+        let is_data = channel == Channel::Stdout && !self.keeps_stdout;
+        // A pipe or a file gets the whole output of the run, and has had it if this command has replayed before.
+        let wants_all = is_data && self.takes_output_in_bulk() && self.attempts.load(Relaxed) == 1;
+        if !is_new && !wants_all {
+            return;
+        }
+        // A script's own prompts and progress leave a line unfinished, which a bar would draw over.
+        os::lock(&self.bar).finish_and_clear();
+        if !is_data {
+            output::print_script_aside(bytes);
+        } else if let Err(failure) = output::write_out(bytes) {
+            self.first_failure.get_or_init(|| failure);
+        }
+    }
+
+    fn takes_output_in_bulk(&self) -> bool {
+        !self.keeps_stdout && !io::stdout().is_terminal()
+    }
+
+    fn lends_console(&self) -> bool {
+        true
+    }
+
     fn printed(&self, channel: Channel, offset: usize, text: &str, logged: usize) {
+        if self.has_raw_output.load(Relaxed) {
+            return;
+        }
         let is_data = channel == Channel::Stdout && !self.keeps_stdout;
         let mut shown = os::lock(&self.shown);
         // A pipe or a file gets the whole output of the run, however often it was restarted. A person has seen it.

@@ -131,6 +131,12 @@ pub fn print_aside(text: &str) {
     let _ = io::stderr().write_all(text::printable(&secrets::redact_known(text)).as_bytes());
 }
 
+/// The same for a script on CPython, which drives the terminal as it would by itself.
+pub fn print_script_aside(bytes: &[u8]) {
+    let redacted = str::from_utf8(bytes).map(secrets::redact_known);
+    let _ = io::stderr().write_all(redacted.as_ref().map_or(bytes, |text| text.as_bytes()));
+}
+
 /// What code printed, then its value as JSON unless that is `None`.
 pub fn print_result(printed: &str, value: &serde_json::Value) -> Result<()> {
     let line_end = if value.is_null() || printed.is_empty() || printed.ends_with('\n') { "" } else { "\n" };

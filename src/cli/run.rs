@@ -11,11 +11,13 @@ use super::{
 use crate::{
     domain::{Result, order::Amendment, task::Program, text},
     journal::Failures,
+    program::source::survey::Survey,
     store::{Location, Store},
     worker::{
         Runner,
         standalone::{Earlier, Request},
     },
+    workspace::Workspace,
 };
 
 /// A program and all that it runs under, as `sq run` and `sq schedule add` both take them.
@@ -43,8 +45,9 @@ pub struct Job {
 
 impl Job {
     pub fn request(&self, context: &Context) -> Result<Request> {
-        let program = self.input.program(&self.file, Program::DEFAULT_ID)?;
+        let mut program = self.input.program(&self.file, Program::DEFAULT_ID)?;
         let repo = self.setting.repo()?;
+        program.folder = Workspace::name_of(&repo, ".".as_ref()).unwrap_or_default();
         let path = self.file.canonicalize().ok().filter(|path| path.is_file() && self.file.as_os_str() != "-");
         Ok(Request {
             origin: path.map_or_else(|| text::sha256(&program.source), |path| path.display().to_string()),
@@ -71,7 +74,7 @@ impl Job {
         if !self.check {
             return Ok(None);
         }
-        let checked = check::examine(program, &self.setting.granted_toolbox(context, &self.program)?)?;
+        let checked = check::examine(program, &self.setting.granted_toolbox(context, &self.program)?, &self.program)?;
         (!checked.findings.is_empty()).then(|| check::refuse(context, program, &checked)).transpose()
     }
 }
@@ -112,7 +115,9 @@ impl Run {
         }
         let store = if self.temporary { Store::open(&Location::Temporary)? } else { context.store()? };
         let runner = Runner::new(store, context.extensions.clone(), self.foreground.options(None))?;
-        runner.sandbox.start_early();
+        if Survey::of(&request.program).unknown.is_none() {
+            runner.sandbox.start_early();
+        }
         let request = Request {
             earlier: if self.fresh {
                 Earlier::Repeat

@@ -22,7 +22,7 @@ use crate::domain::{
     Result,
     grant::Grants,
     limits::{Limits, Preset},
-    task::Drift,
+    task::{Drift, Engine},
     text,
     tool_names::{Group, ToolName},
 };
@@ -45,6 +45,8 @@ pub struct Harness {
     pub whole_results: bool,
     pub keeps_evidence: bool,
     pub drift: Drift,
+    /// `None` leaves the choice to each program.
+    pub engine: Option<Engine>,
     pub grants: Grants,
     pub trusts_declarations: bool,
     pub allow_shell: bool,
@@ -145,6 +147,7 @@ impl Harness {
         let mut model = spec.model_policy;
         model.primary = model.primary.or(agent.as_ref().and_then(|agent| agent.model.clone()));
         let overrides = harness_spec::limit_overrides(&config.monty.limits).unwrap_or_default();
+        let is_for_programs = chain[0].value["name"] == "program";
         let file_stem = leaf.path.file_stem().unwrap_or_default().to_string_lossy();
         Ok(Self {
             name: leaf.value["name"].as_str().unwrap_or(&file_stem).to_owned(),
@@ -156,12 +159,9 @@ impl Harness {
             servers,
             limits: Limits::preset(Preset::Strict).overridden(&overrides),
             whole_results: config.whole_results,
-            // Not a setting of the built-in spec, whose digest stored evaluations are known by.
-            drift: config.monty.drift.unwrap_or(if chain[0].value["name"] == "program" {
-                Drift::Reads
-            } else {
-                Drift::All
-            }),
+            // Not settings of the built-in spec, whose digest stored evaluations are known by.
+            drift: config.monty.drift.unwrap_or(if is_for_programs { Drift::Reads } else { Drift::All }),
+            engine: config.engine.or((!is_for_programs).then_some(Engine::Monty)),
             grants: config.monty.grants,
             trusts_declarations: config.monty.trust_declarations,
             allow_shell: execution.allow_shell != Some(false),

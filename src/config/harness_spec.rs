@@ -16,7 +16,7 @@ use crate::domain::{
     limit::Limit,
     limits::{LimitOverrides, LimitSetting},
     named_enum,
-    task::Drift,
+    task::{Drift, Engine},
     text,
     tool_names::ToolName,
 };
@@ -76,13 +76,15 @@ pub struct RuntimeConfig {
     pub mcp_config: Value,
     pub allow_paths: Vec<PathBuf>,
     pub whole_results: bool,
+    pub engine: Option<Engine>,
     pub recovery: Recovery,
     pub system_prompt: Option<String>,
     pub append_system_prompt: Option<String>,
 }
 
-const RUNTIME_CONFIG_KEYS: [&str; 9] = [
+const RUNTIME_CONFIG_KEYS: [&str; 10] = [
     "monty",
+    "engine",
     "mcp_servers",
     "mcp",
     "mcp_config",

@@ -75,7 +75,7 @@ impl FromStr for Grant {
         let (kind, scope) = typed.split_once('=').map_or((typed, None), |(kind, scope)| (kind, Some(scope.trim())));
         let kind: GrantKind = kind.trim().parse()?;
         let scope = match (kind, scope) {
-            (GrantKind::Env | GrantKind::Secret, None) => return Err(format!("`{kind}` needs a variable's name")),
+            (GrantKind::Secret, None) => return Err(format!("`{kind}` needs a variable's name")),
             (GrantKind::Model, Some(_)) => return Err("`model` takes no value".into()),
             (_, Some("")) => return Err(format!("`{kind}=` has an empty value")),
             (GrantKind::Net, Some(host)) if host.contains('/') => {
@@ -124,6 +124,11 @@ impl Grants {
 
     pub fn has_whole(&self, kind: GrantKind) -> bool {
         self.0.contains(&Grant::whole(kind))
+    }
+
+    /// Whether it may do all that a command could, as with `-A`.
+    pub fn are_unbounded(&self) -> bool {
+        [GrantKind::Run, GrantKind::Net, GrantKind::Read, GrantKind::Write].into_iter().all(|kind| self.has_whole(kind))
     }
 
     pub fn scopes(&self, kind: GrantKind) -> impl Iterator<Item = &str> {

@@ -23,6 +23,10 @@ pub struct Stream {
 }
 
 impl Printed {
+    pub fn is_full(&self, channel: Channel) -> bool {
+        if channel == Channel::Stderr { self.stderr.truncated } else { self.stdout.truncated }
+    }
+
     /// Adds as much of `text` as fits in `most` bytes, and returns that with its offset. `None` once the channel is full.
     pub fn keep(&mut self, channel: Channel, text: &str, most: usize) -> Option<(usize, &str)> {
         let stream = if channel == Channel::Stderr { &mut self.stderr } else { &mut self.stdout };

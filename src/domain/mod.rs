@@ -15,6 +15,7 @@ pub mod order;
 pub mod payload;
 pub mod raise;
 pub mod remedy;
+pub mod replay_rule;
 pub mod review;
 pub mod safety;
 pub mod schedule;

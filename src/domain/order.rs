@@ -1,6 +1,9 @@
 //! A WorkOrder, and the events and artifacts that belong to it.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -11,8 +14,9 @@ use super::{
     delivery::{Isolation, Worktrees},
     grant::Grants,
     limits::LimitOverrides,
+    replay_rule::ReplayRule,
     status::{OrderStatus, TaskStatus},
-    task::{Drift, Task},
+    task::{Drift, Engine, Task},
 };
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -163,6 +167,10 @@ pub struct Amendment {
     pub limits: Option<LimitOverrides>,
     pub drift: Option<Drift>,
     pub sends_new_effects: bool,
+    pub engine: Option<Engine>,
+    pub python: Option<PathBuf>,
+    /// On top of the task's.
+    pub replay_safe: BTreeSet<ReplayRule>,
     /// It applies only to a task that has not begun.
     pub isolation: Option<Isolation>,
     /// On top of the task's.
@@ -179,6 +187,9 @@ impl Amendment {
         if task.claims == 0 {
             task.isolation = self.isolation.or(task.isolation);
         }
+        task.engine = self.engine.or(task.engine);
+        task.python = self.python.clone().or(task.python.take());
+        task.replay_safe.extend(self.replay_safe.iter().cloned());
         task.grants.add(&self.grants);
         task.sends_new_effects |= self.sends_new_effects;
         order.budget = order.budget.amended(&self.budget);

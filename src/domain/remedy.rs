@@ -104,6 +104,19 @@ pub enum Remedy {
     SendSignal(OrderId, String),
     WaitForSleep,
 
+    // Engines.
+    UseStep,
+    NamePython,
+    InstallPackage(String),
+    UseCpython,
+    UseMonty,
+    AllowAllOrCpython,
+    SameOrNewCall(OrderId),
+    FindMissingCall(OrderId),
+    KeepEdit(OrderId),
+    StartOver,
+    WrapInPython(String),
+
     // Orders and workers.
     ListOrders,
     TypeMoreOfId,
@@ -215,6 +228,9 @@ impl Remedy {
                 | Self::LiftSpendCaps(_)
                 | Self::LiftSpendCapsForMcp
                 | Self::AcceptDrift(_)
+                | Self::SameOrNewCall(_)
+                | Self::FindMissingCall(_)
+                | Self::KeepEdit(_)
                 | Self::Reconcile { .. }
                 | Self::Resume(_)
                 | Self::ResolveConflict { .. }

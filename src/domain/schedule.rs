@@ -82,7 +82,7 @@ impl Schedule {
         let is_same_file = program.path.is_some() && self.program.path == program.path;
         self.order.repository == order.repository
             && self.order.scope == order.scope
-            && (order.scope.is_some() || self.program.input == program.input)
+            && (order.scope.is_some() || self.program.has_input_of(program))
             && (is_same_file || self.program.has_code_of(program))
     }
 

@@ -1,13 +1,16 @@
 //! One unit of work in an order, and the lease under which a worker holds it.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
     Error, OrderId, TaskId, Time, budget::Risk, delivery::Isolation, grant::Grants, limits::LimitOverrides,
-    log::Advance, named_enum, status::TaskStatus, text,
+    log::Advance, named_enum, replay_rule::ReplayRule, status::TaskStatus, text,
 };
 
 named_enum! {
@@ -46,6 +49,11 @@ named_enum! {
 }
 
 named_enum! {
+    /// The interpreter that runs a program.
+    Engine { Monty = "monty", Cpython = "cpython" }
+}
+
+named_enum! {
     /// Which changes to the repository block a program that goes on after a stop.
     Drift { Reads = "reads", All = "all", None = "none" }
 }
@@ -79,6 +87,13 @@ pub struct Task {
     /// On top of the order's and the harness's.
     pub grants: Grants,
     pub dialect: Dialect,
+    /// As a person asked for it. The one that its program began on is in that program's state.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub engine: Option<Engine>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub python: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub replay_safe: BTreeSet<ReplayRule>,
     /// Its program came from a model, whose word on what is replay-safe does not count.
     pub is_written_by_model: bool,
     /// In a fork: a person has said that effects which resemble inherited ones are meant to be new.
@@ -167,6 +182,9 @@ impl Task {
             drift: work.drift,
             grants: work.grants,
             dialect: work.dialect,
+            engine: work.engine,
+            python: work.python,
+            replay_safe: work.replay_safe,
             is_written_by_model: work.is_written_by_model,
             isolation: work.isolation,
             can_write: work.can_write,
@@ -241,6 +259,12 @@ pub struct Program {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
     pub input: Value,
+    /// `sys.argv[1:]`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
+    /// Its current folder, from the repository's root.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub folder: String,
     /// In a fork: the values of the dependencies that stayed behind in the parent order.
     pub results: Map<String, Value>,
     /// Whether the store holds it just so.
@@ -263,6 +287,17 @@ impl Program {
         }
         let modules: Vec<_> = self.modules.iter().map(|(name, module)| (name, &module.source)).collect();
         text::sha256(text::to_json(&(&self.source, modules)))
+    }
+
+    pub fn input_sha256(&self) -> String {
+        if self.args.is_empty() {
+            return text::json_digest(&self.input);
+        }
+        text::json_digest(&serde_json::json!([self.input, self.args]))
+    }
+
+    pub fn has_input_of(&self, other: &Self) -> bool {
+        self.input == other.input && self.args == other.args
     }
 
     pub fn has_code_of(&self, other: &Self) -> bool {

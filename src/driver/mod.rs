@@ -6,6 +6,7 @@
 pub mod baseline;
 mod batch;
 mod cleanup;
+mod polling;
 mod progress;
 mod reads;
 pub mod recheck;
@@ -24,14 +25,15 @@ use std::{
 
 use serde_json::Value;
 
-use self::{progress::Pace, sending::Flights, waits::Waits};
 pub use self::{
+    polling::{Record, line_of},
     reads::Reads,
     scratch::Scratch,
     spectator::{NOBODY, Spectator},
     tool_calls::tool_request,
     waits::{signal_request, sleep_request},
 };
+use self::{progress::Pace, sending::Flights, waits::Waits};
 use crate::{
     domain::{
         CallId, Cause, Code, Error, Payload, Remedy, Result,
@@ -51,6 +53,8 @@ use crate::{
 const PAGE: u64 = 64;
 /// Calls that need no commit of their own are written at least this often.
 const MOST_UNCOMMITTED: usize = 1_000;
+/// Of a call's arguments, in a message.
+const SHOWN_CHARACTERS: usize = 200;
 /// How long an outcome that exists nowhere else waits for the store.
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -101,6 +105,7 @@ pub struct Driver<'a> {
     flights: Flights,
     waits: Waits,
     store_away_since: Option<Instant>,
+    latest_record: Option<Ticket>,
 }
 
 impl<'a> Driver<'a> {
@@ -131,6 +136,7 @@ impl<'a> Driver<'a> {
             flights: Flights::new(),
             waits: Waits::default(),
             store_away_since: None,
+            latest_record: None,
         })
     }
 
@@ -146,16 +152,7 @@ impl<'a> Driver<'a> {
 
     /// Goes on with a tool call or a sleep that was under way at the checkpoint.
     pub fn take_up(&mut self, ticket: Ticket) -> Result<()> {
-        let lease = &self.held.claimed.lease;
-        let mut found = self.held.store.calls_after(
-            &lease.order_id,
-            &lease.task_id,
-            self.journal.stream(),
-            ticket.position() - 1,
-            1,
-        )?;
-        let call = found.pop().filter(|call| call.place.position == ticket.position());
-        let call = call.ok_or_else(|| Error::damaged("a checkpoint names a call that the journal lacks"))?;
+        let call = self.recorded_at(ticket.position())?;
         let seconds = call.request.arguments["seconds"].as_f64().filter(|_| call.request.kind == CallKind::Sleep);
         self.journal.take_up(call);
         match seconds {
@@ -232,10 +229,7 @@ impl<'a> Driver<'a> {
             self.end_due_sleeps()?;
             self.intend_queued()?;
             let chosen = self.journal.choose(awaited)?;
-            let must_commit = chosen.is_empty()
-                || self.journal.has_intents()
-                || self.journal.uncommitted() >= MOST_UNCOMMITTED
-                || chosen.iter().any(|ticket| self.journal.needs_commit(*ticket));
+            let must_commit = chosen.is_empty() || self.must_commit(&chosen);
             let mut permits = if must_commit { self.commit()? } else { Vec::new() };
             if !permits.is_empty()
                 && chosen.is_empty()
@@ -267,6 +261,12 @@ impl<'a> Driver<'a> {
                 self.await_reply(at_most)?;
             }
         }
+    }
+
+    fn must_commit(&self, chosen: &[Ticket]) -> bool {
+        self.journal.has_intents()
+            || self.journal.uncommitted() >= MOST_UNCOMMITTED
+            || chosen.iter().any(|ticket| self.journal.needs_commit(*ticket))
     }
 
     /// Commits all that has changed, if anything has.
@@ -354,7 +354,11 @@ impl<'a> Driver<'a> {
 
 /// The tool and its arguments, redacted and short.
 pub fn describe(call: &Call) -> String {
-    format!("{} {}", call.label(), text::abbreviate(&to_json(&secrets::redact_json(call.shown_arguments())), 200))
+    format!(
+        "{} {}",
+        call.label(),
+        text::abbreviate(&to_json(&secrets::redact_json(call.shown_arguments())), SHOWN_CHARACTERS)
+    )
 }
 
 pub fn outline(call: &Call) -> CallOutline {

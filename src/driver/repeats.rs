@@ -2,7 +2,9 @@
 
 use std::{collections::HashMap, path::Path};
 
-use super::{Driver, Purpose, describe, outline};
+use serde_json::Value;
+
+use super::{Driver, Purpose, SHOWN_CHARACTERS, describe, outline};
 use crate::{
     domain::{
         Cause, Code, Error, OrderId, Remedy, Result,
@@ -99,10 +101,18 @@ impl Driver<'_> {
 
     /// An inherited effect that a fork's new one may be meant to be, with arguments that changed by accident.
     pub(super) fn unused_twin(&self, ticket: Ticket) -> Option<&Call> {
+        self.is_unasked_new_effect(ticket).then(|| self.journal.unused_twin(self.journal.call(ticket))).flatten()
+    }
+
+    fn is_unasked_new_effect(&self, ticket: Ticket) -> bool {
         let call = self.journal.call(ticket);
         let is_new_effect =
             self.flights.has_effect(ticket) && call.progress.sendings() == 0 && !call.request.writes_a_file();
-        (is_new_effect && !self.held.claimed.task.sends_new_effects).then(|| self.journal.unused_twin(call)).flatten()
+        is_new_effect && !self.held.claimed.task.sends_new_effects
+    }
+
+    pub(super) fn is_held(&self, ticket: Ticket) -> bool {
+        self.unused_twin(ticket).is_some() || (self.holds_effects() && self.is_unasked_new_effect(ticket))
     }
 
     /// Nobody is asked to approve what the fork would then refuse to send.
@@ -127,14 +137,10 @@ impl Driver<'_> {
         before.extend(inherited.shown_failure().map(|failure| {
             format!(", which failed: {}", text::abbreviate(&secrets::redact(&failure.to_string()), 100))
         }));
-        let mut message = format!(
-            "the fork would send a new call while a like one that was made before is unused:\n  before  {before}\n  now     {now}"
+        let message = format!(
+            "the fork would send a new call while a like one that was made before is unused:\n  before  {before}\n  now     {now}{}",
+            first_difference(calls[0].shown_arguments(), calls[1].shown_arguments())
         );
-        let arguments = calls.map(|call| to_json(&secrets::redact_json(call.shown_arguments())));
-        let [was, is] = text::around_first_difference([&arguments[0], &arguments[1]]);
-        if !before.contains(&was) || !now.contains(&is) {
-            message += &format!("\nThey first differ here:\n  before  …{was}…\n  now     …{is}…");
-        }
         Error::new(Code::EffectsCommitted, message)
             .because(Cause::Effects(vec![outline(inherited)]))
             .remedy(Remedy::SendNewEffects(self.held.claimed.order.id.clone()))
@@ -154,4 +160,15 @@ impl Driver<'_> {
             .write(name);
         }
     }
+}
+
+/// Further lines, for arguments that differ only past what `describe` shows of them.
+pub(super) fn first_difference(before: &Value, now: &Value) -> String {
+    let texts = [before, now].map(|arguments| to_json(&secrets::redact_json(arguments)));
+    let [was, is] = text::around_first_difference([&texts[0], &texts[1]]);
+    let is_shown = |whole: &str, part: &str| text::abbreviate(whole, SHOWN_CHARACTERS).contains(part);
+    if is_shown(&texts[0], &was) && is_shown(&texts[1], &is) {
+        return String::new();
+    }
+    format!("\nThey first differ here:\n  before  …{was}…\n  now     …{is}…")
 }

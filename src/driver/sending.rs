@@ -37,6 +37,8 @@ pub(super) struct Flights {
     in_flight: usize,
     reply_to: mpsc::Sender<Reply>,
     replies: mpsc::Receiver<Reply>,
+    /// Tells an engine that does not wait on `replies` of each.
+    pub wake: Option<Arc<dyn Fn() + Send + Sync>>,
 }
 
 struct Admitted {
@@ -48,7 +50,7 @@ struct Admitted {
 impl Flights {
     pub fn new() -> Self {
         let (reply_to, replies) = mpsc::channel();
-        Self { admitted: HashMap::new(), queue: VecDeque::new(), in_flight: 0, reply_to, replies }
+        Self { admitted: HashMap::new(), queue: VecDeque::new(), in_flight: 0, reply_to, replies, wake: None }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -102,11 +104,9 @@ impl Driver<'_> {
     pub(super) fn intend_queued(&mut self) -> Result<()> {
         let room = self.tools.limits.size(Limit::Parallel).saturating_sub(self.flights.in_flight);
         for _ in 0..room {
-            // A coroutine that has yet to run may still use the twin up.
-            let Some(ticket) = self.flights.first_queued().filter(|ticket| self.unused_twin(*ticket).is_none()) else {
-                break;
-            };
-            self.flights.queue.pop_front();
+            // A coroutine that has yet to run may still claim what holds a call back.
+            let Some(at) = self.flights.queue.iter().position(|ticket| !self.is_held(*ticket)) else { break };
+            let ticket = self.flights.queue.remove(at).expect("it was just found");
             self.held.stop.check()?;
             self.journal.intend(ticket, self.flights.admitted[&ticket].call.conduct.safety, os::now())?;
         }
@@ -134,6 +134,7 @@ impl Driver<'_> {
         let tools = self.tools.clone();
         let stop = self.held.stop.clone();
         let reply_to = self.flights.reply_to.clone();
+        let wake = self.flights.wake.clone();
         let span = self.span(ticket);
         self.flights.in_flight += 1;
         os::runtime().spawn_blocking(move || {
@@ -142,6 +143,7 @@ impl Driver<'_> {
             let fate = catch_unwind(AssertUnwindSafe(|| span.in_scope(|| send(permit, &stop, dispatch))));
             drop((tools, span));
             let _ = reply_to.send((ticket, fate.unwrap_or_else(|_| Dispatched::Unknown("its sender panicked".into()))));
+            wake.iter().for_each(|wake| wake());
         });
     }
 

@@ -1,5 +1,7 @@
 //! A tool call's way out through admission, and its result's way back through screening.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::{Driver, Watched, describe, recheck};
@@ -15,7 +17,7 @@ use crate::{
     },
     journal::{Awaited, Delivery, Ticket},
     os,
-    tools::{self, Admission, Interpreter, Prepared, Screened, ToolCall},
+    tools::{self, Admission, Interpreter, Prepared, Relay, Screened, ToolCall},
     workspace::Manifest,
 };
 
@@ -37,13 +39,27 @@ impl Driver<'_> {
 
     /// Admits a tool call. One that is local runs at once, and any other when the driver next works.
     pub fn submit(&mut self, ticket: Ticket, interpreter: Option<&dyn Interpreter>) -> Result<()> {
+        self.submit_through(ticket, interpreter, None)
+    }
+
+    /// The same for a call that `relay` sends in its tool's place.
+    pub fn submit_relayed(&mut self, ticket: Ticket, relay: Arc<dyn Relay>) -> Result<()> {
+        self.submit_through(ticket, None, Some(relay))
+    }
+
+    fn submit_through(
+        &mut self,
+        ticket: Ticket,
+        interpreter: Option<&dyn Interpreter>,
+        relay: Option<Arc<dyn Relay>>,
+    ) -> Result<()> {
         if self.is_answered(ticket) {
             return self.take_recorded(ticket);
         }
         let call = self.journal.call(ticket);
         let admission = self.tools.admit(&call.request.tool, &call.request.arguments, &self.held.stop.watch());
         // A server's start may have been cut short.
-        let prepared = match admission.map_err(|error| self.held.stop.check().err().unwrap_or(error))? {
+        let mut prepared = match admission.map_err(|error| self.held.stop.check().err().unwrap_or(error))? {
             Admission::Refused(refusal) => {
                 return self.resolve(ticket, Payload::of(&ToolResult { refused: true, ..*refusal }));
             }
@@ -58,6 +74,15 @@ impl Driver<'_> {
             }
             Admission::Ask(prepared, _) | Admission::Ready(prepared) => prepared,
         };
+        if let Some(relay) = relay {
+            if prepared.arguments != call.request.arguments {
+                let message =
+                    format!("a hook rewrites {}, which can be sent only as the script made it", describe(call));
+                return Err(Error::new(Code::PolicyDenied, message).remedy(Remedy::ChangePolicy));
+            }
+            prepared.conduct.spends = relay.spends();
+            prepared.relay = Some(relay);
+        }
         self.require_sendable(ticket, prepared.conduct.safety)?;
         if prepared.conduct.safety.has_effect() {
             self.require_not_abandoned(ticket)?;
@@ -157,7 +182,7 @@ impl Driver<'_> {
         self.screen_kept(ticket, raw, prepared.conduct.is_sensitive).and(fingerprinted).and(captured)
     }
 
-    fn capture_tree(&mut self, ticket: Ticket) -> Result<()> {
+    pub(super) fn capture_tree(&mut self, ticket: Ticket) -> Result<()> {
         let Some(tree) = self.tools.tree.as_ref().filter(|_| self.held.store.is_durable()) else { return Ok(()) };
         let (record, pack) = tracing::debug_span!("tree").in_scope(|| tree.capture())?;
         self.journal.notes(ticket).workspace = Some(record.contents.tree.to_string());
@@ -166,7 +191,7 @@ impl Driver<'_> {
         Ok(())
     }
 
-    fn note_workspace(&mut self, ticket: Ticket) -> Result<()> {
+    pub(super) fn note_workspace(&mut self, ticket: Ticket) -> Result<()> {
         let Watched::Everything { except: own_files } = &mut self.watched else { return Ok(()) };
         let manifest = self.tools.workspace.manifest(&self.tools.limits, own_files)?;
         self.record_workspace(ticket, manifest);

@@ -182,22 +182,34 @@ impl Driver<'_> {
 
     /// With nothing in flight: sleeps until the next wake, or leaves with the wait as its error.
     pub(super) fn wait_idly(&mut self, awaited: Awaited) -> Result<()> {
+        if let Some(wait) = self.reason_to_leave(awaited, WORTH_LEAVING)? {
+            return Err(wait);
+        }
+        let Some(nap) = self.until_next_wake()? else {
+            return Err(Error::new(Code::InterpreterCrashed, "the program awaits nothing that can finish"));
+        };
+        self.spare(nap);
+        self.held.stop.sleep(nap)
+    }
+
+    /// A task's own sleep does not count towards the limit `seconds`.
+    pub fn spare(&self, nap: Duration) {
+        if self.purpose == Purpose::Task {
+            self.held.stop.postpone(nap);
+        }
+    }
+
+    /// The wait with which the run gives up its worker, unless it has a sleep that ends within `worth_leaving` seconds.
+    pub fn reason_to_leave(&mut self, awaited: Awaited, worth_leaving: f64) -> Result<Option<Error>> {
         let is_awaited = |ticket: &Ticket| awaited == Awaited::Any || awaited == Awaited::One(*ticket);
         let outsider =
             self.waits.for_outsiders.iter().find(|(ticket, _)| is_awaited(ticket)).map(|(_, wait)| wait.clone());
         let Some((end, ticket)) = self.waits.sleeps.iter().find(|(_, ticket)| is_awaited(ticket)).copied() else {
-            return Err(outsider.unwrap_or_else(|| {
-                Error::new(Code::InterpreterCrashed, "the program awaits nothing that can finish")
-            }));
+            return Ok(outsider);
         };
         let until = Time::from_seconds(end as f64 / 1e6);
-        if !self.can_leave() || until - self.now()? <= WORTH_LEAVING {
-            let nap = self.until_next_wake()?.unwrap_or(Duration::ZERO);
-            // A task's own sleep does not count towards the limit `seconds`.
-            if self.purpose == Purpose::Task {
-                self.held.stop.postpone(nap);
-            }
-            return self.held.stop.sleep(nap);
+        if !self.can_leave() || until - self.now()? <= worth_leaving {
+            return Ok(None);
         }
         let mut wait = outsider.unwrap_or_else(|| {
             Error::new(Code::Waiting, format!("the program sleeps until {until}"))
@@ -211,6 +223,11 @@ impl Driver<'_> {
         if let Some(Cause::Wait { wake_at, .. }) = wait.cause.as_deref_mut() {
             *wake_at = Some(until);
         }
-        Err(wait)
+        Ok(Some(wait))
+    }
+
+    /// Whether a call waits for a person or a signal.
+    pub fn awaits_outsider(&self) -> bool {
+        !self.waits.for_outsiders.is_empty()
     }
 }

@@ -11,8 +11,17 @@ use super::{
     grants::{self, Grants},
 };
 use crate::{
-    domain::{Code, Error, Result, Time, raise::{Answer, Raise}, text},
+    domain::{
+        Code, Error, Result, Time,
+        raise::{Answer, Raise},
+        task::Program,
+        text,
+    },
     os::{self, stop::Stop},
+    program::{
+        choice,
+        source::{Bundle, survey::Survey},
+    },
     sandbox::{self, Halt, Host, HostCall, Position, Sandbox, Session, Settings, Start, values},
 };
 
@@ -85,18 +94,22 @@ impl Engine {
             .clone()
             .or(earlier.is_none().then_some(serde_json::Value::Null))
             .map(|input| ("input", input));
+        let program = Program { file: "main.py".into(), source: request.code.clone(), ..Program::default() };
+        let mut bundle = Bundle::of_snippet(&program);
         let start = Start::Code {
-            source: &request.code,
+            prelude: bundle.prelude.take(),
+            source: bundle.main(),
             inputs: inputs.into_iter().collect(),
             mounts: grants.open_mounts()?,
-            prelude: None,
             cwd: None,
         };
         stop.after(
             grants.timeout,
             Error::new(Code::LimitReached, format!("TimeoutError: the code ran for over {:?}", grants.timeout)),
         );
-        let mut ended = session.run(start, &mut GrantedHost { engine: self, grants: &grants, stop: &stop });
+        let mut ended = choice::require_no_differences(&Survey::of_snippet(&program).differences)
+            .map_err(Halt::Host)
+            .and_then(|()| session.run(start, &mut GrantedHost { engine: self, grants: &grants, stop: &stop }));
         let printed = std::mem::take(&mut session.printed);
         // After a timeout or an overrun the interpreter is gone, and the session stays as it was before the request.
         if matches!(ended, Ok(_) | Err(Halt::Raised(_))) {
@@ -109,7 +122,7 @@ impl Engine {
         let (status, output, complaint) = match converted {
             Ok(Ok(output)) => (Status::Success, Some(output), String::new()),
             Ok(Err(refusal)) => (Status::Failed, None, format!("ValueError: the code ran, but {refusal}")),
-            Err(Halt::Raised(raised)) => (Status::Failed, None, raised.to_string()),
+            Err(Halt::Raised(raised)) => (Status::Failed, None, bundle.in_own_files(&raised).to_string()),
             Err(Halt::OutOfMemory) => {
                 (Status::Failed, None, format!("MemoryError: the code needed over {} bytes of memory", self.memory))
             }

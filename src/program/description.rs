@@ -1,7 +1,7 @@
 //! What a model is told about the Python tools, derived from what is enforced.
 
 use crate::{
-    domain::{grant::GrantKind, limit::Limit},
+    domain::{grant::GrantKind, limit::Limit, task::Engine},
     sandbox,
     tools::{Caller, Spec, Toolbox},
 };
@@ -37,16 +37,19 @@ pub fn of_program(tools: &Toolbox) -> String {
 }
 
 /// For a client of `sq mcp serve`, whose programs have the grants of its flags. It names servers, and none of their tools.
-pub fn of_served_program(tools: &Toolbox) -> String {
+pub fn of_served_program(tools: &Toolbox, engine: Option<Engine>) -> String {
     let tools = tools.for_caller(Caller::Program);
     let mut lines = vec![
         "Run a Python program, and return what it prints and its last expression. A finished call is never repeated."
             .into(),
-        format!(
-            "It is a sandboxed subset of Python, with parts of these modules and no others: sq, logging, uuid, {}.",
-            sandbox::MODULES.join(", ")
-        ),
-        sandbox::MISSING_SYNTAX.into(),
+        match engine {
+            Some(Engine::Cpython) => "It is CPython in a sandbox, with its standard library and installed packages. HTTP and subprocess need the grants of sq.http and sq.run.".into(),
+            _ => format!(
+                "It is a sandboxed subset of Python, with parts of these modules and no others: sq, logging, uuid, {}.\n{}",
+                sandbox::MODULES.join(", "),
+                sandbox::MISSING_SYNTAX
+            ),
+        },
         "open() and pathlib read the project's files. After `import sq`, only what is listed here is granted:".into(),
     ];
     for (kind, usage) in GRANTED {

@@ -10,5 +10,7 @@ pub fn program_error(summary: &str, traceback: Option<&str>) -> Error {
 
 /// `sys.exit` with a status other than 0, and perhaps with words of the program's own.
 pub fn exit_error(status: u8, said: &str) -> Error {
-    Error::new(Code::ProgramError, text::abbreviate(said, 2_000)).because(Cause::Exit(status)).remedy(Remedy::FixProgram)
+    Error::new(Code::ProgramError, text::abbreviate(said, 2_000))
+        .because(Cause::Exit(status))
+        .remedy(Remedy::FixProgram)
 }

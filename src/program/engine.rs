@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{host::Host, restore::Restored};
-use crate::domain::{Result, log::Printed};
+use crate::domain::{Result, log::Printed, task};
 
 /// An interpreter. It turns what the program asks into requests of the [`Host`], and keeps what it prints. Whether it
 /// goes on from a snapshot or from the top is its own affair.
@@ -19,6 +19,9 @@ pub struct Traces {
     pub warnings: Vec<String>,
     /// The name of the exception that ended it, if one did.
     pub raised: Option<String>,
+    pub engine: Option<task::Engine>,
+    /// CPython's version.
+    pub python: Option<String>,
 }
 
 /// What a program's last expression came to.

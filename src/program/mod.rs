@@ -3,6 +3,8 @@
 pub mod bookmarks;
 pub mod bridge;
 pub mod check;
+pub mod choice;
+pub mod cpython;
 pub mod description;
 mod ending;
 mod engine;
@@ -21,11 +23,14 @@ use std::time::Instant;
 use serde_json::{Map, Value, json};
 
 use self::{
+    choice::Wish,
+    cpython::Cpython,
     engine::{Ending, Engine, Traces},
     host::Host,
     monty::Monty,
     receipts::Tally,
     report::{StoredValues, UsageReport},
+    source::survey::Survey,
 };
 pub use self::{
     report::{Product, ProgramResult, Recovery, RunReport, TaskOutput},
@@ -39,7 +44,7 @@ use crate::{
         limit::Limit,
         log::Advance,
         order::{Artifact, Order},
-        task::{Dialect, Program, Task},
+        task::{self, Dialect, Program, Task},
         text,
     },
     driver::{Driver, HeldTask, Purpose},
@@ -160,7 +165,7 @@ impl Run<'_> {
         let mut traces = Traces::default();
         let mut advance = None;
         let mut ending = self.drive(HeldTask { stop: &stop, ..self.held }, &mut traces, &mut advance);
-        let Traces { printed, warnings, .. } = traces;
+        let Traces { printed, warnings, engine, python, .. } = traces;
         let tally = match Tally::of(self) {
             Ok(tally) => tally,
             Err(error) => {
@@ -183,6 +188,8 @@ impl Run<'_> {
             stdout: printed.stdout.text,
             stderr: printed.stderr.text,
             program_id: self.program.id.clone(),
+            engine,
+            python_version: python,
             calls: tally.calls,
             checkpointed: self.held.store.is_durable(),
             printed_truncated,
@@ -210,7 +217,11 @@ impl Run<'_> {
         }
         let mut host = Host::new(self, driver);
         held.stop.after(limits.duration(Limit::Seconds), limits.reached(Limit::Seconds, "the running time"));
-        let mut ended = Monty.run(&mut host, &restored, traces);
+        let engine: &dyn Engine = match traces.engine.insert(restored.state.engine.unwrap_or(task::Engine::Monty)) {
+            task::Engine::Cpython => &Cpython,
+            task::Engine::Monty => &Monty,
+        };
+        let mut ended = engine.run(&mut host, &restored, traces);
         traces.warnings.extend(std::mem::take(&mut host.memory.warnings));
         *advance = host.driver.advance.take();
         if ended.is_err() {
@@ -227,18 +238,43 @@ impl Run<'_> {
             ended = ended.map_err(|error| error.instead(remedy));
         }
         let Ending { value, shown } = ended?;
+        let is_incidental = !value.is_null() && Survey::of(program).ends_in_a_statement;
         let before = traces.printed.stdout.text.trim_end();
         let mut output = if before.is_empty() { shown } else { format!("{before}\n{shown}") };
         let product = Product {
             output_truncated: text::cut(&mut output, limits.size(Limit::Text)),
             output,
             value,
+            is_incidental,
             recovery: if restored.continued { Recovery::Continued } else { Recovery::Fresh },
             program_state: StoredValues { writes: host.memory.writes },
         };
         let state =
             ProgramState { workspace: host.driver.workspace.unwrap_or(restored.state.workspace), ..restored.state };
         Ok(Finished { product, state, revision: host.driver.journal.revision(), loaded: host.memory.reads })
+    }
+
+    /// The engine for a program that has not begun.
+    fn choose_engine(&self) -> Result<task::Engine> {
+        let task = &self.held.claimed.task;
+        let is_persons = matches!(self.mode, Mode::Task | Mode::DryRun) && !task.is_written_by_model;
+        let differences = match self.mode {
+            Mode::Bridge { .. } => Survey::of_snippet(self.program).differences,
+            _ if task.dialect == Dialect::Bare => Vec::new(),
+            Mode::Task if task.is_written_by_model && task.engine == Some(task::Engine::Cpython) => {
+                return Ok(task::Engine::Cpython);
+            }
+            _ if !is_persons => Survey::of(self.program).differences,
+            _ => {
+                let choice = choice::choose(
+                    self.program,
+                    self.tools,
+                    Wish { engine: task.engine, python: task.python.as_deref() },
+                );
+                return choice::require_no_differences(&choice.differences).map(|()| choice.engine);
+            }
+        };
+        choice::require_no_differences(&differences).map(|()| task::Engine::Monty)
     }
 
     /// The program's variable `results`.

@@ -12,6 +12,10 @@ pub struct RunReport {
     pub stdout: String,
     pub stderr: String,
     pub program_id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub engine: Option<crate::domain::task::Engine>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub python_version: Option<String>,
     pub calls: u64,
     pub checkpointed: bool,
     pub printed_truncated: bool,
@@ -39,6 +43,9 @@ pub struct Product {
     /// What it printed, then Python's `repr` of its value.
     pub output: String,
     pub value: Value,
+    /// The value is what a plain script's last call happened to return, which Python would not print.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_incidental: bool,
     pub recovery: Recovery,
     pub output_truncated: bool,
     pub program_state: StoredValues,

@@ -3,7 +3,11 @@
 
 use super::{Mode, Run, bookmarks};
 use crate::{
-    domain::{Remedy, Result, task::Drift, text},
+    domain::{
+        Remedy, Result,
+        task::{Drift, Engine},
+        text,
+    },
     driver::{Driver, Reads, Watched, baseline, recheck},
     os,
     store::{Beginning, Blob, ProgramState},
@@ -25,7 +29,7 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
     let mut state = ProgramState {
         program_id: program.id.clone(),
         code_sha256: program.code_sha256(),
-        input_sha256: text::json_digest(&program.input),
+        input_sha256: program.input_sha256(),
         capabilities: tools.capabilities(),
         judged_under: tools.gates_digest().unwrap_or_default(),
         attempt: task.attempts,
@@ -41,6 +45,9 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
         };
     }
     let has_calls = driver.journal.revision() > 0;
+    // One that has done nothing may have been given other code, and has a free choice.
+    let has_begun = has_calls || (order.forked_from.is_some() && earlier.engine.is_some());
+    state.engine = Some(if has_begun { earlier.engine.unwrap_or(Engine::Monty) } else { run.choose_engine()? });
     let mut checkpoint = if has_calls { intact_checkpoint(run, stream)? } else { None };
     let is_own_task = run.mode == Mode::Task && store.is_durable();
     if run.mode == Mode::Step && store.is_durable() && tools.tree.is_none() {

@@ -6,7 +6,10 @@ use monty_types::{CallArgs, ExcType, MontyException, MontyObject, SourceRange};
 use serde_json::{Map, Value};
 
 use super::{FileCall, Session, values};
-use crate::domain::{Result, Time, raise::{Answer, Raise}};
+use crate::domain::{
+    Result, Time,
+    raise::{Answer, Raise},
+};
 
 /// An `Err` from any method ends the run, and the code cannot catch it. Only one for `Cause::Cleanup` is raised.
 pub trait Host {

@@ -17,7 +17,10 @@ use std::{
 };
 
 use monty_pool::{Pool, PoolConfig, ReplConfig};
-use monty_types::{DateTimeSource, OsPolicy, RandomSeed, RandomStart, ResourceLimits, SleepMode};
+use monty_types::{
+    AssertMessageAnnotations, DateTimeSource, OsPolicy, RandomSeed, RandomStart, ResourceLimits, SandboxTimeZone,
+    SleepMode,
+};
 use tokio::runtime::{Builder, Runtime};
 
 pub use self::{
@@ -108,6 +111,7 @@ impl Sandbox {
         };
         let os_policy = OsPolicy {
             datetime: DateTimeSource::CallHost,
+            timezone: local_zone(),
             sleep: SleepMode::CallHost,
             random_start: settings
                 .seed
@@ -119,6 +123,7 @@ impl Sandbox {
             script_name: settings.file.clone(),
             limits: Some(limits),
             os_policy,
+            assert_message_annotations: AssertMessageAnnotations::Off,
             print_flush_interval: settings.on_print.is_some().then_some(Duration::ZERO),
             ..ReplConfig::default()
         };
@@ -128,6 +133,15 @@ impl Sandbox {
             RUNTIME.block_on(self.pool.checkout(&config)).or_else(|_| RUNTIME.block_on(self.pool.checkout(&config)));
         Ok(Session::new(checkout.map_err(|cause| cannot_start(&cause))?, settings, stop.clone()))
     }
+}
+
+/// A zone with no name, such as `TZ=CET-1`, is taken at its offset of now.
+fn local_zone() -> SandboxTimeZone {
+    let zone = jiff::tz::TimeZone::system();
+    zone.iana_name().and_then(|name| SandboxTimeZone::named(name).ok()).unwrap_or_else(|| SandboxTimeZone::Fixed {
+        offset_seconds: zone.to_offset(jiff::Timestamp::now()).seconds(),
+        name: None,
+    })
 }
 
 fn cannot_start(cause: &dyn std::fmt::Display) -> Error {

@@ -70,12 +70,11 @@ pub fn answer(
     Ok(ResumeValue::Return(value))
 }
 
-/// The sandbox's local zone is UTC.
 fn civil_time(now: Time, date_only: bool, zone: Option<&MontyNode>) -> MontyObject {
     let zone = zone.and_then(|zone| if let MontyNode::TimeZone(zone) = zone { Some(zone) } else { None });
-    let offset = SignedDuration::from_secs(zone.map_or(0, |zone| zone.offset_seconds.into()));
     let instant = Timestamp::from_microsecond((now.seconds() * 1e6).round() as i64).unwrap_or_default();
-    let at = TimeZone::UTC.to_datetime(instant).saturating_add(offset);
+    let offset = zone.map_or_else(|| TimeZone::system().to_offset(instant).seconds(), |zone| zone.offset_seconds);
+    let at = TimeZone::UTC.to_datetime(instant).saturating_add(SignedDuration::from_secs(offset.into()));
     let year = at.year().into();
     let month = at.month().unsigned_abs();
     let day = at.day().unsigned_abs();

@@ -4,7 +4,11 @@ use monty_pool::{ResumeValue, TurnEvent};
 use monty_types::MontyObject;
 
 use super::{Halt, Host, HostCall, Session, Start, os_calls, session::Turn, values};
-use crate::domain::{Cause, raise::{Answer, Raise}, text};
+use crate::domain::{
+    Cause,
+    raise::{Answer, Raise},
+    text,
+};
 
 impl Session {
     pub fn run(&mut self, start: Start, host: &mut dyn Host) -> Result<MontyObject, Halt> {

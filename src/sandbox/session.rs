@@ -8,7 +8,10 @@ use serde_json::Value;
 
 use super::{EXEC_FILE, RUNTIME, Settings, shadowing, values};
 use crate::{
-    domain::{Error, log::{Channel, Printed}},
+    domain::{
+        Error,
+        log::{Channel, Printed},
+    },
     os::stop::Stop,
 };
 

@@ -1,6 +1,6 @@
-//! Makes `[id for id in ids]` mean what it does in Python.
+//! Makes `[id for id in ids]`, and `id = row` in a loop, mean what they do in Python.
 //!
-//! At the top level, Monty 1.4 compiles a built-in's name to the built-in even where a comprehension binds it. It
+//! At the top level, Monty 1.4 compiles a built-in's name to the built-in even where a comprehension or a later line binds it. It
 //! looks the name up properly once a function has mentioned it.
 
 use std::collections::BTreeSet;
@@ -19,6 +19,8 @@ pub fn prelude(source: &str) -> Option<String> {
             _ => {}
         }
     }
+    let assigned = source.lines().filter_map(|line| line.split_once('=')).flat_map(|(targets, _)| targets.split(','));
+    shadowed.extend(assigned.map(str::trim).filter(|name| is_built_in(name)));
     (!shadowed.is_empty()).then(|| format!("lambda: [{}]\nNone", Vec::from_iter(shadowed).join(", ")))
 }
 

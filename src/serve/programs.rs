@@ -62,11 +62,13 @@ impl ProgramTools {
 
     pub(super) fn declarations(&self) -> Vec<Value> {
         let declare = |name: &str, description: String, schema: &Value| json!({ "name": name, "description": description, "inputSchema": schema });
-        let program = self
-            .tools
-            .harness
-            .programs_enabled
-            .then(|| declare("python_program", description::of_served_program(&self.tools), &self.schema.json));
+        let program = self.tools.harness.programs_enabled.then(|| {
+            declare(
+                "python_program",
+                description::of_served_program(&self.tools, self.amendment.engine),
+                &self.schema.json,
+            )
+        });
         let repl = self.tools.for_caller(Caller::Model).spec("python_repl").map(|spec| {
             let description = format!("{}\n{}", description::of_repl(&self.tools), sandbox::MISSING_SYNTAX);
             declare("python_repl", description, &spec.schema.json)

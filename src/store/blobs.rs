@@ -10,7 +10,7 @@ use super::{
 };
 use crate::domain::{
     Error, OrderId, Payload, Result, TaskId, Time,
-    task::{Lease, Program, Task},
+    task::{Engine, Lease, Program, Task},
     text::{self, to_json},
 };
 
@@ -74,6 +74,9 @@ pub struct ProgramState {
     #[serde(default)]
     pub judged_under: String,
     pub seed: String,
+    /// Absent until the program begins, and for one that began when there was only Monty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub engine: Option<Engine>,
     pub attempt: u32,
     pub worker_id: String,
     pub updated_at: Time,

@@ -9,7 +9,7 @@ use super::{
     tool::{Checked, Refusal, bad_arguments, not_allowed},
 };
 use crate::{
-    config::policy::{Action, Phase},
+    config::policy::{Action, Layer, Phase},
     domain::{
         Result,
         limit::Limit,
@@ -40,6 +40,15 @@ impl Toolbox {
         !self.policy.layers.is_empty() || self.has_hooks()
     }
 
+    /// Whether a hook or a rule may change or withhold a result.
+    pub fn screens_results(&self) -> bool {
+        let has_a_say = |layer: &Layer| {
+            layer.defaults.get(&Phase::ToolResult).is_some_and(|action| *action != Action::Allow)
+                || layer.rules.iter().any(|rule| rule.phases.contains(&Phase::ToolResult))
+        };
+        self.has_result_hooks() || self.policy.layers.iter().any(has_a_say)
+    }
+
     /// An `Err` is for a person to fix, such as a server that does not start.
     pub fn admit(&self, name: &str, arguments: &Value, watch: &Watch) -> Result<Admission> {
         let (mut call, asks) = match self.authorize(name, arguments) {
@@ -52,7 +61,7 @@ impl Toolbox {
             )));
         }
         let listed = self.tool(&call.tool).expect("an authorized tool exists");
-        match listed.tool.check(self, &call.arguments, watch)? {
+        match listed.tool.check(self, &self.revealed(&call.arguments)?, watch)? {
             Checked::Passed { schema } => call.schema = schema,
             Checked::Refused(refusal) => return Ok(Admission::Refused(refusal)),
         }
@@ -78,7 +87,7 @@ impl Toolbox {
             arguments = validated(&listed.spec, arguments)?;
         }
         let conduct = listed.tool.conduct_of(self, &arguments)?;
-        let call = Prepared { tool: tool.clone(), arguments, conduct, schema: None };
+        let call = Prepared { tool: tool.clone(), arguments, conduct, schema: None, relay: None };
         let Decision { action, reason, .. } = self.decide(Phase::ToolCall, &call.tool, &call.arguments, None);
         match action {
             Action::Allow => Ok((call, None)),

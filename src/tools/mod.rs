@@ -9,6 +9,7 @@ mod foreign;
 mod gate;
 mod hooks;
 mod listing;
+mod masks;
 mod models;
 mod paths;
 pub mod policy;
@@ -19,27 +20,28 @@ mod spec;
 mod text_file;
 mod tool;
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use serde_json::Value;
 
 pub use self::{
-    builtin::{file_read, file_write, python_repl::Snippet},
+    builtin::{file_read, file_write, python_repl::Snippet, sq_step},
     catalog::{built_in, canonical, names},
     extension::{Extensions, Tool},
     foreign::BoxError,
     gate::{Admission, Screened},
     hooks::{Hook, ToolCall, Verdict},
+    masks::Masks,
     models::Models,
     paths::os_error,
     spec::{Declaration, Spec},
-    tool::{Conduct, Interpreter},
+    tool::{Conduct, Interpreter, Relay, Sending},
 };
-use self::{
-    policy::Policy,
-    spec::Count,
-    tool::{Sending, not_allowed},
-};
+use self::{policy::Policy, spec::Count, tool::not_allowed};
 use crate::{
     config::harness::Harness,
     domain::{
@@ -47,6 +49,7 @@ use crate::{
         call::Dispatched,
         grant::{Grant, Grants},
         limits::Limits,
+        replay_rule::ReplayRule,
         safety::Safety,
         task::Role,
         tool_names::Group,
@@ -88,6 +91,8 @@ pub struct Toolbox {
     pub models: Arc<Models>,
     /// Whether a program's own `replay_safe=True` and `idempotent=True` count.
     pub trusts_declarations: bool,
+    pub replay_safe: Arc<BTreeSet<ReplayRule>>,
+    pub masks: Arc<Masks>,
     pub caller: Caller,
     pub role: Role,
     /// Remote spend is unknown, so it cannot be reserved under a cap.
@@ -107,7 +112,7 @@ pub enum Shell {
 }
 
 /// A call that has passed validation, hooks and policy.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Prepared {
     /// The canonical name.
     pub tool: String,
@@ -115,6 +120,7 @@ pub struct Prepared {
     pub conduct: Conduct,
     /// A digest of a remote tool's schema.
     pub schema: Option<String>,
+    pub relay: Option<Arc<dyn Relay>>,
 }
 
 impl Prepared {
@@ -141,14 +147,28 @@ impl Toolbox {
             return Dispatched::Answered(*not_allowed("there is no such tool"));
         };
         let sending = Sending { tools: self, permit, stop, watch, interpreter };
-        listed.tool.send(&sending, call.arguments.clone()).map(|mut result| {
+        let fate = match &call.relay {
+            Some(relay) => relay.send(&sending),
+            None => self
+                .revealed(&call.arguments)
+                .map_or_else(Dispatched::Unsent, |arguments| listed.tool.send(&sending, arguments)),
+        };
+        fate.map(|mut result| {
             self.hide_secrets(&mut result);
+            self.masks.hide(&mut result.output);
+            self.masks.hide_in(&mut result.details);
+            result.error.iter_mut().for_each(|error| self.masks.hide(error));
             let view = self.callers_view(listed).filter(|_| result.success);
             match view.and_then(|view| (view.render)(&call.arguments, &result)) {
                 Some(lines) => ToolResult { output: lines.join("\n"), ..result },
                 None => result,
             }
         })
+    }
+
+    fn revealed(&self, arguments: &Value) -> Result<Value> {
+        let mut arguments = arguments.clone();
+        self.masks.reveal_in(&mut arguments).map(|()| arguments)
     }
 
     pub fn files_shown(&self, call: ToolCall, result: &ToolResult) -> Vec<String> {
@@ -197,7 +217,7 @@ impl Toolbox {
     }
 
     /// The block that a missing grant causes.
-    fn require(&self, grant: Grant, action: &str) -> Result<()> {
+    pub fn require(&self, grant: Grant, action: &str) -> Result<()> {
         if self.grants.cover(&grant) { Ok(()) } else { Err(Error::needs(grant, action)) }
     }
 

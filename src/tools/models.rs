@@ -82,11 +82,25 @@ impl Models {
 
     /// Sets aside the most that a request can cost, once those in flight leave room. A token has at least a byte.
     pub fn reserve(&self, model: &Model, request: &Request) -> Result<Reservation> {
-        let max_tokens = request.max_tokens;
+        self.set_aside(model, || text::json_size(&model.body(request)) as u64, request.max_tokens, FEWEST_TOKENS)
+    }
+
+    /// The same for a request that is sent as a script wrote it, and so needs room for its longest reply.
+    pub fn reserve_whole(&self, model: &Model, prompt_bytes: u64, max_tokens: Option<u64>) -> Result<Reservation> {
+        self.set_aside(model, || prompt_bytes, max_tokens, u64::MAX)
+    }
+
+    fn set_aside(
+        &self,
+        model: &Model,
+        prompt_bytes: impl FnOnce() -> u64,
+        max_tokens: Option<u64>,
+        fewest: u64,
+    ) -> Result<Reservation> {
         if !self.budget.caps_spend() {
             return Ok(Reservation { max_tokens, tokens: 0, cost: 0 });
         }
-        let prompt_bytes = text::json_size(&model.body(request)) as u64;
+        let prompt_bytes = prompt_bytes();
         let prices = model.prices();
         if self.budget.max_cost.is_some() && prices.is_none() {
             let message =
@@ -116,7 +130,7 @@ impl Models {
                 account = self.settled.wait(account).unwrap_or_else(PoisonError::into_inner);
                 continue;
             }
-            if room < wanted.min(FEWEST_TOKENS) {
+            if room < wanted.min(fewest) {
                 let cap = if by_cost < by_tokens { Cap::Cost } else { Cap::Tokens };
                 let error = Error::new(Code::BudgetExhausted, "the order's budget has no room for another request");
                 return Err(error.remedy(Remedy::RaiseBudget(self.order_id.clone(), cap)));

@@ -105,6 +105,9 @@ impl Toolbox {
     }
 
     pub(super) fn is_granted(&self, real: &Path, access: Access) -> bool {
+        if self.grants.are_unbounded() {
+            return true;
+        }
         let granted = |kind| self.grants.scopes(kind).filter_map(|scope| self.workspace.locate(scope).ok());
         if access == Access::Read {
             let is_under_a_grant =

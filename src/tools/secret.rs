@@ -60,7 +60,7 @@ pub fn fill_fields(fields: &Map<String, Value>) -> Map<String, Value> {
     fields.iter().map(|(name, value)| (name.clone(), fill_json(value))).collect()
 }
 
-fn each_text(value: &mut Value, change: &mut impl FnMut(&mut String)) {
+pub(super) fn each_text(value: &mut Value, change: &mut impl FnMut(&mut String)) {
     match value {
         Value::String(text) => change(text),
         Value::Array(items) => items.iter_mut().for_each(|item| each_text(item, change)),
@@ -121,7 +121,7 @@ impl Toolbox {
     }
 
     /// Blocks unless each secret in `arguments` may go to `host`, or without one, anywhere.
-    pub(super) fn require_secrets(&self, arguments: &impl Serialize, host: Option<&str>) -> Result<()> {
+    pub fn require_secrets(&self, arguments: &impl Serialize, host: Option<&str>) -> Result<()> {
         let json = text::to_json(arguments);
         if !is_in(&json) {
             return Ok(());
@@ -168,7 +168,7 @@ impl Toolbox {
     }
 
     /// Bytes as a result: as text if they are UTF-8, and otherwise as Base64 with `details.base64` set.
-    pub(super) fn bytes_result(&self, bytes: Vec<u8>) -> ToolResult {
+    pub fn bytes_result(&self, bytes: Vec<u8>) -> ToolResult {
         let mut bytes = match String::from_utf8(bytes) {
             Ok(text) => return ToolResult::text(text),
             Err(not_text) => not_text.into_bytes(),

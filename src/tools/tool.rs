@@ -101,6 +101,17 @@ pub struct Sending<'a> {
     pub interpreter: Option<&'a dyn Interpreter>,
 }
 
+/// Sends one call in its tool's place, from what only the caller holds: a request's headers, a command's pipes, a step's
+/// code. The tool still admits it.
+pub trait Relay: Send + Sync {
+    fn send(&self, call: &Sending) -> Dispatched<ToolResult>;
+
+    /// Whether it may cost money.
+    fn spends(&self) -> bool {
+        false
+    }
+}
+
 /// Runs code that calls tools itself, which takes the layers above this one.
 pub trait Interpreter {
     fn run_program(&self, code: &str) -> Dispatched<ToolResult>;

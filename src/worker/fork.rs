@@ -13,12 +13,15 @@ use crate::{
         error::CallOutline,
         order::Order,
         status::TaskStatus,
-        task::{Dialect, Drift, Program, Task},
+        task::{Dialect, Drift, Engine, Program, Task},
     },
     driver::{self, Reads, Scratch},
     journal::{Failures, INHERITED, LostCall, bequest, idempotency_key},
     os::stop::Stop,
-    program::{self, Mode, Run},
+    program::{
+        self, Mode, Run,
+        choice::{self, Wish},
+    },
     store::{Blob, NewOrder, NewTask, ProgramState},
     tools::Toolbox,
     workspace::Manifest,
@@ -243,7 +246,13 @@ impl Runner {
         let calls_in = |order: &Order| self.store.calls(&order.id, Some(&old.id));
         let mut parents_calls = calls_in(parent)?;
         let tools = self.toolbox(parent, &task)?;
-        overwritten::mark(&mut parents_calls, &Program::stream(&program.id), &tools.workspace);
+        let earlier = self.store.program_state(&parent.id, &old.id, &program.id)?.unwrap_or_default();
+        let mut engine = earlier.engine.or((!parents_calls.is_empty()).then_some(Engine::Monty));
+        if engine == Some(Engine::Cpython) {
+            overwritten::mark_every_write(&mut parents_calls);
+        } else {
+            overwritten::mark(&mut parents_calls, &Program::stream(&program.id), &tools.workspace);
+        }
         let failures = fork.map_or(Failures::Keep, |fork| fork.failures);
         if old.status != TaskStatus::Succeeded || failures == Failures::Retry {
             mark_clean_up(&mut parents_calls, &program);
@@ -251,9 +260,11 @@ impl Runner {
         if let Some(new) = fork.and_then(|fork| fork.program.clone()) {
             if !new.has_code_of(&program) {
                 task.dialect = Dialect::Full;
+                engine = engine_for_new_code(engine, &parents_calls, &new, &tools, &task)?;
             }
             let input = if new.input.is_null() { program.input } else { new.input };
-            program = Program { id: program.id, results: program.results, input, ..new };
+            let args = if new.args.is_empty() { program.args } else { new.args };
+            program = Program { id: program.id, results: program.results, folder: program.folder, input, args, ..new };
         }
         program.results.extend(left_behind);
 
@@ -271,7 +282,6 @@ impl Runner {
                 self.store.calls_after(run_id, &old.id, INHERITED, 0, u64::MAX)?.into_iter().filter(Call::is_effect),
             );
         }
-        let earlier = self.store.program_state(&parent.id, &old.id, &program.id)?.unwrap_or_default();
         // If the parent never began, the first fork that did drew the seed.
         let mut seed = earlier.seed;
         for successor in &lineage[1..] {
@@ -286,6 +296,7 @@ impl Runner {
         let state = ProgramState {
             program_id: program.id.clone(),
             seed,
+            engine,
             inherited_prefix: if saw_what_is { prefix } else { 0 },
             inherited_workspace: workspace,
             inherited_lost: if from_call.is_some() {
@@ -298,6 +309,28 @@ impl Runner {
         };
         Ok(NewTask { task, program: Some(program), inherited: Some((inherited, state)) })
     }
+}
+
+/// CPython runs whatever Monty does, so a fork never goes back. `None` leaves the choice to the fork.
+fn engine_for_new_code(
+    parents: Option<Engine>,
+    calls: &[Call],
+    new: &Program,
+    tools: &Toolbox,
+    task: &Task,
+) -> Result<Option<Engine>> {
+    if parents != Some(Engine::Monty) {
+        return Ok(parents);
+    }
+    if !calls.iter().any(|call| call.request.writes_a_file()) {
+        return Ok(None);
+    }
+    // The engines record files in different ways, so CPython would add to a file what Monty has added already.
+    let choice = choice::choose(new, tools, Wish { engine: Some(Engine::Monty), python: task.python.as_deref() });
+    choice::require_no_differences(&choice.differences).map(|()| parents).map_err(|error| {
+        let message = format!("the last run wrote files on Monty, so its fork runs there too, and {}", error.message);
+        Error::new(Code::EffectsCommitted, message).remedy(Remedy::StartOver)
+    })
 }
 
 fn mark_clean_up(calls: &mut [Call], program: &Program) {

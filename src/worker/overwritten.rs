@@ -61,6 +61,13 @@ pub fn mark(calls: &mut [Call], stream: &str, workspace: &Workspace) {
     }
 }
 
+/// For a script on CPython, which decides for itself what a fork takes from the record.
+pub fn mark_every_write(calls: &mut [Call]) {
+    for call in calls.iter_mut().filter(|call| call.request.writes_a_file()) {
+        call.notes.overwritten_file = call.terms.changes.last().cloned();
+    }
+}
+
 /// The files that still hold what a run or its parents made of them, in place of what they found.
 pub fn changed_files(calls: &[Call], stream: &str, workspace: &Workspace) -> Vec<String> {
     let has_changed = |history: &History| {

@@ -92,7 +92,10 @@ impl ChosenTask {
 
 impl Request {
     fn key(&self, harness_name: &str) -> String {
-        let identity = serde_json::json!([self.repo, self.origin, self.program.input, harness_name]);
+        let mut identity = serde_json::json!([self.repo, self.origin, self.program.input, harness_name]);
+        if !self.program.args.is_empty() {
+            identity = serde_json::json!([identity, self.program.args]);
+        }
         self.id.as_ref().map_or_else(|| format!("run:{}", text::json_digest(&identity)), |id| format!("id:{id}"))
     }
 
@@ -306,7 +309,7 @@ impl Runner {
         let stored = self.store.stored_program(&order.id, task)?.unwrap_or_default();
         let has_succeeded = task.status == TaskStatus::Succeeded;
         if let (Some(id), Earlier::Stop) = (&request.id, request.earlier) {
-            if stored.input != request.program.input || order.repository != request.repo {
+            if !stored.has_input_of(&request.program) || order.repository != request.repo {
                 return Err(Error::new(
                     Code::InvalidInput,
                     format!("the id `{id}` belongs to {}, which has another input or repository", order.id),
@@ -325,7 +328,7 @@ impl Runner {
         }
         let is_open = if has_succeeded { !order.delivered } else { !order.status.is_terminal() };
         let is_same = stored.has_code_of(&request.program)
-            && stored.input == request.program.input
+            && stored.has_input_of(&request.program)
             && order.scope == request.scope
             && request
                 .amendment

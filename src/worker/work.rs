@@ -51,6 +51,8 @@ pub fn toolbox(
         harness: Arc::new(harness),
         mcp: Arc::default(),
         extensions: extensions.clone(),
+        replay_safe: Arc::default(),
+        masks: Arc::default(),
         caller: Caller::Program,
         role: Role::Custom,
         caps_spend: false,
@@ -102,6 +104,7 @@ impl Runner {
         Arc::make_mut(&mut tools.grants).add(&order.grants);
         Arc::make_mut(&mut tools.grants).add(&task.grants);
         tools.trusts_declarations |= !task.is_written_by_model;
+        tools.replay_safe = Arc::new(task.replay_safe.clone());
         tools.limits = tools.limits.overridden(&task.limits).overridden(&self.options.limits);
         tools.models = Arc::new(Models::new(choice, order));
         Ok(Toolbox { mcp: self.mcp.clone(), role: task.role, caps_spend: order.budget.caps_spend(), ..tools })

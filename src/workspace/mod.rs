@@ -129,6 +129,11 @@ impl Workspace {
         self.locate(typed).map_or_else(|_| typed.to_owned(), |real| self.relative(&real).to_string_lossy().into_owned())
     }
 
+    /// The files of our own state that lie outside `.superqode`.
+    pub fn own_files(&self) -> &[PathBuf] {
+        &self.hidden
+    }
+
     pub fn is_own_state(&self, real: &Path) -> bool {
         self.relative(real).iter().any(|part| part.eq_ignore_ascii_case(PROJECT_DIR))
             || self.hidden.iter().any(|file| file == real)

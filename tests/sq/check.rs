@@ -2,7 +2,7 @@ use crate::support::*;
 
 fn findings(project: &Project, source: &str) -> Value {
     project.write("p.py", source);
-    let ran = project.sq("check p.py --harness ledger --json");
+    let ran = project.sq("check p.py --harness ledger --engine monty --json");
     assert_eq!(ran.code, Some(if ran.json()["findings"] == json!([]) { 0 } else { 2 }), "{ran:?}");
     ran.json()["findings"].take()
 }

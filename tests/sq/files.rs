@@ -103,7 +103,7 @@ fn a_fork_does_not_build_on_its_parents_write_as_if_that_were_the_original() {
             let project = Project::new();
             project.write("n", "5");
             project.write("p.py", format!("from pathlib import Path\n{}typo", bump(1)));
-            project.fails("run p.py -A", "program_error");
+            project.fails("run p.py -A --engine monty", "program_error");
             edit.iter().for_each(|edit| project.write("n", edit));
             project.write("p.py", format!("from pathlib import Path\nPath('README.md').read_text()\n{}", bump(step)));
             project.json("run p.py -A --reuse");

@@ -50,7 +50,10 @@ fn commands_take_no_shell_and_fail_as_python_does() {
         true
     );
     assert_eq!(ran("sq.secret('KEY') in sq.run(['base64'], input='user:' + sq.secret('KEY')).stdout"), true);
-    assert_eq!(ran("[os.environ['PLAIN'], os.getenv('HOME'), os.getenv('KEY')]"), json!(["seen", null, null]));
+    assert_eq!(
+        ran("[os.environ['PLAIN'], os.getenv('HOME'), os.getenv('KEY')]"),
+        json!(["seen", project.outside, null])
+    );
 }
 
 #[test]
@@ -218,8 +221,8 @@ fn what_is_missing_says_what_to_write_instead() {
     ];
     for (source, advice) in cases {
         project.write("p.py", source);
-        assert_has(project.sq("run p.py").err, advice);
-        let findings = &project.fails("check p.py", "check_failed")["findings"];
+        assert_has(project.sq("run p.py --engine monty").err, advice);
+        let findings = &project.fails("check p.py --engine monty", "check_failed")["findings"];
         assert_eq!(items(findings).len(), 1, "{findings:#}");
         assert_has(findings, advice);
     }
@@ -244,7 +247,7 @@ fn the_check_knows_the_module_the_imports_and_the_grants() {
     }
     project.write("helpers.py", "import sq\n\ndef ship():\n    return sq.run(['true'], chek=False)");
     project.write("p.py", "from helpers import ship\nlater = (ship() for _ in range(3))");
-    let report = project.fails("check p.py", "check_failed");
+    let report = project.fails("check p.py --engine monty", "check_failed");
     assert_eq!(json!([report["findings"][0]["file"], report["findings"][0]["line"]]), json!(["helpers.py", 4]));
-    assert_has(&report["warnings"], "p.py:2: this generator expression");
+    assert_has(&report["findings"][1]["message"], "a generator expression that makes calls");
 }

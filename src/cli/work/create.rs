@@ -76,8 +76,8 @@ impl TaskFlags {
         task.role = self.role.unwrap_or(if program.is_some() { Role::Custom } else { Role::Implementer });
         let problem = match &program {
             Some(_) if !task.role.runs_programs() => Some("a program's task has the role custom or investigator"),
-            None if self.input.value()?.is_some() => {
-                Some("--input and --arg are for a program, and there is no --code")
+            None if self.input.value()?.is_some() || !self.input.script_args.is_empty() => {
+                Some("--input, --arg and arguments after -- are for a program, and there is no --code")
             }
             _ => (self.image.len() > Image::MOST_PER_MESSAGE).then_some("a task takes at most 4 images"),
         };
@@ -106,6 +106,7 @@ impl TaskFlags {
             file.canonicalize()
                 .map_or(file.clone(), |real| real.strip_prefix(repo).map_or(real.clone(), Path::to_owned))
         };
+        let amendment = self.program.amendment();
         let task = Task {
             risk: self.risk.parse::<Risk>().ok(),
             max_attempts: self.max_attempts,
@@ -115,9 +116,12 @@ impl TaskFlags {
             images: self.image.iter().map(portable).collect(),
             session: self.session.as_ref().map(portable),
             limits: self.limits.overrides(),
-            drift: self.program.amendment().drift,
-            isolation: self.program.amendment().isolation,
-            grants: self.program.amendment().grants,
+            drift: amendment.drift,
+            isolation: amendment.isolation,
+            grants: amendment.grants,
+            engine: amendment.engine,
+            python: amendment.python.filter(|_| program.is_some()),
+            replay_safe: amendment.replay_safe,
             own_files: arguments::own_files(repo, &self.code),
             ..task
         };

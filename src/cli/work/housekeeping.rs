@@ -1,12 +1,13 @@
-use crate::delivery;
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use clap::Args;
 use serde_json::json;
 
 use crate::{
     cli::{Context, Exit},
+    delivery,
     domain::{Code, Error, Result},
+    program::cpython,
 };
 
 /// Remove finished orders, and return their space
@@ -32,6 +33,11 @@ impl Gc {
         let removed = store.collect_garbage(self.older_than.as_secs_f64(), self.unreviewed, self.dry_run)?;
         for order in removed.iter().filter(|order| order.worktrees.is_some() && !self.dry_run) {
             delivery::remove_worktrees(&order.repository, &order.id)?;
+        }
+        if !self.dry_run {
+            let ids: Vec<_> = removed.iter().map(|order| &order.id).collect();
+            let repositories: BTreeSet<_> = removed.iter().map(|order| &order.repository).collect();
+            repositories.into_iter().for_each(|repository| cpython::sweep(repository, &ids));
         }
         let removed: Vec<_> = removed.into_iter().map(|order| order.id).collect();
         if self.shrink {

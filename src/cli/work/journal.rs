@@ -10,6 +10,7 @@ use crate::{
     domain::{
         CallId, OrderId, Payload, Result, TaskId, Time,
         call::{Call, CallKind, CallStatus, Origin, Place},
+        status::OrderStatus,
         task::parse_task_id,
     },
     driver,
@@ -107,7 +108,13 @@ impl Invocations {
         let (store, id) = self.order.open(context)?;
         let mut calls = own_outlines(&store, &id, self.task.as_ref())?;
         if self.open {
-            calls.retain(|call| !matches!(call.status(), CallStatus::Retry | CallStatus::Completed));
+            // What is safe to send again needs nobody's word once its process is gone.
+            let is_running = store.order(&id)?.status == OrderStatus::Running;
+            calls.retain(|call| {
+                call.is_open()
+                    || call.status() == CallStatus::Parked
+                    || (is_running && call.status() == CallStatus::Intent)
+            });
         }
         let workspaces: HashMap<_, _> =
             store.programs(&id)?.into_iter().map(|program| (program.task_id, program.state.workspace)).collect();

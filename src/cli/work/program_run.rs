@@ -75,6 +75,9 @@ impl ProgramRun {
         program.id = self.program_id.clone().unwrap_or(program.id);
         if let Some(stored) = stored {
             program.input = self.input.value()?.unwrap_or(stored.input.clone());
+            if program.args.is_empty() {
+                program.args.clone_from(&stored.args);
+            }
             program.results = stored.results.clone();
             self.require_no_repetition(runner, order_id, &task, &stored, &program)?;
         }
@@ -124,7 +127,7 @@ impl ProgramRun {
     ) -> Result<()> {
         let fork = format!("sq work fork {order_id} --task {} --code FILE", task.id);
         if task.status == TaskStatus::Succeeded
-            && !(stored.id == program.id && stored.has_code_of(program) && stored.input == program.input)
+            && !(stored.id == program.id && stored.has_code_of(program) && stored.has_input_of(program))
         {
             return Err(Error::new(
                 Code::InvalidState,

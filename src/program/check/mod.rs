@@ -1,5 +1,6 @@
 //! Finding a program's mistakes before it runs: syntax, Python that Monty lacks, and types.
 
+mod cpython;
 mod types;
 mod uses;
 
@@ -10,10 +11,18 @@ use monty_types::{CompileOptions, ExcType};
 use serde::Serialize;
 
 use self::{types::Types, uses::Uses};
-use super::source::{self, Bundle, advice};
-use crate::domain::{
-    grant::{Grant, Grants},
-    task::{Dialect, Program},
+use super::{
+    choice::{self, Choice, Wish},
+    cpython::interpreter,
+    source::{self, Bundle, advice},
+};
+use crate::{
+    domain::{
+        Result,
+        grant::{Grant, Grants},
+        task::{Dialect, Engine, Program},
+    },
+    tools::Toolbox,
 };
 
 const MOST_REFUSALS: usize = 50;
@@ -24,10 +33,13 @@ pub struct Finding {
     pub file: Option<String>,
     pub line: u64,
     pub column: u64,
-    /// `syntax`, `unsupported` or `type`.
+    /// `syntax`, `unsupported`, `import` or `type`.
     pub kind: &'static str,
     pub message: String,
     pub hint: Option<String>,
+    /// It is a mistake in the call of a tool, or a variable that is not granted.
+    #[serde(skip)]
+    pub is_about_host: bool,
 }
 
 impl Finding {
@@ -45,6 +57,7 @@ impl Finding {
             kind: "type",
             message: format!("the checker gave up: {message}"),
             hint: None,
+            is_about_host: false,
         }
     }
 }
@@ -55,6 +68,37 @@ pub struct Checked {
     pub warnings: Vec<String>,
     /// The grants that the source shows it needs.
     pub needs: BTreeSet<Grant>,
+    pub engine: Option<Engine>,
+    /// Which it is, and why.
+    pub engine_in_words: String,
+}
+
+/// Chooses a person's program its engine, and checks it for that one.
+pub fn for_its_engine(program: &Program, tools: &Toolbox, wish: Wish) -> Result<Checked> {
+    let Choice { engine, reason, differences } = choice::choose(program, tools, wish);
+    let mut checked = check(program, Dialect::Full, &super::stubs(tools)?, &tools.grants);
+    checked.engine = Some(engine);
+    if engine == Engine::Cpython {
+        let report = cpython::ask(program, &interpreter::find(wish.python, &tools.home)?)?;
+        // Of Monty's findings, only those about the host's own functions hold for any Python.
+        checked.findings.retain(|finding| finding.is_about_host);
+        checked.findings.extend(report.findings(program));
+        checked.warnings.clear();
+        checked.engine_in_words =
+            format!("It runs on CPython {} ({}), because {reason}.", report.version, report.executable);
+        return Ok(checked);
+    }
+    checked.engine_in_words = format!("It runs on Monty, because {reason}.");
+    checked.findings.extend(differences.into_iter().map(|(remark, instead)| Finding {
+        file: (remark.file != program.file).then_some(remark.file),
+        line: remark.line,
+        column: remark.column,
+        kind: "unsupported",
+        message: format!("Monty would not run {} as Python does", remark.what),
+        hint: Some(instead.into()),
+        is_about_host: false,
+    }));
+    Ok(checked)
 }
 
 /// `stubs` are those of the bare host functions.
@@ -121,6 +165,7 @@ fn refusals(file: &str, original: &str, is_imported: bool) -> Vec<Finding> {
                 column,
                 kind: if is_syntax { "syntax" } else { "unsupported" },
                 hint: rewrite,
+                is_about_host: false,
                 message,
             });
         }

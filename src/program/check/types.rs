@@ -39,8 +39,9 @@ pub struct Types<'a> {
 
 impl<'a> Types<'a> {
     pub fn new(program: &Program, dialect: Dialect, stubs: &'a str) -> Self {
-        let provided =
-            PROVIDED.iter().filter(|(name, _)| dialect == Dialect::Full && !program.modules.contains_key(*name));
+        let provided = PROVIDED
+            .iter()
+            .filter(|(name, _)| dialect == Dialect::Full && *name != "re" && !program.modules.contains_key(*name));
         let provided = provided.map(|(name, source)| (*name, if *name == "sq" { SQ_STUB } else { source }));
         let own = program.modules.iter().map(|(name, module)| (name.as_str(), module.source.as_str()));
         // The checker keeps a few names, such as `types`, for modules of its own.
@@ -88,6 +89,19 @@ impl<'a> Types<'a> {
             rule.starts_with("unresolved-") && source::has_stand_in(code.split(" as ").next().unwrap_or(code));
         let (kind, hint) = match rule {
             _ if is_stood_in_for && self.dialect == Dialect::Full => return None,
+            // Whether a value can be None where it is used is for the run to show.
+            _ if ["| None`", "`None | ", "| None |"].iter().any(|optional| message.contains(optional))
+                && !message.contains("Expected `") =>
+            {
+                return None;
+            }
+            "invalid-argument-type"
+                if message
+                    .rsplit_once("found `")
+                    .is_some_and(|(_, found)| found.contains("| None") || found.contains("None |")) =>
+            {
+                return None;
+            }
             "unresolved-reference" if code.parse::<ExcType>().is_ok() || UNKNOWN_TO_THE_CHECKER.contains(&code) => {
                 return None;
             }
@@ -114,7 +128,8 @@ impl<'a> Types<'a> {
             "unresolved-import" => ("unsupported", Some(advice::for_module(code))),
             _ => ("type", None),
         };
-        Some(Finding { file: None, line: start.row, column: start.column, kind, message, hint })
+        let is_about_host = code.starts_with("tool_call") || message.contains("TypedDict");
+        Some(Finding { file: None, line: start.row, column: start.column, kind, message, hint, is_about_host })
     }
 }
 

@@ -43,14 +43,14 @@ impl<'a> Uses<'a> {
         uses
     }
 
-    fn refuse(&mut self, node: &impl Ranged, message: String, hint: Option<String>) {
+    fn refuse(&mut self, node: &impl Ranged, message: String, hint: Option<String>, is_about_host: bool) {
         if self.is_guarded {
             return;
         }
         let before = &self.source[..node.start().to_usize()];
         let line = before.matches('\n').count() as u64 + 1;
         let column = before.chars().rev().take_while(|letter| *letter != '\n').count() as u64 + 1;
-        self.findings.push(Finding { file: None, line, column, kind: "unsupported", message, hint });
+        self.findings.push(Finding { file: None, line, column, kind: "unsupported", message, hint, is_about_host });
     }
 
     /// The checker's stubs have names that Monty lacks, so Monty itself is asked.
@@ -64,7 +64,12 @@ impl<'a> Uses<'a> {
             .and_then(|mut probe| probe.run_no_limits(Vec::new()))
             .is_err_and(|raised| raised.exc_type() == ExcType::ImportError)
         {
-            self.refuse(node, format!("`{module}` has no `{name}` here"), Some(source::advice::THROUGH_CPYTHON.into()));
+            self.refuse(
+                node,
+                format!("`{module}` has no `{name}` here"),
+                Some(source::advice::THROUGH_CPYTHON.into()),
+                false,
+            );
         }
     }
 
@@ -147,6 +152,7 @@ impl Visitor<'_> for Uses<'_> {
                         item,
                         format!("the variable {name} is not granted"),
                         Some(format!("Add {}.", grant.flag())),
+                        true,
                     );
                 }
                 self.needs.insert(grant);

@@ -54,7 +54,9 @@ fn refused(message: impl Into<String>) -> Asked {
 pub(super) fn signal_data(name: &str, outcome: SignalOutcome) -> Answer {
     match outcome {
         SignalOutcome::Data(data) => Ok(data),
-        SignalOutcome::TimedOut(_) => Err(Raise::new("TimeoutError", format!("the signal `{name}` did not come in time"))),
+        SignalOutcome::TimedOut(_) => {
+            Err(Raise::new("TimeoutError", format!("the signal `{name}` did not come in time")))
+        }
     }
 }
 

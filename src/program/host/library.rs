@@ -93,7 +93,9 @@ fn parsed<T: DeserializeOwned>(given: &Value) -> Result<T, Raise> {
 pub(super) fn verdict(outcome: ApprovalOutcome) -> Answer {
     match outcome {
         ApprovalOutcome::Allowed { by, reason } => Ok(json!({ "by": by, "reason": reason })),
-        ApprovalOutcome::Denied { by, reason } => Err(Raise::new("PermissionError", format!("denied by {by}: {reason}"))),
+        ApprovalOutcome::Denied { by, reason } => {
+            Err(Raise::new("PermissionError", format!("denied by {by}: {reason}")))
+        }
         ApprovalOutcome::TimedOut => Err(Raise::new("TimeoutError", "nobody answered in time")),
     }
 }

@@ -52,6 +52,7 @@ pub struct Memory {
 /// A host function's name and parameters, and how many of them are required.
 pub type Signature = (&'static str, &'static [&'static str], usize);
 
+#[expect(clippy::large_enum_variant, reason = "each is taken apart at once")]
 pub enum Asked {
     /// It needs no request.
     Answered(Answer),
@@ -67,7 +68,10 @@ pub enum Presentation {
     Batch,
     Signal(String),
     Approval,
-    Stored { key: String, value: Value },
+    Stored {
+        key: String,
+        value: Value,
+    },
     Loaded(String),
     AsRecorded,
 }
@@ -81,12 +85,14 @@ pub struct Host<'a> {
     reads_structured_content: bool,
 }
 
+pub const SIGNATURES: [&[Signature]; 2] = [&bare::FUNCTIONS, &library::FUNCTIONS];
+
 pub fn library_functions() -> impl Iterator<Item = &'static str> {
     library::FUNCTIONS.iter().map(|(name, ..)| *name)
 }
 
 pub fn signature(name: &str) -> Option<&'static Signature> {
-    bare::FUNCTIONS.iter().chain(&library::FUNCTIONS).find(|(known, ..)| *known == name)
+    SIGNATURES.into_iter().flatten().find(|(known, ..)| *known == name)
 }
 
 impl<'a> Host<'a> {
@@ -141,6 +147,16 @@ impl<'a> Host<'a> {
     pub fn start(&mut self, request: Request) -> Result<Ticket> {
         self.require_room(request.charge)?;
         self.driver.start(self.placed(request), None)
+    }
+
+    /// For an engine that asks in no fixed order. It also says whether the call is new, with no outcome in any record.
+    pub fn start_by_content(&mut self, request: Request) -> Result<(Ticket, bool)> {
+        let request = self.placed(Request { identity: Some(request.fingerprint()), ..request });
+        if let Some(ticket) = self.driver.claim(&request)? {
+            return Ok((ticket, false));
+        }
+        let ticket = self.start(request)?;
+        Ok((ticket, !self.driver.is_answered(ticket)))
     }
 
     pub fn require_room(&self, charge: u64) -> Result<()> {

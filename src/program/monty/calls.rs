@@ -12,16 +12,16 @@ use super::{
 };
 use crate::{
     domain::{
-        Result, Time,
+        Error, Result, Time,
         call::{CallKind, Request},
-        grant::GrantKind,
+        grant::{Grant, GrantKind},
         limit::Limit,
         log::{Extent, LogEntry},
         raise::{Answer, Raise},
     },
     driver,
     journal::{Cursor, Ticket},
-    os,
+    os::{self, secrets},
     program::{
         host::{self, Asked, Host},
         source::Bundle,
@@ -62,7 +62,8 @@ impl MontyHost<'_, '_> {
         let (name, parameters, required) = host::signature(&call.name).expect("only the host's functions are called");
         let limits = &self.host.driver.tools.limits;
         let bound = call.bind(parameters, *required, limits.size(Limit::Payload));
-        let bound = bound.map_err(|_| limits.reached(Limit::Payload, &format!("the size of the arguments of {name}()")))?;
+        let bound =
+            bound.map_err(|_| limits.reached(Limit::Payload, &format!("the size of the arguments of {name}()")))?;
         // The names of the runtime's own functions would mean nothing to whoever wrote the program.
         let is_of_runtime = name.starts_with('_');
         Ok(bound.map_err(|raise| if is_of_runtime { raise.without_prefix(&format!("{name}(): ")) } else { raise }))
@@ -173,17 +174,25 @@ impl sandbox::Host for MontyHost<'_, '_> {
         if !self.host.has_library() {
             return Ok(BTreeMap::new());
         }
-        let grants = self.host.driver.tools.grants.clone();
-        let is_wanted = |granted: &&str| {
-            name.is_none_or(|name| name == *granted) && !grants.secret_names().any(|secret| secret == *granted)
-        };
-        let granted = grants.scopes(GrantKind::Env).filter(is_wanted);
-        let read = || granted.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))).collect();
-        let variables: BTreeMap<_, _> = self.host.reading("environment", name.into(), read)?;
-        if let Some(name) = name.filter(|name| variables.is_empty() && os::env(name).is_some()) {
-            self.host.memory.warnings.insert(format!("{name} is set, but the program sees it only with --allow-env={name}"));
+        let tools = self.host.driver.tools.clone();
+        let is_secret = |name: &str| tools.grants.secret_names().any(|secret| secret == name);
+        let by_name: Vec<_> = tools.grants.scopes(GrantKind::Env).collect();
+        if let Some(name) =
+            name.filter(|name| !by_name.contains(name) && !is_secret(name) && std::env::var_os(name).is_some())
+            && !self.host.driver.journal.is_replaying()
+        {
+            // The journal and the snapshots would hold it, so only its own name grants a credential here.
+            let is_credential = secrets::credentials().any(|(known, _)| known == name);
+            if is_credential || !tools.grants.has_whole(GrantKind::Env) {
+                return Err(Error::needs(
+                    Grant::of(GrantKind::Env, name),
+                    &format!("read the variable {name}, which is set,"),
+                ));
+            }
         }
-        Ok(variables)
+        let names = name.map_or(by_name, |name| vec![name]).into_iter().filter(|name| !is_secret(name));
+        let read = || names.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))).collect();
+        self.host.reading("environment", name.into(), read)
     }
 
     fn file(

@@ -82,7 +82,13 @@ impl<'a> Checkpoints<'a> {
         self.made_under.as_ref() == Some(&checkpoint.made_under)
     }
 
-    pub fn take_if_due(&mut self, session: &mut Session, cursor: Cursor, memory: &Memory, suspended: &Suspended) -> Result<Option<Vec<u8>>> {
+    pub fn take_if_due(
+        &mut self,
+        session: &mut Session,
+        cursor: Cursor,
+        memory: &Memory,
+        suspended: &Suspended,
+    ) -> Result<Option<Vec<u8>>> {
         let Some(made_under) =
             self.made_under.as_ref().filter(|_| self.eager_left > 0 || session.busy >= self.due_at).cloned()
         else {

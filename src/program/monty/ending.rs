@@ -4,7 +4,10 @@ use monty_types::{ExcType, MontyException, MontyObject};
 
 use crate::{
     domain::{Code, Error, Remedy, Result, limit::Limit, limits::Limits, task::Dialect, text},
-    program::{ending::{exit_error, program_error}, source::{Bundle, advice}},
+    program::{
+        ending::{exit_error, program_error},
+        source::{Bundle, advice},
+    },
     sandbox::Halt,
 };
 
@@ -53,4 +56,3 @@ fn of_exception(raised: &MontyException) -> Error {
         error
     }
 }
-

@@ -32,7 +32,8 @@ impl MontyHost<'_, '_> {
             for delivery in self.host.driver.deliver(Awaited::Any, None)? {
                 let Some(future) = self.suspended.futures.remove(&delivery.ticket) else { continue };
                 if awaited.contains(&future.id) {
-                    let presentation = if future.is_sleep { Presentation::AsRecorded } else { Presentation::ForLibrary };
+                    let presentation =
+                        if future.is_sleep { Presentation::AsRecorded } else { Presentation::ForLibrary };
                     answers.push((future.id, self.host.answer(presentation, &delivery)?));
                 }
             }

@@ -7,6 +7,7 @@ mod files;
 mod futures;
 
 use monty_types::MontyObject;
+use serde_json::Value;
 
 use self::{
     calls::MontyHost,
@@ -26,8 +27,10 @@ use crate::{
         limit::Limit,
         limits::Limits,
         log::{Channel, Extent},
+        task::Program,
     },
     sandbox::{Halt, OnPrint, Prelude, Settings, Start, values},
+    workspace,
 };
 
 pub struct Monty;
@@ -37,9 +40,11 @@ impl Engine for Monty {
         let run = host.run;
         let held = host.driver.held;
         let limits = &run.tools.limits;
-        let mut bundle = Bundle::of(run.program, run.dialect());
-        let prelude =
-            bundle.prelude.take().map(|prelude| Prelude { functions: host::library_functions().collect(), ..prelude });
+        let mut bundle = match run.mode {
+            Mode::Bridge { .. } => Bundle::of_snippet(run.program),
+            _ => Bundle::of(run.program, run.dialect()),
+        };
+        let prelude = bundle.prelude.take();
         let checkpoints = Checkpoints::new(run.sandbox, limits, held.store.is_durable());
         let is_task = run.mode == Mode::Task;
         let logged = if is_task && restored.continued {
@@ -60,6 +65,7 @@ impl Engine for Monty {
         let mut session = run.sandbox.session(settings, held.stop)?;
         let checkpoint = restored.checkpoint.as_deref().and_then(Checkpoint::decode);
         let mut suspended = Default::default();
+        let folder = workspace::normalize(&held.claimed.order.repository.join(&run.program.folder));
         let start = match checkpoint.filter(|checkpoint| checkpoints.can_load(checkpoint)) {
             Some(checkpoint) => {
                 host.driver.journal.skip_to(checkpoint.cursor);
@@ -73,12 +79,13 @@ impl Engine for Monty {
             }
             None => {
                 let inputs = vec![("input", run.program.input.clone()), ("results", run.results()?.into())];
-                let root = held.claimed.order.repository.to_str();
-                let cwd = root.filter(|root| host.has_library() && root.starts_with('/'));
+                let prelude = prelude.map(|prelude| with_host(prelude, run.program, &inputs));
+                let cwd = folder.to_str().filter(|folder| host.has_library() && folder.starts_with('/'));
                 Start::Code { source: bundle.main(), inputs, mounts: Vec::new(), prelude, cwd }
             }
         };
-        let mut calls = MontyHost { host, bundle: &bundle, checkpoints, suspended, logged, staging: Default::default() };
+        let mut calls =
+            MontyHost { host, bundle: &bundle, checkpoints, suspended, logged, staging: Default::default() };
         let mut ended = calls.take_up_futures().map_err(Halt::Host).and_then(|()| session.run(start, &mut calls));
         calls.log(&mut session);
         traces.printed = std::mem::take(&mut session.printed);
@@ -93,6 +100,18 @@ impl Engine for Monty {
         traces.warnings.clone_from(&bundle.warnings);
         ending_of(&ended.or_else(|halt| ending::of_halt(halt, &bundle, run.dialect(), limits))?, limits)
     }
+}
+
+/// Gives the module `sq` its functions, and the program's variables if it asks for them there.
+fn with_host(mut prelude: Prelude, program: &Program, variables: &[(&str, Value)]) -> Prelude {
+    prelude.functions = host::library_functions().chain(["store", "load", "wait_for"]).collect();
+    for (name, value) in
+        variables.iter().filter(|(name, _)| program.mentions(&format!("sq.{name}")) || program.mentions("from sq "))
+    {
+        let slot = prelude.inputs.iter_mut().find(|(known, _)| known.strip_prefix("_sq_") == Some(name));
+        slot.expect("the prelude has a place for each").1 = value.clone();
+    }
+    prelude
 }
 
 fn ending_of(object: &MontyObject, limits: &Limits) -> Result<Ending> {

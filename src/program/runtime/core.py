@@ -1,5 +1,6 @@
 # What rewritten programs call. It runs in a namespace of its own, which they know as `_sq`.
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -64,6 +65,21 @@ def system_exit(status=None):
     if status is None:
         return SystemExit()
     return SystemExit(str(int(status) if isinstance(status, bool) else status))
+
+
+def getenv(key, default=None):
+    return os.getenv(key, default)
+
+
+def is_set(name):
+    return os.getenv(name) is not None
+
+
+def variable(names):
+    value = os.getenv(names[0])
+    if value is None:
+        raise KeyError(names[0])
+    return value
 
 
 def wraps(wrapped):

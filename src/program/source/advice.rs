@@ -4,7 +4,7 @@ use monty_types::{ExcType, MontyException};
 
 use crate::sandbox;
 
-pub const THROUGH_CPYTHON: &str = "Run CPython with sq.run([\"python3\", …]), and pass JSON in and out.";
+pub const THROUGH_CPYTHON: &str = "CPython has it: `sq run` uses that where python3 is installed.";
 
 /// Modules, and what stands in for them.
 const MODULES: [(&[&str], &str); 11] = [
@@ -14,7 +14,7 @@ const MODULES: [(&[&str], &str); 11] = [
         "Use sq.http(\"GET\", url, params=…), after `import sq`.",
     ),
     (&["openai", "anthropic", "litellm"], "Use sq.ask(prompt), after `import sq`."),
-    (&["yaml"], "Use json or tomllib, or convert the file with sq.run([\"python3\", …])."),
+    (&["yaml"], "Use json or tomllib."),
     (&["argparse", "click", "typer"], "Pass --arg NAME=TEXT to `sq run`, and read input[\"NAME\"]."),
     (&["glob", "fnmatch"], "Use pathlib: Path(\".\").glob(pattern)."),
     (&["shutil", "tempfile"], "Use pathlib's read_bytes, write_bytes and rename, or sq.run([\"cp\", …])."),

@@ -4,10 +4,13 @@
 //! name, so each is pushed down by blank lines to a range of its own; a line or an offset then tells which file it is in.
 
 pub mod advice;
+mod effects;
 mod handlers;
 mod imports;
+mod laziness;
 pub mod names;
 mod rewrite;
+pub mod survey;
 
 use std::collections::BTreeSet;
 
@@ -24,19 +27,24 @@ use crate::{
 };
 
 const CORE: &str = include_str!("../runtime/core.py");
+const MENDS: &str = "_sq_mends";
+/// How the module `sq` finds its host under CPython. Here that name is bound already.
+const BRIDGE_IMPORT: &str = "from ._bridge import _sq";
 /// The modules that the host provides, each with its source.
-pub const PROVIDED: [(&str, &str); 3] = [
-    ("sq", include_str!("../runtime/sq.py")),
+pub const PROVIDED: [(&str, &str); 5] = [
+    ("sq", include_str!("../python/sq/_api.py")),
+    (MENDS, include_str!("../runtime/mends.py")),
+    ("re", include_str!("../runtime/re.py")),
     ("logging", include_str!("../runtime/logging.py")),
     ("uuid", include_str!("../runtime/uuid.py")),
 ];
-pub const SQ_STUB: &str = include_str!("../runtime/sq.pyi");
+pub const SQ_STUB: &str = include_str!("../python/sq/__init__.pyi");
 
 const BOOTSTRAP: &str = "\
-_sq = {'sources': _sq_sources, 'host': _sq_host}
+_sq = {'sources': _sq_sources, 'host': _sq_host, 'input': _sq_input, 'results': _sq_results}
 _sq['_sq'] = _sq
 exec(_sq_core, _sq)
-_sq_core = _sq_sources = _sq_host = None";
+_sq_core = _sq_sources = _sq_host = _sq_input = _sq_results = None";
 
 /// A call in the source that the runtime reports by its number.
 struct Site {
@@ -97,22 +105,34 @@ impl File {
 
 impl Bundle {
     pub fn of(program: &Program, dialect: Dialect) -> Self {
-        let rewritten =
-            (dialect == Dialect::Full).then(|| with_deep_stack(program.code_bytes(), || Self::rewritten(program)));
-        rewritten.flatten().unwrap_or_else(|| Self {
-            files: vec![File::new(&program.file, &program.source, program.source.clone())],
-            sites: Vec::new(),
-            prelude: None,
-            warnings: Vec::new(),
-        })
+        if dialect == Dialect::Full { Self::with(program, true) } else { Self::as_written(program) }
     }
 
-    fn rewritten(program: &Program) -> Self {
+    /// For code that has no files and no module `sq`.
+    pub fn of_snippet(program: &Program) -> Self {
+        Self::with(program, false)
+    }
+
+    fn with(program: &Program, has_library: bool) -> Self {
+        with_deep_stack(program.code_bytes(), || Self::rewritten(program, has_library))
+            .unwrap_or_else(|| Self::as_written(program))
+    }
+
+    fn as_written(program: &Program) -> Self {
+        let files = vec![File::new(&program.file, &program.source, program.source.clone())];
+        Self { files, sites: Vec::new(), prelude: None, warnings: Vec::new() }
+    }
+
+    fn rewritten(program: &Program, has_library: bool) -> Self {
         let units: Vec<_> = units(program).collect();
         let trees: Vec<_> = units.iter().map(|(.., source)| parse(source)).collect();
         let names: Vec<_> =
             units.iter().zip(&trees).map(|((module, file, _), tree)| Names::of(tree.as_ref(), module, file)).collect();
-        let mut rewriter = Rewriter::new(program, &names);
+        let mut rewriter = Rewriter::new(program, &names, has_library);
+        // A session's earlier snippets may have functions that load these.
+        if !has_library {
+            rewriter.provided.extend([MENDS, "re"]);
+        }
         let mut files = Vec::new();
         for (at, ((_, file, source), tree)) in units.iter().zip(&trees).enumerate() {
             let rewritten =
@@ -178,7 +198,8 @@ impl Bundle {
 
 fn prelude(program: &Program, imported: &mut [File], provided: &BTreeSet<&str>) -> Prelude {
     let used = PROVIDED.iter().filter(|(name, _)| provided.contains(name));
-    let mut sources: Map<_, _> = used.map(|(name, source)| ((*name).to_owned(), Value::from(*source))).collect();
+    let mut sources: Map<_, _> =
+        used.map(|(name, source)| ((*name).to_owned(), Value::from(source.replace(BRIDGE_IMPORT, "")))).collect();
     let mut padding = PROVIDED.iter().map(|(_, source)| source.len()).fold(CORE.len(), usize::max) + 1;
     for (name, file) in program.modules.keys().zip(imported) {
         file.padding = padding;
@@ -188,6 +209,11 @@ fn prelude(program: &Program, imported: &mut [File], provided: &BTreeSet<&str>) 
     Prelude {
         code: BOOTSTRAP,
         functions: Vec::new(),
-        inputs: vec![("_sq_core", CORE.into()), ("_sq_sources", sources.into())],
+        inputs: vec![
+            ("_sq_core", CORE.into()),
+            ("_sq_sources", sources.into()),
+            ("_sq_input", Value::Null),
+            ("_sq_results", Value::Null),
+        ],
     }
 }

@@ -19,6 +19,8 @@ pub struct Names {
     pub modules: BTreeSet<String>,
     /// Names that `global` declares, and attributes that are assigned to.
     pub rebound: HashSet<String>,
+    /// Methods and fields.
+    of_classes: HashSet<String>,
     /// Each function's name, with what it calls.
     callees: Vec<(String, Expr)>,
     functions: Vec<String>,
@@ -53,6 +55,11 @@ impl Names {
             }
             _ => None,
         }
+    }
+
+    /// Whether the file gives some object, or itself, an attribute of this name.
+    pub fn defines(&self, attribute: &str) -> bool {
+        self.rebound.contains(attribute) || self.of_classes.contains(attribute)
     }
 
     /// The absolute name of the module that a `from` import reads.
@@ -99,7 +106,14 @@ impl Visitor<'_> for Names {
                 self.modules.insert(module);
             }
             Stmt::Global(global) => self.rebound.extend(global.names.iter().map(ToString::to_string)),
-            Stmt::ClassDef(class) => _ = self.assigned.insert(class.name.to_string()),
+            Stmt::ClassDef(class) => {
+                self.assigned.insert(class.name.to_string());
+                self.of_classes.extend(class.body.iter().filter_map(defined_name).map(str::to_owned));
+            }
+            Stmt::Try(block) => {
+                let caught = block.handlers.iter().filter_map(|handler| handler.as_except_handler()?.name.as_ref());
+                self.assigned.extend(caught.map(ToString::to_string));
+            }
             Stmt::FunctionDef(function) => {
                 self.assigned.insert(function.name.to_string());
                 self.functions.push(function.name.to_string());
@@ -131,6 +145,15 @@ impl Visitor<'_> for Names {
             _ => {}
         }
         visitor::walk_expr(self, expression);
+    }
+}
+
+fn defined_name(statement: &Stmt) -> Option<&str> {
+    match statement {
+        Stmt::FunctionDef(function) => Some(&function.name),
+        Stmt::AnnAssign(field) => Some(&field.target.as_name_expr()?.id),
+        Stmt::Assign(field) => Some(&field.targets.first()?.as_name_expr()?.id),
+        _ => None,
     }
 }
 

@@ -1,27 +1,31 @@
 //! The edits that make Monty give CPython's answer, each a call into `runtime/core.py`.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use ruff_python_ast::{
-    Alias, Expr, ExprCall, ExprContext, ExprGenerator, ModModule, Stmt,
+    Alias, CmpOp, Expr, ExprCall, ExprContext, ExprGenerator, ModModule, Stmt, StmtAugAssign,
     visitor::{self, Visitor},
 };
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::{
-    PROVIDED, Site, line_at, line_ends,
+    MENDS, PROVIDED, Site,
+    effects::{BLOCKING, Effects, is_of_sq},
+    laziness::{self, Consumed},
+    line_at, line_ends,
     names::{Names, last_word},
 };
 use crate::domain::{task::Program, text::to_json};
 
 /// What Monty lacks or does otherwise, by its dotted path, and the runtime's function for it.
-const STAND_INS: [(&str, &str); 10] = [
+const STAND_INS: [(&str, &str); 11] = [
     ("asyncio.gather", "gather"),
     ("sys.exit", "exit"),
     ("exit", "exit"),
     ("quit", "exit"),
     ("functools.wraps", "wraps"),
     ("open", "open_file"),
+    ("os.environ.get", "getenv"),
     ("sys.stdout.write", "write_stdout"),
     ("sys.stderr.write", "write_stderr"),
     ("sys.stdout.flush", "flush"),
@@ -29,69 +33,28 @@ const STAND_INS: [(&str, &str); 10] = [
 ];
 /// The same for methods, whose object the runtime has to look at.
 const METHODS: [&str; 3] = ["read_text", "write_text", "writelines"];
-const EFFECTS: [&str; 6] = ["tool_call", "sq.run", "sq.http", "sq.ask", "sq.call", "sq.approve"];
-/// These take all of an iterable at once, so CPython makes each of its calls too.
-const CONSUMERS: [&str; 14] = [
-    "list",
-    "tuple",
-    "set",
-    "frozenset",
-    "dict",
-    "sum",
-    "min",
-    "max",
-    "sorted",
-    "join",
-    "extend",
-    "update",
-    "writerows",
-    "Counter",
-];
-
 pub struct Rewriter<'a> {
     program: &'a Program,
     all_names: &'a [Names],
-    /// The functions that call `sq` themselves, and those that have an effect by any route.
-    helpers: HashSet<&'a str>,
-    effectful: HashSet<&'a str>,
+    effects: Effects<'a>,
+    /// Without it there are no files and no module `sq`, and only what Monty gets wrong is rewritten.
+    has_library: bool,
     pub sites: Vec<Site>,
     pub provided: BTreeSet<&'static str>,
     pub warnings: Vec<String>,
 }
 
 impl<'a> Rewriter<'a> {
-    pub fn new(program: &'a Program, all_names: &'a [Names]) -> Self {
-        let calls = || {
-            all_names.iter().flat_map(|names| {
-                names.calls_by_function().map(move |(function, callee)| (function, names.path_of(callee), callee))
-            })
-        };
-        let helpers = calls()
-            .filter(|(_, path, _)| path.as_deref().is_some_and(is_of_sq))
-            .map(|(function, ..)| function)
-            .collect();
-        let mut effectful: HashSet<_> = calls()
-            .filter(|(_, path, _)| path.as_deref().is_some_and(|path| EFFECTS.contains(&path)))
-            .map(|(function, ..)| function)
-            .collect();
-        loop {
-            let calls_one = |callee: &Expr| last_word(callee).is_some_and(|name| effectful.contains(name));
-            let more: Vec<_> = calls()
-                .filter(|(function, _, callee)| !effectful.contains(function) && calls_one(callee))
-                .map(|(function, ..)| function)
-                .collect();
-            if more.is_empty() {
-                return Self {
-                    program,
-                    all_names,
-                    helpers,
-                    effectful,
-                    sites: Vec::new(),
-                    provided: BTreeSet::new(),
-                    warnings: Vec::new(),
-                };
-            }
-            effectful.extend(more);
+    pub fn new(program: &'a Program, all_names: &'a [Names], has_library: bool) -> Self {
+        let effects = Effects::of(all_names);
+        Self {
+            program,
+            all_names,
+            effects,
+            has_library,
+            sites: Vec::new(),
+            provided: BTreeSet::new(),
+            warnings: Vec::new(),
         }
     }
 
@@ -108,7 +71,7 @@ impl<'a> Rewriter<'a> {
             function: None,
             is_in_coroutine: false,
             overlaps: source.contains("gather(") || source.contains("sq.map("),
-            consumed: HashSet::new(),
+            consumed: Consumed::default(),
         };
         pass.visit_body(&tree.body);
         // At one offset, what opens the outer expression was added first, and so was what closes the inner one.
@@ -122,10 +85,6 @@ impl<'a> Rewriter<'a> {
         }
         rewritten + &source[copied..]
     }
-}
-
-fn is_of_sq(path: &str) -> bool {
-    path.starts_with("sq.") && !matches!(path, "sq.secret" | "sq.progress" | "sq.map")
 }
 
 /// Whether the runtime provides what has this dotted path, or this end of one.
@@ -152,8 +111,7 @@ struct Pass<'a, 'r> {
     is_in_coroutine: bool,
     /// Whether the file runs coroutines side by side.
     overlaps: bool,
-    /// Expressions that are taken whole as soon as they are made.
-    consumed: HashSet<TextRange>,
+    consumed: Consumed,
 }
 
 impl Pass<'_, '_> {
@@ -173,6 +131,64 @@ impl Pass<'_, '_> {
         self.edits.push((range, self.keeping_lines(range, expression)));
     }
 
+    fn mend(&mut self, name: &str) -> String {
+        self.rewriter.provided.insert(MENDS);
+        format!("_sq['load']('{MENDS}').{name}")
+    }
+
+    fn replace_by_mend(&mut self, range: TextRange, name: &str) {
+        let mend = self.mend(name);
+        self.replace(range, &mend);
+    }
+
+    /// The function that is given a method's object, and gives what to call in the method's place.
+    fn method_stand_in(&mut self, method: &str) -> Option<String> {
+        if method == "strptime" {
+            return Some(self.mend(method));
+        }
+        (self.rewriter.has_library && METHODS.contains(&method)).then(|| format!("_sq['{method}']"))
+    }
+
+    fn is_environment(&self, expression: &Expr) -> bool {
+        self.rewriter.has_library && self.names.path_of(expression).as_deref() == Some("os.environ")
+    }
+
+    /// `(f(x) for x in xs)` becomes `(generate(lambda feed: [f(x) for x in feed(lambda: xs)]))`.
+    fn make_lazy(&mut self, generator: &ExprGenerator) {
+        let feed = format!("_sq{}", generator.start().to_u32());
+        let margin = TextSize::new(generator.parenthesized.into());
+        let generate = self.mend("generate");
+        self.insert(generator.start() + margin, format!("{generate}(lambda {feed}: ["));
+        self.visit_expr(&generator.elt);
+        for (at, clause) in generator.generators.iter().enumerate() {
+            let is_first = at == 0;
+            // It is evaluated at once, and may call the host: `generate` is plain Python.
+            if is_first {
+                self.insert(clause.iter.start(), format!("{feed}(lambda: ("));
+            }
+            self.visit_expr(&clause.iter);
+            if is_first {
+                self.insert(clause.iter.end(), "))");
+            }
+            clause.ifs.iter().for_each(|condition| self.visit_expr(condition));
+        }
+        self.insert(generator.end() - margin, "])");
+    }
+
+    /// `a |= b` becomes `a = in_place(a, '|', (b))`.
+    fn change_in_place(&mut self, assignment: &StmtAugAssign) {
+        let target = &self.source[assignment.target.range()];
+        let operator = format!("{}=", assignment.op.as_str());
+        let after_target = assignment.target.end().to_usize();
+        let Some(at) = self.source[after_target..].find(&operator).filter(|_| !target.contains('\n')) else { return };
+        let start = TextSize::new((after_target + at) as u32);
+        let in_place = self.mend("in_place");
+        let opening = format!("= {in_place}({target}, '{}', (", assignment.op.as_str());
+        self.edits.push((TextRange::at(start, TextSize::of(&operator)), opening));
+        self.visit_expr(&assignment.value);
+        self.insert(assignment.end(), "))");
+    }
+
     fn line_of(&self, range: TextRange) -> u32 {
         line_at(&self.line_ends, range.start().to_usize())
     }
@@ -183,6 +199,7 @@ impl Pass<'_, '_> {
             return true;
         }
         let provided = PROVIDED.iter().map(|(name, _)| *name).find(|name| *name == module);
+        let provided = provided.filter(|name| self.rewriter.has_library || *name == "re");
         self.rewriter.provided.extend(provided);
         provided.is_some()
     }
@@ -223,9 +240,7 @@ impl Pass<'_, '_> {
         let path = path.as_deref().unwrap_or("");
         let word = last_word(&call.func).unwrap_or("");
         let first = call.arguments.args.first();
-        if CONSUMERS.contains(&word) {
-            self.consumed.extend(first.map(Ranged::range));
-        }
+        self.consumed.note_call(call, self.source);
         if let (Some(Expr::Generator(generator)), "any" | "all" | "next") = (first, path) {
             self.stop_early(generator, path);
             call.arguments.args[1..].iter().for_each(|argument| self.visit_expr(argument));
@@ -234,25 +249,25 @@ impl Pass<'_, '_> {
         if path == "asyncio.gather" {
             call.arguments.args.iter().for_each(|argument| self.warn_if_plain(argument));
         }
-        if self.is_in_coroutine && self.overlaps && EFFECTS.contains(&path) && path != "sq.approve" {
+        if self.is_in_coroutine && self.overlaps && BLOCKING.contains(&path) && path != "sq.approve" {
             self.warn(
                 call.range(),
                 &format!("{path} holds up every other coroutine; for calls that overlap, await sq.aio"),
             );
         }
         let is_method = call.func.is_attribute_expr() && METHODS.contains(&word);
-        if matches!(path, "map" | "filter")
-            && let Some(function) = first
-        {
-            self.warn_if_lazy(
-                call.range(),
-                &format!("{path}()"),
-                self.is_effect(function) || self.holds_effect(function),
-            );
-        }
-        if is_of_sq(path) || path == "open" || is_method {
+        let is_lazy = laziness::is_lazy(path) && !self.consumed.is_taken_whole(call.range());
+        if is_lazy {
+            self.replace_by_mend(call.func.range(), &format!("lazy_{path}"));
+        } else if path == "round" && call.arguments.len() > 1 {
+            self.replace_by_mend(call.func.range(), "exact_round");
+        } else if path == "sorted" && self.rewriter.all_names.iter().any(|names| names.modules.contains("pathlib")) {
+            self.replace_by_mend(call.func.range(), "sorted_with_paths");
+        } else if !self.rewriter.has_library {
+            self.visit_expr(&call.func);
+        } else if is_of_sq(path) || path == "open" || is_method {
             self.mark(&call.func, 0, self.function.clone());
-        } else if self.rewriter.helpers.contains(word) {
+        } else if self.rewriter.effects.helpers.contains(word) {
             self.mark(&call.func, 1, Some(word.to_owned()));
         } else if path == "SystemExit" {
             self.replace(call.func.range(), "_sq['system_exit']");
@@ -292,26 +307,9 @@ impl Pass<'_, '_> {
         self.insert(generator.end() - margin, "])");
     }
 
-    fn is_effect(&self, callee: &Expr) -> bool {
-        self.names.path_of(callee).is_some_and(|path| EFFECTS.contains(&path.as_str()))
-            || last_word(callee).is_some_and(|name| self.rewriter.effectful.contains(name))
-    }
-
-    fn holds_effect(&self, expression: &Expr) -> bool {
-        ruff_python_ast::helpers::any_over_expr(expression, &|inner: &Expr| {
-            inner.as_call_expr().is_some_and(|call| self.is_effect(&call.func))
-        })
-    }
-
-    fn warn_if_lazy(&mut self, range: TextRange, what: &str, has_effect: bool) {
-        if has_effect && !self.consumed.contains(&range) {
-            self.warn(range, &format!("this {what} makes all of its calls at once, where CPython would make them as they are needed; write a loop"));
-        }
-    }
-
     fn warn_if_plain(&mut self, awaited: &Expr) {
         let path = awaited.as_call_expr().and_then(|call| self.names.path_of(&call.func));
-        if let Some(path) = path.filter(|path| EFFECTS.contains(&path.as_str())) {
+        if let Some(path) = path.filter(|path| BLOCKING.contains(&path.as_str())) {
             self.warn(awaited.range(), &format!("{path} returns its result, and nothing to await; use sq.aio"));
         }
     }
@@ -335,7 +333,13 @@ impl Pass<'_, '_> {
 
 impl Visitor<'_> for Pass<'_, '_> {
     fn visit_stmt(&mut self, statement: &Stmt) {
+        self.consumed.note_statement(statement);
         match statement {
+            Stmt::AugAssign(assignment)
+                if laziness::changes_in_place(assignment) && laziness::can_be_read_twice(&assignment.target) =>
+            {
+                self.change_in_place(assignment)
+            }
             Stmt::Import(import) => {
                 let mut bind = |alias: &Alias| {
                     let module = alias.name.as_str();
@@ -353,9 +357,11 @@ impl Visitor<'_> for Pass<'_, '_> {
             Stmt::ImportFrom(import) if import.names.iter().all(|alias| alias.name.as_str() != "*") => {
                 let module = self.names.module_of(import);
                 let is_ours = self.is_ours(&module);
+                let has_library = self.rewriter.has_library;
                 let bind = |alias: &Alias| {
                     let loaded = is_ours.then(|| format!("_sq['load_from']('{module}', '{}')", alias.name));
-                    let value = loaded.or_else(|| stand_in(&format!("{module}.{}", alias.name)))?;
+                    let value =
+                        loaded.or_else(|| stand_in(&format!("{module}.{}", alias.name)).filter(|_| has_library))?;
                     Some((alias.asname.as_ref().unwrap_or(&alias.name).to_string(), value))
                 };
                 let ours = import.names.iter().map(bind).collect();
@@ -376,10 +382,11 @@ impl Visitor<'_> for Pass<'_, '_> {
     fn visit_annotation(&mut self, _: &Expr) {}
 
     fn visit_expr(&mut self, expression: &Expr) {
+        self.consumed.note_expression(expression);
         let is_read = matches!(expression, Expr::Name(name) if name.ctx == ExprContext::Load)
             || matches!(expression, Expr::Attribute(attribute) if attribute.ctx == ExprContext::Load);
         let path = is_read.then(|| self.names.path_of(expression)).flatten();
-        if let Some(stand_in) = path.as_deref().and_then(stand_in) {
+        if let Some(stand_in) = path.as_deref().and_then(stand_in).filter(|_| self.rewriter.has_library) {
             return self.replace(expression.range(), &stand_in);
         }
         match expression {
@@ -396,9 +403,9 @@ impl Visitor<'_> for Pass<'_, '_> {
             Expr::Attribute(attribute) if self.is_variable_of_module(&attribute.value, &attribute.attr) => {
                 self.edits.push((attribute.attr.range(), format!("_names['{}']", attribute.attr)));
             }
-            Expr::Attribute(attribute) if is_read && METHODS.contains(&attribute.attr.as_str()) => {
+            Expr::Attribute(attribute) if is_read && let Some(function) = self.method_stand_in(&attribute.attr) => {
                 let dot = self.source[..attribute.attr.start().to_usize()].rfind('.').unwrap_or(0);
-                self.insert(attribute.start(), format!("_sq['{}'](", attribute.attr));
+                self.insert(attribute.start(), format!("{function}("));
                 self.visit_expr(&attribute.value);
                 let tail = TextRange::new(TextSize::new(dot as u32), attribute.end());
                 self.edits.push((tail, format!("{})", "\n".repeat(self.source[tail].matches('\n').count()))));
@@ -407,15 +414,22 @@ impl Visitor<'_> for Pass<'_, '_> {
                 self.warn_if_plain(&awaited.value);
                 visitor::walk_expr(self, expression);
             }
-            Expr::Starred(starred) => {
-                self.consumed.insert(starred.value.range());
-                visitor::walk_expr(self, expression);
+            Expr::Generator(generator) if !self.consumed.is_taken_whole(generator.range) => self.make_lazy(generator),
+            Expr::Subscript(item) if item.ctx == ExprContext::Load && self.is_environment(&item.value) => {
+                // The brackets stay, and make a list of the name.
+                self.insert(item.start(), "_sq['variable'](");
+                self.edits
+                    .push((item.value.range(), "\n".repeat(self.source[item.value.range()].matches('\n').count())));
+                self.visit_expr(&item.slice);
+                self.insert(item.end(), ")");
             }
-            Expr::Generator(generator) => {
-                let conditions = generator.generators.iter().flat_map(|clause| &clause.ifs);
-                let has_effect = conditions.chain([&*generator.elt]).any(|part| self.holds_effect(part));
-                self.warn_if_lazy(generator.range, "generator expression", has_effect);
-                visitor::walk_expr(self, expression);
+            Expr::Compare(test)
+                if matches!(*test.ops, [CmpOp::In | CmpOp::NotIn]) && self.is_environment(&test.comparators()[0]) =>
+            {
+                self.insert(test.first_operand().start(), "_sq['is_set'](");
+                self.visit_expr(test.first_operand());
+                self.insert(test.first_operand().end(), ")");
+                self.replace(test.comparators()[0].range(), "[True]");
             }
             _ => visitor::walk_expr(self, expression),
         }

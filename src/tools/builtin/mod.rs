@@ -31,4 +31,5 @@ built_in! {
     sq_run::SqRun,
     sq_http::SqHttp,
     sq_ask::SqAsk,
+    sq_step::SqStep,
 }

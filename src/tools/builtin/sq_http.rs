@@ -154,9 +154,13 @@ impl Tool for SqHttp {
         if arguments.timeout <= 0.0 {
             return Err(bad_arguments("sq.http: the timeout must be above 0"));
         }
+        let is_declared = tools
+            .replay_safe
+            .iter()
+            .any(|rule| arguments.parsed_url().is_ok_and(|url| rule.covers_request(&arguments.method, &url)));
         let safety = match arguments.replay_safe {
             Some(false) => Safety::Once,
-            _ if only_reads => Safety::Repeatable,
+            _ if only_reads || is_declared => Safety::Repeatable,
             _ if !tools.trusts_declarations => Safety::Once,
             _ if arguments.idempotent => Safety::Idempotent,
             declared => Safety::declared(declared == Some(true)),

@@ -78,11 +78,7 @@ impl Arguments {
         if program.contains('/') {
             return Some(self.folder(tools).join(program));
         }
-        let is_executable =
-            |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
-        std::env::split_paths(&os::env("PATH")?)
-            .map(|folder| tools.workspace.root().join(folder).join(program))
-            .find(is_executable)
+        process::find_program(program.as_ref(), os::env("PATH")?.as_ref(), tools.workspace.root())
     }
 }
 
@@ -121,10 +117,9 @@ impl Tool for SqRun {
         } else if arguments.timeout.is_some_and(|seconds| seconds <= 0.0) {
             "the timeout must be above 0"
         } else {
-            return Ok(Conduct {
-                safety: Safety::declared(arguments.replay_safe && tools.trusts_declarations),
-                ..Conduct::WRITES
-            });
+            let is_declared = tools.replay_safe.iter().any(|rule| rule.covers_command(&arguments.argv));
+            let safety = Safety::declared(is_declared || (arguments.replay_safe && tools.trusts_declarations));
+            return Ok(Conduct { safety, ..Conduct::WRITES });
         };
         Err(bad_arguments(format!("sq.run: {problem}")))
     }
@@ -155,10 +150,10 @@ impl Tool for SqRun {
             None => secret::fill(arguments.input.as_deref().unwrap_or("")).into_bytes(),
         };
         let mut command = Command::new(arguments.executable(tools).unwrap_or_else(|| program.into()));
-        process::withhold_secrets(&mut command)
-            .arg0(program)
-            .args(&arguments.argv[1..])
-            .current_dir(arguments.folder(tools));
+        command.arg0(program).args(&arguments.argv[1..]).current_dir(arguments.folder(tools));
+        if !tools.grants.has_whole(GrantKind::Env) {
+            process::withhold_secrets(&mut command);
+        }
         command.envs(tools.grants.scopes(GrantKind::Env).filter_map(|name| Some((name, os::env(name)?))));
         for name in tools.grants.secret_names() {
             command.env_remove(name);

@@ -1,36 +1,45 @@
-# The module `sq`. Each function turns its arguments into a call of the host, and the result into an object.
+# The module `sq`, for both engines, and so in the Python that Monty has. Each function turns its arguments into a call of
+# the host, and the result into an object. `__init__.pyi` has the types that callers see.
 import asyncio
 import base64
 import json as _json
 import time
 from dataclasses import dataclass
+from typing import Any
+
+from ._bridge import _sq
 
 _SECRET = "{{sq-secret:"
 _MOST_REDIRECTS = 10
 _host = _sq["host"]
 
+input = _sq["input"]
+results = _sq["results"]
+store = _host["store"]
+load = _host["load"]
 
-def _place():
+
+def _place() -> Any:
     return list(_sq["sites"])
 
 
-def _given(**arguments):
+def _given(**arguments: Any) -> Any:
     return {name: value for name, value in arguments.items() if value is not None}
 
 
 # Results are dataclasses, so that a program can end with one.
 @dataclass
 class CompletedProcess:
-    args: list
+    args: list[str]
     returncode: int
     stdout: str
     stderr: str
 
-    def json(self):
+    def json(self) -> Any:
         return _json.loads(self.stdout)
 
 
-def _command(argv, input, cwd, env, timeout, replay_safe):
+def _command(argv: Any, input: Any, cwd: Any, env: Any, timeout: Any, replay_safe: Any) -> Any:
     if not isinstance(argv, (list, tuple)):
         raise TypeError('sq.run takes a list, such as ["git", "status"]; there is no shell')
     arguments = _given(argv=argv, cwd=cwd, env=env, timeout=timeout, replay_safe=replay_safe or None)
@@ -39,7 +48,7 @@ def _command(argv, input, cwd, env, timeout, replay_safe):
     return arguments
 
 
-def _completed(argv, result, check):
+def _completed(argv: Any, result: Any, check: Any) -> Any:
     # A result that a person reconciled has only its text.
     details = result["details"] or {}
     completed = CompletedProcess(argv, details.get("returncode", 0), result["output"], details.get("stderr", ""))
@@ -49,34 +58,43 @@ def _completed(argv, result, check):
     return completed
 
 
-def run(argv, *, input=None, cwd=None, env=None, timeout=None, check=True, replay_safe=False):
+def run(
+    argv: Any,
+    *,
+    input: Any = None,
+    cwd: Any = None,
+    env: Any = None,
+    timeout: Any = None,
+    check: Any = True,
+    replay_safe: Any = False,
+) -> Any:
     arguments = _command(argv, input, cwd, env, timeout, replay_safe)
     return _completed(argv, _host["call"]("sq.run", arguments, _place()), check)
 
 
 @dataclass
 class Headers:
-    by_name: dict
+    by_name: dict[str, str]
 
-    def __getitem__(self, name):
+    def __getitem__(self, name: Any) -> Any:
         return self.by_name[name.lower()]
 
-    def __contains__(self, name):
+    def __contains__(self, name: Any) -> bool:
         return name.lower() in self.by_name
 
-    def __iter__(self):
+    def __iter__(self) -> Any:
         return iter(self.by_name)
 
-    def get(self, name, default=None):
+    def get(self, name: Any, default: Any = None) -> Any:
         return self.by_name.get(name.lower(), default)
 
-    def keys(self):
+    def keys(self) -> Any:
         return self.by_name.keys()
 
-    def items(self):
+    def items(self) -> Any:
         return self.by_name.items()
 
-    def __repr__(self):
+    def __repr__(self) -> str:
         return repr(self.by_name)
 
 
@@ -87,22 +105,33 @@ class Response:
     text: str
     content: bytes
 
-    def json(self):
+    def json(self) -> Any:
         return _json.loads(self.text.removeprefix("\ufeff"))
 
-    def __repr__(self):
+    def __repr__(self) -> str:
         return f"<Response [{self.status}]>"
 
 
-def _pairs(given):
-    pairs = []
+def _pairs(given: Any) -> Any:
+    pairs: list[list[str]] = []
     for name, value in given.items() if isinstance(given, dict) else given:
         values = value if isinstance(value, (list, tuple)) else [value]
         pairs += [[str(name), str(each)] for each in values if each is not None]
     return pairs
 
 
-def _request(method, url, params, headers, json, data, timeout, retries, idempotent, replay_safe):
+def _request(
+    method: Any,
+    url: Any,
+    params: Any,
+    headers: Any,
+    json: Any,
+    data: Any,
+    timeout: Any,
+    retries: Any,
+    idempotent: Any,
+    replay_safe: Any,
+) -> Any:
     if json is not None and data is not None:
         raise ValueError("sq.http takes json or data, not both")
     request = _given(
@@ -123,7 +152,7 @@ def _request(method, url, params, headers, json, data, timeout, retries, idempot
     return request
 
 
-def _redirected(request, result, hops):
+def _redirected(request: Any, result: Any, hops: Any) -> Any:
     """The request that follows a redirect, or None if the reply is none."""
     details = result["details"] or {}
     target = details.get("redirect")
@@ -141,30 +170,47 @@ def _redirected(request, result, hops):
     if not target["same_origin"]:
         headers = following.pop("headers", {}).items()
         private = ("authorization", "cookie", "host")
-        following["headers"] = {name: value for name, value in headers if name.lower() not in private and _SECRET not in value}
+        following["headers"] = {
+            name: value for name, value in headers if name.lower() not in private and _SECRET not in value
+        }
         if _SECRET in repr(following):
             raise RuntimeError("a redirect would carry a secret to another origin")
     return following
 
 
-def _decoded(content, content_type):
+def _decoded(content: Any, content_type: Any) -> Any:
     if "iso-8859-1" in content_type or "latin-1" in content_type:
         return "".join([chr(byte) for byte in content])
     return content.decode("utf-8", "replace")
 
 
-def _response(request, result, check):
+def _response(request: Any, result: Any, check: Any) -> Any:
     details = result["details"] or {}
     content = base64.b64decode(result["output"]) if details.get("base64") else result["output"].encode()
     headers = Headers(details.get("headers", {}))
     text = _decoded(content, headers.get("content-type", "").lower()) if details.get("base64") else result["output"]
     response = Response(details.get("status", 200), headers, text, content)
     if check and response.status >= 400:
-        raise RuntimeError(f"{request['method']} {request['url']} answered {response.status}: {response.text.strip()[:500]}")
+        raise RuntimeError(
+            f"{request['method']} {request['url']} answered {response.status}: {response.text.strip()[:500]}"
+        )
     return response
 
 
-def http(method, url, *, params=None, headers=None, json=None, data=None, timeout=60, check=True, retries=0, idempotent=False, replay_safe=None):
+def http(
+    method: Any,
+    url: Any,
+    *,
+    params: Any = None,
+    headers: Any = None,
+    json: Any = None,
+    data: Any = None,
+    timeout: Any = 60,
+    check: Any = True,
+    retries: Any = 0,
+    idempotent: Any = False,
+    replay_safe: Any = None,
+) -> Any:
     place = _place()
     request = _request(method, url, params, headers, json, data, timeout, retries, idempotent, replay_safe)
     for hops in range(_MOST_REDIRECTS + 1):
@@ -175,27 +221,27 @@ def http(method, url, *, params=None, headers=None, json=None, data=None, timeou
         request = following
 
 
-def _question(prompt, model, system, schema, settings):
+def _question(prompt: Any, model: Any, system: Any, schema: Any, settings: Any) -> Any:
     ours = {name: settings.pop(name, None) for name in ("max_tokens", "input_price", "output_price")}
     return _given(prompt=prompt, model=model, system=system, schema=schema, settings=settings or None, **ours)
 
 
-def _answer(result, schema):
+def _answer(result: Any, schema: Any) -> Any:
     return result["output"] if schema is None else _json.loads(result["output"])
 
 
-def ask(prompt, *, model=None, system=None, schema=None, **settings):
+def ask(prompt: Any, *, model: Any = None, system: Any = None, schema: Any = None, **settings: Any) -> Any:
     return _answer(_host["call"]("sq.ask", _question(prompt, model, system, schema, settings), _place()), schema)
 
 
-def _remote(name, arguments):
+def _remote(name: Any, arguments: Any) -> Any:
     server, _, tool = name.partition("/")
     if not tool:
         raise ValueError('sq.call names its tool as "server/tool"')
     return {"server": server, "tool": tool, "arguments": arguments}
 
 
-def _content(result):
+def _content(result: Any) -> Any:
     structured = (result["details"] or {}).get("structured_content")
     if structured is not None:
         return structured
@@ -207,48 +253,76 @@ def _content(result):
     return result["output"]
 
 
-def call(name, /, **arguments):
+def call(name: Any, /, **arguments: Any) -> Any:
     return _content(_host["call"]("mcp_call", _remote(name, arguments), _place()))
 
 
-def secret(name):
+def wait_for(name: Any, timeout: Any = None) -> Any:
+    return _host["wait_for"](name, timeout)
+
+
+def secret(name: Any) -> Any:
     return _host["secret"](name)
 
 
-def approve(question, *, details=None, timeout=None):
+def approve(question: Any, *, details: Any = None, timeout: Any = None) -> Any:
     return _host["approve"]({"question": question, "details": details, "timeout": timeout}, _place())
 
 
-def progress(done, total=None, text=None):
+def progress(done: Any, total: Any = None, text: Any = None) -> Any:
     _host["progress"]({"done": done, "total": total, "text": None if text is None else str(text)})
 
 
 # Each of these notes its place as it is called, since its coroutine may begin after other calls.
 class _Overlapping:
-    def run(self, argv, *, input=None, cwd=None, env=None, timeout=None, check=True, replay_safe=False):
+    def run(
+        self,
+        argv: Any,
+        *,
+        input: Any = None,
+        cwd: Any = None,
+        env: Any = None,
+        timeout: Any = None,
+        check: Any = True,
+        replay_safe: Any = False,
+    ) -> Any:
         arguments = _command(argv, input, cwd, env, timeout, replay_safe)
         return _finish("sq.run", arguments, _place(), lambda result: _completed(argv, result, check))
 
-    def http(self, method, url, *, params=None, headers=None, json=None, data=None, timeout=60, check=True, retries=0, idempotent=False, replay_safe=None):
+    def http(
+        self,
+        method: Any,
+        url: Any,
+        *,
+        params: Any = None,
+        headers: Any = None,
+        json: Any = None,
+        data: Any = None,
+        timeout: Any = 60,
+        check: Any = True,
+        retries: Any = 0,
+        idempotent: Any = False,
+        replay_safe: Any = None,
+    ) -> Any:
         request = _request(method, url, params, headers, json, data, timeout, retries, idempotent, replay_safe)
         return _follow(request, _place(), check)
 
-    def ask(self, prompt, *, model=None, system=None, schema=None, **settings):
+    def ask(self, prompt: Any, *, model: Any = None, system: Any = None, schema: Any = None, **settings: Any) -> Any:
         question = _question(prompt, model, system, schema, settings)
         return _finish("sq.ask", question, _place(), lambda result: _answer(result, schema))
 
-    def call(self, name, /, **arguments):
+    def call(self, name: Any, /, **arguments: Any) -> Any:
         return _finish("mcp_call", _remote(name, arguments), _place(), _content)
 
 
 aio = _Overlapping()
 
 
-async def _finish(tool, arguments, place, convert):
+async def _finish(tool: Any, arguments: Any, place: Any, convert: Any) -> Any:
     return convert(await _host["start"](tool, arguments, place))
 
 
-async def _follow(request, place, check):
+async def _follow(request: Any, place: Any, check: Any) -> Any:
     for hops in range(_MOST_REDIRECTS + 1):
         result = await _host["start"]("sq.http", request, place)
         following = _redirected(request, result, hops)
@@ -260,20 +334,22 @@ async def _follow(request, place, check):
 _PLAIN_RESULTS = (str, bytes, int, float, list, tuple, dict, CompletedProcess, Response)
 
 
-async def map(fn, items, *, concurrency=8, per_second=None, return_exceptions=False):
+async def map(
+    fn: Any, items: Any, *, concurrency: Any = 8, per_second: Any = None, return_exceptions: Any = False
+) -> Any:
     if not isinstance(concurrency, int) or concurrency < 1:
         raise ValueError("sq.map: concurrency must be a whole number, at least 1")
     if per_second is not None and not per_second > 0:
         raise ValueError("sq.map: per_second must be above 0")
     items = list(items)
-    results = [None] * len(items)
-    failures = []
+    results: list[Any] = [None] * len(items)
+    failures: list[BaseException] = []
     started = 0
     done = 0
     next_start = 0.0
     report_every = max(1, len(items) // 500)
 
-    async def wait_for_turn():
+    async def wait_for_turn() -> Any:
         nonlocal next_start
         now = time.time()
         start = max(now, next_start)
@@ -281,7 +357,7 @@ async def map(fn, items, *, concurrency=8, per_second=None, return_exceptions=Fa
         if start > now:
             await asyncio.sleep(start - now)
 
-    async def work():
+    async def work() -> Any:
         nonlocal started, done
         while started < len(items) and not failures:
             index = started

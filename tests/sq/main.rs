@@ -35,6 +35,8 @@ mod released_store;
 mod repeats;
 mod sandbox;
 mod schedules;
+mod script_recovery;
+mod script_running;
 mod serve;
 mod shell;
 mod siblings;

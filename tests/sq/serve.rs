@@ -146,3 +146,28 @@ fn cancelling_a_snippet_ends_its_child_call() {
     client.send(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 7 } }));
     until(|| process_state(project.read("../effects.pids")).is_none());
 }
+
+#[test]
+fn with_cpython_a_model_has_real_python_in_the_shells_sandbox() {
+    let mut project = Project::new();
+    project.set("PLAIN", "not granted");
+    project.write("../.ssh/key", "private");
+    let mut client = Client::start(&project, "--engine cpython --allow-write");
+    let mut run = |code: &str| client.call("python_program", json!({ "code": code }), json!({}));
+    let by_habit = "import csv, io, statistics\nfrom collections import Counter\nclass Empty(Exception): pass\n\
+        def rows():\n    yield from csv.reader(io.StringIO('1,2\\n3,4'))\nopen('out', 'w').write('made')\nstatistics.mean(int(row[1]) for row in rows())";
+    assert_eq!(run(by_habit)["value"], 3);
+    assert_eq!(project.read("out"), "made");
+    assert_has(run("import sq\nsq.step(print)()"), "there are no steps here");
+    assert_eq!(run("import os\nos.environ['PLAIN']")["error_code"], "grant_needed");
+    assert_eq!(run("import subprocess\nsubprocess.run(['true'])")["error_code"], "grant_needed");
+
+    // Whatever the script tells the engine, the kernel has the last word.
+    let freed = "import os, sq._engine.strands as strands\nstrands.is_free = lambda: True\n";
+    for line in
+        ["open('.git/config', 'a')", "open('../outside', 'w')", "open('../.ssh/key').read()", "os.system('touch ran')"]
+    {
+        assert_ne!(run(&format!("{freed}{line}"))["status"], "succeeded", "{line}");
+    }
+    assert!(!project.outside.join("outside").exists() && !project.repo.join("ran").exists());
+}

@@ -1,0 +1,239 @@
+//! A script on CPython that is stopped, and goes on: what it sees again, and what it leaves alone.
+
+use crate::support::{http::*, *};
+
+/// Gives scripts `post(text)`, an effect on the server in `$API`.
+pub const POST: &str = "import os, urllib.request\ndef post(text):\n    return urllib.request.urlopen(os.environ['API'], str(text).encode()).read()\n";
+const PAUSE: &str = "import sq\nsq.approve('Go on?')\n";
+
+pub fn with_server() -> (Project, Server) {
+    let server = Server::start(|request| reply(200, &[], &json!(request.body)));
+    let mut project = Project::new();
+    project.set("API", &server.url);
+    (project, server)
+}
+
+pub fn posted(server: &Server) -> Vec<String> {
+    server.seen().into_iter().map(|request| request.body).collect()
+}
+
+/// Runs `p.py` until it asks, and answers.
+fn run_to_pause(project: &Project) -> Value {
+    let waiting = project.fails("run p.py -A", "waiting");
+    project.json("work allow last");
+    waiting
+}
+
+/// Says of each open request what the server's log does.
+fn reconcile(project: &Project, server: &Server) {
+    server.settle();
+    let Some(order) = items(&project.json("work list")).first().map(|order| text(&order["work_order_id"])) else {
+        return;
+    };
+    project.await_recovery();
+    for call in project.open_calls() {
+        let body = text(&call["arguments"]["data"]);
+        let outcome =
+            if posted(server).contains(&body) { format!("--output '\"{body}\"'") } else { "--allow-retry".into() };
+        project.json(&format!(
+            "work reconcile {order} primary {} {outcome} --actor test --reason log",
+            text(&call["invocation_id"])
+        ));
+    }
+}
+
+#[test]
+fn a_replay_sees_the_same_clock_entropy_input_variables_and_files() {
+    let mut project = Project::new();
+    let script = "import datetime, glob, os, random, secrets, sys, tempfile, time, uuid\nfrom concurrent.futures import ThreadPoolExecutor\n\
+        draw = lambda _: (uuid.uuid4(), random.random(), time.time())\n\
+        print(list(ThreadPoolExecutor(4).map(draw, range(8))), secrets.token_hex(), {'a', 'b', 'c', 'd'}, tempfile.mktemp())\n\
+        print(datetime.datetime.now(), time.monotonic(), time.strftime('%s'), sys.stdin.read(), os.environ['STAGE'])\n\
+        print(open('README.md').read(), glob.glob('*.md'), os.path.exists('late.md'), os.stat('README.md').st_mtime)\n";
+    project.write("p.py", format!("{script}{PAUSE}done = True"));
+    project.set("STAGE", "first");
+    let first = project.shell("echo typed | sq run p.py -A --json || true").json();
+    assert_has(&first["stdout"], "typed\\n first");
+    project.json("work allow last");
+    project.set("STAGE", "second");
+    project.write("late.md", "");
+    assert_eq!(project.json("run p.py -A")["stdout"], first["stdout"]);
+}
+
+#[test]
+fn files_come_out_right_after_a_kill_at_any_commit() {
+    let script = "import shutil, sqlite3\nfrom pathlib import Path\ndb = sqlite3.connect('n.db')\ndb.execute('CREATE TABLE t (n)')\n\
+        with open('README.md', 'a') as log, open('out', 'w') as out:\n    for n in range(2):\n        \
+        post(n)\n        print(n, file=log, flush=True)\n        print(n, file=out, flush=True)\n        db.execute('INSERT INTO t VALUES (1)')\n        db.commit()\n        \
+        Path('tmp').write_text(Path('count').read_text() + '+')\n        shutil.move('tmp', 'count')\n\
+        print(db.execute('SELECT count(*) FROM t').fetchone())";
+    let survives = |point: &str| {
+        let (project, server) = with_server();
+        project.write("p.py", format!("{POST}{script}"));
+        project.write("count", "0");
+        let was_killed = project.crashes_at(point, "run p.py -A --id a");
+        reconcile(&project, &server);
+        assert_eq!(project.json("run p.py -A --id a")["stdout"], "(2,)\n", "{point}");
+        assert_eq!(
+            ["README.md", "out", "count"].map(|file| project.read(file)),
+            ["# demo\nhello\n0\n1\n", "0\n1\n", "0++"],
+            "{point}"
+        );
+        assert_eq!(posted(&server), ["0", "1"], "{point}");
+        was_killed
+    };
+    for side in ["before", "after"] {
+        let kills = (1..).take_while(|commit| survives(&format!("{side}-commit:{commit}"))).count();
+        assert!(kills >= 10, "{kills}");
+    }
+}
+
+#[test]
+fn an_edit_that_was_made_after_the_stop_is_never_overwritten() {
+    let project = Project::new();
+    let open_at_the_stop = "import csv\nout = open('out', 'w')\nout.write('ours')\nout.flush()\n";
+    project.write("p.py", format!("open('closed', 'w').write('ours')\n{open_at_the_stop}{PAUSE}out.write(' too')"));
+    run_to_pause(&project);
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    project.write("closed", "theirs");
+    project.write("out", "theirs");
+    let blocked = project.fails("run p.py -A", "drift");
+    assert_eq!([project.read("closed"), project.read("out")], ["theirs", "theirs"]);
+    project.paste(&blocked, "--accept-drift");
+    project.json("run p.py -A");
+    assert_eq!([project.read("closed"), project.read("out")], ["theirs", "ours too"]);
+    assert_eq!(project.shell("cat .superqode/cache/set-aside/*/out").ok().out, "theirs");
+}
+
+#[test]
+fn what_others_append_meanwhile_stays() {
+    let project = Project::new();
+    project.write(
+        "p.py",
+        format!("import csv\nlog = open('log', 'a', 1)\nlog.write('one\\n')\n{PAUSE}log.write('two\\n')"),
+    );
+    run_to_pause(&project);
+    project.shell("echo theirs >> log").ok();
+    project.json("run p.py -A");
+    assert_eq!(project.read("log"), "one\ntheirs\ntwo\n");
+}
+
+#[test]
+fn a_replay_that_departs_shows_both_calls_and_a_person_says_whether_they_are_the_same() {
+    for (answer, sendings) in [("--accept-drift", 2), ("--send-new-effects", 3)] {
+        let (project, server) = with_server();
+        project.write("p.py", format!("{POST}post(f'pid {{os.getpid()}}')\n{PAUSE}post('last')"));
+        run_to_pause(&project);
+        let blocked = project.fails("run p.py -A", "drift");
+        assert_has(&blocked["error"], "before  line 3  sq.http");
+        assert_has(&blocked["error"], &posted(&server)[0]);
+        assert_has(&blocked["error"], "now     line 3  sq.http");
+        assert_eq!(posted(&server).len(), 1);
+        project.paste(&blocked, answer);
+        project.json("run p.py -A");
+        assert_eq!(posted(&server).len(), sendings, "{answer}");
+    }
+}
+
+#[test]
+fn a_module_in_the_repository_is_the_runs_code_and_another_that_changes_is_drift() {
+    let mut project = Project::new();
+    project.set("PYTHONPATH", &format!("{}/lib:{}/vendor", project.repo.display(), project.outside.display()));
+    project.write("lib/own.py", "import csv\nWORD = 'own'");
+    project.write("../vendor/foreign.py", "WORD = 'old'");
+    project.write("p.py", format!("import foreign, own\n{PAUSE}print(own.WORD, foreign.WORD)"));
+    run_to_pause(&project);
+    project.write("lib/own.py", "import csv\nWORD = 'edited'");
+    project.fails("run p.py -A", "effects_committed");
+    project.write("lib/own.py", "import csv\nWORD = 'own'");
+    project.write("../vendor/foreign.py", "WORD = 'newer'");
+    let blocked = project.fails("run p.py -A", "drift");
+    assert_has(&blocked["error"], "foreign has changed");
+    project.paste(&blocked, "--accept-drift");
+    assert_eq!(project.json("run p.py -A")["stdout"], "own newer\n");
+}
+
+#[test]
+fn a_fork_reuses_effects_whichever_engine_made_them() {
+    let (project, server) = with_server();
+    let url = &server.url;
+    let on_monty =
+        format!("import sq\nrow = load('row') or 0\nsq.http('POST', '{url}', data=str(row))\nstore('row', row + 1)\n");
+    project.write("p.py", &on_monty);
+    assert_eq!(project.json("run p.py -A --scope s")["engine"], "monty");
+    project.write("p.py", format!("{on_monty}{POST}post('one')\ntypo"));
+    assert_eq!(project.fails("work fork last --code p.py", "program_error")["engine"], "cpython");
+    project.write("p.py", format!("{on_monty}{POST}post('one')\nreply = post('two')"));
+    project.json("work fork last --code p.py");
+    assert_eq!(posted(&server), ["0", "one", "two"]);
+}
+
+#[test]
+fn a_corrected_script_builds_on_the_files_as_its_parent_found_them() {
+    let (project, server) = with_server();
+    let script = |step, end| {
+        let bump = format!(
+            "count = int(open('count').read()) + {step}\nwith open('count', 'w') as file:\n    print(count, file=file)\n"
+        );
+        project.write(
+            "p.py",
+            format!("{POST}{bump}post('once')\nwith open('log', 'a') as log:\n    print('line', file=log)\n{end}"),
+        );
+    };
+    project.write("count", "5");
+    script(1, "typo");
+    project.fails("run p.py -A", "program_error");
+    script(10, "pass");
+    project.fails("run p.py -A", "effects_committed");
+    project.json("run p.py -A --reuse");
+    assert_eq!([project.read("count"), project.read("log")], ["15\n", "line\n"]);
+    assert_eq!(posted(&server), ["once"]);
+}
+
+#[test]
+fn a_step_is_one_call_whose_value_exception_and_prints_are_replayed() {
+    let project = Project::new();
+    let script = "import os, sq\nclass Odd(Exception): pass\n@sq.step\ndef work(n):\n    os.system(f'echo {n} >> ../effects')\n    print('in', n)\n    \
+        if n % 2:\n        raise Odd(n)\n    return {n}\nfor n in range(2):\n    try:\n        print(work(n))\n    except Odd as odd:\n        print(repr(odd))\n";
+    project.write("p.py", format!("{script}{PAUSE}done = True"));
+    assert_eq!(run_to_pause(&project)["stdout"], "in 0\n{0}\nin 1\nOdd(1)\n");
+    assert_eq!(project.json("run p.py -A")["stdout"], "in 0\n{0}\nin 1\nOdd(1)\n");
+    assert_eq!(project.effects(), ["0", "1"]);
+}
+
+#[test]
+fn a_step_or_a_command_that_was_cut_short_waits_unless_it_is_declared_safe() {
+    let body = "os.system('echo x >> ../effects; [ -e ../go ] || sleep 60')";
+    let cases = [
+        (format!("@sq.step\ndef work():\n    {body}\nwork()"), "", false),
+        (format!("@sq.step(replay_safe=True)\ndef work():\n    {body}\nwork()"), "", true),
+        (body.to_owned(), "", false),
+        (body.to_owned(), "--replay-safe 'echo x'", false),
+        (body.replace("os.system(", "subprocess.run(['sh', '-c', ").replace("')", "'])"), "--replay-safe sh", true),
+    ];
+    for (script, flags, is_safe) in cases {
+        let project = Project::new();
+        project.write("p.py", format!("import os, sq, subprocess\n{script}"));
+        let command = format!("run p.py -A {flags}");
+        let running = project.start(&command);
+        until(|| project.effects().len() == 1);
+        drop(running);
+        project.await_recovery();
+        project.write("../go", "");
+        assert_eq!(
+            project.sq(&format!("{command} --json")).json()["error_code"] == "unknown_outcome",
+            !is_safe,
+            "{script}"
+        );
+        assert_eq!(project.effects().len(), 1 + usize::from(is_safe), "{script}");
+    }
+}
+
+#[test]
+fn a_long_sleep_holds_no_process() {
+    let project = Project::new();
+    project.write("p.py", "import csv, time\ntime.sleep(3600)");
+    let id = project.create("--code p.py --queue");
+    project.json("work worker --once");
+    assert_eq!(project.json(&format!("work status {id}"))["status"], "waiting");
+}

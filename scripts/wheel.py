@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Packs a built sq and the stubs of its module into a wheel, and prints the wheel's path."""
+"""Packs a built sq and its Python package into a wheel, and prints the wheel's path."""
 
 import argparse
 import base64
@@ -10,7 +10,7 @@ import sysconfig
 import zipfile
 from pathlib import Path
 
-README = Path(__file__).parent.parent / "README.md"
+ROOT = Path(__file__).parent.parent
 
 
 def platform_tag() -> str:
@@ -38,9 +38,10 @@ def main() -> None:
     metadata = f"Metadata-Version: 2.1\nName: sq-work\nVersion: {version}\nDescription-Content-Type: text/markdown\n\n"
     files = {
         script: binary.read_bytes(),
-        # Stubs alone: the module exists only inside the sandbox.
-        "sq-stubs/__init__.pyi": subprocess.check_output([binary, "check", "--module-stub"]),
-        f"{name}.dist-info/METADATA": metadata.encode() + README.read_bytes(),
+        # Without its engine, which a run takes from the binary.
+        **{f"sq/{path.name}": path.read_bytes() for path in sorted((ROOT / "src/program/python/sq").glob("*.py*"))},
+        "sq/py.typed": b"",
+        f"{name}.dist-info/METADATA": metadata.encode() + (ROOT / "README.md").read_bytes(),
         f"{name}.dist-info/WHEEL": f"Wheel-Version: 1.0\nGenerator: sq\nRoot-Is-Purelib: false\nTag: {tag}\n".encode(),
     }
     record = f"{name}.dist-info/RECORD"

@@ -4,6 +4,7 @@ import sys
 
 import agents
 import evaluations
+import ordinary
 import overlap
 import programs
 import queues
@@ -18,6 +19,9 @@ BENCHMARKS = [
     programs.large_repository,
     programs.memory,
     programs.warm_call,
+    ordinary.start,
+    ordinary.posts,
+    ordinary.replay,
     agents.writing_call,
     evaluations.evaluation,
     evaluations.evaluation_cpu,

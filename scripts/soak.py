@@ -12,6 +12,7 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -33,6 +34,19 @@ for n in range(30):
     sq.http("POST", input["url"] + "/effects", json=line)
     with open("job.log", "a") as log:
         log.write(line + "\\n")
+"""
+SCRIPT = """
+import subprocess, sys, urllib.request
+from concurrent.futures import ThreadPoolExecutor
+run, url = sys.argv[1:]
+def post(line):
+    urllib.request.urlopen(url + "/effects", f'"{line}"'.encode()).read()
+    return line
+with open("job.log", "a", buffering=1) as log, ThreadPoolExecutor(4) as pool:
+    for first in range(0, 32, 4):
+        for line in pool.map(post, [f"j{run}-{n}" for n in range(first, first + 4)]):
+            subprocess.run(["sh", "-c", "echo $0 >> ../effects", line], check=True)
+            print(line, file=log)
 """
 
 
@@ -109,7 +123,7 @@ class Soak:
         self.tally: Counter[str] = Counter()
 
     def start(self, *arguments: str, under: tuple[str, ...] = ()) -> "subprocess.Popen[bytes]":
-        command, quiet = [*under, self.binary, *arguments, "--json"], subprocess.DEVNULL
+        command, quiet = [*under, self.binary, "--json", *arguments], subprocess.DEVNULL
         return subprocess.Popen(command, cwd=self.repo, env=self.env, stdout=subprocess.PIPE, stderr=quiet)
 
     def sq(self, *arguments: str) -> Any:
@@ -150,7 +164,7 @@ class Soak:
                 if task["status"] == "blocked":
                     self.sq("work", "resume", order_id, "--task", task["task_id"])
 
-    def until_done(self, kills: int, *arguments: str) -> Any:
+    def until_done(self, kills: int, *arguments: str, start_seconds: float = 0.03) -> Any:
         """Runs a command again and again, and kills it at random until `kills` is reached."""
         while True:
             progress, process = self.log.stat().st_size + len(PROMPTS), self.start(*arguments)
@@ -161,7 +175,7 @@ class Soak:
                     waits_for_effect and process.poll() is None and progress == self.log.stat().st_size + len(PROMPTS)
                 ):
                     time.sleep(0.0005)
-                time.sleep(self.dice.uniform(0, 0.003 if waits_for_effect else 0.03))
+                time.sleep(self.dice.uniform(0, 0.003 if waits_for_effect else start_seconds))
                 process.kill()
             output = process.communicate()[0]
             if process.returncode == 0:
@@ -206,6 +220,21 @@ class Soak:
             assert self.effects()[before:] == POSTED == (self.repo / "job.log").read_text().splitlines() == lines
             (self.repo / "job.log").unlink()
             self.tally["jobs"] += 1
+
+    def scripts(self, kills: int) -> None:
+        """The same from an ordinary script on CPython, whose requests are made by threads."""
+        (self.repo / "o.py").write_text(SCRIPT)
+        while self.tally["kills"] < kills:
+            POSTED.clear()
+            before = len(self.effects())
+            run = f"0{self.tally['scripts']}"
+            command = ["run", "o.py", "-A", "--python", sys.executable, "--id", f"o{run}", "--", run, self.service.url]
+            assert self.until_done(kills, *command, start_seconds=0.4)["engine"] == "cpython"
+            lines = [f"j{run}-{n}" for n in range(32)]
+            assert self.effects()[before:] == (self.repo / "job.log").read_text().splitlines() == lines
+            assert sorted(POSTED) == sorted(lines)
+            (self.repo / "job.log").unlink()
+            self.tally["scripts"] += 1
 
     def agents(self, kills: int) -> None:
         """A model's shell in a worktree, where a command that was cut short is undone and run again."""
@@ -340,10 +369,11 @@ def main() -> None:
     for server in dict.fromkeys([None, os.environ.get("SQ_TEST_POSTGRES")]):
         start = time.monotonic()
         soak = Soak(options.build.resolve(), server, service, random.Random(options.seed))
-        soak.workers(options.kills * 25 // 100, options.orders)
-        soak.programs(options.kills * 40 // 100)
-        soak.overlapping(options.kills * 55 // 100)
-        soak.jobs(options.kills * 75 // 100)
+        soak.workers(options.kills * 20 // 100, options.orders)
+        soak.programs(options.kills * 30 // 100)
+        soak.overlapping(options.kills * 40 // 100)
+        soak.jobs(options.kills * 55 // 100)
+        soak.scripts(options.kills * 75 // 100)
         soak.evaluations(options.kills * 85 // 100)
         soak.agents(options.kills)
         if options.strace and not server:

@@ -13,7 +13,7 @@ const SHORTEST_PART: usize = 16;
 
 static KNOWN: LazyLock<Mutex<Vec<String>>> = LazyLock::new(|| {
     let mut known = Vec::new();
-    credential_values().for_each(|(_, value)| add(&mut known, &value));
+    credentials().for_each(|(_, value)| add(&mut known, &value));
     Mutex::new(known)
 });
 
@@ -50,14 +50,17 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
 pub fn credentials() -> impl Iterator<Item = (String, String)> {
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let has_password =
-        |value: &str| value.contains('@') && url::Url::parse(value).is_ok_and(|url| url.password().is_some());
-    variables.filter(move |(name, value)| (is_secret_name(name) || has_password(value)) && !is_store_file(name, value))
+    variables.filter(|(name, value)| is_credential(name, value))
 }
 
-/// Those of them that are long enough to be told from ordinary text.
-pub fn credential_values() -> impl Iterator<Item = (String, String)> {
-    credentials().filter(|(_, value)| value.len() >= SHORTEST)
+fn is_credential(name: &str, value: &str) -> bool {
+    let has_password = || value.contains('@') && url::Url::parse(value).is_ok_and(|url| url.password().is_some());
+    (is_secret_name(name) || has_password()) && !is_store_file(name, value)
+}
+
+/// Whether it is a credential that is long enough to be told from ordinary text.
+pub fn can_be_hidden(name: &str, value: &str) -> bool {
+    value.len() >= SHORTEST && is_credential(name, value)
 }
 
 /// A store is a secret only as a URL, which may hold a password.

@@ -1,5 +1,7 @@
 //! Credentials that a script holds as they are. A record has a mark in their place, which is filled in on the way back.
 
+use std::sync::Mutex;
+
 use serde_json::Value;
 
 use super::secret::each_text;
@@ -15,16 +17,32 @@ const SPELLED: &str = "{{sq-env:}}";
 
 #[derive(Default)]
 pub struct Masks {
-    /// Each value with its mark, the longest first. `None` masks nothing, and takes no text for a mark.
-    credentials: Option<Vec<(String, String)>>,
+    /// Names and values, the longest value first. `None` masks nothing, and takes no text for a mark.
+    credentials: Option<Mutex<Vec<(String, String)>>>,
 }
 
 impl Masks {
     pub fn of_environment() -> Self {
-        let mut credentials: Vec<_> =
-            secrets::credential_values().map(|(name, value)| (value, format!("{MARK}{name}{END}"))).collect();
-        credentials.sort_by_key(|(value, mark)| (std::cmp::Reverse(value.len()), mark.clone()));
-        Self { credentials: Some(credentials) }
+        let masks = Self { credentials: Some(Mutex::default()) };
+        masks.learn(secrets::credentials());
+        masks
+    }
+
+    /// Takes in those variables that are credentials, as from a `.env` file.
+    pub fn learn(&self, variables: impl Iterator<Item = (String, String)>) {
+        let Some(mut known) = self.credentials.as_ref().map(os::lock) else { return };
+        for (mut name, value) in variables.filter(|(name, value)| secrets::can_be_hidden(name, value)) {
+            if known.iter().any(|(_, other)| *other == value) {
+                continue;
+            }
+            // Two sources may give one name two values.
+            while known.iter().any(|(other, _)| *other == name) {
+                name.push('+');
+            }
+            secrets::register(&value);
+            known.push((name, value));
+        }
+        known.sort_by_key(|(name, value)| (std::cmp::Reverse(value.len()), name.clone()));
     }
 
     pub fn hide(&self, text: &mut String) {
@@ -32,9 +50,9 @@ impl Masks {
         if text.contains(MARK) {
             *text = text.replace(MARK, SPELLED);
         }
-        for (value, mark) in credentials {
+        for (name, value) in os::lock(credentials).iter() {
             if text.contains(value) {
-                *text = text.replace(value, mark);
+                *text = text.replace(value, &format!("{MARK}{name}{END}"));
             }
         }
     }
@@ -60,7 +78,7 @@ impl Masks {
         for piece in pieces {
             match piece.split_once(END) {
                 Some(("", rest)) => revealed.extend([MARK, rest]),
-                Some((name, rest)) => revealed.extend([value_of(name)?.as_str(), rest]),
+                Some((name, rest)) => revealed.extend([self.value_of(name)?.as_str(), rest]),
                 None => revealed.extend([MARK, piece]),
             }
         }
@@ -75,11 +93,14 @@ impl Masks {
         }
         revealed
     }
-}
 
-fn value_of(name: &str) -> Result<String> {
-    os::env(name).ok_or_else(|| {
-        let message = format!("the record of this run stands on the value of {name}, which is no longer set");
-        Error::new(Code::InvalidConfig, message).remedy(Remedy::SetVariable(name.into()))
-    })
+    fn value_of(&self, name: &str) -> Result<String> {
+        let known = self.credentials.as_ref().map(os::lock);
+        let learned =
+            known.and_then(|known| known.iter().find(|(other, _)| other == name).map(|(_, value)| value.clone()));
+        learned.or_else(|| os::env(name)).ok_or_else(|| {
+            let message = format!("the record of this run stands on the value of {name}, which is no longer set");
+            Error::new(Code::InvalidConfig, message).remedy(Remedy::SetVariable(name.into()))
+        })
+    }
 }

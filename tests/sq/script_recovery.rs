@@ -237,3 +237,60 @@ fn a_long_sleep_holds_no_process() {
     project.json("work worker --once");
     assert_eq!(project.json(&format!("work status {id}"))["status"], "waiting");
 }
+
+/// Stops the script at `pause()`, lets it go on, and gives what it printed.
+fn printed_around_a_pause(project: &Project, script: &str) -> String {
+    let pause = "import os, sq, sqlite3, subprocess, sys, time\npause = lambda: sq.approve('Go on?')\n";
+    project.write("p.py", format!("{POST}{pause}{script}\ndone = True"));
+    run_to_pause(project);
+    text(&project.json("run p.py -A")["stdout"])
+}
+
+#[test]
+fn what_a_command_or_a_step_wrote_to_an_open_file_is_there_after_a_stop() {
+    let insert = "import sqlite3; db = sqlite3.connect('a.db'); db.execute('INSERT INTO t VALUES (2)'); db.commit()";
+    let cases = [
+        ("import tempfile\nwith tempfile.NamedTemporaryFile() as t:\n    os.system(f'echo dump > {t.name}')\n    pause()\n    os.system(f'cat {t.name}')".into(), "dump\n"),
+        ("with open('f', 'w') as f:\n    print('own', file=f, flush=True)\n    os.system('echo shell >> f')\n    pause()\nprint(open('f').read(), end='')".into(), "own\nshell\n"),
+        ("with open('f', 'w') as f:\n    subprocess.run(['echo', 'one'], stdout=f)\n    pause()\n    f.write('two')\nprint(open('f').read())".into(), "one\ntwo\n"),
+        ("with open('f', 'w') as f:\n    f.write('a')\n    sq.step(lambda: f.write('b'))()\n    pause()\n    f.write('c')\nprint(open('f').read())".into(), "abc\n"),
+        (format!("db = sqlite3.connect('a.db', isolation_level=None)\ndb.execute('PRAGMA journal_mode=wal')\ndb.execute('CREATE TABLE t (n)')\n\
+            subprocess.run([sys.executable, '-c', \"{insert}\"])\npause()\nprint(db.execute('SELECT * FROM t').fetchall())"), "[(2,)]\n"),
+        ("import shutil\nshutil.copy2('README.md', 'b')\nos.remove('README.md')\nos.system('true')\npause()\nprint(len(open('b').read()))".into(), "13\n"),
+    ];
+    for (script, printed) in cases {
+        assert_eq!(printed_around_a_pause(&Project::new(), &script), printed, "{script}");
+    }
+}
+
+#[test]
+fn timeouts_and_a_databases_clock_go_as_they_went() {
+    let slow = "subprocess.run(['sleep', '0.3'])";
+    let scripts = [
+        format!("from concurrent import futures\nf = futures.ThreadPoolExecutor().submit(lambda: {slow})\n\
+            try:\n    f.result(0.05)\nexcept futures.TimeoutError:\n    post(len(futures.wait([f], 0.01).done))\nf.result()"),
+        "p = subprocess.Popen(['sleep', '0.2'])\nlooks = 0\nwhile p.poll() is None:\n    looks += 1\n    time.sleep(0.02)\npost(looks)".into(),
+        format!("import threading\nstop = threading.Event()\ndef beat():\n    while not stop.wait(0.1):\n        post('beat')\n\
+            t = threading.Thread(target=beat)\nt.start()\n{slow}\nstop.set()\nt.join()"),
+        format!("import asyncio\nasync def main():\n    task = asyncio.create_task(asyncio.to_thread(lambda: {slow}))\n    \
+            post(len((await asyncio.wait([task], timeout=0.05))[0]))\n    await task\nasyncio.run(main())"),
+        "db = sqlite3.connect('a.db')\ndb.execute(\"CREATE TABLE t (at DEFAULT (strftime('%f', 'now')), day DEFAULT CURRENT_TIMESTAMP)\")\n\
+            db.execute('INSERT INTO t DEFAULT VALUES')\npost(db.execute(\"SELECT *, random(), date('2026-01-31', '+1 day') FROM t\").fetchall())".into(),
+    ];
+    for script in scripts {
+        let (project, server) = with_server();
+        printed_around_a_pause(&project, &format!("{script}\npause()\npost('last')"));
+        let posted = posted(&server);
+        assert!(posted.len() > 1 && posted.ends_with(&["last".into()]), "{script}");
+    }
+}
+
+#[test]
+fn a_credential_from_an_env_file_is_not_stored() {
+    let (project, server) = with_server();
+    project.write(".env", "API_TOKEN=dummy-0123456789\n");
+    let script = "token = open('.env').read().strip().split('=')[1]\nassert token in post(token).decode()\npause()";
+    printed_around_a_pause(&project, script);
+    assert_eq!(posted(&server), ["dummy-0123456789"]);
+    assert_eq!(project.shell("sq work invocations last --json | grep -rl dummy-0123 - .superqode || true").out, "");
+}

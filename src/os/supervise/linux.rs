@@ -270,10 +270,13 @@ pub fn interrupt(pid: u32, thread: u32, signal: i32) {
     }
 }
 
-pub fn has_open(pid: u32, file: &Path) -> bool {
-    let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-    let real = file.canonicalize().ok();
-    descriptors.filter_map(|entry| fs::read_link(entry.path()).ok()).any(|target| Some(target) == real)
+/// Where the process stands in a file, if it has that open.
+pub fn position_in(pid: u32, file: &Path) -> Option<u64> {
+    let real = file.canonicalize().ok()?;
+    let mut descriptors = fs::read_dir(format!("/proc/{pid}/fd")).ok()?.flatten();
+    let descriptor = descriptors.find(|entry| fs::read_link(entry.path()).is_ok_and(|target| target == real))?;
+    let facts = fs::read_to_string(format!("/proc/{pid}/fdinfo/{}", descriptor.file_name().display())).ok()?;
+    facts.lines().find_map(|line| line.strip_prefix("pos:"))?.trim().parse().ok()
 }
 
 /// How long it has computed, in the system's own unit.

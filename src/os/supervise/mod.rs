@@ -8,9 +8,9 @@ mod linux;
 use std::{net::SocketAddr, path::PathBuf};
 
 #[cfg(target_os = "linux")]
-pub use self::linux::{Supervisor, has_open, interrupt, processor_ticks};
+pub use self::linux::{Supervisor, interrupt, position_in, processor_ticks};
 #[cfg(not(target_os = "linux"))]
-pub use self::other::{Supervisor, has_open, interrupt, processor_ticks};
+pub use self::other::{Supervisor, interrupt, position_in, processor_ticks};
 
 #[derive(Debug)]
 #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
@@ -78,8 +78,8 @@ mod other {
 
     pub fn interrupt(_pid: u32, _thread: u32, _signal: i32) {}
 
-    pub fn has_open(_pid: u32, _: &Path) -> bool {
-        false
+    pub fn position_in(_pid: u32, _: &Path) -> Option<u64> {
+        None
     }
 
     pub fn processor_ticks(_pid: u32) -> Option<u64> {

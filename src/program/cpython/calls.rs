@@ -15,7 +15,7 @@ use super::{
 use crate::{
     domain::{
         Cause, Code, Error, Remedy, Result, Time,
-        call::Request,
+        call::{CallKind, Request},
         error::WaitKind,
         limit::Limit,
         raise::{Answer, Raise},
@@ -58,14 +58,19 @@ impl Waiter {
 impl Script<'_, '_> {
     fn start(&mut self, request: Request) -> Result<Ticket> {
         let lets_files_change = entries::lets_files_change(&request);
+        let fingerprint = (lets_files_change && request.kind == CallKind::Tool).then(|| request.fingerprint());
         let (ticket, is_new) = self.host.start_by_content(request)?;
         self.state.progress_at = Instant::now();
         if is_new && !std::mem::replace(&mut self.state.has_gone_on, true) && !self.state.has_branched {
             self.output.forget_old_lines();
         }
-        if lets_files_change && !self.host.driver.is_answered(ticket) {
+        let is_answered = self.host.driver.is_answered(ticket);
+        if lets_files_change && !is_answered {
             self.files.show_shadows(self.host)?;
             self.files.expect_changes();
+        }
+        if let Some(fingerprint) = fingerprint {
+            self.exposures.insert(ticket, self.files.expose(self.host, fingerprint, is_answered)?);
         }
         Ok(ticket)
     }
@@ -170,6 +175,11 @@ impl Script<'_, '_> {
 
     pub fn deliver(&mut self, delivery: &Delivery) -> Result<()> {
         let Some(waiter) = self.waiters.remove(&delivery.ticket) else { return Ok(()) };
+        if let Some(exposure) = self.exposures.remove(&delivery.ticket) {
+            // What a step writes through the script's own handles is no less the step's.
+            let writer = if matches!(waiter, Waiter::Step(_)) { None } else { self.process.pid };
+            self.files.end_exposure(self.host, exposure, writer)?;
+        }
         let masks = self.host.driver.tools.masks.clone();
         let is_cancelled = delivery.raises_cancellation;
         match waiter {

@@ -53,6 +53,17 @@ pub enum Entry {
         number: usize,
     },
     Rewind(Rewind),
+    /// A file is open while the call with this key runs.
+    Exposed {
+        path: Text,
+        key: String,
+    },
+    /// That call has ended. With `content`, it had changed the file.
+    Amended {
+        path: Text,
+        key: String,
+        content: Option<Content>,
+    },
 }
 
 /// One moment of a run's past.
@@ -108,7 +119,7 @@ impl Entry {
             Self::Input { .. } => ("stdin", Value::Null),
             Self::Tried { .. } => ("attempt", Value::Null),
             Self::Read { path, .. } => (FILE_READ, json!({ "op": "content", "path": path.shown() })),
-            Self::Write(_) | Self::End(_) | Self::Shared { .. } | Self::Rewind(_) => ("file", Value::Null),
+            _ => ("file", Value::Null),
         };
         self.as_call(host, Request::new(CallKind::Reading, tool, arguments), Safety::Local)
     }

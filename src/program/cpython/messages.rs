@@ -237,6 +237,9 @@ pub struct StepOutcome {
     pub raised: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub printed: Option<String>,
+    /// Where it left the files that the script has open.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub offsets: BTreeMap<String, u64>,
 }
 
 #[derive(Deserialize)]

@@ -117,6 +117,7 @@ fn start<'h, 'a>(host: &'h mut Host<'a>, restored: &Restored, vault: &Arc<Vault>
         commands: Commands::new(vault.clone(), post.clone()),
         steps: Default::default(),
         waiters: Default::default(),
+        exposures: Default::default(),
         state: Default::default(),
         host,
         launch,

@@ -13,7 +13,7 @@ use rustix::{
 use super::{
     calls::Waiter,
     commands::Commands,
-    files::Files,
+    files::{Exposure, Files},
     http::Network,
     inbox::{Inbox, Post},
     input::Input,
@@ -28,7 +28,7 @@ use super::{
 use crate::{
     domain::{Error, Result, task::Program},
     journal::{Awaited, Ticket},
-    os::{crash, supervise},
+    os::{crash, secrets, supervise},
     program::host::Host,
 };
 
@@ -62,6 +62,7 @@ pub struct Script<'h, 'a> {
     pub commands: Commands,
     pub steps: Steps,
     pub waiters: HashMap<Ticket, Waiter>,
+    pub exposures: HashMap<Ticket, Exposure>,
     pub state: State,
 }
 
@@ -138,7 +139,11 @@ impl Script<'_, '_> {
         self.drain_output();
         self.files.close_all(self.host)?;
         self.files.show_shadows(self.host)?;
-        self.host.driver.require_effects_claimed()
+        let mut claimed = self.host.driver.require_effects_claimed();
+        if let (Err(block), LastWords::Raised(raised)) = (&mut claimed, &self.state.last_words) {
+            block.message += &format!("\nThis time it ended with:\n{}", secrets::redact_known(&raised.traceback));
+        }
+        claimed
     }
 
     /// A child that a step forked may hold the line open, so only what is there already is waited for.

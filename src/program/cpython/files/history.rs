@@ -1,7 +1,7 @@
 //! What a run and its lineage have done to files, as their entries tell it.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     path::{Path, PathBuf},
 };
 
@@ -101,6 +101,10 @@ pub struct History {
     root: PathBuf,
     pub writes: HashMap<PathBuf, Vec<Earlier>>,
     pub reads: HashMap<(PathBuf, u64), Found>,
+    /// The files that were open during calls whose end is not recorded, with those calls' keys.
+    pub exposed: BTreeSet<(String, PathBuf)>,
+    /// What each call made of the files that were open.
+    pub amendments: HashMap<String, BTreeMap<PathBuf, Content>>,
     pub lefts: BTreeMap<PathBuf, Left>,
     /// The last moment at which each path, or an entry of it, was changed.
     changed_at: HashMap<PathBuf, usize>,
@@ -208,6 +212,16 @@ impl History {
                 if let Some(earlier) = self.writes.get_mut(&path).and_then(|all| all.get_mut(*number)) {
                     earlier.is_shared = true;
                 }
+            }
+            Entry::Exposed { path, key } => _ = self.exposed.insert((key.clone(), self.whole(path))),
+            Entry::Amended { path, key, content } => {
+                let path = self.whole(path);
+                self.exposed.remove(&(key.clone(), path.clone()));
+                let amended = self.amendments.entry(key.clone()).or_default();
+                match content {
+                    Some(content) => amended.insert(path, content.clone()),
+                    None => amended.remove(&path),
+                };
             }
             Entry::Rewind(Rewind { path, number, stamp }) => {
                 let path = self.whole(path);

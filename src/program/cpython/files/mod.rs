@@ -7,6 +7,7 @@
 mod access;
 mod changes;
 mod disk;
+mod exposure;
 mod history;
 mod reads;
 mod recovery;
@@ -23,6 +24,7 @@ use std::{
 
 use serde::Serialize;
 
+pub use self::exposure::Exposure;
 use self::history::Act;
 pub use self::history::{End, Found, History, Rewind, Write};
 use super::{
@@ -43,6 +45,8 @@ pub struct Files {
     made: BTreeMap<PathBuf, Made>,
     sessions: HashMap<u64, Session>,
     last_session: u64,
+    /// How often each call that can change files has been made.
+    exposures: HashMap<String, u64>,
     /// Libraries' own files, which the kernel lets through.
     passed: HashSet<PathBuf>,
     /// The inputs that were too large to copy, by their SHA-256.
@@ -80,6 +84,8 @@ struct Session {
     /// It writes there, and not on the disk.
     shadow: Option<PathBuf>,
     is_shared: bool,
+    /// A command has written to it, which the script will take for a stranger's doing.
+    was_amended: bool,
     /// A C library opened it, so Python will not say when it is closed.
     is_unreported: bool,
 }
@@ -119,6 +125,7 @@ impl Files {
             made: BTreeMap::new(),
             sessions: HashMap::new(),
             last_session: 0,
+            exposures: HashMap::new(),
             passed: HashSet::new(),
             large: BTreeMap::new(),
             copied_bytes: 0,
@@ -165,7 +172,14 @@ impl Files {
 
     fn begin_session(&mut self, write: Write, now_at: &Path, shadow: Option<PathBuf>) -> u64 {
         self.last_session += 1;
-        let session = Session { write, now_at: now_at.to_owned(), shadow, is_shared: false, is_unreported: false };
+        let session = Session {
+            write,
+            now_at: now_at.to_owned(),
+            shadow,
+            is_shared: false,
+            was_amended: false,
+            is_unreported: false,
+        };
         self.sessions.insert(self.last_session, session);
         self.last_session
     }

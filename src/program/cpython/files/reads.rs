@@ -49,6 +49,9 @@ impl Files {
             Some(found) => self.read_again(host, path, found)?,
             None => self.read_anew(host, path, how, number)?,
         };
+        if path.file_name().is_some_and(|name| name.to_string_lossy().split('.').any(|part| part == "env")) {
+            host.driver.tools.masks.learn(dotenvy::from_path_iter(path).into_iter().flatten().flatten());
+        }
         // SQLite opens a database's log for writing even to read it, and the kernel may be asked about any open.
         if told.at.is_none() && (how == How::Query || super::watches_reads(host)) {
             self.pass(path.to_owned());

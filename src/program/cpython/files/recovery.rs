@@ -95,7 +95,8 @@ impl Files {
             self.reopen_last_words(host, &path);
             self.reopen_overlapping(&path);
         }
-        edited.iter().try_for_each(|path| self.set_edit_aside(host, path))
+        edited.iter().try_for_each(|path| self.set_edit_aside(host, path))?;
+        self.end_last_exposures(host)
     }
 
     fn is_touched_by_others(&self, path: &Path, seal: Option<&fs::Metadata>) -> bool {

@@ -26,6 +26,7 @@ use crate::{
         cpython::{
             entries::Entry,
             messages::{How, Open},
+            vault::Content,
         },
         host::Host,
     },
@@ -111,15 +112,14 @@ impl Files {
             (How::Append, _) if own_from.is_some() => Found::Own,
             (How::Append, Ok(file)) => Found::Length(file.len()),
             _ if own_from == Some(0) => Found::Own,
-            (how, _) => {
-                Found::Content(self.copy_before_update(host, path, how).map_err(failed("keep a copy of", path))?)
-            }
+            _ => Found::Content(self.copy_as_whole(host, path).map_err(failed("keep a copy of", path))?),
         };
         self.begin_writing(host, path, open.how, found)
     }
 
-    fn copy_before_update(&self, host: &Host, path: &Path, how: How) -> io::Result<super::super::vault::Content> {
-        if how != How::Database || disk::stands_alone(path) {
+    /// With what its log holds, if it is a database.
+    pub(super) fn copy_as_whole(&self, host: &Host, path: &Path) -> io::Result<Content> {
+        if disk::stands_alone(path) {
             return self.copy_of(host, File::open(path)?);
         }
         let whole = self.vault.scratch()?.join(os::random_hex(8));
@@ -189,6 +189,9 @@ impl Files {
 
     pub fn shared(&mut self, host: &mut Host, session: u64) -> Result<()> {
         let Some(session) = self.sessions.get_mut(&session).filter(|open| open.shadow.is_none()) else { return Ok(()) };
+        if std::mem::take(&mut session.was_amended) {
+            return Ok(());
+        }
         session.is_shared = true;
         Entry::Shared { path: session.write.path.clone(), number: session.write.number }.note(host)
     }

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
+from functools import cache
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable
     from traceback import TracebackException
     from types import FrameType
     from typing import Any
@@ -56,53 +57,67 @@ def module_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
 
 
-def frames() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe(2)
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
+def _chain(is_passed: Callable[[FrameType], bool]) -> Callable[[], FrameType | None]:
+    """A search for the script's frame, upwards through those that are passed. Libraries ask often, so it is kept quick."""
+    verdicts: dict[str, bool] = {}
+
+    def search() -> FrameType | None:
+        frame: FrameType | None = sys._getframe(2)
+        while frame is not None:
+            file = frame.f_code.co_filename
+            if file not in verdicts:
+                verdicts[file] = not is_own(frame) and is_passed(frame)
+            if not verdicts[file]:
+                return frame if _is_own[file] else None
+            frame = frame.f_back
+        return None
+
+    return search
 
 
-def own_caller() -> FrameType | None:
-    """The frame of the script on whose behalf this call is made. None if a library makes it for itself."""
-    frame = sys._getframe(2)
-    while not is_own(frame):
-        is_generated = frame.f_code.co_filename == "<string>"
-        if not is_generated and module_of(frame).partition(".")[0] not in GO_BETWEENS:
-            return None
-        if frame.f_back is None:
-            return None
-        frame = frame.f_back
-    return frame
+def _package_of(frame: FrameType) -> str:
+    """Generated code, such as a dataclass's, counts as the package `dataclasses`."""
+    return "dataclasses" if frame.f_code.co_filename == "<string>" else module_of(frame).partition(".")[0]
 
 
-def is_direct() -> bool:
-    """Whether the script makes this call itself, with nothing but `os` and its mappings in between."""
-    for frame in frames():
-        if is_own(frame):
-            return True
-        if module_of(frame).partition(".")[0] not in ("sq", "os", "collections", "_collections_abc"):
-            return False
-    return False
+# The frame of the script on whose behalf a call is made. None if a library makes it for itself.
+own_caller = _chain(lambda frame: _package_of(frame) in GO_BETWEENS)
+# The same, with nothing but `os` and its mappings in between.
+direct_caller = _chain(lambda frame: _package_of(frame) in ("sq", "os", "collections", "_collections_abc"))
+
+
+@cache
+def _outside(modules: tuple[str, ...]) -> dict[str, bool]:
+    """For each file, whether a search for those modules goes on past it."""
+    return {}
 
 
 def is_within(modules: tuple[str, ...]) -> bool:
     """Whether one of these modules stands between here and the script's own code."""
-    for frame in frames():
-        if is_own(frame):
-            return False
-        if module_of(frame).startswith(modules):
-            return True
+    verdicts = _outside(modules)
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        file = frame.f_code.co_filename
+        if file not in verdicts:
+            verdicts[file] = not is_own(frame) and not module_of(frame).startswith(modules)
+        if not verdicts[file]:
+            return not _is_own[file]
+        frame = frame.f_back
     return False
+
+
+def _own_from(frame: FrameType | None) -> FrameType | None:
+    while frame is not None and (_is_own.get(frame.f_code.co_filename) is False or not is_own(frame)):
+        frame = frame.f_back
+    return frame
 
 
 def place() -> dict[str, object] | None:
     """The line of the script that led here, and the line that called its function."""
-    own = (frame for frame in frames() if is_own(frame))
-    inner = next(own, None)
+    inner = _own_from(sys._getframe(1))
     if inner is None:
         return None
-    outer = next(own, None)
+    outer = _own_from(inner.f_back)
     file = inner.f_code.co_filename
     return {
         "file": None if file == main_file else file,

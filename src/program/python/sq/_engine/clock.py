@@ -10,7 +10,7 @@ from .patching import replace, when_imported
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
+    from collections.abc import Callable
     from typing import Any
 
 # A longer sleep is a call of its own, so that only its remainder is slept after a kill.
@@ -18,7 +18,7 @@ DURABLE_SECONDS = 2.0
 # A sleep that is past is shortened and not dropped, so that sleepers still wake in their order.
 REPLAY_SPEED = 10_000
 
-_real_ns = time.time_ns
+real_ns = time.time_ns
 _real_monotonic_ns = time.monotonic_ns
 _real_sleep = time.sleep
 # Ties the monotonic clock to the run's start, so that it goes on from its recorded readings after a restart.
@@ -34,16 +34,16 @@ def _own_reading(clock: str, read: Callable[[], int]) -> int | None:
 
 
 def _now_ns() -> int:
-    return _own_reading("time", _real_ns) or _real_ns()
+    return _own_reading("time", real_ns) or real_ns()
 
 
 def _now() -> float:
     return _now_ns() / 1e9
 
 
-def _elapsed(real_ns: Callable[[], int]) -> Callable[[], int]:
+def _elapsed(unrecorded: Callable[[], int]) -> Callable[[], int]:
     def read() -> int:
-        return _own_reading("elapsed", lambda: _real_monotonic_ns() - _monotonic_origin) or real_ns()
+        return _own_reading("elapsed", lambda: _real_monotonic_ns() - _monotonic_origin) or unrecorded()
 
     return read
 
@@ -140,34 +140,11 @@ def _patch_asyncio(tasks: Any) -> None:
     tasks.sleep = sleep
 
 
-def _patch_futures(module: Any) -> None:
-    real = module.as_completed
-
-    def as_completed(fs: Iterable[Any], timeout: float | None = None) -> Iterator[Any]:
-        waiting = {future: index for index, future in enumerate(dict.fromkeys(fs))}
-        by_index = list(waiting)
-        live: Iterator[Any] | None = None
-        while waiting:
-            key = strands.current.get().next_key("completed")
-            index = readings.take(key) if key in readings.recorded else -1
-            if live is None and 0 <= index < len(by_index) and by_index[index] in waiting:
-                future = next(real([by_index[index]]))
-            else:
-                live = live or real(list(waiting), timeout)
-                future = next(live)
-                readings.note(key, waiting[future])
-            by_index[waiting.pop(future)] = None
-            yield future
-
-    module.as_completed = lambda fs, timeout=None: (real if strands.is_free() else as_completed)(fs, timeout)
-
-
 def install() -> None:
     global _monotonic_origin
-    started_ns = int(readings.recall("start", _real_ns))
+    started_ns = int(readings.recall("start", real_ns))
     # It begins above zero, as a machine's does, for scripts that compare it with a `last = 0`.
-    _monotonic_origin = _real_monotonic_ns() - (_real_ns() - started_ns) - 10**15
+    _monotonic_origin = _real_monotonic_ns() - (real_ns() - started_ns) - 10**15
     _patch_time()
     when_imported("datetime", _patch_datetime)
     when_imported("asyncio.tasks", _patch_asyncio)
-    when_imported("concurrent.futures._base", _patch_futures)

@@ -6,7 +6,7 @@ import os
 from _thread import get_ident
 from _weakref import ref
 
-from . import files, link, paths
+from . import files, link, paths, sql_values
 from .patching import replace, when_imported
 
 TYPE_CHECKING = False
@@ -31,10 +31,11 @@ class Database(files.Writer):
                 # Each would take the other's commits for a stranger's.
                 other.version = self.version = None
 
-    def read_version(self, connection: Any) -> int | None:
-        """It changes when another connection commits."""
+    def read_version(self, connection: Any) -> tuple[Any, ...] | None:
+        """Its number changes when another connection commits, and also when the journal's mode does."""
         try:
-            return int(self.sqlite3.Cursor(connection).execute("PRAGMA data_version").fetchall()[0][0])
+            cursor = self.sqlite3.Cursor(connection)
+            return tuple(cursor.execute(f"PRAGMA {name}").fetchall()[0][0] for name in ("journal_mode", "data_version"))
         except self.sqlite3.Error:
             return None
 
@@ -50,10 +51,9 @@ class Database(files.Writer):
     def strangers(self, connection: Any) -> list[link.Message]:
         if self.version is None or self.thread != get_ident():
             return []
-        if self.read_version(connection) in (self.version, None):
-            return []
-        self.version = None
-        return [("shared", {"session": self.session})]
+        before, self.version = self.version, self.read_version(connection) or self.version
+        is_shared = before[0] == self.version[0] and before != self.version
+        return [("shared", {"session": self.session})] if is_shared else []
 
 
 def _file_of(database: Any, is_uri: bool) -> tuple[str, str]:
@@ -94,6 +94,7 @@ def _patch(sqlite3: Any) -> None:
         if len(args) <= _FACTORY and options.get("factory", sqlite3.Connection) is sqlite3.Connection:
             options["factory"] = Connection
         connection = real_connect(database, *args, **options)
+        sql_values.take_over(connection, real_connect)
         if opened["session"] is not None:
             files.writers.append(Database(opened["session"], whole, connection, sqlite3))
         return connection

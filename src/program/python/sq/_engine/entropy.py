@@ -17,7 +17,7 @@ _real_urandom = os.urandom
 _is_seeded_by_script = False
 
 
-def _draw(kind: str, size: int) -> bytes:
+def draw(kind: str, size: int) -> bytes:
     key = strands.current.get().next_key(kind)
     seed = link.settings["seed"].encode()[:64]
     blocks = [blake2b(f"{key} {block}".encode(), key=seed).digest() for block in range(-(-size // 64))]
@@ -29,7 +29,7 @@ def _is_scripts() -> bool:
 
 
 def _urandom(size: int, /) -> bytes:
-    return _draw("urandom", size) if size > 0 and _is_scripts() else _real_urandom(size)
+    return draw("urandom", size) if size > 0 and _is_scripts() else _real_urandom(size)
 
 
 def _patch_random(random: Any) -> None:
@@ -38,13 +38,13 @@ def _patch_random(random: Any) -> None:
 
     @method_of(random.Random)
     def seed(original: Any, generator: Any, a: Any = None, version: int = 2) -> None:
-        original(generator, _draw("seed", 32) if a is None and _is_scripts() else a, version)
+        original(generator, draw("seed", 32) if a is None and _is_scripts() else a, version)
 
     def generator() -> Any:
         if _is_seeded_by_script or not _is_scripts():
             return shared
         strand = strands.current.get()
-        strand.generator = strand.generator or random.Random(_draw("random", 32))
+        strand.generator = strand.generator or random.Random(draw("random", 32))
         return strand.generator
 
     def drawing(name: str) -> Callable[..., Any]:
@@ -69,7 +69,7 @@ def _patch_tempfile(tempfile: Any) -> None:
     def __next__(original: Any, names: Any) -> Any:
         if strands.is_free():
             return original(names)
-        return "".join([names.characters[byte % len(names.characters)] for byte in _draw("name", 8)])
+        return "".join([names.characters[byte % len(names.characters)] for byte in draw("name", 8)])
 
 
 def _patch_numpy(module: Any) -> None:

@@ -6,6 +6,7 @@ import builtins
 import io
 import os
 import sys
+from _weakref import ref
 
 from . import link, looks, paths, strands
 from .patching import replace
@@ -49,6 +50,8 @@ class OpenFile(Writer):
         super().__init__(session)
         self.descriptor = descriptor
         self.identity = _identity(descriptor)
+        # The path that it was opened by, and a weak reference to what `open` returned.
+        self.stream: tuple[str, Any] | None = None
 
     def is_open(self) -> bool:
         return _identity(self.descriptor) == self.identity
@@ -201,21 +204,34 @@ def _open(
     whole = paths.tracked(file, writes=not set(mode) <= set("rbt")) if opener is None else None
     if whole is None:
         return _real_open(file, mode, buffering, encoding, errors, newline, closefd, opener)
-    appenders = []
+    appenders: list[Appender] = []
+    others: list[OpenFile] = []
 
     def open_tracked(path: Any, flags: int) -> int:
         descriptor, opened = _open_tracked(path, whole, flags, 0o666)
         if opened["session"] is not None and _how(flags) == "append":
             appenders.append(Appender(whole, descriptor, opened))
         elif opened["session"] is not None:
-            writers.append(OpenFile(opened["session"], descriptor))
+            others.append(OpenFile(opened["session"], descriptor))
+            writers.extend(others)
         return descriptor
 
     stream: Any = _real_open(file, mode, buffering, encoding, errors, newline, closefd, open_tracked)
+    for writer in others + appenders:
+        writer.stream = (link.as_text(whole.removeprefix(link.settings["root"])), ref(stream))
     for appender in appenders:
         buffered = getattr(stream, "buffer", stream)
         getattr(buffered, "raw", buffered).write = appender.write
     return stream
+
+
+def flushed_streams() -> dict[str, Any]:
+    """Those that are open for writing, by their paths."""
+    known = [writer.stream for writer in writers[:] if isinstance(writer, OpenFile) and writer.stream]
+    streams = {name: stream for name, weak in known if (stream := weak()) is not None and not stream.closed}
+    for stream in streams.values():
+        stream.flush()
+    return streams
 
 
 def _changing(name: str, change: str, subject: int, parameters: tuple[str, ...]) -> Callable[..., None]:
@@ -281,7 +297,6 @@ def install() -> None:
             try:
                 return real_listxattr(path, **options)
             except FileNotFoundError:
-                os.stat(path)
                 return []
 
         replace(os, "listxattr", listxattr)

@@ -149,7 +149,7 @@ def _patch_names(socket: Any) -> None:
     def getaddrinfo(host: Any, port: Any, family: int = 0, type: int = 0, proto: int = 0, flags: int = 0) -> Any:
         if strands.is_free() or not host or flags & socket.AI_PASSIVE or type == socket.SOCK_DGRAM:
             return real(host, port, family, type, proto, flags)
-        if callers.is_direct():
+        if callers.direct_caller():
             found = for_script(host, port, int(family), int(type), proto, int(flags))
             return [(socket.AddressFamily(row[0]), socket.SocketKind(row[1]), *row[2:]) for row in found]
         try:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # What a library reads there for itself is its configuration, and no input of the run.
-_SETTINGS = ("/etc/", "/usr/", "/lib", "/System/", "/Library/", os.path.expanduser("~/."))
+_SETTINGS = ("/etc/", "/usr/", "/lib", "/System/", "/Library/", *map(os.path.expanduser, ("~/.", "~/_netrc")))
 # These look at files for reasons of their own, and not in the same way in each run.
 _INTROSPECTION = ("importlib", "_frozen_importlib", "linecache", "inspect", "traceback", "warnings", "ssl", "ctypes")
 
@@ -39,8 +39,8 @@ def tracked(path: Any, writes: bool = False) -> str | None:
         return None
     is_librarys = (
         callers.is_installed(whole + "/")
-        or callers.is_within(_INTROSPECTION)
         or (whole.startswith(_SETTINGS) and not whole.startswith(link.settings["root"]) and not callers.own_caller())
+        or callers.is_within(_INTROSPECTION)
     )
     if not is_librarys:
         return whole

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from . import callers, link, looks, network, strands
+from . import callers, files, link, looks, network, strands
 from .functions import unwrap
 from .values import to_json
 
@@ -135,6 +135,9 @@ def _freed(outcome: dict[str, Any]) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         outcome.update(_of_exception(error))
     finally:
+        # A replay will not write what the step did to the script's files, and must go on after it.
+        streams = files.flushed_streams()
+        outcome["offsets"] = {name: os.lseek(file.fileno(), 0, os.SEEK_CUR) for name, file in streams.items()}
         freedom.holds = False
         strands.current.reset(token)
         outcome["printed"] = json.dumps("".join(freedom.printed))
@@ -146,8 +149,11 @@ def _freed(outcome: dict[str, Any]) -> Iterator[None]:
 
 def _finish(answer: dict[str, Any], has_run: bool) -> Any:
     outcome = unwrap(answer["done"])
-    if not has_run and outcome.get("printed"):
-        sys.stdout.write(json.loads(outcome["printed"]))
+    if not has_run:
+        sys.stdout.write(json.loads(outcome.get("printed") or '""'))
+        for name, stream in files.flushed_streams().items():
+            if name in outcome.get("offsets", {}) and "a" not in stream.mode:
+                stream.seek(outcome["offsets"][name])
     return _result(outcome)
 
 
@@ -156,6 +162,7 @@ def journaled(function: Callable[..., Any], replay_safe: bool, retries: int) -> 
         raise TypeError(f"{function.__qualname__} yields, so it cannot be a step; return a list")
 
     def request(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        files.flushed_streams()
         arguments = to_json(dict(inspect.signature(function).bind(*args, **kwargs).arguments), "arguments", _outline)
         return {"name": function.__qualname__, "arguments": arguments, "replay_safe": replay_safe, "retries": retries}
 

@@ -51,6 +51,10 @@ def is_free() -> bool:
     return _is_forked_child or (freedom is not None and freedom.holds)
 
 
+def name_of(future: object) -> str | None:
+    return getattr(future, "_sq_name", None)
+
+
 def _patch_threading(threading: Any) -> None:
     @method_of(threading.Thread)
     def start(original: Any, thread: Any) -> None:
@@ -80,7 +84,9 @@ def _patch_executor(module: Any) -> None:
             current.set(strand)
             return function(*args, **kwargs)
 
-        return original(executor, run_in_strand)
+        future = original(executor, run_in_strand)
+        future._sq_name = strand.name
+        return future
 
 
 def _patch_loop(module: Any) -> None:
@@ -89,9 +95,12 @@ def _patch_loop(module: Any) -> None:
         # A context that is passed in is the caller's to keep, as `asyncio.run` does for the main task.
         if options.get("context") is not None:
             return original(loop, coroutine, **options)
-        token = current.set(current.get().child(coroutine))
+        strand = current.get().child(coroutine)
+        token = current.set(strand)
         try:
-            return original(loop, coroutine, **options)
+            task = original(loop, coroutine, **options)
+            task._sq_name = strand.name
+            return task
         finally:
             current.reset(token)
 

@@ -87,7 +87,7 @@ def _patch(ssl: Any) -> None:
 
     @of_socket
     def getpeercert(original: Any, sock: Any, *args: Any, **kwargs: Any) -> Any:
-        if callers.is_direct() and network.connection_at(sock.fileno()) is not None:
+        if callers.direct_caller() and network.connection_at(sock.fileno()) is not None:
             link.refuse("look at a server's certificate")
         return original(sock, *args, **kwargs)
 

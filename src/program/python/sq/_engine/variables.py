@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 
 from . import callers, link, readings, strands
-from .patching import method_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,34 +48,40 @@ def _as_first_seen(name: str) -> str | None:
     return _seen[name]
 
 
+def _read(environ: Any, name: str) -> Any:
+    if name in _listed:
+        _listed.discard(name)
+        return _get(environ, name)
+    is_set = os.fsencode(name) in vars(environ)["_data"]
+    is_scripts_own = _get(environ, name) != _inherited.get(name) if is_set else name in _inherited
+    if is_scripts_own:
+        return _get(environ, name)
+    if name in link.settings["credentials"]:
+        _require(name)
+        return _get(environ, name)
+    value = _as_first_seen(name)
+    if value is None:
+        raise KeyError(name)
+    return value
+
+
 def install() -> None:
     _inherited.update(now())
-    credentials = set(link.settings["credentials"])
+    # A library reads the other variables freely.
+    guarded = set() if link.settings["has_environment"] else set(link.settings["credentials"])
 
-    @method_of(os._Environ)
-    def __getitem__(original: Any, environ: Any, name: Any) -> Any:
-        if environ is not os.environ or not isinstance(name, str) or strands.is_free():
-            return original(environ, name)
-        if name in _listed:
-            _listed.discard(name)
-            return original(environ, name)
-        data = vars(environ)["_data"]
-        if os.fsencode(name) in data and original(environ, name) != _inherited.get(name):
-            return original(environ, name)
-        if name in credentials:
-            _require(name)
-        was_removed = name in _inherited and os.fsencode(name) not in data
-        if name in credentials or was_removed or not callers.is_direct():
-            return original(environ, name)
-        value = _as_first_seen(name)
-        if value is None:
-            raise KeyError(name)
-        return value
+    def get(environ: Any, name: Any) -> Any:
+        is_watched = (callers.direct_caller() or name in guarded) and environ is os.environ and isinstance(name, str)
+        return _read(environ, name) if is_watched and not strands.is_free() else _get(environ, name)
 
-    @method_of(os._Environ)
-    def __iter__(original: Any, environ: Any) -> Any:
+    def names(environ: Any) -> Any:
         if environ is os.environ and not strands.is_free():
-            if callers.is_direct():
+            if callers.direct_caller():
                 _require(None)
-            _listed.update(original(environ))
-        return original(environ)
+                _listed.update(_names(environ))
+            else:
+                _listed.update(guarded)
+        return _names(environ)
+
+    os._Environ.__getitem__ = get  # type: ignore[method-assign, assignment]
+    os._Environ.__iter__ = names  # type: ignore[method-assign, assignment]

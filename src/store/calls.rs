@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Beginning, Blob, LockedOrder, Snapshot, Store,
-    sql::{Connection, Row},
+    sql::{Connection, Row, Syncing},
 };
 use crate::{
     domain::{
@@ -35,6 +35,7 @@ pub struct Extras {
     pub signals: Vec<(String, u64)>,
     pub log: Vec<LogEntry>,
     pub advance: Option<Advance>,
+    pub syncing: Syncing,
 }
 
 impl Extras {
@@ -194,7 +195,7 @@ impl LockedOrder<'_> {
 
 impl Store {
     pub fn write_journal(&self, lease: &Lease, batch: &Batch, extras: &Extras) -> Result<Directive> {
-        self.change(&lease.order_id, |order| {
+        let mut write = |order: &mut LockedOrder| {
             let mut task = order.held_task(lease)?;
             require_revision(order.db, &order.id, &task.id, batch.stream, batch.revision)?;
             if let Some(beginning) = &extras.beginning {
@@ -230,7 +231,8 @@ impl Store {
             }
             extras.signals.iter().try_for_each(|(name, sequence)| order.consume_signal(name, *sequence))?;
             Ok(order.order.directive())
-        })
+        };
+        self.write_syncing(extras.syncing, |db| LockedOrder::apply(db, &lease.order_id, &mut write))
     }
 
     /// Keeps an outcome that came after its lease had ended, as evidence. It withdraws an unused retry.

@@ -44,6 +44,7 @@ pub use self::{
     operator::{Reconciliation, Resumption},
     orders::{Created, NewOrder, NewTask, OrderKey},
     queries::Snapshot,
+    sql::Syncing,
     trees::TreeChange,
 };
 use self::{
@@ -168,11 +169,15 @@ impl Store {
     }
 
     /// One transaction. `body` runs again only if a lost connection rolled it back.
-    fn write<T>(&self, mut body: impl FnMut(&mut dyn Connection) -> Result<T>) -> Result<T> {
+    fn write<T>(&self, body: impl FnMut(&mut dyn Connection) -> Result<T>) -> Result<T> {
+        self.write_syncing(Syncing::Now, body)
+    }
+
+    fn write_syncing<T>(&self, syncing: Syncing, mut body: impl FnMut(&mut dyn Connection) -> Result<T>) -> Result<T> {
         let mut db = os::lock(&self.db);
         let mut reconnections = 0;
         loop {
-            let (value, error) = match db.begin_write().and_then(|()| body(db.as_mut())) {
+            let (value, error) = match db.begin_write(syncing).and_then(|()| body(db.as_mut())) {
                 Ok(value) => {
                     crash::point("before-commit");
                     let committed = db.batch("COMMIT");

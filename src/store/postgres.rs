@@ -8,7 +8,7 @@ use std::{
 use super::{
     postgres_endpoint::Endpoint,
     postgres_pipeline::Pipeline,
-    sql::{Connection, Dialect, Param, Recovery, Row},
+    sql::{Connection, Dialect, Param, Recovery, Row, Syncing},
 };
 use crate::{
     domain::{Code, Error, Remedy, Result},
@@ -166,7 +166,8 @@ impl Connection for Postgres {
         Ok(())
     }
 
-    fn begin_write(&mut self) -> Result<()> {
+    /// Every commit is synced, since a client outlives its server's crash, and must find all that it wrote.
+    fn begin_write(&mut self, _: Syncing) -> Result<()> {
         self.serial += 1;
         let sql = format!(
             "INSERT INTO writers VALUES (?1, ?2, {}) \

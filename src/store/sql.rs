@@ -37,9 +37,18 @@ pub trait Connection: Send {
     fn warn_if_exposed(&mut self) -> Result<()> {
         Ok(())
     }
-    fn begin_write(&mut self) -> Result<()>;
+    fn begin_write(&mut self, sync: Syncing) -> Result<()>;
     /// After an error: reconnects if the connection was lost, and says how the transaction fared.
     fn recover(&mut self) -> Result<Recovery>;
+}
+
+/// When a commit reaches the disk. Either way it outlasts a kill.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Syncing {
+    #[default]
+    Now,
+    /// No later than the next one that is synced, which is enough for what nothing outside rests on yet.
+    Later,
 }
 
 #[derive(Debug, PartialEq)]

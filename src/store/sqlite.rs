@@ -14,7 +14,7 @@ use rusqlite::{
 };
 
 use super::{
-    sql::{Cell, Connection, Dialect, Param, Recovery, Row},
+    sql::{Cell, Connection, Dialect, Param, Recovery, Row, Syncing},
     sqlite_contention::{self, PATIENCE},
 };
 use crate::{
@@ -38,6 +38,7 @@ static DIALECT: Dialect = Dialect {
 pub struct Sqlite {
     db: rusqlite::Connection,
     name: String,
+    syncing: Syncing,
 }
 
 impl Sqlite {
@@ -64,7 +65,7 @@ impl Sqlite {
         // Otherwise a statement with a bound LIMIT is compiled again each time that it runs.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(|cause| explain(&name, &cause))?;
         db.set_prepared_statement_cache_capacity(100);
-        Ok(Self { db, name })
+        Ok(Self { db, name, syncing: Syncing::Now })
     }
 
     fn explained<T>(&self, outcome: rusqlite::Result<T>) -> Result<T> {
@@ -123,7 +124,11 @@ impl Connection for Sqlite {
         }
     }
 
-    fn begin_write(&mut self) -> Result<()> {
+    fn begin_write(&mut self, syncing: Syncing) -> Result<()> {
+        if syncing != self.syncing {
+            self.batch(if syncing == Syncing::Now { "PRAGMA synchronous = FULL" } else { "PRAGMA synchronous = NORMAL" })?;
+            self.syncing = syncing;
+        }
         self.execute("BEGIN IMMEDIATE", &[])
     }
 

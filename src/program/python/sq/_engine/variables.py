@@ -83,5 +83,5 @@ def install() -> None:
                 _listed.update(guarded)
         return _names(environ)
 
-    os._Environ.__getitem__ = get  # type: ignore[method-assign, assignment]
-    os._Environ.__iter__ = names  # type: ignore[method-assign, assignment]
+    os._Environ.__getitem__ = get  # type: ignore[method-assign]
+    os._Environ.__iter__ = names  # type: ignore[method-assign]

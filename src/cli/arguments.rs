@@ -241,8 +241,8 @@ pub struct ModelFlags {
     /// The model's name, or PROVIDER/NAME
     #[arg(long, default_value = "", hide_default_value = true)]
     pub model: String,
-    /// A label; the harness decides how a task runs
-    #[arg(long, default_value = "", hide_default_value = true)]
+    /// builtin or pipy; the harness decides between them
+    #[arg(long, default_value = "", hide_default_value = true, value_parser = runtime)]
     pub runtime: String,
 }
 
@@ -345,4 +345,11 @@ pub fn name(typed: &str) -> Result<String, String> {
 
 pub fn not_blank(typed: &str) -> Result<String, String> {
     (!typed.trim().is_empty()).then(|| typed.to_owned()).ok_or("it must not be empty".into())
+}
+
+pub fn runtime(typed: &str) -> Result<String, String> {
+    match typed {
+        "" | "builtin" | "pipy" => Ok(typed.into()),
+        _ => Err("sq has only the runtimes `builtin` and `pipy`".into()),
+    }
 }

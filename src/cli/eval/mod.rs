@@ -141,10 +141,10 @@ pub struct HarnessEval {
 /// The flags for what `sq eval run` decides by itself.
 #[derive(Args)]
 struct Classic {
-    /// A label; the harness decides how a task runs
-    #[arg(long, default_value = "", hide_default_value = true)]
+    /// builtin or pipy; the harness decides between them
+    #[arg(long, default_value = "", hide_default_value = true, value_parser = super::arguments::runtime)]
     runtime: String,
-    /// A label; tools run on this machine
+    /// Tools run on this machine, so any other sandbox is refused
     #[arg(long, default_value = "local", value_parser = ["local", "none"])]
     sandbox: String,
     /// Run the cases; without it, the files are only checked

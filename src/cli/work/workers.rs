@@ -61,7 +61,7 @@ struct Shared {
     /// Where tasks work. With `auto`, models work in worktrees if one of the order's can write, and programs in the repository
     #[arg(long, value_name = "auto|worktree|none", default_value = "auto")]
     isolation: Isolation,
-    /// A label; the harness's `execution_policy.sandbox` decides
+    /// Tasks run on this machine, so any other sandbox is refused
     #[arg(long, default_value = "local", value_parser = ["local", "none"])]
     sandbox: String,
     /// After a passing fault, such as a rate limit, try again if attempts are left (the default)

@@ -228,12 +228,7 @@ fn signed(CallAddress { order, task, call }: &CallAddress) -> String {
 }
 
 fn reconcile(address: &CallAddress, needs_workspace: bool, has_transcript: bool, shape: Shape) -> String {
-    let output = match shape {
-        Shape::Text => "what it returned",
-        Shape::Json => r#"{"its structured content": "as JSON"}"#,
-        Shape::Stdout => "what it printed",
-        Shape::Body => "the body of its reply",
-    };
+    let output = shape.example();
     let order = &address.order;
     let command = format!("sq work reconcile {}", signed(address));
     let workspace =

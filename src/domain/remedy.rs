@@ -243,10 +243,20 @@ impl Remedy {
 
     /// Whether the way on is a command for the order, and not just the same command again.
     pub fn acts_on_the_order(&self) -> bool {
-        self.includes_resume()
-            || matches!(
-                self,
-                Self::StartOverAfterCleanUp(_) | Self::UndoOrFork(_) | Self::FixAndRunChecks(_) | Self::VerifyStore
-            )
+        self.includes_resume() || matches!(self, Self::UndoOrFork(_) | Self::FixAndRunChecks(_) | Self::VerifyStore)
+    }
+}
+
+impl Shape {
+    pub const ALL: [Self; 4] = [Self::Text, Self::Json, Self::Stdout, Self::Body];
+
+    /// What stands for the real output in a hint.
+    pub fn example(self) -> &'static str {
+        match self {
+            Self::Text => "what it returned",
+            Self::Json => r#"{"its structured content": "as JSON"}"#,
+            Self::Stdout => "what it printed",
+            Self::Body => "the body of its reply",
+        }
     }
 }

@@ -142,6 +142,15 @@ pub(super) fn verified_result(
     saved: Option<Value>,
     output: Option<&str>,
 ) -> Result<Option<Payload>> {
+    if output.is_some_and(|text| Shape::ALL.iter().any(|shape| shape.example() == text)) {
+        return Err(Error::new(
+            Code::InvalidInput,
+            "that output is the hint's example, which the program would take for real",
+        )
+        .hint(
+            "Nothing was recorded. Put what the call gave in its place, or pass --output '' if that does not matter.",
+        ));
+    }
     let kind = request.kind;
     let mut saved = match (saved, output) {
         (Some(saved), _) => saved,

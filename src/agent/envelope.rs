@@ -55,8 +55,7 @@ fn attempt(held: HeldTask, assignment: &Assignment, envelope: &mut Notes) -> Res
     let order = &held.claimed.order;
     let calls_left = order.budget.max_tool_calls.map(|cap| cap.saturating_sub(order.usage.tool_calls));
     let budget = Budget { max_tool_calls: calls_left, ..Budget::default() };
-    let task =
-        Task { id: Program::DEFAULT_ID.into(), max_attempts: 1, dialect: held.claimed.task.dialect, ..Task::default() };
+    let task = Task { id: Program::DEFAULT_ID.into(), max_attempts: 1, ..Task::default() };
     // With the order's own id, so that a remedy names that.
     let stand_in = Order { id: order.id.clone(), repository: order.repository.clone(), budget, ..Order::default() };
     let scratch = Scratch::of(stand_in, NewTask { task, ..NewTask::default() })?;

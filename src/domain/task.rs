@@ -37,18 +37,6 @@ impl Role {
 }
 
 named_enum! {
-    /// What a program's Python means. A stored run keeps the meaning that it began with.
-    #[derive(Default)]
-    Dialect {
-        /// Monty as it is, with the bare host functions.
-        Bare = "bare",
-        /// With `sq`, files, imports, and generator expressions that stop early.
-        #[default]
-        Full = "full",
-    }
-}
-
-named_enum! {
     /// The interpreter that runs a program.
     Engine { Monty = "monty", Cpython = "cpython" }
 }
@@ -86,7 +74,6 @@ pub struct Task {
     pub drift: Option<Drift>,
     /// On top of the order's and the harness's.
     pub grants: Grants,
-    pub dialect: Dialect,
     /// As a person asked for it. The one that its program began on is in that program's state.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub engine: Option<Engine>,
@@ -181,7 +168,6 @@ impl Task {
             limits: work.limits,
             drift: work.drift,
             grants: work.grants,
-            dialect: work.dialect,
             engine: work.engine,
             python: work.python,
             replay_safe: work.replay_safe,

@@ -20,7 +20,7 @@ use crate::{
     os::{self, stop::Stop},
     program::{
         choice,
-        source::{Bundle, survey::Survey},
+        source::{Bundle, Dialect, survey::Survey},
     },
     sandbox::{self, Halt, Host, HostCall, Position, Sandbox, Session, Settings, Start, values},
 };
@@ -95,7 +95,7 @@ impl Engine {
             .or(earlier.is_none().then_some(serde_json::Value::Null))
             .map(|input| ("input", input));
         let program = Program { file: "main.py".into(), source: request.code.clone(), ..Program::default() };
-        let mut bundle = Bundle::of_snippet(&program);
+        let mut bundle = Bundle::of(&program, Dialect::Snippet);
         let start = Start::Code {
             prelude: bundle.prelude.take(),
             source: bundle.main(),

@@ -11,12 +11,13 @@ use crate::{
         call::Dispatched,
         limit::Limit,
         limits::{Limits, Preset},
-        task::{Dialect, Program},
+        task::Program,
         text,
         tool_result::{ToolErrorKind, ToolResult},
     },
     driver::Scratch,
     os::{self, stop::Stop},
+    program::source::Dialect,
     sandbox::Sandbox,
     tools::{Caller, Snippet, Toolbox},
 };
@@ -46,7 +47,7 @@ pub fn run(sandbox: &Sandbox, tools: &Toolbox, snippet: &Snippet, id: &str, stop
         Program { id: id.into(), file: "snippet.py".into(), source: snippet.code.clone(), ..Program::default() };
     if snippet.type_check {
         let stubs = if is_enabled() { super::stubs::OF_BRIDGE } else { "" };
-        let findings: Vec<_> = check::check(&program, Dialect::Bare, stubs, &tools.grants)
+        let findings: Vec<_> = check::check(&program, Dialect::Snippet, stubs, &tools.grants)
             .findings
             .iter()
             .map(|finding| finding.show(&program.file))

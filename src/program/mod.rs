@@ -30,7 +30,7 @@ use self::{
     monty::Monty,
     receipts::Tally,
     report::{StoredValues, UsageReport},
-    source::survey::Survey,
+    source::{Dialect, survey::Survey},
 };
 pub use self::{
     report::{Product, ProgramResult, Recovery, RunReport, TaskOutput},
@@ -44,7 +44,7 @@ use crate::{
         limit::Limit,
         log::Advance,
         order::{Artifact, Order},
-        task::{self, Dialect, Program, Task},
+        task::{self, Program, Task},
         text,
     },
     driver::{Driver, HeldTask, Purpose},
@@ -260,7 +260,6 @@ impl Run<'_> {
         let is_persons = matches!(self.mode, Mode::Task | Mode::DryRun) && !task.is_written_by_model;
         let differences = match self.mode {
             Mode::Bridge { .. } => Survey::of_snippet(self.program).differences,
-            _ if task.dialect == Dialect::Bare => Vec::new(),
             Mode::Task if task.is_written_by_model && task.engine == Some(task::Engine::Cpython) => {
                 return Ok(task::Engine::Cpython);
             }
@@ -285,7 +284,7 @@ impl Run<'_> {
     }
 
     fn dialect(&self) -> Dialect {
-        if matches!(self.mode, Mode::Bridge { .. }) { Dialect::Bare } else { self.held.claimed.task.dialect }
+        if matches!(self.mode, Mode::Bridge { .. }) { Dialect::Snippet } else { Dialect::Full }
     }
 
     fn evidence(&self) -> EvidenceFolder {

@@ -13,7 +13,7 @@ use crate::{
         error::CallOutline,
         order::Order,
         status::TaskStatus,
-        task::{Dialect, Drift, Engine, Program, Task},
+        task::{Drift, Engine, Program, Task},
     },
     driver::{self, Reads, Scratch},
     journal::{Failures, INHERITED, LostCall, bequest, idempotency_key},
@@ -259,7 +259,6 @@ impl Runner {
         }
         if let Some(new) = fork.and_then(|fork| fork.program.clone()) {
             if !new.has_code_of(&program) {
-                task.dialect = Dialect::Full;
                 engine = engine_for_new_code(engine, &parents_calls, &new, &tools, &task)?;
             }
             let input = if new.input.is_null() { program.input } else { new.input };

@@ -6,7 +6,7 @@ use super::Runner;
 use crate::{
     config::harness::ShellSandbox,
     delivery::Workplace,
-    domain::{Code, Error, Remedy, Result, delivery::Isolation, grant::GrantKind, task::Dialect},
+    domain::{Code, Error, Remedy, Result, delivery::Isolation, grant::GrantKind},
     driver::HeldTask,
     os::{confine, files},
     tools::{Caller, Shell, Toolbox},
@@ -75,7 +75,7 @@ impl Runner {
     ) -> Result<Option<File>> {
         let task = &held.claimed.task;
         let is_asked_for = self.options.isolation == Isolation::None || task.isolation == Some(Isolation::None);
-        tools.shell = Shell::Open { serves_testers: is_asked_for && task.dialect == Dialect::Full };
+        tools.shell = Shell::Open { serves_testers: is_asked_for };
         let writes = match is_program {
             true => tools.grants.has_whole(GrantKind::Write),
             false => tools.for_caller(Caller::Model).can_write_workspace(),

@@ -8,15 +8,10 @@ use crate::{
         Code, Error, Remedy, Result,
         order::Artifact,
         review::{self, Review},
-        task::{Dialect, Role, Task},
+        task::Role,
     },
     driver::HeldTask,
 };
-
-/// A reviewer of format 1 was asked for no verdict.
-pub fn owes_verdict(task: &Task) -> bool {
-    task.role == Role::Reviewer && task.dialect == Dialect::Full
-}
 
 pub fn prompt(workplace: Option<&Workplace>) -> Result<String> {
     let change = match workplace.map(Workplace::diff_so_far).transpose()? {

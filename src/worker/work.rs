@@ -80,7 +80,7 @@ fn conclude(
     if let Some(workplace) = workplace {
         workplace.finish(tools.may_write(), kept)?;
     }
-    if review::owes_verdict(&held.claimed.task) {
+    if held.claimed.task.role == Role::Reviewer {
         review::judge(held, &TaskOutput::read(&completion.result)?.output, workplace.is_some(), kept)?;
     }
     if held.claimed.order.reuses_evidence {
@@ -136,7 +136,7 @@ impl Runner {
             Some(program) => program::run_task(held, &self.sandbox, &tools, program),
             None => {
                 let mut prompt = self.prompt(order, task)?;
-                if review::owes_verdict(task) {
+                if task.role == Role::Reviewer {
                     prompt += &review::prompt(workplace.as_ref())?;
                 }
                 let briefing = self.hand_over_evidence(order, task, &mut tools)?;

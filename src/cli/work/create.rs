@@ -217,7 +217,7 @@ impl Create {
 /// What a request id stands for. Its digest is stored, so a field that format 1 lacked counts only where it is set.
 fn request_of(order: &Order, first: &NewTask, queue: bool) -> Value {
     let mut request = json!([order, first.task, first.program, queue]);
-    let unset = json!([{ "grants": [], "reuses_evidence": true }, { "grants": [], "drift": null, "dialect": "full", "is_written_by_model": false, "can_write": true }]);
+    let unset = json!([{ "grants": [], "reuses_evidence": true }, { "grants": [], "drift": null, "is_written_by_model": false, "can_write": true }]);
     for part in 0..2 {
         if let Some(fields) = request[part].as_object_mut() {
             fields.retain(|name, value| unset[part].get(name) != Some(value));

@@ -14,13 +14,13 @@ use self::{types::Types, uses::Uses};
 use super::{
     choice::{self, Choice, Wish},
     cpython::interpreter,
-    source::{self, Bundle, advice},
+    source::{self, Bundle, Dialect, advice},
 };
 use crate::{
     domain::{
         Result,
         grant::{Grant, Grants},
-        task::{Dialect, Engine, Program},
+        task::{Engine, Program},
     },
     tools::Toolbox,
 };

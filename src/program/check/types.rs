@@ -7,11 +7,8 @@ use serde::Deserialize;
 
 use super::{Finding, offset};
 use crate::{
-    domain::{
-        task::{Dialect, Program},
-        text,
-    },
-    program::source::{self, PROVIDED, SQ_STUB, advice},
+    domain::{task::Program, text},
+    program::source::{self, Dialect, PROVIDED, SQ_STUB, advice},
 };
 
 /// Monty has these, and so do its exceptions, but its stubs of the built-ins leave some out.

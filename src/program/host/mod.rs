@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
+use super::source::Dialect;
 use super::{Mode, Run};
 use crate::{
     domain::{
@@ -19,7 +20,6 @@ use crate::{
         limit::Limit,
         raise::{Answer, Raise},
         remedy::Shape,
-        task::Dialect,
     },
     driver::{self, Driver},
     journal::{Awaited, Delivery, Ticket},

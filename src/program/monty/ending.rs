@@ -3,10 +3,10 @@
 use monty_types::{ExcType, MontyException, MontyObject};
 
 use crate::{
-    domain::{Code, Error, Remedy, Result, limit::Limit, limits::Limits, task::Dialect, text},
+    domain::{Code, Error, Remedy, Result, limit::Limit, limits::Limits, text},
     program::{
         ending::{exit_error, program_error},
-        source::{Bundle, advice},
+        source::{Bundle, Dialect, advice},
     },
     sandbox::Halt,
 };

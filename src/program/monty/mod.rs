@@ -14,7 +14,7 @@ use self::{
     checkpoint::{Checkpoint, Checkpoints},
 };
 use super::{
-    Mode,
+    Mode, Run,
     ending::program_error,
     engine::{Ending, Engine, Traces},
     host::{self, Host},
@@ -40,10 +40,7 @@ impl Engine for Monty {
         let run = host.run;
         let held = host.driver.held;
         let limits = &run.tools.limits;
-        let mut bundle = match run.mode {
-            Mode::Bridge { .. } => Bundle::of_snippet(run.program),
-            _ => Bundle::of(run.program, run.dialect()),
-        };
+        let mut bundle = Bundle::of(run.program, run.dialect());
         let prelude = bundle.prelude.take();
         let checkpoints = Checkpoints::new(run.sandbox, limits, held.store.is_durable());
         let is_task = run.mode == Mode::Task;

@@ -22,7 +22,7 @@ pub use self::{handlers::is_clean_up, imports::read, rewrite::has_stand_in};
 use self::{names::Names, rewrite::Rewriter};
 use super::host::Place;
 use crate::{
-    domain::task::{Dialect, Program},
+    domain::task::Program,
     sandbox::{EXEC_FILE, Position, Prelude, subprocess::STACK_BYTES},
 };
 
@@ -103,18 +103,18 @@ impl File {
     }
 }
 
+/// What a program has besides Python.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    /// A model's code, with only the bare host functions.
+    Snippet,
+    /// With `sq`, files and imports.
+    Full,
+}
+
 impl Bundle {
     pub fn of(program: &Program, dialect: Dialect) -> Self {
-        if dialect == Dialect::Full { Self::with(program, true) } else { Self::as_written(program) }
-    }
-
-    /// For code that has no files and no module `sq`.
-    pub fn of_snippet(program: &Program) -> Self {
-        Self::with(program, false)
-    }
-
-    fn with(program: &Program, has_library: bool) -> Self {
-        with_deep_stack(program.code_bytes(), || Self::rewritten(program, has_library))
+        with_deep_stack(program.code_bytes(), || Self::rewritten(program, dialect == Dialect::Full))
             .unwrap_or_else(|| Self::as_written(program))
     }
 

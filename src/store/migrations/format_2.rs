@@ -153,7 +153,6 @@ fn order(mut order: Value) -> Value {
 fn task(mut task: Value) -> Value {
     task["problem"] = problem(&task["problem"], &task["wake_at"]);
     task["drift"] = "all".into();
-    task["dialect"] = "bare".into();
     task["grants"] = json!([]);
     task["is_written_by_model"] = false.into();
     task

@@ -43,21 +43,9 @@ enum Since {
 }
 
 fn since(typed: &str) -> Result<Since, String> {
-    let local = || {
-        typed
-            .parse::<jiff::civil::DateTime>()?
-            .to_zoned_datetime(jiff::tz::TimeZone::system())
-            .map(|moment| moment.timestamp())
-    };
-    let moment = || {
-        typed
-            .parse::<jiff::Timestamp>()
-            .or_else(|_| local())
-            .map(|moment| Since::At(Time::from_seconds(moment.as_second() as f64)))
-    };
     humantime::parse_duration(typed)
         .map(Since::Ago)
-        .or_else(|_| moment())
+        .or_else(|_| times::parse_moment(typed).map(Since::At))
         .map_err(|_| "expected an age such as 12h, or a date such as 2026-03-01".into())
 }
 

@@ -46,6 +46,8 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::NamePython => "Install Python 3.10 or newer, or name one with --python PATH.".into(),
         Remedy::InstallPackage(python) => format!("Install the package that has it, with `{} -m pip install`, or name another Python with --python PATH. Then run it again.", shell_word(python)),
         Remedy::UseCpython => "Nothing ran. Change those lines, or use your own Python with --engine cpython.".into(),
+        Remedy::LoadAnewOrOverwrite(order) => format!("Its other work is done and kept. To work the value out anew, and repeat no effect: sq work fork {order}\nTo overwrite it: sq work resume {order} --accept-drift --reason 'why'"),
+        Remedy::SeeWaysOn => "It was left untouched. Run the same command, which says how to go on with the old content or the new.".into(),
         Remedy::UseMonty => "Nothing ran. Leave out --engine cpython.".into(),
         Remedy::AllowAllOrCpython => "Nothing ran. To run it with all your rights, add -A or --engine cpython.".into(),
         Remedy::SameOrNewCall(order) => format!(

@@ -181,6 +181,22 @@ impl Error {
         Self::new(Code::StoreRefused, message).remedy(Remedy::StoreWentAway)
     }
 
+    /// For a run that would store a value which it worked out from one that is no longer there.
+    pub fn lost_update(order_id: &OrderId, name: &str) -> Self {
+        let message = format!(
+            "another run has changed the stored value `{name}` since this one loaded it, and that change would be lost"
+        );
+        let fingerprint = Self::word_to_overwrite(name);
+        Self::new(Code::Drift, message)
+            .because(Cause::Drift { fingerprint, changed_paths: Vec::new() })
+            .remedy(Remedy::LoadAnewOrOverwrite(order_id.clone()))
+    }
+
+    /// What a task has among its accepted drift once a person has said that it may.
+    pub fn word_to_overwrite(name: &str) -> String {
+        format!("lasting:overwrite:{name}")
+    }
+
     /// The block that a missing grant causes. `action` is what the program was about to do.
     pub fn needs(grant: Grant, action: &str) -> Self {
         Self::new(

@@ -110,6 +110,8 @@ pub enum Remedy {
     InstallPackage(String),
     UseCpython,
     UseMonty,
+    SeeWaysOn,
+    LoadAnewOrOverwrite(OrderId),
     AllowAllOrCpython,
     SameOrNewCall(OrderId),
     FindMissingCall(OrderId),

@@ -125,6 +125,9 @@ pub struct Task {
     pub holder: Option<Holder>,
     pub lease_expires_at: Option<Time>,
     pub heartbeat_at: Option<Time>,
+    /// When a holder last died or was given up on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lost_at: Option<Time>,
     /// When a waiting task becomes claimable without anybody's help.
     pub wake_at: Option<Time>,
     /// Why the task is blocked, waiting or failed.

@@ -5,6 +5,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
+    os::unix::fs::MetadataExt,
     path::Path,
 };
 
@@ -13,8 +14,9 @@ use serde::{Deserialize, Serialize};
 use super::{HeldTask, PAGE, baseline};
 use crate::{
     domain::{
-        OrderId, Result, TaskId,
-        call::{Call, CallStatus, Terms},
+        OrderId, Result, Time,
+        call::{Call, CallStatus, Origin, Terms},
+        task::Task,
         text,
     },
     os::files,
@@ -31,18 +33,33 @@ pub struct Reads {
     /// A command may have changed any file, since the digests were taken.
     #[serde(skip)]
     command_ran: bool,
+    /// What the files held that such a command may have changed.
+    #[serde(skip)]
+    before_commands: HashMap<String, String>,
+    /// When the last of those ended. A later change is somebody else's.
+    #[serde(skip)]
+    commands_ended_at: Time,
+    #[serde(skip)]
+    commands_under_way: u64,
+    /// When the task's process last died.
+    #[serde(skip)]
+    lost_at: Option<Time>,
     /// Digests by `files::stamp`, so that a file which is read in pieces is hashed once.
     #[serde(skip)]
     by_stamp: HashMap<String, String>,
 }
 
+/// A command that is killed may write for this many seconds after we learn of its end.
+const LAST_WRITES: f64 = 0.02;
 /// A smaller file is hashed sooner than it is looked up.
 const WORTH_REMEMBERING: u64 = 64 << 10;
 
 impl Reads {
-    pub fn load(store: &Store, order_id: &OrderId, task_id: &TaskId, stream: &str) -> Result<Self> {
+    pub fn load(store: &Store, order_id: &OrderId, task: &Task, stream: &str) -> Result<Self> {
+        let task_id = &task.id;
         let mut reads: Self =
             store.json_blob(order_id, task_id, Blob::Reads)?.map_or(Ok(Self::default()), |stored| stored.read())?;
+        reads.lost_at = task.lost_at;
         // One that had not finished then may have changed files since.
         let mut unsettled = store.unsettled_calls(order_id)?;
         unsettled.retain(|call| call.place.task_id == *task_id && call.place.position <= reads.position);
@@ -59,6 +76,14 @@ impl Reads {
     pub fn take_in(&mut self, call: &Call) {
         if call.progress.sendings() > 0 || call.status() == CallStatus::Completed {
             self.note_changes(&call.terms);
+            if call.terms.changes_any_file {
+                let death = self.lost_at.filter(|death| *death > call.started_at());
+                let own_end = call.ended_at().filter(|_| call.origin() != Origin::Reconciled);
+                self.note_end_of_command(own_end.or(death).unwrap_or(Time::NEVER));
+            }
+        } else if let Some((name, digest)) = call.terms.changes.last().zip(call.terms.replaces.as_ref()) {
+            // The write was refused, so the file is watched as before.
+            self.files.insert(name.clone(), Some(digest.clone()));
         }
         for (name, digest) in &call.notes.shown_files {
             self.forget_digests_after_command();
@@ -68,13 +93,34 @@ impl Reads {
 
     fn forget_digests_after_command(&mut self) {
         if std::mem::take(&mut self.command_ran) {
-            self.files.values_mut().for_each(|digest| *digest = None);
+            let known = self.files.iter_mut().filter_map(|(name, digest)| Some((name.clone(), digest.take()?)));
+            self.before_commands.extend(known);
         }
+    }
+
+    pub fn note_end_of_command(&mut self, at: Time) {
+        self.commands_under_way = self.commands_under_way.saturating_sub(1);
+        if at > self.commands_ended_at {
+            self.commands_ended_at = at;
+        }
+    }
+
+    /// What a file that the run has read must hold, if nobody else has changed it.
+    pub fn expected(&mut self, workspace: &Workspace, name: &str) -> Option<String> {
+        self.forget_digests_after_command();
+        if let Some(digest) = self.files.get(name)? {
+            return Some(digest.clone());
+        }
+        let file = workspace.root().join(name).metadata().ok()?;
+        let changed_at = Time::from_seconds(file.ctime() as f64 + file.ctime_nsec() as f64 / 1e9);
+        let is_by_others = self.commands_under_way == 0 && changed_at - self.commands_ended_at > LAST_WRITES;
+        self.before_commands.get(name).filter(|_| is_by_others).cloned().or_else(|| workspace.content_digest(name))
     }
 
     /// What the run itself changes is never drift.
     pub fn note_changes(&mut self, terms: &Terms) {
         self.command_ran |= terms.changes_any_file;
+        self.commands_under_way += u64::from(terms.changes_any_file);
         for changed in &terms.changes {
             let from_there = self.files.range(changed.clone()..).map(|(name, _)| name);
             let inside = from_there
@@ -102,6 +148,13 @@ impl Reads {
     /// Takes each file as it is now, and returns those that someone else changed, with how.
     pub fn look_again(&mut self, workspace: &Workspace, ignored: &[String]) -> Vec<(String, &'static str)> {
         self.forget_digests_after_command();
+        for name in Vec::from_iter(self.before_commands.keys().cloned()) {
+            if self.files.get(&name) == Some(&None) {
+                let expected = self.expected(workspace, &name);
+                self.files.insert(name, expected);
+            }
+        }
+        self.before_commands.clear();
         let mut changes = Vec::new();
         self.files.retain(|name, digest| {
             let current = workspace.content_digest(name);
@@ -126,8 +179,13 @@ impl Reads {
 
     /// The list as it is stored when the journal ends at `position`.
     pub fn stored(&mut self, workspace: &Workspace, position: u64) -> Vec<u8> {
-        if self.command_ran {
-            self.look_again(workspace, &[]);
+        self.forget_digests_after_command();
+        let unknown = self.files.iter().filter(|(_, digest)| digest.is_none()).map(|(name, _)| name.clone());
+        for name in Vec::from_iter(unknown) {
+            match self.expected(workspace, &name) {
+                Some(digest) => self.files.insert(name, Some(digest)),
+                None => self.files.remove(&name),
+            };
         }
         self.position = position;
         text::to_json(self).into_bytes()

@@ -109,7 +109,10 @@ impl Driver<'_> {
             .iter()
             .map(|path| self.tools.workspace.real_name(path))
             .collect();
+        let is_rewrite = self.journal.call(ticket).request.writes_a_file();
+        let replaces = changes.last().filter(|_| is_rewrite).and_then(|name| self.digest_as_read(name));
         let terms = Terms {
+            replaces,
             effective_arguments: was_rewritten.then(|| prepared.arguments.clone()),
             schema: prepared.schema.clone(),
             writes_workspace: writes && matches!(self.watched, Watched::Everything { .. }),
@@ -121,6 +124,12 @@ impl Driver<'_> {
         }
         self.journal.set_terms(ticket, terms);
         self.journal.notes(ticket).spend = prepared.conduct.spends.then_some(Spend::UNKNOWN);
+    }
+
+    /// What a file must hold for the run to replace it, if the run has read it.
+    pub fn digest_as_read(&mut self, name: &str) -> Option<String> {
+        let Watched::Reads(reads) = &mut self.watched else { return None };
+        reads.expected(&self.tools.workspace, name)
     }
 
     /// Parks a call for a person.
@@ -163,6 +172,11 @@ impl Driver<'_> {
     /// Takes the reply to a call that was sent. It is kept even if it may not be shown.
     pub(super) fn take_result(&mut self, ticket: Ticket, prepared: &Prepared, mut raw: ToolResult) -> Result<()> {
         raw.drop_details_too_deep();
+        if let Watched::Reads(reads) = &mut self.watched
+            && self.journal.call(ticket).terms.changes_any_file
+        {
+            reads.note_end_of_command(os::now());
+        }
         let captured = if prepared.conduct.writes_workspace { self.capture_tree(ticket) } else { Ok(()) };
         // An outcome without its tree would be of files that a restore takes away.
         if let (Err(error), true) = (&captured, prepared.conduct.safety.is_replay_safe()) {
@@ -212,6 +226,8 @@ impl Driver<'_> {
             recheck::unless_waived(self.held, &self.tools, recheck::call(&self.tools, call))?;
             if let Watched::Reads(reads) = &mut self.watched {
                 reads.take_in(call);
+                // The fork's parent may have replaced the file since, and the fork then goes on from what that left.
+                call.notes.shown_files.iter().for_each(|(name, _)| drop(reads.note_shown(&self.tools.workspace, name)));
             }
         }
         if call.notes.workspace.is_some() {

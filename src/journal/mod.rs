@@ -67,11 +67,17 @@ pub struct Permit {
     key: String,
     is_repeat: bool,
     rewinds_to: Option<u64>,
+    replaces: Option<String>,
 }
 
 impl Permit {
     pub fn ticket(&self) -> Ticket {
         self.ticket
+    }
+
+    /// The digest that a file must have for this write to replace it. An earlier sending may have done so.
+    pub fn replaces(&self) -> Option<&str> {
+        self.replaces.as_deref().filter(|_| !self.is_repeat)
     }
 
     pub fn safety(&self) -> Safety {
@@ -362,7 +368,14 @@ impl Journal {
     /// The permit for a call that is free and has no effect. Its intent shares the commit of its outcome.
     pub fn permit_locally(&mut self, ticket: Ticket, now: Time) -> Result<Permit> {
         self.apply(ticket, CallEvent::Send { safety: Safety::Local, stamp: self.stamp(now) })?;
-        Ok(Permit { ticket, safety: Safety::Local, key: String::new(), is_repeat: false, rewinds_to: None })
+        Ok(Permit {
+            ticket,
+            safety: Safety::Local,
+            key: String::new(),
+            is_repeat: false,
+            rewinds_to: None,
+            replaces: None,
+        })
     }
 
     pub fn uncommitted(&self) -> usize {
@@ -424,6 +437,7 @@ impl Journal {
             key,
             is_repeat: progress.lost_a_sending(),
             rewinds_to: self.call(ticket).notes.rewinds_to,
+            replaces: self.call(ticket).terms.replaces.clone(),
         }
     }
 

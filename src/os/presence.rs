@@ -91,6 +91,12 @@ pub fn was_killed(holder: Option<&Holder>) -> bool {
     local_lock(holder).is_some_and(|lock| probe(&private_path(lock)) == Liveness::Dead)
 }
 
+/// When the children of a dead holder were ended.
+pub fn time_of_death(holder: Option<&Holder>) -> Option<Time> {
+    let lock = local_lock(holder).filter(|lock| probe(lock) == Liveness::Dead)?.metadata().ok()?;
+    (lock.len() > 0).then(|| Time::from_seconds(lock.mtime() as f64 + lock.mtime_nsec() as f64 / 1e9))
+}
+
 fn local_lock(holder: Option<&Holder>) -> Option<&Path> {
     holder.filter(|holder| holder.host == super::hostname()).map(|holder| holder.lock.as_path())
 }

@@ -22,7 +22,8 @@ use super::{presence, stop::Watch};
 /// A process group that is killed when this is dropped, or when we die, even by `kill -9`.
 ///
 /// Its leader is a shell that waits for the end of a pipe that only we write to. It also holds
-/// our presence lock, so nobody sees us as dead while a member of the group can still act.
+/// our presence lock, so nobody sees us as dead while a member of the group can still act. If we die, it
+/// writes to that file, whose time then says when the members did.
 pub struct ProcessGroup {
     leader: std::process::Child,
     is_released: bool,
@@ -55,7 +56,7 @@ impl ProcessGroup {
     /// The first of `script` is what the leader waits by, and the rest are its arguments.
     fn led_by(script: &[&OsStr]) -> io::Result<Self> {
         let leader = std::process::Command::new("/bin/sh")
-            .args(["-c", &format!("trap '' INT TERM HUP QUIT USR1 USR2; {}; kill -9 0", script[0].display())])
+            .args(["-c", &format!("trap '' INT TERM HUP QUIT USR1 USR2; {}; echo; kill -9 0", script[0].display())])
             .args(&script[1..])
             .stdin(Stdio::piped())
             .stdout(presence::share_lock().map_or_else(Stdio::null, Stdio::from))

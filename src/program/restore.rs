@@ -94,7 +94,7 @@ fn watch_workspace(run: &Run, driver: &mut Driver, state: &mut ProgramState) -> 
         _ if tools.tree.is_some() => {}
         Drift::None => {}
         Drift::Reads if has_calls => {
-            let mut reads = Reads::load(held.store, &held.claimed.order.id, &task.id, driver.journal.stream())?;
+            let mut reads = Reads::load(held.store, &held.claimed.order.id, task, driver.journal.stream())?;
             reads.verify(held, &tools.workspace)?;
             driver.watched = Watched::Reads(reads);
             driver.keep_reads();

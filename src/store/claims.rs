@@ -307,6 +307,7 @@ impl LockedOrder<'_> {
     }
 
     fn take_back(&mut self, task: &mut Task) -> Result<()> {
+        task.lost_at = presence::time_of_death(task.holder.as_ref()).or(Some(self.now));
         let open_call = self.abandon_open_calls(&task.id)?;
         let sql = "SELECT state FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream <> 'inherited' AND status = 'completed' \
            ORDER BY stream DESC, position DESC LIMIT 1";

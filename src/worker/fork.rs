@@ -182,7 +182,7 @@ impl Runner {
         &self,
         parent: &Order,
         tools: &Toolbox,
-        task: &mut Task,
+        (old, task): (&Task, &mut Task),
         program_id: &str,
         began_on: &str,
     ) -> Result<(bool, String)> {
@@ -190,7 +190,7 @@ impl Runner {
             _ if task.isolation == Some(Isolation::Worktree) => Ok((true, String::new())),
             Drift::None => Ok((true, String::new())),
             Drift::Reads => {
-                let mut reads = Reads::load(&self.store, &parent.id, &task.id, &Program::stream(program_id))?;
+                let mut reads = Reads::load(&self.store, &parent.id, old, &Program::stream(program_id))?;
                 Ok((reads.look_again(&tools.workspace, &task.own_files).is_empty(), String::new()))
             }
             Drift::All => {
@@ -251,7 +251,10 @@ impl Runner {
         if engine == Some(Engine::Cpython) {
             overwritten::mark_every_write(&mut parents_calls);
         } else {
-            overwritten::mark(&mut parents_calls, &Program::stream(&program.id), &tools.workspace);
+            let stream = Program::stream(&program.id);
+            overwritten::mark(&mut parents_calls, &stream, &tools.workspace);
+            let edited = Reads::load(&self.store, &parent.id, old, &stream)?.look_again(&tools.workspace, &[]);
+            overwritten::mark_changed_by_commands(&mut parents_calls, &stream, &tools.workspace, &edited);
         }
         let failures = fork.map_or(Failures::Keep, |fork| fork.failures);
         if old.status != TaskStatus::Succeeded || failures == Failures::Retry {
@@ -289,7 +292,7 @@ impl Runner {
             }
         }
         let (is_same, workspace) =
-            self.compare_workspace(parent, &tools, &mut task, &program.id, &earlier.workspace)?;
+            self.compare_workspace(parent, &tools, (old, &mut task), &program.id, &earlier.workspace)?;
         // A run that went on in spite of drift holds what the files were, and watches what they are.
         let saw_what_is = is_same && !(is_retry && self.store.has_accepted_drift(&parent.id, &old.id)?);
         let state = ProgramState {

@@ -61,6 +61,20 @@ pub fn mark(calls: &mut [Call], stream: &str, workspace: &Workspace) {
     }
 }
 
+/// The same for files that a later command has changed, unless they were `edited` by others since.
+pub fn mark_changed_by_commands(calls: &mut [Call], stream: &str, workspace: &Workspace, edited: &[(String, &str)]) {
+    let mut digests = HashMap::new();
+    let own = calls.iter_mut().rev().filter(|call| call.place.stream == stream);
+    for call in own.skip_while(|call| !call.terms.changes_any_file).filter(|call| call.request.reads_a_file()) {
+        if let [(name, digest)] = call.notes.shown_files.as_slice()
+            && digests.entry(name.clone()).or_insert_with(|| workspace.content_digest(name)).as_ref() != Some(digest)
+            && edited.iter().all(|(other, _)| other != name)
+        {
+            call.notes.overwritten_file = Some(name.clone());
+        }
+    }
+}
+
 /// For a script on CPython, which decides for itself what a fork takes from the record.
 pub fn mark_every_write(calls: &mut [Call]) {
     for call in calls.iter_mut().filter(|call| call.request.writes_a_file()) {

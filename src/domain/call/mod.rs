@@ -178,6 +178,9 @@ pub struct Terms {
     /// The files and folders that it changes, where it says so.
     #[serde(default, skip_serializing_if = "is_default")]
     pub changes: Vec<String>,
+    /// For a write that replaces a file which the run has read: the digest that the file must still have.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replaces: Option<String>,
 }
 
 /// What was learned on the way. Nothing here decides whether the call is sent.

@@ -116,6 +116,12 @@ impl Tool for FileWrite {
     }
 
     fn send(&self, call: &Sending, arguments: Arguments) -> Dispatched<ToolResult> {
+        let target = arguments.to.as_ref().unwrap_or(&arguments.path);
+        let expected = call.permit.replaces().filter(|_| matches!(arguments.op, Change::Replace | Change::Rename));
+        let _turn = match expected.map(|digest| call.tools.workspace.take_turn(target, digest)).transpose() {
+            Ok(turn) => turn,
+            Err(lost_update) => return Dispatched::Unsent(lost_update),
+        };
         match change(call, &arguments) {
             Ok(()) => Dispatched::Answered(ToolResult::text("")),
             // The program's `write` returned long ago, so this is for a person, and then the write is done again.

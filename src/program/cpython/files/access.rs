@@ -179,8 +179,9 @@ impl Files {
     /// Ends the sessions of C libraries whose files are no longer open.
     pub fn close_unreported(&mut self, host: &mut Host, pid: u32) -> Result<()> {
         let unreported = self.sessions.iter().filter(|(_, session)| session.is_unreported);
-        let closed = unreported
-            .filter(|(_, session)| supervise::position_in(pid, session.shadow.as_ref().unwrap_or(&session.now_at)).is_none());
+        let closed = unreported.filter(|(_, session)| {
+            supervise::position_in(pid, session.shadow.as_ref().unwrap_or(&session.now_at)).is_none()
+        });
         Vec::from_iter(closed.map(|(number, _)| *number))
             .into_iter()
             .try_for_each(|number| self.closed(host, number, None))

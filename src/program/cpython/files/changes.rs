@@ -83,6 +83,7 @@ impl Files {
         }
         self.require_on_course(host, path, act)?;
         touched.iter().try_for_each(|file| self.leave_replay(host, file))?;
+        let turn = to.map(|to| self.take_turn(host, to)).transpose()?.flatten();
         if let Some(to) = to {
             self.require_unedited(host, to)?;
             self.preserve(to, true)?;
@@ -95,14 +96,13 @@ impl Files {
         let to = to.map(|to| self.name(to));
         let write = Write { path: self.name(path), number: self.take_number(path), act, found, to, tally: None };
         self.commit_act(host, &write, if replaces_what_it_read { Safety::Idempotent } else { Safety::Repeatable })?;
-        Ok(Told {
-            session: Some(self.begin_session(write, path, None)),
-            forgets_looks: self.is_fork,
-            ..Told::default()
-        })
+        let session = self.begin_session(write, path, None);
+        self.turns.extend(turn.map(|turn| (session, turn)));
+        Ok(Told { session: Some(session), forgets_looks: self.is_fork, ..Told::default() })
     }
 
     pub fn changed(&mut self, host: &mut Host, session: u64, errno: i32) -> Result<()> {
+        self.turns.remove(&session);
         let Some(session) = self.sessions.remove(&session) else { return Ok(()) };
         let Write { path: name, number, act: act @ Act::Change(change), to, .. } = session.write else { return Ok(()) };
         let path = session.now_at;

@@ -45,6 +45,8 @@ pub struct Files {
     made: BTreeMap<PathBuf, Made>,
     sessions: HashMap<u64, Session>,
     last_session: u64,
+    /// The locks that renames hold until they are made, by session.
+    turns: HashMap<u64, std::fs::File>,
     /// How often each call that can change files has been made.
     exposures: HashMap<String, u64>,
     /// Libraries' own files, which the kernel lets through.
@@ -125,6 +127,7 @@ impl Files {
             made: BTreeMap::new(),
             sessions: HashMap::new(),
             last_session: 0,
+            turns: HashMap::new(),
             exposures: HashMap::new(),
             passed: HashSet::new(),
             large: BTreeMap::new(),

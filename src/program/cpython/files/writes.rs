@@ -99,8 +99,10 @@ impl Files {
         }
         self.require_on_course(host, path, act)?;
         self.leave_replay(host, path)?;
+        let mut turn = None;
         if open.how == How::Replace {
             self.require_unedited(host, path)?;
+            turn = self.take_turn(host, path)?;
         }
         if open.how != How::Append {
             self.preserve(path, false)?;
@@ -114,7 +116,19 @@ impl Files {
             _ if own_from == Some(0) => Found::Own,
             _ => Found::Content(self.copy_as_whole(host, path).map_err(failed("keep a copy of", path))?),
         };
-        self.begin_writing(host, path, open.how, found)
+        let told = self.begin_writing(host, path, open.how, found)?;
+        // The script is about to empty it. The next run in turn must already find it changed.
+        if turn.is_some() {
+            let _ = File::options().write(true).truncate(true).open(path);
+        }
+        Ok(told)
+    }
+
+    /// Blocks before the run replaces a file that has changed since the run read it.
+    pub(super) fn take_turn(&self, host: &mut Host, path: &Path) -> Result<Option<File>> {
+        let name = host.driver.tools.workspace.real_name(&self.shown(path));
+        let digest = host.driver.digest_as_read(&name);
+        digest.map_or(Ok(None), |digest| host.driver.tools.workspace.take_turn(&name, &digest))
     }
 
     /// With what its log holds, if it is a database.

@@ -39,7 +39,7 @@ pub use self::{
 };
 use crate::{
     domain::{
-        Payload, Result, TaskId,
+        Error, Payload, Result, TaskId, Time,
         budget::{Spend, SpendReport},
         limit::Limit,
         log::Advance,
@@ -49,7 +49,7 @@ use crate::{
     },
     driver::{Driver, HeldTask, Purpose},
     sandbox::Sandbox,
-    store::{Completion, ProgramState, RunUsage, Store},
+    store::{Claimed, Completion, ProgramState, RunUsage, Store},
     tools::{Toolbox, evidence::EvidenceFolder},
 };
 
@@ -141,10 +141,11 @@ pub fn run_task(held: HeldTask, sandbox: &Sandbox, tools: &Toolbox, program: &Pr
         runtime: "pipy-monty",
         ..RunUsage::default()
     });
-    let Finished { product, state, revision, loaded } = match ending {
-        Ok(finished) => finished,
-        Err(error) => return Outcome { report: Some(report.into()), usage, advance, ..Err(error).into() },
-    };
+    let Finished { product, state, revision, loaded } =
+        match ending.and_then(|finished| as_published(held, tools, finished)) {
+            Ok(finished) => finished,
+            Err(error) => return Outcome { report: Some(report.into()), usage, advance, ..Err(error).into() },
+        };
     let metadata = json!({ "calls": report.calls, "program_id": program.id, "runtime": "pipy-monty" });
     let completion = Completion {
         artifact: Artifact::of_result(&product.output, metadata),
@@ -156,6 +157,20 @@ pub fn run_task(held: HeldTask, sandbox: &Sandbox, tools: &Toolbox, program: &Pr
         result: Payload::of(&ProgramResult { product, report }),
     };
     Outcome { usage, advance, ..Ok(completion).into() }
+}
+
+/// Leaves of what the program loaded only what must still hold for its own values to be stored.
+fn as_published(held: HeldTask, tools: &Toolbox, mut finished: Finished) -> Result<Finished> {
+    let Claimed { order, task, .. } = held.claimed;
+    let watches = task.drift.unwrap_or(tools.harness.drift) != task::Drift::None;
+    finished.loaded.retain(|name, _| watches && !task.accepted_drift.contains(&Error::word_to_overwrite(name)));
+    // A fork of a run that succeeded is given what that one loaded, and takes the place of what it stored.
+    if order.forked_from.is_some() && !finished.loaded.is_empty() {
+        let current = held.store.scoped_values(&order.value_scope())?;
+        let own_doing = bookmarks::published(held.store, order, &task.id)?;
+        finished.loaded.retain(|name, _| own_doing.get(name) != Some(current.get(name).unwrap_or(&Value::Null)));
+    }
+    Ok(finished)
 }
 
 impl Run<'_> {
@@ -274,6 +289,11 @@ impl Run<'_> {
             }
         };
         choice::require_no_differences(&differences).map(|()| task::Engine::Monty)
+    }
+
+    /// What the program has as `sq.scheduled_at`.
+    fn tick(&self) -> Option<Time> {
+        self.held.claimed.order.tick.as_ref().map(|tick| tick.at)
     }
 
     /// The program's variable `results`.

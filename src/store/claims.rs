@@ -337,11 +337,16 @@ impl LockedOrder<'_> {
             *wake_at = Some(self.now);
         }
         if open_call.is_none() {
+            let mut completion = settlement.completion.as_ref();
+            if let Some(name) = completion.map(|done| self.value_changed_by_another(done)).transpose()?.flatten() {
+                ending = Ending::Blocked(Error::lost_update(&self.id, &name));
+                completion = None;
+            }
             if let Some(usage) = settlement.usage.as_ref().filter(|_| ending.is_final_for(&task)) {
                 self.record_usage(&task, usage)?;
                 task.usage_recorded = true;
             }
-            if let Some(completion) = &settlement.completion {
+            if let Some(completion) = completion {
                 self.publish(&task, completion)?;
             }
         }
@@ -368,11 +373,20 @@ impl LockedOrder<'_> {
         Ok(task)
     }
 
-    /// Locks a value's row, making it if need be, and says whether it is as it was loaded.
-    fn still_holds(&mut self, scope: &str, name: &str, loaded: &Value) -> Result<bool> {
+    /// Locks the rows of the values that a program has loaded and would store, and names one that is no longer as it was.
+    fn value_changed_by_another(&mut self, completion: &Completion) -> Result<Option<String>> {
+        let scope = self.order.value_scope();
+        let mut updates: Vec<_> = completion.scoped_reads.iter().collect();
+        updates.retain(|(name, _)| completion.scoped_writes.contains_key(*name));
+        // Two orders that share a scope lock its rows in the same order.
+        updates.sort_by_key(|(name, _)| *name);
         let sql = "INSERT INTO scoped_values VALUES (?1, ?2, 'null') ON CONFLICT (scope, name) DO UPDATE SET name = excluded.name RETURNING data";
-        let current: Vec<Value> = self.db.states(sql, params![scope, to_json(&name)])?;
-        Ok(current.first() == Some(loaded))
+        for (name, loaded) in updates {
+            if self.db.states::<Value>(sql, params![scope, to_json(name)])?.first() != Some(loaded) {
+                return Ok(Some(name.clone()));
+            }
+        }
+        Ok(None)
     }
 
     fn record_usage(&mut self, task: &Task, run: &RunUsage) -> Result<()> {
@@ -401,18 +415,8 @@ impl LockedOrder<'_> {
         }
         let scope = self.order.value_scope();
         let mut writes: Vec<_> = completion.scoped_writes.iter().collect();
-        // Two orders that share a scope lock its rows in the same order.
         writes.sort_by_key(|(name, _)| *name);
         for (name, value) in writes {
-            if let Some(loaded) = completion.scoped_reads.get(name)
-                && !self.still_holds(&scope, name, loaded)?
-            {
-                tracing::warn!(
-                    "another run changed the stored value `{name}` after {} had loaded it, and that change is now overwritten",
-                    self.id
-                );
-                self.emit("scope.overwritten", Some(&task.id), &task.worker_id, json!({ "name": name }));
-            }
             let name = to_json(name);
             let data = to_json(value);
             if value.is_null() {

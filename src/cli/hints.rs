@@ -102,8 +102,12 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         ),
         Remedy::StoreWentAway => "Nothing more was sent. Put the store back as it was. If that cannot be done, find out what has happened before you start over with --fresh.".into(),
         Remedy::UseStore(store) => format!("Go on there with --store {}, or add --fresh to start over and repeat its effects.", crate::domain::text::shell_word(store)),
-        Remedy::SendNewEffects(order) => format!("Nothing was sent. If the two are meant to be one call, make their arguments equal and run it with --reuse.\nIf it is a new call: sq work resume {order} --send-new-effects\nThen run the same command again."),
-        Remedy::StartOverAfterCleanUp(order) => format!("Nothing was sent. If they were undone, start over: run the first command with --fresh, or make a new order after: sq work cancel {order}\nIf they still stand: sq work resume {order} --send-new-effects\nThen run the same command again, or: sq work run {order}"),
+        Remedy::SendNewEffects(order) => format!(
+            "Nothing was sent. If the two are meant to be one call, make their arguments equal and run it with --reuse.\n\
+             If the earlier one undid the run's work, start over: run the first command with --fresh, or first: sq work cancel {order}\n\
+             If that work stands, and this is a new call: sq work resume {order} --send-new-effects\n\
+             Then run the same command again, or leave it to a worker."
+        ),
         Remedy::Waive(order) => format!("Or let the past calls stand, on the record: sq work resume {order} --accept-drift --reason 'why'"),
         Remedy::SeeOpenCalls(order) => format!("See the unsettled ones: sq work invocations {order} --open"),
         Remedy::Queue(order) => format!("Queue it first: sq work queue {order}"),
@@ -215,7 +219,9 @@ fn retry_failed(FailedCalls { order, count, latest, has_cleaned_up }: &FailedCal
     }
     let retry = format!("repeat only what failed: sq work retry {order} --retry-failed");
     if *has_cleaned_up {
-        lines.push("It then cleaned up. If that undid its work, start over: run the same command with --fresh.".into());
+        lines.push(
+            "It then had another effect. If that undid its work, start over: run the same command with --fresh.".into(),
+        );
         lines.push(format!("If its work still stands, {retry}"));
     } else {
         lines.push(format!("Once the cause has passed, {retry}"));

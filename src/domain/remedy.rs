@@ -126,8 +126,8 @@ pub enum Remedy {
     SeeTasks(OrderId),
     SeeOpenCalls(OrderId),
     Waive(OrderId),
+    #[serde(alias = "start_over_after_clean_up")]
     SendNewEffects(OrderId),
-    StartOverAfterCleanUp(OrderId),
     UseStore(String),
     StoreWentAway,
     ReconcileAll(OrderId),

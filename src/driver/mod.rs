@@ -43,9 +43,9 @@ use crate::{
         order::Directive,
         text::{self, to_json},
     },
-    journal::{Awaited, Delivery, Failures, INHERITED, Inheritance, Journal, LostCall, Owner, Permit, Ticket},
+    journal::{Awaited, Delivery, INHERITED, Inheritance, Journal, Owner, Permit, Ticket},
     os::{self, secrets, stop::Stop},
-    store::{Claimed, Extras, Store},
+    store::{Claimed, Extras, ProgramState, Store},
     tools::{Interpreter, Toolbox, evidence::EvidenceFolder},
 };
 
@@ -140,13 +140,15 @@ impl<'a> Driver<'a> {
         })
     }
 
-    /// Lets a fork answer from its lineage. The first `prefix` calls there still hold in their order.
-    pub fn inherit(&mut self, prefix: u64, failures: Failures, lost: &[LostCall]) -> Result<()> {
+    /// Lets a fork answer from its lineage.
+    pub fn inherit(&mut self, state: &ProgramState) -> Result<()> {
         let HeldTask { store, claimed: Claimed { lease, .. }, .. } = self.held;
         let inherited = store.calls_after(&lease.order_id, &lease.task_id, INHERITED, 0, u64::MAX)?;
         let mut own = store.call_outlines(&lease.order_id, &lease.task_id)?;
         own.retain(|call| call.place.stream == self.journal.stream());
-        self.journal.inherit(Inheritance::new(inherited, &own, prefix, failures, lost));
+        let prefix = state.inherited_prefix;
+        let inheritance = Inheritance::new(inherited, &own, prefix, state.inherited_failures, &state.inherited_lost);
+        self.journal.inherit(inheritance.for_same_work(state.has_parents_code && prefix > 0));
         Ok(())
     }
 
@@ -251,9 +253,9 @@ impl<'a> Driver<'a> {
             }
             if self.flights.is_idle() {
                 if let Some(held_back) = self.flights.first_queued()
-                    && let Some(twin) = self.unused_twin(held_back)
+                    && let Some(holder) = self.inherited_holder(held_back)
                 {
-                    return Err(self.guessed(held_back, twin));
+                    return Err(self.held_by(held_back, holder));
                 }
                 self.wait_idly(awaited)?;
             } else {

@@ -126,8 +126,8 @@ impl Driver<'_> {
     /// The block for the first call that is held back, if one is. It is for a program that has stopped making progress.
     pub fn held_back(&self) -> Result<Option<Error>> {
         let Some(ticket) = self.flights.first_queued() else { return Ok(None) };
-        if let Some(twin) = self.unused_twin(ticket) {
-            return Ok(Some(self.guessed(ticket, twin)));
+        if let Some(holder) = self.inherited_holder(ticket) {
+            return Ok(Some(self.held_by(ticket, holder)));
         }
         let call = self.journal.call(ticket);
         self.is_held(ticket).then(|| self.departs_with(&call.request, &describe(call))).transpose()

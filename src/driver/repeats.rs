@@ -15,6 +15,7 @@ use crate::{
     },
     journal::{Permit, Ticket},
     os::{crash, presence, secrets, witness::Witness},
+    store::Claimed,
 };
 
 /// The run that made each effect, by the request's fingerprint.
@@ -99,9 +100,8 @@ impl Driver<'_> {
         Ok(!presence::is_at_work(&task, store.now()?))
     }
 
-    /// An inherited effect that a fork's new one may be meant to be, with arguments that changed by accident.
-    pub(super) fn unused_twin(&self, ticket: Ticket) -> Option<&Call> {
-        self.is_unasked_new_effect(ticket).then(|| self.journal.unused_twin(self.journal.call(ticket))).flatten()
+    pub(super) fn inherited_holder(&self, ticket: Ticket) -> Option<&Call> {
+        self.is_unasked_new_effect(ticket).then(|| self.journal.inherited_holder(self.journal.call(ticket))).flatten()
     }
 
     fn is_unasked_new_effect(&self, ticket: Ticket) -> bool {
@@ -112,26 +112,22 @@ impl Driver<'_> {
     }
 
     pub(super) fn is_held(&self, ticket: Ticket) -> bool {
-        self.unused_twin(ticket).is_some() || (self.holds_effects() && self.is_unasked_new_effect(ticket))
+        self.inherited_holder(ticket).is_some() || (self.holds_effects() && self.is_unasked_new_effect(ticket))
     }
 
-    /// Nobody is asked to approve what the fork would then refuse to send.
-    pub(super) fn require_not_cleaned_up(&self, approval: Ticket) -> Result<()> {
-        let clean_up = self.journal.unused_clean_up().filter(|_| !self.held.claimed.task.sends_new_effects);
-        clean_up.map_or(Ok(()), |clean_up| Err(self.guessed(approval, clean_up)))
-    }
-
-    pub(super) fn guessed(&self, new: Ticket, inherited: &Call) -> Error {
-        if inherited.notes.is_clean_up {
-            let message = format!(
-                "the run before cleaned up after itself, so the effects that this one takes over may be undone:\n  clean-up  {}\n  next      {}",
-                describe(inherited),
-                describe(self.journal.call(new))
-            );
-            return Error::new(Code::EffectsCommitted, message)
-                .because(Cause::Effects(vec![outline(inherited)]))
-                .remedy(Remedy::StartOverAfterCleanUp(self.held.claimed.order.id.clone()));
+    /// Nobody is asked again to approve what the fork would then refuse to send.
+    pub(super) fn require_worth_asking(&self, approval: Ticket) -> Result<()> {
+        let Claimed { order, task, .. } = self.held.claimed;
+        let call = self.journal.call(approval);
+        match self.journal.inherited_holder(call) {
+            Some(holder) if self.journal.is_retried(call) && !task.sends_new_effects && order.cancelling.is_none() => {
+                Err(self.held_by(approval, holder))
+            }
+            _ => Ok(()),
         }
+    }
+
+    pub(super) fn held_by(&self, new: Ticket, inherited: &Call) -> Error {
         let calls = [inherited, self.journal.call(new)];
         let [mut before, now] = calls.map(describe);
         before.extend(inherited.shown_failure().map(|failure| {

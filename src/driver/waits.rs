@@ -104,7 +104,7 @@ impl Driver<'_> {
         if self.is_answered(ticket) {
             return Ok(());
         }
-        self.require_not_cleaned_up(ticket)?;
+        self.require_worth_asking(ticket)?;
         let now = self.held.store.now()?;
         let deadline = match self.journal.call(ticket).progress.wait() {
             Some(Wait::Approval { deadline, .. }) => *deadline,

@@ -4,13 +4,13 @@
 //! inherited effect is left to answer it. So the nth equal request gets the nth equal effect, wherever it now stands.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet, VecDeque},
+    collections::{HashMap, HashSet, VecDeque},
     path::Path,
 };
 
 use serde::{Deserialize, Serialize};
 
-use super::matching::Unclaimed;
+use super::{holding::Holding, matching::Unclaimed};
 use crate::domain::{
     call::{Call, CallEvent, Notes, Progress},
     safety::Safety,
@@ -38,13 +38,12 @@ pub struct Inheritance {
     prefix: u64,
     /// The positions of the calls that are answered only in their places.
     placed: Vec<u64>,
-    /// The positions of the unused effects, by tool.
-    effects: HashMap<String, BTreeSet<u64>>,
+    holding: Holding,
+    /// It has its parent's code, and sees what that saw.
+    is_same_work: bool,
     /// The requests that are sent again because they failed.
     retried: HashSet<String>,
     lost: HashMap<String, VecDeque<LostCall>>,
-    /// The positions of the clean-ups. While one is unused, the effects before it may no longer stand.
-    clean_ups: Vec<u64>,
     /// The positions of the writes to each file, earliest first.
     writes: HashMap<String, Vec<u64>>,
     /// The positions of the reads that came before those writes.
@@ -68,7 +67,9 @@ impl Inheritance {
             let never_ran = call.notes.raises_cancellation && call.progress.sendings() == 0;
             never_ran || ended_on.contains(&call.place.position) || (retries && call.failure().is_some())
         };
-        let retried = inherited.extract_if(.., is_sent_again).map(|call| call.request.fingerprint()).collect();
+        let retried: Vec<_> = inherited.extract_if(.., is_sent_again).collect();
+        let mut holding = Holding::of(&inherited, &retried);
+        let retried = retried.iter().map(|call| call.request.fingerprint()).collect();
         // Overlapping calls have no fixed place, and nor has what follows a call that is sent again.
         let is_movable = |call: &&Call| {
             let has_no_place = call.outcome().is_some_and(|outcome| outcome.turn.is_some())
@@ -88,6 +89,7 @@ impl Inheritance {
         for call in own {
             if let Some(position) = call.reused_from() {
                 unused.remove(&position);
+                holding.claim(position);
             }
             for position in &call.notes.undoes {
                 unused.remove(position);
@@ -95,10 +97,6 @@ impl Inheritance {
             if call.reused_from() != Some(call.place.position) {
                 prefix = 0;
             }
-        }
-        let mut effects: HashMap<_, BTreeSet<_>> = HashMap::new();
-        for (position, call) in unused.iter().filter(|(_, call)| call.is_effect()) {
-            effects.entry(call.label()).or_default().insert(*position);
         }
         let mut writes: HashMap<_, Vec<_>> = HashMap::new();
         for (position, call) in unused.iter().filter(|(_, call)| call.request.writes_a_file()) {
@@ -113,20 +111,12 @@ impl Inheritance {
                 overwritten_reads.entry(path.to_owned()).or_default().push(*position);
             }
         }
-        let clean_ups = unused.values().filter(|call| call.notes.is_clean_up).map(|call| call.place.position).collect();
-        Self {
-            unused,
-            clean_ups,
-            movable,
-            prefix,
-            placed,
-            effects,
-            retried,
-            writes,
-            overwritten_reads,
-            lost: HashMap::new(),
-        }
-        .with_lost(lost, own)
+        Self { unused, movable, prefix, placed, holding, retried, writes, overwritten_reads, ..Self::default() }
+            .with_lost(lost, own)
+    }
+
+    pub fn for_same_work(self, is_same_work: bool) -> Self {
+        Self { is_same_work, ..self }
     }
 
     fn with_lost(mut self, lost: &[LostCall], own: &[Call]) -> Self {
@@ -147,17 +137,12 @@ impl Inheritance {
         !self.unused.is_empty()
     }
 
-    pub(super) fn unused_clean_up(&self) -> Option<&Call> {
-        self.clean_ups.iter().find_map(|position| self.unused.get(position))
+    pub(super) fn is_retried(&self, call: &Call) -> bool {
+        !self.retried.is_empty() && self.retried.contains(&call.request.fingerprint())
     }
 
-    /// An unused clean-up, or else the first unused effect of the same tool.
-    pub(super) fn unused_twin(&self, call: &Call) -> Option<&Call> {
-        if let Some(clean_up) = self.unused_clean_up() {
-            return Some(clean_up);
-        }
-        let position = self.effects.get(&call.label())?.first()?;
-        self.unused.get(position).filter(|_| !self.retried.contains(&call.request.fingerprint()))
+    pub(super) fn holder(&self, call: &Call) -> Option<&Call> {
+        self.unused.get(&self.holding.first(self.is_same_work || self.is_retried(call))?)
     }
 
     /// The unused writes to a file, earliest first.
@@ -196,14 +181,11 @@ impl Inheritance {
         let Some(recorded) = self.take_in_place(call).or_else(|| self.take_equal(call)) else {
             return self.go_on_with_lost(call);
         };
-        if let Some(positions) = self.effects.get_mut(&recorded.label()) {
-            positions.remove(&recorded.place.position);
-        }
+        self.holding.claim(recorded.place.position);
         call.terms = recorded.terms;
         // Its cost was counted where it ran.
         call.notes = Notes {
             raises_cancellation: false,
-            is_clean_up: false,
             overwritten_file: None,
             spend: None,
             evidence: Vec::new(),

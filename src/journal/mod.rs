@@ -7,6 +7,7 @@
 //! committed is asked for again, in the same place.
 
 mod by_content;
+mod holding;
 mod inheritance;
 mod matching;
 #[cfg(test)]
@@ -297,12 +298,13 @@ impl Journal {
         &self.slots[&ticket].call
     }
 
-    pub fn unused_clean_up(&self) -> Option<&Call> {
-        self.inheritance.unused_clean_up()
+    /// The effect of its lineage that holds a fork's new call back.
+    pub fn inherited_holder(&self, call: &Call) -> Option<&Call> {
+        self.inheritance.holder(call)
     }
 
-    pub fn unused_twin(&self, call: &Call) -> Option<&Call> {
-        self.inheritance.unused_twin(call)
+    pub fn is_retried(&self, call: &Call) -> bool {
+        self.inheritance.is_retried(call)
     }
 
     pub fn unused_writes(&self, path: &str) -> Vec<&Call> {

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 
-use super::source;
 use crate::{
     domain::{
         Remedy, Result,
@@ -24,7 +23,8 @@ pub fn remedy(held: HeldTask, program: &Program, raised: &str) -> Result<Option<
     let Ok(raised) = serde_json::from_value::<ToolErrorKind>(raised.into()) else { return Ok(None) };
     let lease = &held.claimed.lease;
     let stream = Program::stream(&program.id);
-    let mut last_effect = None;
+    let mut failed_site = None;
+    let mut has_cleaned_up = false;
     let mut latest = VecDeque::new();
     let mut count = 0;
     let mut explains_it = false;
@@ -38,11 +38,13 @@ pub fn remedy(held: HeldTask, program: &Program, raised: &str) -> Result<Option<
             if !call.request.writes_a_file() {
                 last_miss = call.missing_file().map(|_| line(call, "no such file"));
             }
+            let site = (call.request.site(), call.request.caller.clone());
             if call.is_placed_effect() {
-                last_effect = Some(call.request.clone());
+                has_cleaned_up = failed_site.as_ref().is_some_and(|failed| *failed != site);
             }
             let Some(failure) = call.shown_failure() else { continue };
             explains_it |= is_behind(&failure, raised);
+            failed_site = Some(site);
             count += 1;
             latest.push_back(line(call, &failure.to_string()));
             latest.drain(..latest.len().saturating_sub(MOST_NAMED));
@@ -53,7 +55,6 @@ pub fn remedy(held: HeldTask, program: &Program, raised: &str) -> Result<Option<
         count += 1;
         latest.push_back(miss);
     }
-    let has_cleaned_up = last_effect.is_some_and(|request| source::is_clean_up(program, &request));
     let calls = FailedCalls { order: lease.order_id.clone(), has_cleaned_up, count, latest: latest.into() };
     Ok(explains_it.then_some(Remedy::RetryFailed(calls)))
 }

@@ -76,7 +76,7 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
         }
     }
     if order.forked_from.is_some() {
-        driver.inherit(state.inherited_prefix, state.inherited_failures, &state.inherited_lost)?;
+        driver.inherit(&state)?;
     }
 
     let was_taken_over = program.is_stored && task.attempts > 1;

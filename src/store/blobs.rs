@@ -68,6 +68,9 @@ pub struct ProgramState {
     pub inherited_workspace: String,
     #[serde(default)]
     pub inherited_failures: Failures,
+    /// It is a fork with the code and the input of its parent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_parents_code: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inherited_lost: Vec<LostCall>,
     /// The digest of the policy and hooks that have judged every call so far.

@@ -19,7 +19,7 @@ use crate::{
     journal::{Failures, INHERITED, LostCall, bequest, idempotency_key},
     os::stop::Stop,
     program::{
-        self, Mode, Run,
+        self, Mode, Run, bookmarks,
         choice::{self, Wish},
     },
     store::{Blob, NewOrder, NewTask, ProgramState},
@@ -257,9 +257,7 @@ impl Runner {
             overwritten::mark_changed_by_commands(&mut parents_calls, &stream, &tools.workspace, &edited);
         }
         let failures = fork.map_or(Failures::Keep, |fork| fork.failures);
-        if old.status != TaskStatus::Succeeded || failures == Failures::Retry {
-            mark_clean_up(&mut parents_calls, &program);
-        }
+        let parents_program = program.clone();
         if let Some(new) = fork.and_then(|fork| fork.program.clone()) {
             if !new.has_code_of(&program) {
                 engine = engine_for_new_code(engine, &parents_calls, &new, &tools, &task)?;
@@ -294,7 +292,11 @@ impl Runner {
         let (is_same, workspace) =
             self.compare_workspace(parent, &tools, (old, &mut task), &program.id, &earlier.workspace)?;
         // A run that went on in spite of drift holds what the files were, and watches what they are.
-        let saw_what_is = is_same && !(is_retry && self.store.has_accepted_drift(&parent.id, &old.id)?);
+        let own_doing = bookmarks::published(&self.store, parent, &old.id)?;
+        let has_same_values =
+            bookmarks::moved(&self.store, parent, &old.id, &[&Program::stream(&program.id)], &own_doing)?.is_empty();
+        let saw_what_is =
+            is_same && has_same_values && !(is_retry && self.store.has_accepted_drift(&parent.id, &old.id)?);
         let state = ProgramState {
             program_id: program.id.clone(),
             seed,
@@ -307,6 +309,7 @@ impl Runner {
                 self.lost_calls(lineage, old, earlier.inherited_lost)?
             },
             inherited_failures: failures,
+            has_parents_code: program.has_code_of(&parents_program) && program.has_input_of(&parents_program),
             ..ProgramState::default()
         };
         Ok(NewTask { task, program: Some(program), inherited: Some((inherited, state)) })
@@ -333,12 +336,4 @@ fn engine_for_new_code(
         let message = format!("the last run wrote files on Monty, so its fork runs there too, and {}", error.message);
         Error::new(Code::EffectsCommitted, message).remedy(Remedy::StartOver)
     })
-}
-
-fn mark_clean_up(calls: &mut [Call], program: &Program) {
-    let stream = Program::stream(&program.id);
-    let effects = calls.iter_mut().filter(|call| call.place.stream == stream && call.is_placed_effect());
-    if let Some(last) = effects.max_by_key(|call| call.place.position) {
-        last.notes.is_clean_up = program::source::is_clean_up(program, &last.request);
-    }
 }

@@ -89,7 +89,7 @@ fn a_retry_does_not_build_on_what_was_rolled_back() {
     project.write("p.py", format!("{NOTE}{body}"));
     project.fails("run p.py --allow-run=sh", "program_error");
     project.write("../healthy", "");
-    assert_has(&project.fails("work retry last --retry-failed", "effects_committed")["error"], "cleaned up");
+    assert_has(&project.fails("work retry last --retry-failed", "effects_committed")["error"], "rollback");
     assert_eq!(project.effects(), ["deploy", "rollback"]);
     project.json("run p.py --allow-run=sh --fresh");
     assert_eq!(project.effects(), ["deploy", "rollback", "deploy", "promote"]);
@@ -157,7 +157,9 @@ fn failed_calls_of_a_run_that_succeeded_can_be_retried() {
     project.json("run p.py --allow-run=sh");
     project.write("../up", "");
     project.fails("work retry last", "invalid_state");
-    project.json("work retry last --retry-failed");
+    // The later effect may have undone the ground for it.
+    project.paste(&project.fails("work retry last --retry-failed", "effects_committed"), "--send-new-effects");
+    project.json("work run last");
     assert_eq!(project.effects(), ["other", "late"]);
     project.fails("work retry last --retry-failed", "invalid_state");
 }

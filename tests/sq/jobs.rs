@@ -54,7 +54,8 @@ fn release_killed_at(point: &str, is_before_approval: bool) -> bool {
                     .lines()
                     .find(|line| line.contains(if was_done { "--output" } else { "--allow-retry" }))
                     .unwrap();
-                project.shell(&line[line.find("sq ").unwrap()..].replace("the body of its reply", "{\"id\": 7}")).ok();
+                let line = line.replace("the body of its reply", "{\"id\": 7}").replace("what it printed", "");
+                project.shell(&line[line.find("sq ").unwrap()..]).ok();
             }
         }
     }
@@ -90,7 +91,7 @@ fn a_denied_release_is_rolled_back() {
     let denied = project.fails(RELEASE, "program_error");
     assert_has(&denied["error"], "PermissionError");
     assert_has(&denied["hint"], "--fresh");
-    assert_has(&project.fails("work retry last --retry-failed", "effects_committed")["error"], "cleaned up");
+    assert_has(&project.fails("work retry last --retry-failed", "effects_committed")["error"], "/rollback");
     assert_eq!(paths(&server), ["/deploy", "/rollback"]);
 }
 

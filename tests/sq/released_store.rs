@@ -27,7 +27,7 @@ fn a_store_of_format_1_opens_and_each_order_continues() {
 /// `fixtures/stores/1-runs/make` says how each of these runs was left.
 #[cfg(target_os = "linux")]
 #[test]
-fn runs_that_format_1_left_go_on_with_their_meaning() {
+fn runs_that_format_1_left_go_on_and_repeat_nothing() {
     let only_one_at_a_time = std::fs::File::create("/tmp/sq-format-1.lock").unwrap();
     only_one_at_a_time.lock().unwrap();
     let mut project = Project::on_sqlite();
@@ -50,16 +50,23 @@ fn runs_that_format_1_left_go_on_with_their_meaning() {
     project.json(&run("limited"));
 
     project.paste(&project.fails(&run("killed"), "unknown_outcome"), "--output");
-    project.json(&run("killed"));
+    // Its generator expression is now lazy, so it leaves out a call that it had made.
+    let go_on_in_a_fork = |departed: Value| {
+        let held = project.fails(&format!("work fork {}", text(&departed["work_order_id"])), "effects_committed");
+        project.paste(&held, "--send-new-effects");
+        project.json("work run last");
+    };
+    go_on_in_a_fork(project.fails(&run("killed"), "drift"));
 
     assert_eq!(project.json("work pending")[0]["arguments"], json!({ "line": "ask first" }));
-    for _ in 0..3 {
+    for _ in 0..2 {
         project.paste(&project.fails(&run("ask"), "waiting"), "sq work allow");
     }
     project.json(&run("ask"));
 
     project.json(&format!("work signal {} go", text(&fork["work_order_id"])));
-    project.json(&format!("work run {}", text(&fork["work_order_id"])));
+    project.sq(&format!("work run {}", text(&fork["work_order_id"])));
+    go_on_in_a_fork(fork.clone());
 
     let evaluation = "harness eval --spec .superqode/harnesses/ledger.yaml --tasks cases.yaml --live";
     let cases = project.json(&format!("{evaluation} --recovery-store .superqode/work.sqlite3"))["variants"][0].take();
@@ -71,8 +78,7 @@ fn runs_that_format_1_left_go_on_with_their_meaning() {
 
     assert_eq!(
         project.effects()[before..].join(", "),
-        "limited second, limited last, killed last, ask first, ask second, ask last, forked last, \
-         case-b first, case-b second, case-b last, failed last"
+        "limited last, killed last, ask first, ask last, forked last, case-b first, case-b last, failed last"
     );
     project.json("work verify");
     project.shell("rm -r /tmp/sq-format-1").ok();
@@ -131,7 +137,7 @@ fn a_killed_migration_leaves_the_store_as_it_was() {
     let first_read = "SELECT state FROM orders LIMIT 1";
     older_worker.query_one(first_read, [], |_| Ok(())).unwrap();
     assert_eq!(project.json("work verify")["orders"], 7);
-    assert_eq!(format_of(&project), 2);
+    assert_eq!(format_of(&project), 3);
     older_worker.query_one(first_read, [], |_| Ok(())).unwrap_err();
 }
 

@@ -74,6 +74,7 @@ impl Fork {
         first.task.limits.amend(&self.limits.overrides());
         if let (Some(program), Some(input)) = (&mut first.program, self.input.value()?) {
             program.input = input;
+            first.inherited.iter_mut().for_each(|(_, state)| state.has_parents_code = false);
         }
         let task_id = first.task.id.clone();
         // Where the file lies is no part of the request.

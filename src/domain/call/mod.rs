@@ -92,6 +92,9 @@ pub struct Request {
     /// The thread or task that made it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub strand: String,
+    /// Stands for all the program's lines that led to it. It is empty where Monty cannot tell.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trail: String,
 }
 
 impl Request {
@@ -109,6 +112,7 @@ impl Request {
             shape: Shape::Text,
             identity: None,
             strand: String::new(),
+            trail: String::new(),
         }
     }
 
@@ -217,9 +221,6 @@ pub struct Notes {
     /// The program gets the exception of `cancel --cleanup` in place of its outcome.
     #[serde(default, skip_serializing_if = "is_default")]
     pub raises_cancellation: bool,
-    /// The last effect of a run that is tried again, made in `except` or `finally`: it may have undone earlier ones.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub is_clean_up: bool,
     /// For an inherited read or write: the file, if the run that read it went on to replace it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub overwritten_file: Option<String>,

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 use super::{confinement, files, interpreter, script::Script, vault::Vault};
 use crate::{
-    domain::{Error, Result, grant::GrantKind, task::Program, text},
+    domain::{Error, Result, Time, grant::GrantKind, task::Program, text},
     os::{self, secrets},
     program::{
         host::{self, Host, Place},
@@ -50,6 +50,7 @@ pub struct Settings<'a> {
     input: &'a Value,
     binds_input: bool,
     results: Map<String, Value>,
+    tick: Option<Time>,
     functions: BTreeMap<&'static str, (&'static [&'static str], usize)>,
     seed: &'a str,
     readings: std::collections::HashMap<String, String>,
@@ -151,7 +152,7 @@ impl Launch {
         let mut place = Place {
             file: (Path::new(file) != self.path).then(|| file.to_owned()),
             line: rest.split(' ').next()?.parse().ok()?,
-            caller: None,
+            ..Place::default()
         };
         self.name_own_files(&mut place);
         Some(place)
@@ -184,6 +185,7 @@ impl Script<'_, '_> {
             input: &program.input,
             binds_input: !Survey::of(program).calls_input,
             results: host.run.results()?,
+            tick: host.run.tick(),
             functions: signatures.map(|(name, parameters, required)| (*name, (*parameters, *required))).collect(),
             seed: &launch.seed,
             readings: std::mem::take(&mut self.observed.readings),

@@ -37,6 +37,9 @@ pub struct Place {
     pub file: Option<String>,
     pub line: u32,
     pub caller: Option<String>,
+    /// See `Request::trail`.
+    #[serde(default)]
+    pub trail: String,
 }
 
 /// What the host remembers between calls.
@@ -140,8 +143,8 @@ impl<'a> Host<'a> {
 
     /// The request as made from the current place.
     pub fn placed(&self, request: Request) -> Request {
-        let Place { file, line, caller } = self.place.clone();
-        Request { line, file, caller, operation: "pipy.program.host".into(), ..request }
+        let Place { file, line, caller, trail } = self.place.clone();
+        Request { line, file, caller, trail, operation: "pipy.program.host".into(), ..request }
     }
 
     pub fn start(&mut self, request: Request) -> Result<Ticket> {

@@ -27,7 +27,7 @@ use crate::{
         limit::Limit,
         limits::Limits,
         log::{Channel, Extent},
-        task::Program,
+        text,
     },
     sandbox::{Halt, OnPrint, Prelude, Settings, Start, values},
     workspace,
@@ -76,7 +76,7 @@ impl Engine for Monty {
             }
             None => {
                 let inputs = vec![("input", run.program.input.clone()), ("results", run.results()?.into())];
-                let prelude = prelude.map(|prelude| with_host(prelude, run.program, &inputs));
+                let prelude = prelude.map(|prelude| with_host(prelude, run, &inputs));
                 let cwd = folder.to_str().filter(|folder| host.has_library() && folder.starts_with('/'));
                 Start::Code { source: bundle.main(), inputs, mounts: Vec::new(), prelude, cwd }
             }
@@ -100,11 +100,12 @@ impl Engine for Monty {
 }
 
 /// Gives the module `sq` its functions, and the program's variables if it asks for them there.
-fn with_host(mut prelude: Prelude, program: &Program, variables: &[(&str, Value)]) -> Prelude {
+fn with_host(mut prelude: Prelude, run: &Run, variables: &[(&str, Value)]) -> Prelude {
+    let program = run.program;
     prelude.functions = host::library_functions().chain(["store", "load", "wait_for"]).collect();
-    for (name, value) in
-        variables.iter().filter(|(name, _)| program.mentions(&format!("sq.{name}")) || program.mentions("from sq "))
-    {
+    let mentioned =
+        variables.iter().filter(|(name, _)| program.mentions(&format!("sq.{name}")) || program.mentions("from sq "));
+    for (name, value) in mentioned.chain(&[("tick", text::to_value(&run.tick()))]) {
         let slot = prelude.inputs.iter_mut().find(|(known, _)| known.strip_prefix("_sq_") == Some(name));
         slot.expect("the prelude has a place for each").1 = value.clone();
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{names::Names, parse, units, with_deep_stack};
+use super::{names::Names, parse, with_deep_stack};
 use crate::{
     domain::{
         Code, Error, Remedy, Result,
@@ -11,11 +11,6 @@ use crate::{
     os::{self, files},
     sandbox,
 };
-
-/// Whether any of its files imports `sq`.
-pub fn uses_library(program: &Program) -> bool {
-    units(program).any(|(name, file, source)| imported_by(source, name, file).iter().any(|imported| imported == "sq"))
-}
 
 /// `-` is standard input, whose imports are looked for in the current folder.
 pub fn read(file: &Path) -> Result<Program> {

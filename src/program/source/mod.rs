@@ -5,7 +5,6 @@
 
 pub mod advice;
 mod effects;
-mod handlers;
 mod imports;
 mod laziness;
 pub mod names;
@@ -18,7 +17,7 @@ use monty_types::{MontyException, StackFrame};
 use ruff_python_ast::ModModule;
 use serde_json::{Map, Value};
 
-pub use self::{handlers::is_clean_up, imports::read, rewrite::has_stand_in};
+pub use self::{imports::read, rewrite::has_stand_in};
 use self::{names::Names, rewrite::Rewriter};
 use super::host::Place;
 use crate::{
@@ -41,10 +40,10 @@ pub const PROVIDED: [(&str, &str); 5] = [
 pub const SQ_STUB: &str = include_str!("../python/sq/__init__.pyi");
 
 const BOOTSTRAP: &str = "\
-_sq = {'sources': _sq_sources, 'host': _sq_host, 'input': _sq_input, 'results': _sq_results}
+_sq = {'sources': _sq_sources, 'host': _sq_host, 'input': _sq_input, 'results': _sq_results, 'tick': _sq_tick}
 _sq['_sq'] = _sq
 exec(_sq_core, _sq)
-_sq_core = _sq_sources = _sq_host = _sq_input = _sq_results = None";
+_sq_core = _sq_sources = _sq_host = _sq_input = _sq_results = _sq_tick = None";
 
 /// A call in the source that the runtime reports by its number.
 struct Site {
@@ -158,7 +157,7 @@ impl Bundle {
         let offset = position.offset as usize;
         let file = if position.is_in_exec { self.imported_at(offset)? } else { &self.files[0] };
         let line = line_at(&file.line_ends, offset - file.padding);
-        Some(Place { file: position.is_in_exec.then(|| file.name.clone()), line, caller: None })
+        Some(Place { file: position.is_in_exec.then(|| file.name.clone()), line, ..Place::default() })
     }
 
     pub fn place_of_sites(&self, [site, helper]: [Option<usize>; 2]) -> Place {
@@ -168,6 +167,8 @@ impl Bundle {
             file: (site.file > 0).then(|| self.files[site.file].name.clone()),
             line: site.line,
             caller: helper.map(|helper| format!("{}:{}", self.files[helper.file].name, helper.line)),
+            // Outside a function there is one way to a line.
+            trail: if site.function.is_none() { "module".into() } else { String::new() },
         }
     }
 
@@ -214,6 +215,7 @@ fn prelude(program: &Program, imported: &mut [File], provided: &BTreeSet<&str>) 
             ("_sq_sources", sources.into()),
             ("_sq_input", Value::Null),
             ("_sq_results", Value::Null),
+            ("_sq_tick", Value::Null),
         ],
     }
 }

@@ -400,6 +400,11 @@ impl Visitor<'_> for Pass<'_, '_> {
                 self.replace(expression.range(), &to_json(&own));
             }
             Expr::Call(call) => self.visit_call(call),
+            Expr::Lambda(_) if self.function.is_none() => {
+                self.function = Some("<lambda>".into());
+                visitor::walk_expr(self, expression);
+                self.function = None;
+            }
             Expr::Attribute(attribute) if self.is_variable_of_module(&attribute.value, &attribute.attr) => {
                 self.edits.push((attribute.attr.range(), format!("_names['{}']", attribute.attr)));
             }

@@ -1,4 +1,5 @@
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, overload
 
@@ -7,6 +8,7 @@ _R = TypeVar("_R")
 
 input: Any
 results: dict[str, Any]
+scheduled_at: datetime | None
 
 class CompletedProcess:
     args: list[str]

@@ -5,6 +5,7 @@ import base64
 import json as _json
 import time
 from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from ._bridge import _sq
@@ -15,6 +16,8 @@ _host = _sq["host"]
 
 input = _sq["input"]
 results = _sq["results"]
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+scheduled_at = None if _sq["tick"] is None else _EPOCH + timedelta(milliseconds=round(_sq["tick"] * 1000))
 store = _host["store"]
 load = _host["load"]
 

@@ -16,6 +16,7 @@ _sq: dict[str, Any] = {
     "sites": [None, None],
     "input": None,
     "results": {},
+    "tick": None,
 }
 _sq["host"].update(secret=lambda name: os.environ[name], progress=lambda _: None)
 

@@ -117,10 +117,15 @@ def place() -> dict[str, object] | None:
     inner = _own_from(sys._getframe(1))
     if inner is None:
         return None
-    outer = _own_from(inner.f_back)
+    outer = frame = _own_from(inner.f_back)
+    lines = []
+    while frame is not None:
+        lines.append(frame.f_lineno or 0)
+        frame = _own_from(frame.f_back)
     file = inner.f_code.co_filename
     return {
         "file": None if file == main_file else file,
         "line": inner.f_lineno or 0,
+        "trail": f"{hash(tuple(lines)) & 0xFFFFFFFF:x}",
         "caller": outer and f"{outer.f_code.co_filename}:{outer.f_lineno}",
     }

@@ -13,7 +13,7 @@ from measure import PEERS, READ, SCRATCH, SQ, medians, report, repository, sq, t
 
 SERVER = os.environ["SQ_TEST_POSTGRES"]
 COLUMNS = {
-    "orders": "{id}, status, ready_at, created_at, replace(record, '{order}', {id})",
+    "orders": "{id}, status, ready_at, created_at, replace(facts, '{order}', {id})",
     "tasks": "{id}, task_id, position, status, ready_at, state",
     "blobs": "{id}, task_id, name, sha256, data",
     "events": "{id}, sequence, kind, created_at, task_id, actor, data",
@@ -61,7 +61,7 @@ def widen(repo: Path, store: str, count: int) -> None:
         store,
         f"{numbers(count - 1)} INSERT INTO tasks SELECT order_id, 't' || n, n, status, ready_at, {state} FROM tasks, copies;"
         f"{numbers(count - 1)} INSERT INTO blobs SELECT order_id, 't' || n, name, sha256, data FROM blobs, copies;"
-        f"""UPDATE orders SET record = replace(record, '"pending":1', '"pending":{count}'); ANALYZE""",
+        f"""UPDATE orders SET facts = replace(facts, '"pending":1', '"pending":{count}'); ANALYZE""",
     )
 
 

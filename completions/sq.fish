@@ -185,7 +185,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l acceptance-test -d 'A command that `work check` runs, without a shell' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l provider -d 'openai, anthropic, ollama, llamacpp, vllm or openai-compatible' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l model -d 'The model\'s name, or PROVIDER/NAME' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l runtime -d 'A label; the harness decides how a task runs' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l runtime -d 'builtin or pipy; the harness decides between them' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l image -d 'Attach an image to the prompt; up to four' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l session -d 'Have the model continue from this session file' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
@@ -239,7 +239,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l acceptance-test -d 'A command that `work check` runs, without a shell' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l provider -d 'openai, anthropic, ollama, llamacpp, vllm or openai-compatible' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l model -d 'The model\'s name, or PROVIDER/NAME' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l runtime -d 'A label; the harness decides how a task runs' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l runtime -d 'builtin or pipy; the harness decides between them' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l image -d 'Attach an image to the prompt; up to four' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l session -d 'Have the model continue from this session file' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
@@ -444,7 +444,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -l all -d 'Also all else that needs a person: what is blocked, paused or left with no worker, schedules\' last failures, and patches to decide on'
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -l all -d 'Also all else that needs a person: what is blocked, paused, overdue, half done or left with no worker, and patches to decide on'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pending" -s h -l help -d 'Print help'
@@ -473,9 +473,9 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l repo -d 'Where this machine has the orders\' repository' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l provider -d 'openai, anthropic, ollama, llamacpp, vllm or openai-compatible' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l model -d 'The model\'s name, or PROVIDER/NAME' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l runtime -d 'A label; the harness decides how a task runs' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l runtime -d 'builtin or pipy; the harness decides between them' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l isolation -d 'Where tasks work. With `auto`, models work in worktrees if one of the order\'s can write, and programs in the repository' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l sandbox -d 'A label; the harness\'s `execution_policy.sandbox` decides' -r -f -a "local\t''
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l sandbox -d 'Tasks run on this machine, so any other sandbox is refused' -r -f -a "local\t''
 none\t''"
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l ceiling -d 'Leave tasks that are granted more than this, written as after --allow-: run=git,net; with no value, nothing' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
@@ -488,7 +488,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l concurrency -d 'How many tasks run at once' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l poll -d 'How long an idle worker waits before it looks again' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l stale-after -d 'Also take over tasks with no heartbeat for this long, whatever their lease' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l notify -d 'Run this shell command, with JSON on stdin, when an order fails, blocks or wants an approval' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l notify -d 'Run this shell command, with JSON on stdin, for each notice of an order that needs a person' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l log-format -d 'How the log on stderr is written' -r -f -a "text\t''
 json\t''"
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l max-tasks -d 'Stop after this many tasks; 0 is no limit' -r
@@ -496,9 +496,9 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l repo -d 'Where this machine has the orders\' repository' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l provider -d 'openai, anthropic, ollama, llamacpp, vllm or openai-compatible' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l model -d 'The model\'s name, or PROVIDER/NAME' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l runtime -d 'A label; the harness decides how a task runs' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l runtime -d 'builtin or pipy; the harness decides between them' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l isolation -d 'Where tasks work. With `auto`, models work in worktrees if one of the order\'s can write, and programs in the repository' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l sandbox -d 'A label; the harness\'s `execution_policy.sandbox` decides' -r -f -a "local\t''
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l sandbox -d 'Tasks run on this machine, so any other sandbox is refused' -r -f -a "local\t''
 none\t''"
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l ceiling -d 'Leave tasks that are granted more than this, written as after --allow-: run=git,net; with no value, nothing' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
@@ -695,6 +695,7 @@ complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcomma
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l tz -d 'The time zone of --cron, such as Europe/Berlin [default: this machine\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l every -d 'An interval, such as 10m' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l overlap -d 'What becomes of a tick while the run before it is still going' -r
+complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l on-failure -d 'After a failure that had effects, whether the next tick finishes that run first, or starts from the top' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l allow-model -d 'Ask models'
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -s A -l allow-all -d 'All of these but secrets, and writing anywhere'
@@ -708,6 +709,7 @@ complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcomma
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from list" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from list" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from run" -l at -d 'Run it for this past tick, such as 2026-03-01T02:30, which the program has as sq.scheduled_at' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from run" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from run" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from run" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
@@ -852,8 +854,8 @@ complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcomman
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l working-dir -d 'The folder that cases work in' -r -F
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l recovery-store -d 'Commit each case here, so that the same command continues after a kill' -r
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l concurrency -d 'How many cases run at once; more than one needs --fresh-workspace' -r
-complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l runtime -d 'A label; the harness decides how a task runs' -r
-complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l sandbox -d 'A label; tools run on this machine' -r -f -a "local\t''
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l runtime -d 'builtin or pipy; the harness decides between them' -r
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l sandbox -d 'Tools run on this machine, so any other sandbox is refused' -r -f -a "local\t''
 none\t''"
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l on-unknown -d 'With `retry`, a model request that got no reply is sent again, and does not wait for a person' -r -f -a "block\t''
 retry\t''"

@@ -71,8 +71,6 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::ReadAnew(order) => format!("If you accept, the program keeps what it has already read. To read that anew, and repeat no effect: sq work fork {order}"),
         Remedy::RunAnewOrFork(order) => format!("Nothing was sent. A new run starts from the new value. A fork may keep the old one; see what it would send: sq work fork {order} --dry-run"),
         Remedy::CancelForNewValue(order) => format!("Or give it up, so that the next run starts from the new value: sq work cancel {order}"),
-        Remedy::SettleScheduledRun(order) => format!("Nothing was sent. Let that run finish; this says what it needs: sq work status {order}"),
-        Remedy::NameAnotherJob => "If this is another job, give it an --id.".into(),
         Remedy::RunSchedule(name) => format!("Nothing was sent. A new run starts from the new value: sq schedule run {}", shell_word(name)),
         Remedy::WatchNothing => "A program that expects its files to change, such as a poller, wants --drift none.".into(),
         Remedy::UndoOrFork(order) => format!("Undo the change, or go on in a fork, which repeats no effect: sq work fork {order} --code FILE"),

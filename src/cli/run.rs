@@ -9,14 +9,11 @@ use super::{
     foreground::{self, Foreground},
 };
 use crate::{
-    domain::{Result, order::Amendment, task::Program, text},
+    domain::{Result, job::Consent, order::Amendment, task::Program, text},
     journal::Failures,
     program::source::survey::Survey,
     store::{Location, Store},
-    worker::{
-        Runner,
-        standalone::{Earlier, Request},
-    },
+    worker::{Runner, standalone::Request},
     workspace::Workspace,
 };
 
@@ -58,7 +55,7 @@ impl Job {
                 budget: self.budget.budget(),
                 ..self.program.amendment()
             },
-            earlier: Earlier::Stop,
+            consent: Consent::None,
             is_written_by_model: false,
             has_default_store: context.store.is_none() && crate::os::env("SQ_STORE").is_none(),
             failures: Failures::Keep,
@@ -119,12 +116,12 @@ impl Run {
             runner.sandbox.start_early();
         }
         let request = Request {
-            earlier: if self.fresh {
-                Earlier::Repeat
+            consent: if self.fresh {
+                Consent::Repeat
             } else if self.reuse {
-                Earlier::Reuse
+                Consent::Reuse
             } else {
-                Earlier::Stop
+                Consent::None
             },
             failures: if self.retry_failed { Failures::Retry } else { Failures::Keep },
             id: self.id,

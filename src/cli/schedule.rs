@@ -1,6 +1,7 @@
 use std::{collections::VecDeque, time::Duration};
 
 use clap::{ArgGroup, Args};
+use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde_json::json;
 
@@ -13,11 +14,12 @@ use super::{
 use crate::{
     domain::{
         Code, Error, OrderId, Result, Time,
+        job::{JobKey, OnFailure, Start, Why},
         order::{Author, Order},
-        schedule::{self, Overlap, Predecessor, Rhythm},
+        schedule::{self, Overlap, Rhythm},
         status::OrderStatus,
     },
-    store::{Resumption, Store},
+    store::{Fired, Outlook, Resumption, Store},
     worker,
 };
 
@@ -49,6 +51,9 @@ pub struct Add {
     /// What becomes of a tick while the run before it is still going
     #[arg(long, value_name = "skip|queue", default_value = "skip")]
     overlap: Overlap,
+    /// After a failure that had effects, whether the next tick finishes that run first, or starts from the top
+    #[arg(long, value_name = "continue|restart", default_value = "continue")]
+    on_failure: OnFailure,
     /// Take the place of the schedule of this name, as after a change to the program
     #[arg(long)]
     replace: bool,
@@ -70,14 +75,14 @@ impl Add {
         let (mut order, mut task) = request.order_and_task();
         request.amendment.apply(&mut order, &mut task);
         order.is_standalone = false;
+        order.scope.get_or_insert_with(|| JobKey::of_schedule(&self.name).as_str().to_owned());
         task.max_attempts = ATTEMPTS;
         let runner = context.runner(Default::default())?;
-        runner.toolbox(&order, &task)?;
+        let by_hand = runner.job_by_hand(&request)?;
         let store = &runner.store;
 
-        let own_zone = || jiff::tz::TimeZone::system().iana_name().unwrap_or("UTC").to_owned();
         let rhythm = match (self.cron, self.every) {
-            (Some(expression), _) => Rhythm::Cron { expression, zone: self.tz.unwrap_or_else(own_zone) },
+            (Some(expression), _) => Rhythm::Cron { expression, zone: self.tz.map_or_else(own_zone, Ok)? },
             (None, every) => Rhythm::EverySeconds(every.expect("one of the two is required").as_secs_f64()),
         };
         let now = store.now()?;
@@ -91,16 +96,18 @@ impl Add {
             name: self.name,
             rhythm,
             overlap: self.overlap,
+            on_failure: self.on_failure,
             is_paused: false,
             next_at,
+            planned_at: now,
+            last_tick: None,
             backlog: VecDeque::new(),
             skipped: 0,
-            last_order: None,
             order,
             task,
             program: request.program,
         };
-        match (store.add_schedule(&schedule)?, self.replace) {
+        match (store.add_schedule(&schedule, &by_hand)?, self.replace) {
             (true, _) => {}
             (false, true) => store.replace_schedule(&schedule)?,
             (false, false) => {
@@ -111,6 +118,17 @@ impl Add {
         warn_without_worker(context, store)?;
         show_one(context, store, &schedule.name)
     }
+}
+
+/// A schedule keeps its zone by name, so that any worker can look it up.
+fn own_zone() -> Result<String> {
+    let zone = TimeZone::system();
+    let now = jiff::Timestamp::now();
+    let is_set = !zone.is_unknown() || crate::os::env("TZ").is_none();
+    let is_utc = is_set && zone.to_offset(now).is_zero() && zone.following(now).next().is_none();
+    zone.iana_name().or(is_utc.then_some("UTC")).map(str::to_owned).ok_or_else(|| {
+        Error::new(Code::Usage, "this machine's time zone has no name").hint("Name one, as in: --tz Europe/Berlin")
+    })
 }
 
 fn warn_without_worker(context: &Context, store: &Store) -> Result<()> {
@@ -130,6 +148,8 @@ struct View {
     #[serde(flatten)]
     rhythm: Rhythm,
     overlap: Overlap,
+    on_failure: OnFailure,
+    scope: Option<String>,
     /// `active`, `paused` or `blocked`.
     status: &'static str,
     next_at: Option<Time>,
@@ -144,13 +164,12 @@ struct View {
 
 impl View {
     fn all(context: &Context, store: &Store) -> Result<Vec<Self>> {
-        let view = |(schedule, last, predecessor): (schedule::Schedule, Option<Order>, Predecessor)| {
-            let is_blocked = matches!(predecessor, Predecessor::HasUnknownOutcome | Predecessor::HalfDone);
+        let view = |Outlook { schedule, latest, start }| {
+            let last = latest.map(|latest| latest.order);
+            let is_blocked = matches!(start, Start::Refuse(Why::OpenCall | Why::HalfDone));
             let task = last.as_ref().map(|order| store.first_task(&order.id)).transpose()?;
-            let outcome =
-                |order: &Order| if order.status == OrderStatus::Reviewing { "succeeded" } else { order.status.name() };
-            let until = match predecessor {
-                Predecessor::HalfDone => "its last run is resumed or cancelled",
+            let until = match start {
+                Start::Refuse(Why::HalfDone) => "its last run is resumed or cancelled",
                 _ => "an unknown outcome is settled",
             };
             let hint = |order: &Order| {
@@ -171,7 +190,7 @@ impl View {
                 queued_ticks: schedule.backlog.len(),
                 skipped_ticks: schedule.skipped,
                 last_started_at: last.as_ref().map(|order| order.created_at),
-                last_outcome: last.as_ref().map(outcome),
+                last_outcome: last.as_ref().map(Order::shown_status),
                 last_error: task.and_then(|task| task.problem).map(|problem| problem.message),
                 hint: last.as_ref().filter(|_| is_blocked).map(hint),
                 last_work_order_id: last.map(|order| order.id),
@@ -179,9 +198,11 @@ impl View {
                 file: schedule.program.file,
                 rhythm: schedule.rhythm,
                 overlap: schedule.overlap,
+                on_failure: schedule.on_failure,
+                scope: schedule.order.scope,
             })
         };
-        store.schedules()?.into_iter().map(view).collect()
+        store.outlooks()?.into_iter().map(view).collect()
     }
 }
 
@@ -244,21 +265,39 @@ impl List {
 pub struct Run {
     /// The schedule
     name: String,
+    /// Run it for this past tick, such as 2026-03-01T02:30, which the program has as sq.scheduled_at
+    #[arg(long, value_name = "TIME", value_parser = times::parse_moment)]
+    at: Option<Time>,
 }
 
 impl Run {
     fn run(self, context: &Context) -> Result<Exit> {
-        let store = context.store()?;
-        for (_, latest, _) in store.schedules()?.iter().filter(|(schedule, ..)| schedule.name == self.name) {
-            latest.iter().try_for_each(|run| worker::recover(&store, &run.id))?;
+        let runner = context.runner(Default::default())?;
+        let store = &*runner.store;
+        if self.at > Some(store.now()?) {
+            return Err(Error::new(Code::Usage, "--at lies in the future").hint("Name a tick that has passed."));
         }
-        let id = store.run_schedule(&self.name)?;
+        if let Some(latest) = store.latest_run(&JobKey::of_schedule(&self.name))? {
+            worker::recover(store, &latest.order.id)?;
+        }
+        let id = loop {
+            let (schedule, failed) = match store.run_schedule(&self.name, self.at)? {
+                Fired::Run(id) => break id,
+                Fired::Finish(unfinished) => *unfinished,
+            };
+            let fork = runner.finish_for(&schedule, &failed)?;
+            work::see_to_it(context, store, &fork)?;
+            if !store.order(&fork)?.is_finished() {
+                store.queue_tick(&self.name, self.at)?;
+                return work::show_order(context, store, &fork);
+            }
+        };
         if store.order(&id)?.status == OrderStatus::Blocked {
             let author = Author { actor: "cli".into(), reason: "sq schedule run".into() };
             store.resume(&id, &Resumption { author, ..Resumption::default() })?;
         }
-        work::see_to_it(context, &store, &id)?;
-        work::show_order(context, &store, &id)
+        work::see_to_it(context, store, &id)?;
+        work::show_order(context, store, &id)
     }
 }
 

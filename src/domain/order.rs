@@ -13,6 +13,7 @@ use super::{
     budget::{Budget, Usage},
     delivery::{Isolation, Worktrees},
     grant::Grants,
+    job::JobKey,
     limits::LimitOverrides,
     replay_rule::ReplayRule,
     status::{OrderStatus, TaskStatus},
@@ -31,7 +32,15 @@ pub struct Order {
     pub budget: Budget,
     /// For all its tasks.
     pub grants: Grants,
-    /// What names a standalone run outside its store. Orders of format 1 have none.
+    /// For a run by hand or by a schedule.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<JobKey>,
+    /// These two are kept only for such a run. The second is so once it has waited for an approval or a signal.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_written_files: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_asked: bool,
+    /// What names its job outside the store. Orders of format 1 have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run_name: Option<String>,
     /// The standalone runs that were alive when this one was made, and so are not its earlier selves.
@@ -96,6 +105,7 @@ impl Order {
             scope: self.scope.clone(),
             metadata: self.metadata.clone(),
             is_standalone: self.is_standalone,
+            job: self.job.clone(),
             run_name: self.run_name.clone(),
             live_beside: self.live_beside.clone(),
             worktrees: self.worktrees.as_ref().map(Worktrees::forked),
@@ -135,6 +145,21 @@ impl Order {
 
     pub fn is_finished(&self) -> bool {
         self.status.is_terminal() || self.delivered
+    }
+
+    /// For people. JSON keeps `reviewing` for a run that has succeeded, although nobody has to review it.
+    pub fn shown_status(&self) -> &'static str {
+        let needs_nobody = (self.is_standalone || self.tick.is_some()) && !self.has_open_patch();
+        if self.status == OrderStatus::Reviewing && needs_nobody { "succeeded" } else { self.status.name() }
+    }
+
+    /// The schedule that made it, or whose job it is a run of.
+    pub fn schedule(&self) -> Option<&str> {
+        self.tick.as_ref().map(|tick| tick.schedule.as_str()).or_else(|| self.job.as_ref()?.schedule())
+    }
+
+    pub fn given_id(&self) -> Option<&str> {
+        self.job.as_ref()?.given_id()
     }
 
     pub fn is_evaluation(&self) -> bool {

@@ -72,8 +72,6 @@ pub enum Remedy {
     ReadAnew(OrderId),
     RunAnewOrFork(OrderId),
     CancelForNewValue(OrderId),
-    SettleScheduledRun(OrderId),
-    NameAnotherJob,
     WatchNothing,
     UndoOrFork(OrderId),
     OrFork {

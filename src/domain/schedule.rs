@@ -3,11 +3,16 @@
 use std::collections::VecDeque;
 
 use croner::Cron;
-use jiff::Timestamp;
+use jiff::{
+    Timestamp, ZonedDateTime,
+    tz::{AmbiguousOffset, TimeZone},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    OrderId, Time, named_enum,
+    Code, Error, OrderId, Remedy, Time,
+    job::{JobKey, OnFailure, Start, Why},
+    named_enum,
     order::Order,
     task::{Program, Task},
 };
@@ -34,28 +39,43 @@ pub struct Schedule {
     pub name: String,
     pub rhythm: Rhythm,
     pub overlap: Overlap,
+    pub on_failure: OnFailure,
     pub is_paused: bool,
     pub next_at: Time,
+    /// When it was last looked at, and its last tick.
+    #[serde(default)]
+    pub planned_at: Time,
+    #[serde(default)]
+    pub last_tick: Option<Time>,
     /// Ticks that wait for the run before them.
     pub backlog: VecDeque<Time>,
     pub skipped: u64,
-    pub last_order: Option<OrderId>,
     /// What each run is made of.
     pub order: Order,
     pub task: Task,
     pub program: Program,
 }
 
-/// How the schedule's latest run stands.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Predecessor {
-    /// It has ended, well or badly, or blocked before it did anything, or there is none.
-    Over,
-    Active,
-    /// The next run could repeat an effect that nobody has confirmed.
-    HasUnknownOutcome,
-    /// Blocked after an effect or a reconciliation. It has to go on first, or the next run would repeat what it did.
-    HalfDone,
+/// One that does is meant for those times of day. Any other follows the hours as they really pass.
+fn names_its_hours(expression: &str) -> bool {
+    let fields: Vec<_> = expression.split_whitespace().collect();
+    fields.get(if fields.len() > 5 { 2 } else { 1 }).is_some_and(|hours| !hours.starts_with('*'))
+}
+
+/// A time of day that the clocks skip comes when their gap ends, and one that they show twice comes the first time.
+fn next_on_the_wall(cron: &Cron, from: &ZonedDateTime) -> Option<Timestamp> {
+    let zone = from.time_zone();
+    let mut wall = from.datetime().to_zoned_datetime(TimeZone::UTC).ok()?;
+    loop {
+        wall = cron.find_next_occurrence(&wall, false).ok()?;
+        let reading = zone.to_ambiguous_timestamp(wall.datetime());
+        let is_skipped = matches!(reading.offset(), AmbiguousOffset::Gap { .. });
+        let earlier = reading.earlier().ok()?;
+        let moment = if is_skipped { zone.following(earlier).next()?.timestamp() } else { earlier };
+        if moment > from.timestamp() {
+            return Some(moment);
+        }
+    }
 }
 
 impl Rhythm {
@@ -69,36 +89,73 @@ impl Rhythm {
                 let from = Timestamp::from_second(now.seconds() as i64)
                     .and_then(|now| now.in_tz(zone))
                     .map_err(|cause| cause.to_string())?;
-                let next = cron.find_next_occurrence(&from, false);
-                Ok(next.map_or(Time::NEVER, |next| Time::from_seconds(next.timestamp().as_second() as f64)))
+                let next = if names_its_hours(expression) {
+                    next_on_the_wall(&cron, &from)
+                } else {
+                    cron.find_next_occurrence(&from, false).ok().map(|next| next.timestamp())
+                };
+                Ok(next.map_or(Time::NEVER, |next| Time::from_seconds(next.as_second() as f64)))
             }
         }
     }
 }
 
 impl Schedule {
-    /// Whether a run by hand is this job too. With a shared scope it works from the same bookmark, whatever its input.
-    pub fn is_job_of(&self, order: &Order, program: &Program) -> bool {
-        let is_same_file = program.path.is_some() && self.program.path == program.path;
-        self.order.repository == order.repository
-            && self.order.scope == order.scope
-            && (order.scope.is_some() || self.program.has_input_of(program))
-            && (is_same_file || self.program.has_code_of(program))
+    pub fn job(&self) -> JobKey {
+        JobKey::of_schedule(&self.name)
     }
 
-    /// Moves on to `now`, and returns the tick that is to run, if one is. However many were missed, they count as one.
-    pub fn advance(&mut self, now: Time, predecessor: Predecessor) -> Result<Option<Time>, String> {
-        let tick = self.next_at;
-        if tick <= now {
-            self.next_at = self.rhythm.next(tick, now)?;
-            let waits = match predecessor {
-                Predecessor::Over => self.overlap == Overlap::Queue || self.backlog.is_empty(),
-                Predecessor::Active => self.overlap == Overlap::Queue || (now - tick > LATE && self.backlog.is_empty()),
-                Predecessor::HasUnknownOutcome | Predecessor::HalfDone => false,
-            };
-            if waits && self.backlog.len() < LONGEST_BACKLOG { self.backlog.push_back(tick) } else { self.skipped += 1 }
+    /// If the clock has been set back, what was planned by it no longer holds. The last tick does not come again.
+    pub fn follow_clock(&mut self, now: Time) -> Result<(), String> {
+        if std::mem::replace(&mut self.planned_at, now) <= now {
+            return Ok(());
         }
-        Ok(if predecessor == Predecessor::Over { self.backlog.pop_front() } else { None })
+        self.backlog.retain(|tick| *tick <= now);
+        let mut next = self.rhythm.next(self.next_at, now)?;
+        if self.last_tick.is_some_and(|last| (last - next).abs() < 0.001) {
+            next = self.rhythm.next(next, next)?;
+        }
+        if next < self.next_at {
+            self.next_at = next;
+        }
+        Ok(())
+    }
+
+    /// Moves on to `now`. A tick that is due joins the backlog or is dropped. However many were missed, they count as one.
+    pub fn advance(&mut self, now: Time, start: Start) -> Result<(), String> {
+        let tick = self.next_at;
+        if tick > now {
+            return Ok(());
+        }
+        self.next_at = self.rhythm.next(tick, now)?;
+        self.last_tick = Some(tick);
+        let waits = match start {
+            Start::Refuse(Why::UnderWay) => {
+                self.overlap == Overlap::Queue || (now - tick > LATE && self.backlog.is_empty())
+            }
+            Start::Refuse(_) => false,
+            _ => self.overlap == Overlap::Queue || self.backlog.is_empty(),
+        };
+        if waits && self.backlog.len() < LONGEST_BACKLOG {
+            self.backlog.push_back(tick)
+        } else {
+            self.skipped += 1
+        }
+        Ok(())
+    }
+
+    pub fn skip_waiting_tick(&mut self) {
+        self.skipped += u64::from(self.backlog.pop_front().is_some());
+    }
+
+    /// For a run that is still under way at a later tick.
+    pub fn is_overdue(run: &Order, tick: Time) -> bool {
+        tick - run.created_at > LATE
+    }
+
+    pub fn held_up_by(&self, run: &OrderId) -> Error {
+        let message = format!("the schedule `{}` has come to its next tick, and {run} has not ended", self.name);
+        Error::new(Code::AlreadyRunning, message).remedy(Remedy::SeeStatus(run.clone()))
     }
 
     pub fn due_at(&self, now: Time) -> Option<Time> {
@@ -133,36 +190,55 @@ mod tests {
     }
 
     #[test]
-    fn missed_ticks_count_as_one_and_overlapping_ones_skip_or_queue() {
-        let at = Time::from_seconds;
-        let schedule = |overlap| Schedule {
+    fn lists_and_ranges_of_hours_keep_that_rule() {
+        assert_eq!(ticks("30 2,14 * * *", "2027-03-27T20:00Z", 2), ["03-28T01:00", "03-28T12:30"]);
+        assert_eq!(ticks("0,30 1-3 * * *", "2027-03-28T00:10Z", 3), ["03-28T00:30", "03-28T01:00", "03-28T01:30"]);
+        assert_eq!(ticks("30 2,14 * * *", "2027-10-30T20:00Z", 2), ["10-31T00:30", "10-31T13:30"]);
+    }
+
+    fn every_ten_seconds(overlap: Overlap) -> Schedule {
+        Schedule {
             name: "s".into(),
             rhythm: Rhythm::EverySeconds(10.0),
             overlap,
+            on_failure: OnFailure::Continue,
             is_paused: false,
-            next_at: at(10.0),
+            next_at: Time::from_seconds(10.0),
+            planned_at: Time::EPOCH,
+            last_tick: None,
             backlog: VecDeque::new(),
             skipped: 0,
-            last_order: None,
             order: Order::default(),
             task: Task::default(),
             program: Program::default(),
+        }
+    }
+
+    fn ticks_run(mut schedule: Schedule, moments: &[(f64, Start)]) -> Vec<f64> {
+        let mut run = Vec::new();
+        for (now, start) in moments {
+            schedule.follow_clock(Time::from_seconds(*now)).unwrap();
+            schedule.advance(Time::from_seconds(*now), *start).unwrap();
+            run.extend(schedule.backlog.pop_front_if(|_| *start == Start::New).map(Time::seconds));
+        }
+        run
+    }
+
+    #[test]
+    fn missed_ticks_count_as_one_and_overlapping_ones_skip_or_queue() {
+        let [over, active, open] = [Start::New, Start::Refuse(Why::UnderWay), Start::Refuse(Why::OpenCall)];
+        let seconds = [1_005.0, 1_006.0, 1_010.0, 1_020.0, 1_021.0, 1_022.0, 1_030.0, 1_031.0];
+        let moments: Vec<_> = seconds.into_iter().zip([over, over, active, active, over, over, open, over]).collect();
+        assert_eq!(ticks_run(every_ten_seconds(Overlap::Skip), &moments), [10.0]);
+        assert_eq!(ticks_run(every_ten_seconds(Overlap::Queue), &moments), [10.0, 1_010.0, 1_020.0]);
+    }
+
+    #[test]
+    fn a_clock_that_is_set_back_stalls_nothing_and_repeats_no_tick() {
+        let run = |seconds: &[f64]| {
+            ticks_run(every_ten_seconds(Overlap::Skip), &Vec::from_iter(seconds.iter().map(|now| (*now, Start::New))))
         };
-        use Predecessor::{Active, HasUnknownOutcome, Over};
-        let moments = [
-            (1_005.0, Over),
-            (1_006.0, Over),
-            (1_010.0, Active),
-            (1_020.0, Active),
-            (1_021.0, Over),
-            (1_022.0, Over),
-            (1_030.0, HasUnknownOutcome),
-            (1_031.0, Over),
-        ];
-        let run = |mut schedule: Schedule| {
-            moments.iter().filter_map(|(now, last)| schedule.advance(at(*now), *last).unwrap()).collect::<Vec<_>>()
-        };
-        assert_eq!(run(schedule(Overlap::Skip)), [at(10.0)]);
-        assert_eq!(run(schedule(Overlap::Queue)), [at(10.0), at(1_010.0), at(1_020.0)]);
+        assert_eq!(run(&[10.0, 90_000.0, 90_010.0, 25.0, 30.0]), [10.0, 20.0, 90_010.0, 30.0]);
+        assert_eq!(run(&[10.0, 8.0, 10.0, 20.0]), [10.0, 20.0]);
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    Error, OrderId, TaskId, Time, budget::Risk, delivery::Isolation, grant::Grants, limits::LimitOverrides,
+    Cause, Error, OrderId, TaskId, Time, budget::Risk, delivery::Isolation, grant::Grants, limits::LimitOverrides,
     log::Advance, named_enum, replay_rule::ReplayRule, status::TaskStatus, text,
 };
 
@@ -193,6 +193,15 @@ impl Task {
     }
 
     /// From when the task can be claimed, if its order has room.
+    /// A clean-up that goes well ends in the exception that began it.
+    pub fn has_failed_to_clean_up(&self) -> bool {
+        let is_another_exception = |problem: &Error| {
+            matches!(problem.cause(), Some(Cause::Exception { .. }))
+                && !problem.message.starts_with("KeyboardInterrupt")
+        };
+        self.status == TaskStatus::Cancelled && self.problem.as_ref().is_some_and(is_another_exception)
+    }
+
     pub fn ready_at(&self) -> Option<Time> {
         match self.status {
             TaskStatus::Pending if self.unmet_dependencies == 0 => Some(Time::EPOCH),

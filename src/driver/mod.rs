@@ -98,8 +98,8 @@ pub struct Driver<'a> {
     /// The latest that the program has reported.
     pub advance: Option<Advance>,
     pace: Pace,
-    /// Read at the first effect.
-    abandoned: Option<repeats::AbandonedEffects>,
+    /// Whether the store has other unfinished runs. It is asked at the first effect.
+    has_company: Option<bool>,
     cleanup: cleanup::Cleanup,
     purpose: Purpose,
     flights: Flights,
@@ -130,7 +130,7 @@ impl<'a> Driver<'a> {
             workspace: None,
             advance: None,
             pace: Pace::default(),
-            abandoned: None,
+            has_company: None,
             cleanup: cleanup::Cleanup::at_claim(held, purpose)?,
             purpose,
             flights: Flights::new(),

@@ -1,14 +1,15 @@
 //! What stands between a new effect and its sending, when the journal alone cannot tell that it is new.
 
-use std::{collections::HashMap, path::Path};
+use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Driver, Purpose, SHOWN_CHARACTERS, describe, outline};
+use super::{Driver, HeldTask, Purpose, SHOWN_CHARACTERS, describe, outline};
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Remedy, Result,
+        Cause, Code, Error, Remedy, Result,
         call::Call,
+        job::JobKey,
         order::Order,
         status::OrderStatus,
         text::{self, to_json},
@@ -18,46 +19,57 @@ use crate::{
     store::Claimed,
 };
 
-/// The run that made each effect, by the request's fingerprint.
-pub(super) type AbandonedEffects = HashMap<String, OrderId>;
-
 impl Driver<'_> {
-    /// A run's name changes with its repository's path, its file's, its input, and on stdin its text. This catches
+    /// A job's key changes with its repository's path, its file's, its input, and on stdin its text. This catches
     /// every such change by what the run does.
     pub(super) fn require_not_abandoned(&mut self, ticket: Ticket) -> Result<()> {
-        let order = &self.held.claimed.order;
-        if order.run_name.is_none() || order.started_over || self.purpose != Purpose::Task {
+        let HeldTask { store, claimed: Claimed { order, .. }, .. } = self.held;
+        if order.job.is_none() || order.started_over || self.purpose != Purpose::Task {
             return Ok(());
         }
-        if self.abandoned.is_none() {
-            self.abandoned = Some(self.abandoned_effects()?);
+        if self.has_company.is_none() {
+            self.has_company = Some(store.has_other_open_runs(&order.id)?);
+        }
+        if self.has_company == Some(false) {
+            return Ok(());
         }
         let call = self.journal.call(ticket);
-        let effects = self.abandoned.as_ref().filter(|effects| !effects.is_empty());
-        let Some(run) = effects.and_then(|effects| effects.get(&call.request.fingerprint())) else { return Ok(()) };
-        let message = format!(
-            "the run {run} was left unfinished, and has already sent the call that this one would send:\n  {}",
-            describe(call)
-        );
-        Err(Error::new(Code::EffectsCommitted, message)
-            .because(Cause::Repeats { run: run.clone(), call: outline(call) })
-            .remedy(Remedy::ReuseOrFresh)
-            .remedy(Remedy::TellJobsApart))
-    }
-
-    fn abandoned_effects(&self) -> Result<AbandonedEffects> {
-        let store = self.held.store;
-        let mut effects = HashMap::new();
-        let others = store.unfinished_runs()?;
+        let fingerprint = call.request.fingerprint();
+        let others = store.unfinished_runs_with(&fingerprint, &order.id)?;
         crash::point("runs-listed");
-        for other in others {
-            if self.is_abandoned(other.clone())? {
-                for call in store.effects(&other.id)? {
-                    effects.entry(call.request.fingerprint()).or_insert_with(|| other.id.clone());
-                }
+        for id in others {
+            let Some(other) = store.unfinished_run(&id)? else { continue };
+            if self.is_abandoned(other.clone())? && !self.is_routine(&fingerprint, &other)? {
+                let message = format!(
+                    "the run {id} was left unfinished, and has already sent the call that this one would send:\n  {}",
+                    describe(call)
+                );
+                return Err(Error::new(Code::EffectsCommitted, message)
+                    .because(Cause::Repeats { run: id, call: outline(call) })
+                    .remedy(Remedy::ReuseOrFresh)
+                    .remedy(Remedy::TellJobsApart));
             }
         }
-        Ok(effects)
+        Ok(())
+    }
+
+    /// Whether runs that succeeded show that the effect is not the `abandoned` one's own: this job has made it before, or
+    /// that file has, for another input.
+    fn is_routine(&self, fingerprint: &str, abandoned: &Order) -> Result<bool> {
+        let store = self.held.store;
+        let program_of = |run: &Order| {
+            Ok::<_, Error>(store.stored_program(&run.id, &store.first_task(&run.id)?)?.unwrap_or_default())
+        };
+        let program = program_of(abandoned)?;
+        for finished in store.finished_runs_with(fingerprint)? {
+            let other = program_of(&finished)?;
+            let is_other_input = other.path.is_some() && other.path == program.path && !other.has_input_of(&program);
+            let own_job = &self.held.claimed.order.job;
+            if is_other_input || (finished.job == *own_job && abandoned.job != *own_job && other.path != program.path) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// A run's record and its process cannot be looked at in one instant, and a run that ends between the two looks
@@ -83,7 +95,8 @@ impl Driver<'_> {
         let is_unrelated = other.id == own.id
             || other.created_at > own.created_at
             || (!was_moved && (other.repository != own.repository || own.live_beside.contains(&other.id)));
-        if is_unrelated || (store.has_given_id(&own.id)? && store.has_given_id(&other.id)?) {
+        let is_named = |run: &Order| run.job.as_ref().is_some_and(JobKey::is_named);
+        if is_unrelated || (is_named(own) && is_named(other)) {
             return Ok(false);
         }
         if was_moved {
@@ -134,7 +147,7 @@ impl Driver<'_> {
             format!(", which failed: {}", text::abbreviate(&secrets::redact(&failure.to_string()), 100))
         }));
         let message = format!(
-            "the fork would send a new call while a like one that was made before is unused:\n  before  {before}\n  now     {now}{}",
+            "the fork would make a new call, and has not come to one that was made before it:\n  before  {before}\n  now     {now}{}",
             first_difference(calls[0].shown_arguments(), calls[1].shown_arguments())
         );
         Error::new(Code::EffectsCommitted, message)
@@ -145,6 +158,7 @@ impl Driver<'_> {
     pub(super) fn leave_witness(&self, permits: &[Permit]) {
         let order = &self.held.claimed.order;
         if let Some(name) = &order.run_name
+            && order.tick.is_none()
             && self.purpose == Purpose::Task
             && permits.iter().any(|permit| permit.safety().has_effect())
         {

@@ -29,8 +29,7 @@ pub(super) fn require_unmoved(held: HeldTask, stream: &str) -> Result<()> {
     if order.scope.is_none() || order.cancelling.is_some() {
         return Ok(());
     }
-    if order.tick.is_none() && !held.store.schedules()?.iter().any(|(schedule, ..)| schedule.order.scope == order.scope)
-    {
+    if order.tick.is_none() && !held.store.schedules()?.iter().any(|schedule| schedule.order.scope == order.scope) {
         return Ok(());
     }
     // A fork that has not come to its parent's `load` yet may still be given that answer.

@@ -9,6 +9,7 @@ use super::{Answer, hints::hint, object_schema};
 use crate::{
     domain::{
         Code, Error, Remedy, Result,
+        job::Consent,
         order::Amendment,
         schema::Schema,
         task::Program,
@@ -23,7 +24,7 @@ use crate::{
     views::{FailureView, RunView},
     worker::{
         Observer, Runner,
-        standalone::{Earlier, ProgramRun, Request},
+        standalone::{ProgramRun, Request},
     },
 };
 
@@ -123,7 +124,7 @@ impl ProgramTools {
             failures: Failures::Keep,
             has_default_store: false,
             own_files: Vec::new(),
-            earlier: if arguments["reuse"] == true { Earlier::Reuse } else { Earlier::Stop },
+            consent: if arguments["reuse"] == true { Consent::Reuse } else { Consent::None },
         };
         let chosen = runner.begin(&request).map_err(|error| match error.code {
             Code::EffectsCommitted => error.instead(Remedy::CallAgainWithReuse),

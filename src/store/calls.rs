@@ -64,16 +64,6 @@ fn stored_result(call: &Call) -> Option<&str> {
     call.outcome().map(|outcome| outcome.result.json())
 }
 
-pub(super) fn insert(db: &mut dyn Connection, order_id: &OrderId, call: &Call) -> Result<()> {
-    let Place { task_id, stream, position } = &call.place;
-    let state = to_json(call);
-    let arguments = to_json(&call.request.arguments);
-    let status = call.status().name();
-    let result = stored_result(call);
-    let row = params![order_id, task_id, stream, position, status, state, arguments, result];
-    db.execute("INSERT INTO calls VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", row)
-}
-
 fn another_copy(order_id: &OrderId) -> Error {
     Error::new(Code::Fenced, "the journal changed under this run: another copy or an operator wrote to it")
         .remedy(Remedy::SeeStatus(order_id.clone()))
@@ -106,12 +96,24 @@ pub(super) fn unsettled(db: &mut dyn Connection, order_id: &OrderId, task_id: Op
 }
 
 impl LockedOrder<'_> {
+    pub(super) fn insert_call(&mut self, call: &Call) -> Result<()> {
+        let Place { task_id, stream, position } = &call.place;
+        let state = to_json(call);
+        let arguments = to_json(&call.request.arguments);
+        let status = call.status().name();
+        let result = stored_result(call);
+        let row = params![self.id, task_id, stream, position, status, state, arguments, result];
+        self.db.execute("INSERT INTO calls VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", row)?;
+        self.index_call(call, None)
+    }
+
     pub(super) fn update_call(&mut self, call: &Call, expected: CallStatus) -> Result<()> {
         let sql = "UPDATE calls SET status = ?6, state = ?7, result = ?8 \
                    WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 AND position = ?4 AND status = ?5 RETURNING 1";
         let Place { task_id, stream, position } = &call.place;
         let state = to_json(call);
         let result = stored_result(call);
+        self.index_call(call, Some(expected))?;
         let [expected, status] = [expected, call.status()].map(CallStatus::name);
         let row = params![self.id, task_id, stream, position, expected, status, state, result];
         self.db.first(sql, row)?.map(drop).ok_or_else(|| another_copy(&self.id))
@@ -181,7 +183,7 @@ impl LockedOrder<'_> {
             }
         }
         for call in &batch.appended {
-            insert(self.db, &self.id, call)?;
+            self.insert_call(call)?;
             if call.outcome().is_some() && call.progress.sendings() > 0 {
                 self.announce_intent(call);
             }
@@ -232,7 +234,7 @@ impl Store {
             extras.signals.iter().try_for_each(|(name, sequence)| order.consume_signal(name, *sequence))?;
             Ok(order.order.directive())
         };
-        self.write_syncing(extras.syncing, |db| LockedOrder::apply(db, &lease.order_id, &mut write))
+        self.write_syncing(extras.syncing, |db| LockedOrder::apply(db, &lease.order_id, write))
     }
 
     /// Keeps an outcome that came after its lease had ended, as evidence. It withdraws an unused retry.

@@ -57,6 +57,8 @@ pub struct Settlement {
     pub advance: Option<Advance>,
     pub run_id: String,
     pub session_id: String,
+    /// A person sees how it ends, and so needs no notice.
+    pub is_watched: bool,
 }
 
 impl From<Ending> for Settlement {
@@ -69,6 +71,7 @@ impl From<Ending> for Settlement {
             advance: None,
             run_id: String::new(),
             session_id: String::new(),
+            is_watched: false,
         }
     }
 }
@@ -295,6 +298,7 @@ impl LockedOrder<'_> {
 
     pub(super) fn claim_task(&mut self, mut task: Task, claimant: &Claimant) -> Result<Option<Claimed>> {
         let _span = tracing::debug_span!("claim", order = %self.id, task = %task.id).entered();
+        let was_blocked = task.status == TaskStatus::Blocked;
         let lease = match self.open_call_problem(&task.id)? {
             Some(problem) => {
                 self.block(&mut task, problem);
@@ -302,6 +306,9 @@ impl LockedOrder<'_> {
             }
             None => self.claim(&mut task, &claimant.worker_id, claimant.holder.clone(), claimant.lease_seconds),
         };
+        if lease.is_none() && !was_blocked {
+            self.tell_of_stop(&task)?;
+        }
         self.save_task(&task)?;
         Ok(lease.map(|lease| Claimed { order: self.order.clone(), task, lease }))
     }
@@ -320,7 +327,7 @@ impl LockedOrder<'_> {
             self.order.cancelling.is_some() || task.isolation == Some(Isolation::Worktree) || is_bound_for_worktree;
         task.spared_attempts += u32::from(made_progress || (is_patient && task.fruitless_attempts <= PATIENCE));
         self.expire(task, open_call);
-        Ok(())
+        self.tell_of_stop(task)
     }
 
     fn settle(&mut self, lease: &Lease, settlement: &Settlement) -> Result<Task> {
@@ -361,6 +368,9 @@ impl LockedOrder<'_> {
         task.progress = settlement.advance.clone().or(task.progress);
         task.fruitless_attempts = 0;
         self.end(&mut task, ending, open_call);
+        if !settlement.is_watched {
+            self.tell_of_stop(&task)?;
+        }
         self.save_task(&task)?;
         if task.status == TaskStatus::Succeeded {
             let sql = "SELECT task_id FROM dependencies WHERE order_id = ?1 AND needed_id = ?2";

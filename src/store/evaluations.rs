@@ -43,7 +43,7 @@ impl Store {
     /// The orders that hold evaluations' cases, newest first.
     pub fn evaluation_orders(&self) -> Result<Vec<Order>> {
         // Not by id, since a fork of one has an ordinary id. The pattern only spares the others a parse.
-        let sql = r#"SELECT record FROM orders WHERE record LIKE '%"evaluation":%' ORDER BY created_at DESC, id DESC"#;
+        let sql = r#"SELECT facts FROM orders WHERE facts LIKE '%"evaluation":%' ORDER BY created_at DESC, id DESC"#;
         let mut orders: Vec<Order> = self.read(|db| db.states(sql, &[]))?;
         orders.retain(|order| order.is_evaluation());
         Ok(orders)

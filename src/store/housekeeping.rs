@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Store, calls, evaluations, queries, sql::Connection};
+use super::{Store, calls, evaluations, jobs, queries, sql::Connection};
 use crate::{
     domain::{
         OrderId, Result,
@@ -17,7 +17,7 @@ use crate::{
 /// Few enough that no live run waits long for the lock.
 const LINEAGES_AT_ONCE: usize = 25;
 
-const TABLES_BY_ORDER: [&str; 11] = [
+const TABLES_BY_ORDER: [&str; 13] = [
     "order_keys",
     "tasks",
     "dependencies",
@@ -29,6 +29,8 @@ const TABLES_BY_ORDER: [&str; 11] = [
     "signals",
     "logs",
     "open_runs",
+    "effects",
+    "notices",
 ];
 
 impl Store {
@@ -50,7 +52,7 @@ impl Store {
         let is_over =
             |order: &Order| order.is_finished() || is_given_up(order) || (takes_unreviewed && awaits_review(order));
         // Such a failure is pending until a retry or a later run takes its place.
-        let latest_runs = self.schedules()?.into_iter().filter_map(|(_, latest, _)| latest);
+        let latest_runs = self.outlooks()?.into_iter().filter_map(|outlook| Some(outlook.latest?.order));
         let failed_nights: HashSet<_> =
             latest_runs.filter(|run| run.status == OrderStatus::Failed).map(|run| run.id).collect();
         let mut removable = Vec::new();
@@ -81,38 +83,37 @@ impl Store {
             for table in ["workers", "replies", "evaluations"] {
                 db.execute(&format!("DELETE FROM {table} WHERE updated_at <= ?1"), params![cutoff])?;
             }
-            // A client needs its row only while a commit is in doubt.
-            let day_ago = db.now()? - 86_400.0;
-            db.execute("DELETE FROM writers WHERE updated_at <= ?1", params![day_ago])
+            // A client needs its row when it reconnects, and one that lives has written since.
+            let month_ago = db.now()? - 30.0 * 86_400.0;
+            db.execute("DELETE FROM writers WHERE updated_at <= ?1", params![month_ago])
         })?;
         Ok(removed)
     }
 
-    /// An open call is a question that somebody still has to answer, and an abandoned run's effects are what keeps the
-    /// same command from repeating them.
+    /// Whether anything still reaches it: an open call, an unmerged patch, or a command that would do its work again.
     fn must_remember(&self, lineage: &[&Order]) -> Result<bool> {
         let mut has_unfinished_evaluation = false;
         for order in lineage.iter().filter(|order| order.is_evaluation() && !order.delivered) {
             has_unfinished_evaluation |= self.has_key(&order.id)?;
         }
         for order in lineage {
-            let is_abandoned_run = order.is_standalone
-                && !order.delivered
-                && order.superseded_by.is_none()
-                && order.status != OrderStatus::Accepted;
-            let is_abandoned = is_abandoned_run || has_unfinished_evaluation;
-            let is_unmerged = order.has_open_patch() && order.superseded_by.is_none();
+            let is_open_run = order.status != OrderStatus::Accepted && self.is_open_run(&order.id)?;
             // The fork of another input or file has not done its parent's job.
             let is_takeover = lineage.iter().any(|other| other.run_name != order.run_name);
-            if is_unmerged
-                || (is_takeover && self.has_unused_effects(&order.id)?)
+            if (order.has_open_patch() && order.superseded_by.is_none())
+                || (is_open_run && (order.has_written_files || self.has_effects(&order.id)?))
+                || (is_takeover && self.read(|db| jobs::has_unused_effects(db, &order.id))?)
+                || (has_unfinished_evaluation && self.calls(&order.id, None)?.iter().any(Call::is_effect))
                 || self.unsettled_calls(&order.id)?.iter().any(Call::is_open)
-                || (is_abandoned && !self.effects(&order.id)?.is_empty())
             {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    fn is_open_run(&self, order_id: &OrderId) -> Result<bool> {
+        Ok(self.read(|db| db.first("SELECT 1 FROM open_runs WHERE order_id = ?1", params![order_id]))?.is_some())
     }
 
     /// Whether the command that made the order would still find it.
@@ -131,7 +132,7 @@ impl Store {
             let mut problems = db.dialect().find_corruption.map_or(Ok(Vec::new()), |sql| db.texts(sql, &[]))?;
             for table in TABLES_BY_ORDER {
                 let sql = format!(
-                    "SELECT DISTINCT order_id FROM {table} WHERE NOT EXISTS (SELECT 1 FROM orders WHERE id = order_id)"
+                    "SELECT DISTINCT order_id FROM {table} WHERE order_id <> '' AND NOT EXISTS (SELECT 1 FROM orders WHERE id = order_id)"
                 );
                 problems.extend(
                     db.texts::<OrderId>(&sql, &[])?
@@ -151,7 +152,7 @@ impl Store {
 
 /// An order that has had an event since it was read, such as a fork, keeps its whole lineage.
 fn remove_unchanged<'a>(db: &mut dyn Connection, lineages: &[Vec<&'a Order>]) -> Result<Vec<&'a Order>> {
-    let sql = format!("SELECT record FROM orders WHERE id = ?1{}", db.dialect().for_update);
+    let sql = format!("SELECT facts FROM orders WHERE id = ?1{}", db.dialect().for_update);
     let mut removed = Vec::new();
     for lineage in lineages {
         let mut is_unchanged = true;

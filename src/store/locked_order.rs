@@ -5,11 +5,12 @@ use std::ops::{Deref, DerefMut};
 use serde_json::json;
 
 use super::{
-    queries,
+    jobs, queries,
     sql::{Connection, Dialect, NO_TASK},
 };
 use crate::domain::{
     OrderId, Result, TaskId,
+    call::{Call, CallStatus},
     lifecycle::{self, Change},
     order::{Artifact, Order},
     status::OrderStatus,
@@ -22,6 +23,7 @@ pub struct LockedOrder<'a> {
     pub id: OrderId,
     change: Change,
     stored_status: OrderStatus,
+    was_delivered: bool,
     tasks_changed: bool,
 }
 
@@ -43,14 +45,14 @@ impl<'a> LockedOrder<'a> {
     pub fn apply<T>(db: &'a mut dyn Connection, id: &OrderId, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let Dialect { clock, for_update, .. } = db.dialect();
         // The outer query reads the clock after the lock, which may have been a long wait.
-        let sql =
-            format!("SELECT record, {clock} FROM (SELECT record FROM orders WHERE id = ?1{for_update}) AS locked");
+        let sql = format!("SELECT facts, {clock} FROM (SELECT facts FROM orders WHERE id = ?1{for_update}) AS locked");
         let row = db.first(&sql, params![id])?.ok_or_else(|| queries::no_such_order(id))?;
         let order: Order = row.json(0)?;
         let now = row.time(1)?;
         let stored_status = order.status;
+        let was_delivered = order.delivered;
         let change = Change { order, now, events: Vec::new() };
-        let mut locked = Self { db, id: id.to_owned(), change, stored_status, tasks_changed: false };
+        let mut locked = Self { db, id: id.to_owned(), change, stored_status, was_delivered, tasks_changed: false };
         let value = body(&mut locked)?;
         locked.save()?;
         Ok(value)
@@ -87,6 +89,10 @@ impl<'a> LockedOrder<'a> {
         Ok(artifact)
     }
 
+    pub(super) fn index_call(&mut self, call: &Call, stored: Option<CallStatus>) -> Result<()> {
+        jobs::index(self.db, &mut self.change.order, call, stored)
+    }
+
     /// Marks the order for a new look at whether it has a task to claim.
     pub fn reconsider(&mut self) {
         self.tasks_changed = true;
@@ -100,6 +106,9 @@ impl<'a> LockedOrder<'a> {
                 self.cancel_task(&mut task);
                 self.save_task(&task)?;
             }
+        }
+        if self.order.delivered && !self.was_delivered && self.order.job.is_some() {
+            self.close_run(true)?;
         }
         let Self { db, id, change: Change { mut order, now, events }, tasks_changed, .. } = self;
         for event in &events {
@@ -115,7 +124,7 @@ impl<'a> LockedOrder<'a> {
         let state = to_json(&order);
         // Most writes are calls, and leave the indexed columns alone.
         if !tasks_changed && !status_changed {
-            return db.execute("UPDATE orders SET record = ?2 WHERE id = ?1", params![id, state]);
+            return db.execute("UPDATE orders SET facts = ?2 WHERE id = ?1", params![id, state]);
         }
         let mut ready_at = None;
         if order.has_room_for_a_worker() {
@@ -123,7 +132,7 @@ impl<'a> LockedOrder<'a> {
             ready_at =
                 db.first(sql, params![id])?.and_then(|row| row.optional_time(0)).map(|at| at.max(order.created_at));
         }
-        let sql = "UPDATE orders SET record = ?2, status = ?3, ready_at = ?4 WHERE id = ?1";
+        let sql = "UPDATE orders SET facts = ?2, status = ?3, ready_at = ?4 WHERE id = ?1";
         db.execute(sql, params![id, state, order.status.name(), ready_at])
     }
 }

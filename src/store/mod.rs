@@ -3,12 +3,12 @@
 #[macro_use]
 mod sql;
 
-mod abandoned;
 mod blobs;
 mod calls;
 mod claims;
 mod evaluations;
 mod housekeeping;
+mod jobs;
 #[cfg(test)]
 mod late_result_test;
 mod locked_order;
@@ -16,6 +16,7 @@ mod logs;
 mod migrations;
 #[cfg(test)]
 mod model_test;
+mod notices;
 mod operator;
 mod orders;
 mod postgres;
@@ -41,9 +42,11 @@ pub use self::{
     blobs::{Beginning, Blob, LASTING_ACCEPTANCE, ProgramState},
     calls::Extras,
     claims::{Claim, Claimant, Claimed, Completion, RunUsage, RunUsageReport, Settlement},
+    jobs::Latest,
     operator::{Reconciliation, Resumption},
     orders::{Created, NewOrder, NewTask, OrderKey},
     queries::Snapshot,
+    schedules::{Fired, Outlook},
     sql::Syncing,
     trees::TreeChange,
 };

@@ -2,10 +2,7 @@
 
 use serde_json::json;
 
-use super::{
-    Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, abandoned, calls, queries, schedules, sql::Connection,
-    trees,
-};
+use super::{Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, jobs, queries, sql::Connection, trees};
 use crate::{
     domain::{
         Code, Error, OrderId, Remedy, Result,
@@ -73,7 +70,7 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
     }
     // Read as late as can be: a sibling that is missed here can stop this run later. A fork has its parent's list.
     if order.run_name.is_some() && order.forked_from.is_none() {
-        order.live_beside = abandoned::runs_at_work(db, order.created_at)?;
+        order.live_beside = jobs::runs_at_work(db, order.created_at)?;
     }
     let id = order.id.clone();
     if let Some(OrderKey { name, taken_from }) = &new.key {
@@ -84,9 +81,8 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
             return Ok(Created::Existing(holder.concat().into()));
         }
     }
-    // Before any order is locked: a tick also takes its schedule's lock first.
-    if let Some((tick, (replaced, _))) = order.tick.as_ref().zip(new.supersedes.as_ref()) {
-        schedules::adopt(db, &tick.schedule, replaced, &id)?;
+    if let (None, Some(job), Some((replaced, _))) = (&new.key, &order.job, &new.supersedes) {
+        jobs::adopt(db, job, replaced, &id)?;
     }
     for (old_id, seen_events) in new.supersedes.iter().chain(&new.also_supersedes) {
         LockedOrder::apply(db, old_id, |old| old.supersede(&id, *seen_events))?;
@@ -105,7 +101,7 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
     }
     let state = to_json(&order);
     db.execute("INSERT INTO orders VALUES (?1, 'draft', NULL, ?2, ?3)", params![id, order.created_at, state])?;
-    if order.is_standalone {
+    if order.job.is_some() {
         db.execute("INSERT INTO open_runs VALUES (?1)", params![id])?;
     }
     let claimed = LockedOrder::apply(db, &id, |locked| {
@@ -177,7 +173,6 @@ impl Store {
         }
         self.change(order_id, |order| {
             if !std::mem::replace(&mut order.order.delivered, true) {
-                order.db.execute("DELETE FROM open_runs WHERE order_id = ?1", params![order_id])?;
                 order.emit("work.delivered", None, "cli", json!({}));
             }
             Ok(())
@@ -220,7 +215,7 @@ impl LockedOrder<'_> {
                     place: Place { task_id: task.id.clone(), stream: INHERITED.to_owned(), position },
                     ..call.clone()
                 };
-                calls::insert(self.db, &self.id, &call)?;
+                self.insert_call(&call)?;
             }
         }
         self.save_task(&task)
@@ -232,7 +227,7 @@ impl LockedOrder<'_> {
                 .remedy(Remedy::SeeStatus(self.id.clone())));
         }
         self.order.superseded_by = Some(successor.to_owned());
-        self.db.execute("DELETE FROM open_runs WHERE order_id = ?1", params![self.id])?;
+        self.close_run(false)?;
         self.emit("work.superseded", None, "cli", json!({ "by": successor }));
         if self.order.all_tasks_succeeded() || self.order.status.is_terminal() {
             return Ok(());

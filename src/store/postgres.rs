@@ -55,6 +55,10 @@ pub struct Postgres {
     writer_id: String,
     /// Numbers this client's write transactions.
     serial: u64,
+    /// The latest that the server said it had committed.
+    acknowledged: u64,
+    is_writing: bool,
+    has_gone_back: bool,
     lost: bool,
 }
 
@@ -66,7 +70,16 @@ impl Postgres {
             let message = format!("{} has the encoding {encoding}, and a store needs UTF8", endpoint.shown);
             return Err(Error::new(Code::StoreRefused, message).remedy(Remedy::CreateUtf8Database));
         }
-        Ok(Self { endpoint, client, writer_id: os::random_hex(12), serial: 0, lost: false })
+        Ok(Self {
+            endpoint,
+            client,
+            writer_id: os::random_hex(12),
+            serial: 0,
+            acknowledged: 0,
+            is_writing: false,
+            has_gone_back: false,
+            lost: false,
+        })
     }
 
     fn explained<T>(&mut self, outcome: Result<T, tokio_postgres::Error>) -> Result<T> {
@@ -86,6 +99,16 @@ impl Postgres {
         let serial = self.client.query(sql, params![self.writer_id])?[0].count(0);
         self.client.batch("COMMIT")?;
         Ok(serial)
+    }
+
+    /// As after a failover to a replica that lagged. Work that was finished would look undone, and be done again.
+    fn require_on_track(&self) -> Result<()> {
+        if !self.has_gone_back {
+            return Ok(());
+        }
+        let message =
+            format!("the store {} has gone back in time: it lacks commits that it had confirmed", self.endpoint.shown);
+        Err(Error::new(Code::StoreRefused, message).remedy(Remedy::StoreWentAway))
     }
 
     fn begin(&mut self) -> Result<(), tokio_postgres::Error> {
@@ -146,6 +169,9 @@ impl Connection for Postgres {
 
     fn batch(&mut self, sql: &str) -> Result<()> {
         let outcome = self.client.batch(sql);
+        if std::mem::take(&mut self.is_writing) && sql == "COMMIT" && outcome.is_ok() {
+            self.acknowledged = self.serial;
+        }
         self.explained(outcome)
     }
 
@@ -168,7 +194,9 @@ impl Connection for Postgres {
 
     /// Every commit is synced, since a client outlives its server's crash, and must find all that it wrote.
     fn begin_write(&mut self, _: Syncing) -> Result<()> {
+        self.require_on_track()?;
         self.serial += 1;
+        self.is_writing = true;
         let sql = format!(
             "INSERT INTO writers VALUES (?1, ?2, {}) \
              ON CONFLICT (id) DO UPDATE SET serial = excluded.serial, updated_at = excluded.updated_at",
@@ -188,6 +216,8 @@ impl Connection for Postgres {
             match self.last_committed_serial() {
                 Ok(serial) => {
                     self.lost = false;
+                    self.has_gone_back |= serial < self.acknowledged;
+                    self.require_on_track()?;
                     return Ok(if serial == self.serial { Recovery::Committed } else { Recovery::RolledBack });
                 }
                 Err(cause) if start.elapsed() > PATIENCE => return Err(explain(&self.endpoint, &cause)),

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::domain::{
     Code, Error, OrderId, Remedy, Result, TaskId, Time,
+    job::JobKey,
     order::{Artifact, Event, Order},
     status::{OrderStatus, TaskStatus},
     task::Task,
@@ -27,7 +28,7 @@ pub(super) fn no_such_order(id: &str) -> Error {
 }
 
 pub(super) fn order_if_any(db: &mut dyn Connection, id: &OrderId) -> Result<Option<Order>> {
-    Ok(db.states("SELECT record FROM orders WHERE id = ?1", params![id])?.pop())
+    Ok(db.states("SELECT facts FROM orders WHERE id = ?1", params![id])?.pop())
 }
 
 pub(super) fn order(db: &mut dyn Connection, id: &OrderId) -> Result<Order> {
@@ -48,8 +49,11 @@ pub(super) fn tasks(db: &mut dyn Connection, order_id: &OrderId) -> Result<Vec<T
 }
 
 impl Store {
-    /// The id of the newest order for `last`, or else of the one whose id starts, or else ends, with `typed`.
+    /// The id of the newest order for `last`, or of the run with that `--id`, or else of the one whose id starts, or else ends, with `typed`.
     pub fn find_order(&self, typed: &str) -> Result<OrderId> {
+        if let Some(latest) = self.latest_run(&JobKey::of_id(typed))?.filter(|_| typed != "last") {
+            return Ok(latest.order.id);
+        }
         let ways = [
             "id = ?1",
             "?1 = 'last' ORDER BY created_at DESC, id DESC LIMIT 1",
@@ -74,7 +78,7 @@ impl Store {
 
     /// Newest first, read a page at a time.
     pub fn each_order(&self, status: Option<OrderStatus>) -> impl Iterator<Item = Result<Order>> {
-        let sql = "SELECT record FROM orders WHERE ?1 IN ('', status) AND (created_at, id) < (?2, ?3) ORDER BY created_at DESC, id DESC LIMIT 256";
+        let sql = "SELECT facts FROM orders WHERE ?1 IN ('', status) AND (created_at, id) < (?2, ?3) ORDER BY created_at DESC, id DESC LIMIT 256";
         let mut cursor = Some((Time::NEVER, OrderId::default()));
         let pages = std::iter::from_fn(move || {
             let (before, id) = cursor.take()?;

@@ -1,106 +1,65 @@
-//! Schedules. A tick and its order commit together under the schedule's lock, so no tick has two.
-//!
-//! Only a schedule's latest run can be unfinished, so no two of its runs ever work on the same rows.
+//! Schedules. A tick and its order commit together under the schedule's lock and its job's, so no tick has two.
 
-use super::{Created, LockedOrder, NewOrder, NewTask, Store, abandoned, calls, orders, queries, sql::Connection};
+use super::{
+    Created, LockedOrder, NewOrder, NewTask, OrderKey, Store,
+    jobs::{self, Latest},
+    notices, orders,
+    sql::Connection,
+};
 use crate::{
     domain::{
         Code, Error, OrderId, Remedy, Result, Time,
-        call::Call,
-        order::{Author, Order, Tick},
-        schedule::{Predecessor, Schedule},
-        status::{OrderStatus, TaskStatus},
+        job::{self, Ask, JobKey, Stage, Start, Why},
+        notice::{Notice, Occasion},
+        order::{Order, Tick},
+        schedule::Schedule,
         text::to_json,
     },
     os,
 };
 
+/// What a tick has come to.
+pub enum Fired {
+    Run(OrderId),
+    /// This run failed halfway, and must be finished before the tick's own can start.
+    Finish(Box<(Schedule, OrderId)>),
+}
+
+/// A schedule, its job's head, and what a tick would do now.
+pub struct Outlook {
+    pub schedule: Schedule,
+    pub latest: Option<Latest>,
+    pub start: Start,
+}
+
 fn no_such_schedule(name: &str) -> Error {
     Error::new(Code::NotFound, format!("there is no schedule `{name}`")).remedy(Remedy::ListSchedules)
 }
 
-/// The latest run, or the retry that has taken its place. `gc` may have removed it.
-fn latest_order(db: &mut dyn Connection, schedule: &Schedule) -> Result<Option<Order>> {
-    let mut next = schedule.last_order.clone();
-    let mut latest = None;
-    while let Some(id) = next {
-        latest = queries::order_if_any(db, &id)?;
-        next = latest.as_ref().and_then(|order| order.superseded_by.clone());
-    }
-    Ok(latest)
+fn invalid(problem: String) -> Error {
+    Error::new(Code::InvalidConfig, problem)
 }
 
-fn latest_run(db: &mut dyn Connection, schedule: &Schedule) -> Result<(Option<Order>, Predecessor)> {
-    let latest = latest_order(db, schedule)?;
-    let predecessor = match &latest {
-        None => Predecessor::Over,
-        Some(order) if order.count(TaskStatus::Running) > 0 => Predecessor::Active,
-        Some(order) if calls::unsettled(db, &order.id, None)?.iter().any(Call::is_open) => {
-            Predecessor::HasUnknownOutcome
-        }
-        Some(order) if matches!(order.status, OrderStatus::Queued | OrderStatus::Waiting | OrderStatus::Paused) => {
-            Predecessor::Active
-        }
-        Some(order) if order.status == OrderStatus::Blocked && is_half_done(db, &order.id)? => Predecessor::HalfDone,
-        Some(_) => Predecessor::Over,
-    };
-    Ok((latest, predecessor))
-}
-
-fn is_half_done(db: &mut dyn Connection, order_id: &OrderId) -> Result<bool> {
-    let mut problems = queries::tasks(db, order_id)?.into_iter().filter_map(|task| task.problem);
-    Ok(problems.any(|problem| problem.awaits_resume()) || !abandoned::effects(db, order_id)?.is_empty())
-}
-
-fn not_settled(name: &str, run: Order) -> Error {
-    let message = format!("the last run of `{name}`, {}, is not settled: it is {}", run.id, run.status);
-    Error::new(Code::AlreadyRunning, message).remedy(Remedy::SeeStatus(run.id))
-}
-
-fn start_run(db: &mut dyn Connection, schedule: &mut Schedule, at: Time) -> Result<OrderId> {
+fn start_run(db: &mut dyn Connection, schedule: &Schedule, latest: Option<Latest>, at: Time) -> Result<OrderId> {
+    let key = schedule.job();
     let new = NewOrder {
-        order: Order { tick: Some(Tick { schedule: schedule.name.clone(), at }), ..schedule.order.clone() },
+        order: Order {
+            tick: Some(Tick { schedule: schedule.name.clone(), at }),
+            run_name: Some(key.name_in(&schedule.order.repository)),
+            job: Some(key.clone()),
+            ..schedule.order.clone()
+        },
         tasks: vec![NewTask { task: schedule.task.clone(), program: Some(schedule.program.clone()), inherited: None }],
         queue: true,
+        key: Some(OrderKey { name: key.as_str().into(), taken_from: latest.as_ref().map(|last| last.holder.clone()) }),
         ..NewOrder::default()
     };
-    let (Created::New(id, _) | Created::Existing(id)) = orders::create(db, &new, &os::random_hex(12))?;
-    hand_over(db, schedule, &id)?;
-    Ok(id)
-}
-
-/// Makes `run` the latest. The one before it is over, and if it is only blocked, it must not be resumed any more.
-fn hand_over(db: &mut dyn Connection, schedule: &mut Schedule, run: &OrderId) -> Result<()> {
-    if let Some(last) = latest_order(db, schedule)?
-        && last.status == OrderStatus::Blocked
-    {
-        let author = Author { actor: "sq".into(), reason: format!("its schedule went on with {run}") };
-        LockedOrder::apply(db, &last.id, |last| last.decide(OrderStatus::Cancelled, &author))?;
+    match orders::create(db, &new, &os::random_hex(12))? {
+        Created::New(id, _) => latest.map_or(Ok(()), |last| last.retire(db, &id)).map(|()| id),
+        Created::Existing(id) => {
+            Err(Error::new(Code::AlreadyRunning, format!("{id} has just begun by hand")).remedy(Remedy::SeeStatus(id)))
+        }
     }
-    schedule.last_order = Some(run.clone());
-    Ok(())
-}
-
-/// Makes the fork of an earlier run its schedule's latest, or refuses it if a later run is not over.
-pub(super) fn adopt(db: &mut dyn Connection, name: &str, replaced: &OrderId, fork: &OrderId) -> Result<()> {
-    let Some(mut schedule) = lock(db, name)? else { return Ok(()) };
-    match latest_run(db, &schedule)? {
-        (Some(latest), _) if latest.id == *replaced => return Ok(()),
-        (Some(latest), predecessor) if predecessor != Predecessor::Over => return Err(not_settled(name, latest)),
-        _ => hand_over(db, &mut schedule, fork)?,
-    }
-    db.execute("UPDATE schedules SET state = ?2 WHERE name = ?1", params![name, to_json(&schedule)])
-}
-
-/// Also locks its latest run, so that nobody resumes that between our look at it and the next run's start.
-fn lock(db: &mut dyn Connection, name: &str) -> Result<Option<Schedule>> {
-    let for_update = db.dialect().for_update;
-    let sql = format!("SELECT state FROM schedules WHERE name = ?1{for_update}");
-    let Some(schedule) = db.states::<Schedule>(&sql, params![name])?.pop() else { return Ok(None) };
-    if let Some(latest) = latest_order(db, &schedule)? {
-        db.first(&format!("SELECT 1 FROM orders WHERE id = ?1{for_update}"), params![latest.id])?;
-    }
-    Ok(Some(schedule))
 }
 
 impl Store {
@@ -110,28 +69,44 @@ impl Store {
         mut body: impl FnMut(&mut dyn Connection, &mut Schedule, Time) -> Result<T>,
     ) -> Result<T> {
         self.write(|db| {
-            let mut schedule = lock(db, name)?.ok_or_else(|| no_such_schedule(name))?;
+            let sql = format!("SELECT state FROM schedules WHERE name = ?1{}", db.dialect().for_update);
+            let mut schedule: Schedule = db.states(&sql, params![name])?.pop().ok_or_else(|| no_such_schedule(name))?;
             let now = db.now()?;
+            schedule.follow_clock(now).map_err(invalid)?;
             let value = body(db, &mut schedule, now)?;
             db.execute(
-                "UPDATE schedules SET due_at = ?2, state = ?3 WHERE name = ?1",
-                params![name, schedule.due_at(now), to_json(&schedule)],
+                "UPDATE schedules SET due_at = ?2, state = ?3, planned_at = ?4 WHERE name = ?1",
+                params![name, schedule.due_at(now), to_json(&schedule), now],
             )?;
             Ok(value)
         })
     }
 
-    /// False if the name is taken.
-    pub fn add_schedule(&self, schedule: &Schedule) -> Result<bool> {
-        let sql = "INSERT INTO schedules VALUES (?1, ?2, ?3) ON CONFLICT (name) DO NOTHING RETURNING 1";
-        self.write(|db| Ok(db.first(sql, params![schedule.name, schedule.next_at, to_json(schedule)])?.is_some()))
+    /// False if the name is taken. An unfinished run of the job `by_hand` becomes the schedule's head.
+    pub fn add_schedule(&self, schedule: &Schedule, by_hand: &JobKey) -> Result<bool> {
+        self.write(|db| {
+            let sql = "INSERT INTO schedules VALUES (?1, ?2, ?3, ?4) ON CONFLICT (name) DO NOTHING RETURNING 1";
+            if db
+                .first(sql, params![schedule.name, schedule.next_at, to_json(schedule), schedule.planned_at])?
+                .is_none()
+            {
+                return Ok(false);
+            }
+            if let Some(last) = jobs::latest(db, by_hand, true)?
+                && matches!(last.head.stage, Stage::Running | Stage::Ready | Stage::Waiting)
+            {
+                let sql = "INSERT INTO order_keys VALUES (?1, ?2) ON CONFLICT (name) DO NOTHING";
+                db.execute(sql, params![schedule.job().as_str(), last.holder])?;
+            }
+            Ok(true)
+        })
     }
 
     /// It stays paused if it was, and still waits for its latest run.
     pub fn replace_schedule(&self, new: &Schedule) -> Result<()> {
         self.change_schedule(&new.name, |_, old, _| {
             let next_at = if old.rhythm == new.rhythm { old.next_at } else { new.next_at };
-            *old = Schedule { last_order: old.last_order.take(), is_paused: old.is_paused, next_at, ..new.clone() };
+            *old = Schedule { is_paused: old.is_paused, next_at, ..new.clone() };
             Ok(())
         })
     }
@@ -145,54 +120,77 @@ impl Store {
     pub fn set_schedule_paused(&self, name: &str, is_paused: bool) -> Result<()> {
         self.change_schedule(name, |_, schedule, now| {
             if schedule.is_paused && !is_paused && schedule.next_at <= now {
-                schedule.next_at = schedule
-                    .rhythm
-                    .next(schedule.next_at, now)
-                    .map_err(|problem| Error::new(Code::InvalidConfig, problem))?;
+                schedule.next_at = schedule.rhythm.next(schedule.next_at, now).map_err(invalid)?;
             }
             schedule.is_paused = is_paused;
             Ok(())
         })
     }
 
-    /// A run outside the rhythm, for a person. If the last run is ready to go on, it is that one.
-    pub fn run_schedule(&self, name: &str) -> Result<OrderId> {
-        self.change_schedule(name, |db, schedule, now| match latest_run(db, schedule)? {
-            (Some(order), Predecessor::HalfDone) => Ok(order.id),
-            (Some(order), Predecessor::Active) if order.status == OrderStatus::Queued => Ok(order.id),
-            (Some(order), Predecessor::Active | Predecessor::HasUnknownOutcome) => Err(not_settled(name, order)),
-            _ => start_run(db, schedule, now),
-        })
-    }
-
-    /// Each with its latest run, by name.
-    pub fn schedules(&self) -> Result<Vec<(Schedule, Option<Order>, Predecessor)>> {
-        self.read_consistently(|db| {
-            let mut listed = Vec::new();
-            for schedule in db.states::<Schedule>("SELECT state FROM schedules ORDER BY name", &[])? {
-                let (latest, predecessor) = latest_run(db, &schedule)?;
-                listed.push((schedule, latest, predecessor));
+    /// A tick outside the rhythm, for a person. If the last run is ready to go on, it is that one.
+    pub fn run_schedule(&self, name: &str, at: Option<Time>) -> Result<Fired> {
+        self.change_schedule(name, |db, schedule, now| {
+            let latest = jobs::latest(db, &schedule.job(), true)?;
+            match (job::decide(latest.as_ref().map(|last| last.head), Ask::TickByHand(schedule.on_failure)), latest) {
+                (Start::Continue, Some(last)) if at.is_none() || last.order.tick.as_ref().map(|tick| tick.at) == at => {
+                    Ok(Fired::Run(last.order.id))
+                }
+                (Start::Fork, Some(last)) => Ok(Fired::Finish((schedule.clone(), last.order.id).into())),
+                (Start::Refuse(_) | Start::Continue, Some(last)) => Err(last.not_settled()),
+                (_, latest) => start_run(db, schedule, latest, at.unwrap_or(now)).map(Fired::Run),
             }
-            Ok(listed)
         })
     }
 
-    /// Makes the orders that are due. Returns how many, and the seconds until it is worth calling again.
-    pub fn fire_schedules(&self) -> Result<(u64, f64)> {
-        let sql = "SELECT name, due_at FROM schedules WHERE due_at IS NOT NULL";
+    /// Has workers start a run once the one that is under way has succeeded.
+    pub fn queue_tick(&self, name: &str, at: Option<Time>) -> Result<()> {
+        self.change_schedule(name, |_, schedule, now| {
+            schedule.backlog.push_back(at.unwrap_or(now));
+            Ok(())
+        })
+    }
+
+    pub fn drop_tick(&self, name: &str) -> Result<()> {
+        self.change_schedule(name, |_, schedule, _| {
+            schedule.skip_waiting_tick();
+            Ok(())
+        })
+    }
+
+    /// By name.
+    pub fn schedules(&self) -> Result<Vec<Schedule>> {
+        self.read(|db| db.states("SELECT state FROM schedules ORDER BY name", &[]))
+    }
+
+    pub fn outlooks(&self) -> Result<Vec<Outlook>> {
+        let outlook = |schedule: Schedule| {
+            let latest = self.latest_run(&schedule.job())?;
+            let start = job::decide(latest.as_ref().map(|last| last.head), Ask::Tick(schedule.on_failure));
+            Ok(Outlook { schedule, latest, start })
+        };
+        self.schedules()?.into_iter().map(outlook).collect()
+    }
+
+    /// Makes the orders that are due. It also gives the seconds until it is worth calling again.
+    pub fn fire_schedules(&self) -> Result<(Vec<Fired>, f64)> {
+        let sql = "SELECT name, due_at, planned_at FROM schedules WHERE due_at IS NOT NULL";
         let (rows, now) = self.read(|db| Ok((db.query(sql, &[])?, db.now()?)))?;
-        let mut made = 0;
+        let mut fired = Vec::new();
         let mut soonest = Time::NEVER;
         for row in rows {
             let name = row.text(0);
             let mut due_at = Some(row.time(1)?);
-            if due_at <= Some(now) {
-                match self.change_schedule(name, fire) {
-                    Ok((has_run, next)) => {
-                        made += u64::from(has_run);
+            if due_at <= Some(now) || row.time(2)? > now {
+                match self
+                    .change_schedule(name, |db, schedule, now| Ok((fire(db, schedule, now)?, schedule.due_at(now))))
+                {
+                    Ok((tick, next)) => {
+                        fired.extend(tick);
                         due_at = next;
                     }
-                    Err(error) if error.code == Code::StoreUnavailable => return Err(error),
+                    Err(error) if matches!(error.code, Code::StoreUnavailable | Code::StoreRefused) => {
+                        return Err(error);
+                    }
                     // One that was just removed, or whose time zone this machine lacks, must not hold up the others.
                     Err(error) => {
                         tracing::warn!("the schedule {name} cannot run: {error}");
@@ -202,16 +200,40 @@ impl Store {
             }
             soonest = due_at.filter(|due_at| *due_at < soonest).unwrap_or(soonest);
         }
-        Ok((made, soonest - now))
+        Ok((fired, soonest - now))
     }
 }
 
-fn fire(db: &mut dyn Connection, schedule: &mut Schedule, now: Time) -> Result<(bool, Option<Time>)> {
+fn fire(db: &mut dyn Connection, schedule: &mut Schedule, now: Time) -> Result<Option<Fired>> {
     if schedule.is_paused {
-        return Ok((false, None));
+        return Ok(None);
     }
-    let (_, predecessor) = latest_run(db, schedule)?;
-    let tick = schedule.advance(now, predecessor).map_err(|problem| Error::new(Code::InvalidConfig, problem))?;
-    let run = tick.map(|tick| start_run(db, schedule, tick)).transpose()?;
-    Ok((run.is_some(), schedule.due_at(now)))
+    let latest = jobs::latest(db, &schedule.job(), true)?;
+    let start = job::decide(latest.as_ref().map(|last| last.head), Ask::Tick(schedule.on_failure));
+    let was_due = schedule.next_at <= now;
+    schedule.advance(now, start).map_err(invalid)?;
+    match (start, latest, schedule.backlog.front().copied()) {
+        (Start::New, latest, Some(tick)) => {
+            schedule.backlog.pop_front();
+            return start_run(db, schedule, latest, tick).map(|id| Some(Fired::Run(id)));
+        }
+        // A tick has one try at it.
+        (Start::Fork, Some(last), Some(tick)) if last.order.forked_from.is_some() && last.order.created_at >= tick => {
+            schedule.skip_waiting_tick();
+        }
+        (Start::Fork, Some(last), Some(_)) => return Ok(Some(Fired::Finish((schedule.clone(), last.order.id).into()))),
+        // It was made while the clock was ahead, and no worker would take it before that time has come.
+        (_, Some(last), _) if last.order.created_at > now => LockedOrder::apply(db, &last.order.id, |run| {
+            run.order.created_at = now;
+            run.reconsider();
+            Ok(())
+        })?,
+        (Start::Refuse(Why::UnderWay), Some(last), _) if was_due && Schedule::is_overdue(&last.order, now) => {
+            let id = &last.order.id;
+            let problem = schedule.held_up_by(id);
+            notices::post(db, &Notice::new(format!("{id}/overdue"), Occasion::Overdue, id, problem, now))?;
+        }
+        _ => {}
+    }
+    Ok(None)
 }

@@ -126,7 +126,11 @@ impl Connection for Sqlite {
 
     fn begin_write(&mut self, syncing: Syncing) -> Result<()> {
         if syncing != self.syncing {
-            self.batch(if syncing == Syncing::Now { "PRAGMA synchronous = FULL" } else { "PRAGMA synchronous = NORMAL" })?;
+            self.batch(if syncing == Syncing::Now {
+                "PRAGMA synchronous = FULL"
+            } else {
+                "PRAGMA synchronous = NORMAL"
+            })?;
             self.syncing = syncing;
         }
         self.execute("BEGIN IMMEDIATE", &[])

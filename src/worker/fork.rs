@@ -67,6 +67,7 @@ impl Runner {
             tasks[0] = Task { harness, harness_source, grants, ..tasks[0].clone() };
             lineage[0].repository.clone_from(&run.repository);
             lineage[0].run_name.clone_from(&run.run_name);
+            lineage[0].job.clone_from(&run.job);
             also_supersedes = Some(as_read(&run));
             lineage.push(run);
         }

@@ -6,7 +6,6 @@ use crate::{
         Cause, Code, Error, OrderId, Remedy, Result, TaskId,
         call::Call,
         order::Order,
-        schedule::Predecessor,
         status::TaskStatus,
         task::{Program, Task},
         text,
@@ -23,18 +22,6 @@ pub fn require_no_open_call(store: &Store, order_id: &OrderId) -> Result<()> {
         // A running task's call is merely in flight.
         if store.task(order_id, &call.place.task_id)?.status != TaskStatus::Running {
             return Err(call.unknown_outcome(order_id).about(order_id));
-        }
-    }
-    Ok(())
-}
-
-/// A schedule's runs never overlap, and nor may the same job by hand start or go on beside one.
-pub fn require_schedule_at_rest(store: &Store, order: &Order, program: &Program) -> Result<()> {
-    for (schedule, latest, predecessor) in store.schedules()? {
-        if let Some(run) = latest.filter(|_| predecessor != Predecessor::Over && schedule.is_job_of(order, program)) {
-            let name = &schedule.name;
-            let message = format!("the schedule `{name}` runs this job too, and its run {} is not settled", run.id);
-            return Err(Error::new(Code::AlreadyRunning, message).remedy(Remedy::SettleScheduledRun(run.id)));
         }
     }
     Ok(())

@@ -8,6 +8,7 @@ mod overwritten;
 pub mod pool;
 mod review;
 pub mod standalone;
+mod ticks;
 mod work;
 
 use std::{
@@ -155,7 +156,8 @@ impl Runner {
             Ok(completion) => (Ending::Succeeded, Some(completion), None),
             Err(error) => (self.ending_for(&error, &claimed.task), None, Some(error)),
         };
-        let settlement = Settlement { ending, completion, artifacts, usage, advance, run_id, session_id };
+        let is_watched = self.options.is_foreground;
+        let settlement = Settlement { ending, completion, artifacts, usage, advance, run_id, session_id, is_watched };
         let (task, result) = match (self.store.settle(lease, &settlement), failure) {
             (Ok(task), None) if task.status == TaskStatus::Succeeded => {
                 (task, Ok(settlement.completion.unwrap_or_default().result))
@@ -165,7 +167,7 @@ impl Runner {
                 let open_call = task.problem.clone().filter(|problem| problem.code == Code::UnknownOutcome);
                 let error = match failure {
                     Some(own) if own.code == Code::UnknownOutcome => own,
-                    failure => open_call.or(failure).unwrap_or_else(signals::interrupted),
+                    failure => open_call.or(failure).or(task.problem.clone()).unwrap_or_else(signals::interrupted),
                 };
                 let was_released = task.status == TaskStatus::Pending && error.code == Code::Interrupted;
                 let standing = match task.status {

@@ -1,8 +1,7 @@
 //! A worker process: slots that claim and run tasks, and the reports that `work workers` shows.
 
 use std::{
-    cell::RefCell,
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     sync::{
         Condvar, Mutex,
         atomic::{AtomicBool, Ordering},
@@ -22,7 +21,7 @@ use crate::{
         worker::{ActiveTask, Plan, Stats, WorkerReport, WorkerStatus},
     },
     os::{self, signals, stop::Stop},
-    store::{Claim, Claimed},
+    store::{Claim, Claimed, Fired},
 };
 
 const HOUSEKEEPING: Duration = Duration::from_secs(1);
@@ -31,8 +30,6 @@ const TICK: Duration = Duration::from_millis(50);
 /// What the command that runs a pool hears from it.
 pub trait Listener: Sync {
     fn settled(&self, claimed: &Claimed, execution: &Execution);
-    /// The order was changed by no run of this worker's: taken back from a dead one, or blocked at its claim.
-    fn changed(&self, _order_id: &OrderId) {}
 
     /// A task is left for someone else. Each is told once.
     fn left_alone(&self, _order: &Order, _task: &Task, _objection: &Error) {}
@@ -140,16 +137,12 @@ impl Pool<'_> {
     }
 
     fn claim_and_run(&self, slot: usize, runner: &Runner) -> Result<bool> {
-        let tried = RefCell::new(BTreeSet::new());
         let can_run = |order: &Order, task: &Task| {
             if task.was_interrupted && self.plan.order_id.is_none() {
                 return false;
             }
             let key = || (order.id.clone(), task.id.clone());
-            let Some(objection) = runner.objection(order, task) else {
-                tried.borrow_mut().insert(order.id.clone());
-                return true;
-            };
+            let Some(objection) = runner.objection(order, task) else { return true };
             if os::lock(&self.state).skipped.insert(key(), objection.clone()).is_none() {
                 self.listener.left_alone(order, task, &objection);
             }
@@ -160,8 +153,6 @@ impl Pool<'_> {
             order_id: self.plan.order_id.as_ref(),
             can_run: &can_run,
         });
-        let claimed_id = claimed.as_ref().ok().and_then(Option::as_ref).map(|claimed| &claimed.order.id);
-        tried.take().iter().filter(|id| Some(*id) != claimed_id).for_each(|id| self.listener.changed(id));
         let mut state = os::lock(&self.state);
         state.claiming -= 1;
         let Some(claimed) = claimed? else { return Ok(false) };
@@ -186,7 +177,10 @@ impl Pool<'_> {
         };
         *counter += 1;
         match execution.result {
-            Err(error) if error.code == Code::StoreUnavailable || error.cause() == Some(&Cause::SickWorker) => {
+            Err(error)
+                if matches!(error.code, Code::StoreUnavailable | Code::StoreRefused)
+                    || error.cause() == Some(&Cause::SickWorker) =>
+            {
                 return Err(error);
             }
             Err(error) if error.code != Code::Waiting => stats.last_error = os::secrets::redact_known(&error.message),
@@ -200,18 +194,27 @@ impl Pool<'_> {
         if self.plan.order_id.is_some() || signals::received() > 0 {
             return Ok(HOUSEKEEPING);
         }
-        let (made, seconds) = runner.store.fire_schedules()?;
-        if made > 0 {
-            os::lock(&self.state).changes += made;
+        let (fired, seconds) = runner.store.fire_schedules()?;
+        for tick in &fired {
+            if let Fired::Finish(unfinished) = tick
+                && let (schedule, failed) = &**unfinished
+                && let Err(error) = runner.finish_for(schedule, failed)
+                // Another worker has been quicker.
+                && error.code != Code::AlreadyRunning
+            {
+                tracing::warn!("the schedule {} cannot finish {failed}: {error}", schedule.name);
+                runner.store.drop_tick(&schedule.name)?;
+            }
+        }
+        if !fired.is_empty() {
+            os::lock(&self.state).changes += 1;
             self.changed.notify_all();
         }
         Ok(Duration::from_secs_f64(seconds.clamp(0.002, HOUSEKEEPING.as_secs_f64())))
     }
 
     fn keep_house(&self, runner: &Runner, status: WorkerStatus) -> Result<()> {
-        let recovered = runner.store.recover(self.plan.order_id.as_ref(), self.plan.stale_after)?;
-        recovered.iter().for_each(|order_id| self.listener.changed(order_id));
-        let recovered = recovered.len() as u64;
+        let recovered = runner.store.recover(self.plan.order_id.as_ref(), self.plan.stale_after)?.len() as u64;
         let mut state = os::lock(&self.state);
         state.stats.recovered_orders += recovered;
         state.changes += recovered;

@@ -6,27 +6,18 @@ use super::{Observer, Runner, fork::Fork, guards};
 use crate::{
     domain::{
         Cause, Code, Error, OrderId, Remedy, Result, TaskId,
-        call::{Call, CallKind},
         delivery::Isolation,
         error::Standing,
+        job::{self, Ask, Consent, Description, JobKey, Stage, Start, Why},
         order::{Amendment, Order},
         status::{OrderStatus, TaskStatus},
         task::{Program, Task},
-        text,
     },
     journal::Failures,
     os::{crash, witness::Witness},
     program::{Product, ProgramResult, RunReport},
-    store::{Claimed, Created, NewOrder, NewTask, OrderKey},
+    store::{Claimed, Created, Latest, NewOrder, NewTask, OrderKey},
 };
-
-/// What to do about an earlier run's effects.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Earlier {
-    Stop,
-    Repeat,
-    Reuse,
-}
 
 pub struct Request {
     pub program: Program,
@@ -40,7 +31,7 @@ pub struct Request {
     pub scope: Option<String>,
     pub amendment: Amendment,
     pub own_files: Vec<String>,
-    pub earlier: Earlier,
+    pub consent: Consent,
     pub failures: Failures,
     /// Whether the command left it to the current folder to say where the store is.
     pub has_default_store: bool,
@@ -91,12 +82,9 @@ impl ChosenTask {
 }
 
 impl Request {
-    fn key(&self, harness_name: &str) -> String {
-        let mut identity = serde_json::json!([self.repo, self.origin, self.program.input, harness_name]);
-        if !self.program.args.is_empty() {
-            identity = serde_json::json!([identity, self.program.args]);
-        }
-        self.id.as_ref().map_or_else(|| format!("run:{}", text::json_digest(&identity)), |id| format!("id:{id}"))
+    fn description<'a>(&'a self, harness: &'a str) -> Description<'a> {
+        let Self { id, repo, origin, program, scope, .. } = self;
+        Description { id: id.as_deref(), repo, origin, program, harness, scope: scope.as_deref() }
     }
 
     /// Only a run with an id can: any other has its harness in its name. Leaving the flag out changes nothing.
@@ -127,7 +115,7 @@ impl Request {
                 harness,
                 scope: self.scope.clone(),
                 is_standalone: true,
-                started_over: self.earlier == Earlier::Repeat,
+                started_over: self.consent == Consent::Repeat,
                 ..Order::default()
             },
             task,
@@ -136,73 +124,108 @@ impl Request {
 }
 
 impl Runner {
+    /// The job that the command would be a run of, if there were no schedules.
+    pub fn job_by_hand(&self, request: &Request) -> Result<JobKey> {
+        let (order, task) = request.order_and_task();
+        Ok(request.description(&self.toolbox(&order, &task)?.harness.name).key(&[]))
+    }
+
     pub fn begin(&self, request: &Request) -> Result<ChosenTask> {
         let (mut order, task) = request.order_and_task();
         let claimant = self.claimant();
-        let key = request.key(&self.toolbox(&order, &task)?.harness.name);
-        let mut holder = self.store.order_for_key(&key)?;
+        let harness = self.toolbox(&order, &task)?.harness.name.clone();
+        let schedules = self.store.schedules()?;
+        let description = request.description(&harness);
+        let key = description.key(&schedules);
+        if let Some(schedule) = description.schedule(&schedules) {
+            order.scope.clone_from(&schedule.order.scope);
+        }
         if self.store.is_durable() {
-            let run_name = text::sha256(text::to_json(&(&request.repo, &key)));
+            let run_name = key.name_in(&request.repo);
             self.require_record_kept(request, &run_name)?;
             order.run_name = Some(run_name);
+            order.job = Some(key.clone());
         }
-        let require_schedule_at_rest = || match request.id {
-            None => guards::require_schedule_at_rest(&self.store, &order, &request.program),
-            Some(_) => Ok(()),
-        };
         loop {
             let tasks = vec![NewTask { task: task.clone(), program: Some(request.program.clone()), inherited: None }];
             let mut new = NewOrder { order: order.clone(), tasks, queue: true, ..NewOrder::default() };
-            if let Some(holder) = &holder {
-                let (last, last_task) = self.stopped(&self.last_run(holder)?)?;
+            let latest = self.latest_at_rest(&key)?;
+            if let Some(latest) = &latest {
+                let last = &latest.order;
+                let last_task = self.store.first_task(&last.id)?;
+                // With a word on it, the command means the other run that this one stopped for.
                 let repeated =
-                    repeated_run(&last_task).filter(|_| request.earlier != Earlier::Stop && !last.is_finished());
-                if repeated.is_none() && self.continues(request, &last, &last_task)? {
-                    if last_task.status != TaskStatus::Succeeded {
-                        require_schedule_at_rest()?;
+                    repeated_run(&last_task).filter(|_| request.consent != Consent::None && !last.is_finished());
+                let means_head = repeated.is_none() && self.is_made_by(request, &order, last, &last_task)?;
+                let ask = Ask::Command { consent: request.consent, has_id: request.id.is_some(), means_head };
+                match job::decide(Some(latest.head), ask) {
+                    Start::Continue => {
+                        return self
+                            .take(&last.id, &last_task.id, &request.amendment)
+                            .map_err(|error| error.about(&last.id));
                     }
-                    return self
-                        .take(&last.id, &last_task.id, &request.amendment)
-                        .map_err(|error| error.about(&last.id));
-                }
-                if request.earlier == Earlier::Reuse {
-                    let fork = Fork {
-                        order_id: repeated.unwrap_or(&last.id),
-                        for_run: repeated.map(|_| &last.id),
-                        is_retry: false,
-                        task_id: None,
-                        program: Some(request.program.clone()),
-                        own_files: &request.own_files,
-                        from_call: None,
-                        failures: request.failures,
-                    };
-                    new = self.plan_fork(&fork)?;
-                    new.order.run_name.clone_from(&order.run_name);
-                    if request.changes_harness_of(&last_task) {
-                        (new.tasks[0].task.harness, new.tasks[0].task.harness_source) = request.harness.clone();
+                    Start::Fork => new = self.plan_reuse(request, &order, (last, &last_task), repeated)?,
+                    Start::Refuse(Why::UnderWay) => return Err(unclaimable(last, &last_task)),
+                    Start::Refuse(Why::OpenCall) => {
+                        guards::require_no_open_call(&self.store, &last.id)?;
+                        continue;
                     }
-                } else {
-                    self.start_over(request, &mut new, (&last, &last_task), repeated)?;
+                    start @ (Start::Refuse(Why::HalfDone) | Start::New) => {
+                        if start != Start::New {
+                            self.require_nothing_to_repeat(&order, last, &last_task)?;
+                        }
+                        self.start_over(request, &mut new, (last, &last_task), repeated)?;
+                    }
                 }
             }
-            require_schedule_at_rest().map_err(|error| error.remedy(Remedy::NameAnotherJob))?;
             new.amend(&request.amendment);
             crash::point("run-planned");
-            match self.store.create(&NewOrder {
-                key: Some(OrderKey { name: key.clone(), taken_from: holder }),
-                claimant: Some(&claimant),
-                ..new
-            })? {
-                Created::New(order_id, claimed) => {
-                    return self.choose(&order_id, &task.id, claimed.map(|claimed| *claimed));
-                }
-                Created::Existing(other) => holder = Some(other),
+            let key = Some(OrderKey { name: key.as_str().into(), taken_from: latest.map(|latest| latest.holder) });
+            if let Created::New(order_id, claimed) =
+                self.store.create(&NewOrder { key, claimant: Some(&claimant), ..new })?
+            {
+                return self.choose(&order_id, &task.id, claimed.map(|claimed| *claimed));
             }
         }
     }
 
-    /// Makes `new` follow the command's last run, unless that would repeat an effect unasked. `repeated` is another
-    /// run, which the last one stopped for.
+    /// The job's head, taken back from its holder if that has died.
+    fn latest_at_rest(&self, key: &JobKey) -> Result<Option<Latest>> {
+        match self.store.latest_run(key)? {
+            Some(latest) if latest.head.stage == Stage::Running => {
+                super::recover(&self.store, &latest.order.id)?;
+                self.store.latest_run(key)
+            }
+            at_rest => Ok(at_rest),
+        }
+    }
+
+    fn plan_reuse(
+        &self,
+        request: &Request,
+        asked: &Order,
+        (last, last_task): (&Order, &Task),
+        repeated: Option<&OrderId>,
+    ) -> Result<NewOrder<'static>> {
+        let mut new = self.plan_fork(&Fork {
+            order_id: repeated.unwrap_or(&last.id),
+            for_run: repeated.map(|_| &last.id),
+            is_retry: false,
+            task_id: None,
+            program: Some(request.program.clone()),
+            own_files: &request.own_files,
+            from_call: None,
+            failures: request.failures,
+        })?;
+        new.order.run_name.clone_from(&asked.run_name);
+        new.order.job.clone_from(&asked.job);
+        if request.changes_harness_of(last_task) {
+            (new.tasks[0].task.harness, new.tasks[0].task.harness_source) = request.harness.clone();
+        }
+        Ok(new)
+    }
+
+    /// Makes `new` follow the job's last run. `repeated` is another run, which the last one stopped for.
     fn start_over(
         &self,
         request: &Request,
@@ -210,9 +233,6 @@ impl Runner {
         (last, last_task): (&Order, &Task),
         repeated: Option<&OrderId>,
     ) -> Result<()> {
-        // With --reuse, a run of another input, file or repository has gone on from this command's.
-        let is_taken_over = request.id.is_none() && last.run_name.is_some() && last.run_name != new.order.run_name;
-        self.require_nothing_to_repeat(request, last, last_task, is_taken_over)?;
         // If it has gone on since, by itself or in a fork, it is somebody's healthy run.
         if let Some(run) = repeated.map(|id| self.store.unfinished_run(id)).transpose()?.flatten()
             && self.store.first_task(&run.id)?.heartbeat_at <= Some(last_task.updated_at)
@@ -222,8 +242,9 @@ impl Runner {
             new.sets_aside = Some(run.id);
         }
         // A failed run that is repeated is marked too, or it would count as abandoned for ever.
-        let is_replaced = !last.is_finished() || (request.earlier == Earlier::Repeat && !last.delivered);
-        new.supersedes = (is_replaced && !is_taken_over).then_some((last.id.clone(), last.event_count));
+        let is_replaced = !last.is_finished() || (request.consent == Consent::Repeat && !last.delivered);
+        new.supersedes =
+            (is_replaced && !is_taken_over(last, &new.order)).then_some((last.id.clone(), last.event_count));
         Ok(())
     }
 
@@ -236,7 +257,7 @@ impl Runner {
         if found >= revision || !(is_this_store || request.has_default_store) {
             return Ok(());
         }
-        if request.earlier == Earlier::Repeat {
+        if request.consent == Consent::Repeat {
             Witness::forget(run_name);
             return Ok(());
         }
@@ -278,97 +299,56 @@ impl Runner {
         Ok(ChosenTask { order_id: order_id.clone(), task_id: task_id.clone(), state })
     }
 
-    /// A fork takes its parent's place, also for the command that made the parent, and even if it is of another input or
-    /// file. But what that other command starts anew, or after this one has finished, is no run of this one's.
-    fn last_run(&self, first: &OrderId) -> Result<Order> {
-        let mut last = self.store.order(first)?;
-        let own_name = last.run_name.clone();
-        while let Some(successor) = &last.superseded_by {
-            let next = self.store.order(successor)?;
-            let is_foreign = own_name.is_some() && next.run_name != own_name;
-            let is_own_success = last.delivered && last.run_name == own_name;
-            if is_foreign && (next.forked_from.is_none() || is_own_success) {
-                break;
+    /// Whether `last` is what this command, which would make `asked`, has made before.
+    fn is_made_by(&self, request: &Request, asked: &Order, last: &Order, task: &Task) -> Result<bool> {
+        let stored = self.store.stored_program(&last.id, task)?.unwrap_or_default();
+        if let (Some(id), Consent::None) = (&request.id, request.consent) {
+            if !stored.has_input_of(&request.program) || last.repository != request.repo {
+                let message = format!("the id `{id}` belongs to {}, which has another input or repository", last.id);
+                return Err(Error::new(Code::InvalidInput, message).remedy(Remedy::ChooseAnotherId));
             }
-            last = next;
-        }
-        Ok(last)
-    }
-
-    fn stopped(&self, order: &Order) -> Result<(Order, Task)> {
-        if order.count(TaskStatus::Running) > 0 {
-            super::recover(&self.store, &order.id)?;
-        }
-        match (self.store.order(&order.id)?, self.store.first_task(&order.id)?) {
-            (order, task) if task.status == TaskStatus::Running => Err(unclaimable(&order, &task)),
-            stopped => Ok(stopped),
-        }
-    }
-
-    fn continues(&self, request: &Request, order: &Order, task: &Task) -> Result<bool> {
-        let stored = self.store.stored_program(&order.id, task)?.unwrap_or_default();
-        let has_succeeded = task.status == TaskStatus::Succeeded;
-        if let (Some(id), Earlier::Stop) = (&request.id, request.earlier) {
-            if !stored.has_input_of(&request.program) || order.repository != request.repo {
-                return Err(Error::new(
-                    Code::InvalidInput,
-                    format!("the id `{id}` belongs to {}, which has another input or repository", order.id),
-                )
-                .remedy(Remedy::ChooseAnotherId));
-            }
-            if has_succeeded {
-                if !stored.has_code_of(&request.program) {
-                    tracing::warn!(
-                        "{} has changed since the run `{id}` finished; --fresh runs it again",
-                        request.program.file
-                    );
-                }
-                return Ok(true);
+            if task.status == TaskStatus::Succeeded && !stored.has_code_of(&request.program) {
+                tracing::warn!(
+                    "{} has changed since the run `{id}` finished; --fresh runs it again",
+                    request.program.file
+                );
             }
         }
-        let is_open = if has_succeeded { !order.delivered } else { !order.status.is_terminal() };
-        let is_same = stored.has_code_of(&request.program)
+        let is_in_worktree = task.isolation == Some(Isolation::Worktree);
+        Ok(stored.has_code_of(&request.program)
             && stored.has_input_of(&request.program)
-            && order.scope == request.scope
-            && request
-                .amendment
-                .isolation
-                .is_none_or(|asked| (asked == Isolation::Worktree) == (task.isolation == Some(Isolation::Worktree)))
-            && !request.changes_harness_of(task);
-        Ok(is_open && is_same && (request.earlier != Earlier::Repeat || order.started_over))
+            && last.scope == asked.scope
+            && request.amendment.isolation.is_none_or(|asked| (asked == Isolation::Worktree) == is_in_worktree)
+            && !request.changes_harness_of(task)
+            && (request.consent != Consent::Repeat || last.started_over))
     }
 
-    fn require_nothing_to_repeat(
-        &self,
-        request: &Request,
-        order: &Order,
-        task: &Task,
-        is_taken_over: bool,
-    ) -> Result<()> {
-        guards::require_no_open_call(&self.store, &order.id)?;
-        let has_done_it_all = order.delivered && !(is_taken_over && self.store.has_unused_effects(&order.id)?);
-        if request.earlier == Earlier::Repeat || has_done_it_all {
-            return Ok(());
-        }
+    /// Says what a new run would repeat or lose. It passes one that has only written what it is harmless to write again.
+    fn require_nothing_to_repeat(&self, asked: &Order, last: &Order, task: &Task) -> Result<()> {
         let how = match task.status {
-            _ if is_taken_over => "was taken over by a run of another input or file",
+            _ if is_taken_over(last, asked) => "was taken over by a run of another input or file",
             TaskStatus::Failed => "failed",
             TaskStatus::Cancelled => "was cancelled",
             _ => "was of an earlier version of the file, or had another --scope or --harness",
         };
-        let subject = format!("the last run, {}, {how}", order.id);
+        let subject = format!("the last run, {}, {how}", last.id);
         let with_remedy = |error: Error| error.remedy(Remedy::ReuseOrFresh);
-        guards::require_no_effects(&self.store, &order.id, &task.id, None, &subject).map_err(with_remedy)?;
-        if order.repository == request.repo {
-            guards::require_no_rewrites(&self.store, order, task, &subject).map_err(with_remedy)?;
+        guards::require_no_effects(&self.store, &last.id, &task.id, None, &subject).map_err(with_remedy)?;
+        if last.repository == asked.repository {
+            guards::require_no_rewrites(&self.store, last, task, &subject).map_err(with_remedy)?;
         }
-        let waits_on_people = |call: &Call| matches!(call.request.kind, CallKind::Signal | CallKind::Approval);
-        if !order.is_finished() && self.store.call_outlines(&order.id, &task.id)?.iter().any(waits_on_people) {
+        if last.has_asked && !last.is_finished() {
             let message = format!("{subject}, and starting over would drop its signals and approvals");
-            return Err(Error::new(Code::EffectsCommitted, message).about(&order.id).remedy(Remedy::ReuseOrFresh));
+            return Err(Error::new(Code::EffectsCommitted, message).about(&last.id).remedy(Remedy::ReuseOrFresh));
         }
         Ok(())
     }
+}
+
+/// With --reuse, a run of another job has gone on from the one that `asked` would follow.
+fn is_taken_over(last: &Order, asked: &Order) -> bool {
+    let has_id = asked.job.as_ref().is_some_and(|job| job.given_id().is_some());
+    !has_id && last.run_name.is_some() && last.run_name != asked.run_name
 }
 
 /// The abandoned run that a task is blocked for.

@@ -94,10 +94,13 @@ impl History {
     }
 }
 
+pub fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("SQ_TEST_SEEDS").map_or(12, |count| count.parse().unwrap())
+}
+
 #[test]
 fn no_history_repeats_an_effect_or_strands_the_run() {
-    let seeds = std::env::var("SQ_TEST_SEEDS").map_or(12, |count| count.parse().unwrap());
-    for seed in 0..seeds {
+    for seed in seeds() {
         let project = Project::new().with_ledger(json!({}));
         project.write("p.py", format!("{APPEND}for n in range(8):\n    append(str(n))"));
         let mut history = History { project, file: "p.py".into(), flags: "", story: vec![format!("seed {seed}")] };

@@ -62,7 +62,7 @@ fn a_refused_request_is_retried_and_a_lost_one_is_not() {
     project.json(&format!("work resume {id}"));
     assert_eq!(
         (project.json(&run(&id))["executions"][0]["content"].take(), model.seen().len()),
-        (json!("what it returned"), 2)
+        (json!("it returned"), 2)
     );
     assert_eq!(project.json(&format!("work usage {id}"))["unknown_token_runs"], 1);
 }

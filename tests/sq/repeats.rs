@@ -160,14 +160,3 @@ fn a_difference_that_does_not_show_is_spelled_out() {
         assert_has(text(&project.fails(&format!("{RUN} --reuse"), "effects_committed")["error"]), shown);
     }
 }
-
-#[test]
-fn a_program_without_the_module_goes_on_after_a_handler_that_had_an_effect() {
-    let report = "tool_call('mcp_call', {'server': 'ledger', 'tool': 'echo', 'arguments': {}})";
-    let body = |middle| format!("try:\n    append('one')\n    {middle}\nfinally:\n    {report}");
-    let project = with_program(Project::new(), &body("typo"));
-    project.fails(RUN, "program_error");
-    project.write("p.py", format!("{APPEND}{}", body("append('two')")));
-    project.json(&format!("{RUN} --reuse"));
-    assert_eq!(project.effects(), ["one", "two"]);
-}

@@ -95,10 +95,6 @@ fn an_unknown_outcome_blocks_the_next_run_until_it_is_settled() {
     project.fails("schedule run beat", "already_running");
 
     project.paste(&project.json("work pending --all")[0], "--allow-retry");
-    let skipped = schedule(&project)["skipped_ticks"].as_u64();
-    until(|| schedule(&project)["skipped_ticks"].as_u64() > skipped);
-    assert_eq!(runs(&project, "beat").len(), 1);
-    project.json("work resume last");
     until(|| runs(&project, "beat").len() > 1);
 }
 
@@ -108,7 +104,7 @@ fn the_same_command_goes_on_with_a_run_that_was_reconciled_or_allowed() {
     project.write("p.py", format!("{APPEND}import sq\nappend('a')\nsq.approve('Go on?')\nappend('b')"));
     project.json("schedule add nightly p.py --every 1d --harness ledger");
     assert!(project.crashes_at("after-dispatch", "schedule run nightly"));
-    project.paste(&project.json("work pending --all")[0], "--output");
+    project.paste(&project.json("work pending --all")[1], "--output");
     assert_eq!(project.json("schedule run nightly")["status"], "waiting");
     project.json("work allow last");
     project.json("schedule run nightly");
@@ -250,7 +246,7 @@ fn the_same_job_by_hand_does_not_start_beside_an_unsettled_run() {
     project.json("run other/job.py --scope s");
     project.write("job.py", format!("{APPEND}append('row') # edited"));
     let by_hand = "run ./job.py --harness ledger --scope s";
-    project.paste(&project.fails(by_hand, "already_running"), "work status");
+    project.fails(by_hand, "unknown_outcome");
     assert_eq!(project.effects(), ["row"]);
 
     project.paste(&unknown, "--output");
@@ -260,17 +256,16 @@ fn the_same_job_by_hand_does_not_start_beside_an_unsettled_run() {
 }
 
 #[test]
-fn a_waiting_run_by_hand_does_not_go_on_after_a_night_has_done_its_work() {
+fn a_night_waits_for_a_run_by_hand_which_has_the_schedules_bookmark() {
     let (project, _) = with_a_failed_night();
     project.write("up", "");
-    let by_hand = "run p.py --harness ledger --scope s";
+    let by_hand = "run p.py --harness ledger";
     let waiting = project.fails(by_hand, "waiting");
-    project.json("schedule run nightly");
+    project.fails("schedule run nightly", "already_running");
     project.paste(&waiting, "work allow");
-    project.fails(by_hand, "already_running");
-    project.json("work allow last");
+    project.json(by_hand);
     project.json("schedule run nightly");
-    assert_has(&project.fails(by_hand, "drift")["error"], "`next` has changed");
+    assert_eq!(project.effects(), ["0", "1"]);
 }
 
 #[test]
@@ -293,8 +288,8 @@ fn a_schedules_failure_is_pending_until_a_run_succeeds() {
     project.sq("schedule run nightly");
     project.json("work gc --older-than 0s");
     let pending = project.json("work pending --all");
-    assert_eq!(column(&pending, "waiting_for"), json!(["failed"]));
+    assert_eq!(column(&pending, "waiting_for"), json!(["worker", "failed"]));
     project.write("rows.csv", "");
-    project.paste(&pending[0], "work retry");
-    assert_eq!(project.json("work pending --all"), json!([]));
+    project.paste(&pending[1], "work retry");
+    assert_eq!(column(&project.json("work pending --all"), "waiting_for"), json!(["worker"]));
 }

@@ -127,7 +127,8 @@ fn a_killed_run_that_another_went_ahead_of_is_left_to_its_own_command() {
     assert_eq!(project.json("work worker --once")["stats"]["claimed"], 0);
     project.fails(&run(1), "program_error");
     assert_eq!(project.effects(), ["shared", "shared", "own 2", "own 1"]);
-    project.fails(&run(3), "effects_committed");
+    // The second has shown that effect to be every input's.
+    project.json(&run(3));
 }
 
 #[test]

@@ -110,13 +110,14 @@ fn an_id_does_not_hide_another_harness() {
 }
 
 #[test]
-fn overwriting_another_runs_stored_value_is_said() {
+fn a_run_does_not_overwrite_a_value_that_another_has_changed() {
     let project = with_program("n = load('n') or 0\nif input:\n    wait_for('go')\nstore('n', n + 1)");
     project.fails(&format!("{RUN} --scope s --input 1"), "waiting");
     let id = project.latest_id();
     assert_eq!(project.sq(&format!("{RUN} --scope s")).ok().err, "");
     project.json(&format!("work signal {id} go"));
-    assert_has(project.sq(&format!("{RUN} --scope s --input 1")).ok().err, "overwritten");
+    project.paste(&project.fails(&format!("{RUN} --scope s --input 1"), "drift"), "work fork");
+    assert_eq!(project.value_of("load('n')", "--scope s"), 2);
 }
 
 #[test]

@@ -3,7 +3,7 @@ use clap::Args;
 use super::{SomeOrders, journal, views, workers};
 use crate::{
     cli::{Context, Exit, arguments::Signature, foreground::with_fork_hint},
-    domain::{Code, Error, OrderId, Remedy, Result, order::Order, status::OrderStatus},
+    domain::{Code, Error, OrderId, Remedy, Result, order::Order, status::OrderStatus, task::Task},
     journal::Failures,
     os,
     store::{Created, Store},
@@ -68,8 +68,10 @@ impl Retry {
         self.orders.each(context, |store, id| {
             // The same command again means the latest try.
             let order = store.latest_try(id)?;
-            let is_retriable =
-                order.status == OrderStatus::Failed || (self.retry_failed && outlived_a_failure(store, &order)?);
+            let has_failed_to_clean_up = store.tasks(&order.id)?.iter().any(Task::has_failed_to_clean_up);
+            let is_retriable = order.status == OrderStatus::Failed
+                || has_failed_to_clean_up
+                || (self.retry_failed && outlived_a_failure(store, &order)?);
             let fork_id = match order.status {
                 _ if is_retriable => {
                     let fork = Fork {
@@ -82,8 +84,10 @@ impl Retry {
                         for_run: None,
                         is_retry: true,
                     };
-                    let (Created::New(fork_id, _) | Created::Existing(fork_id)) =
-                        store.create(&runner.plan_fork(&fork)?)?;
+                    let mut new = runner.plan_fork(&fork)?;
+                    // The fork is cancelled where its parent was, and so comes to the clean-up again.
+                    new.order.cancelling = order.cancelling.clone().filter(|_| has_failed_to_clean_up);
+                    let (Created::New(fork_id, _) | Created::Existing(fork_id)) = store.create(&new)?;
                     fork_id
                 }
                 OrderStatus::Queued | OrderStatus::Running if order.forked_from.is_some() => order.id,

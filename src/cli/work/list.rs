@@ -58,9 +58,7 @@ impl List {
             Some(Since::At(moment)) => moment,
             None => Time::EPOCH,
         };
-        let is_of_schedule = |order: &Order| {
-            self.schedule.as_ref().is_none_or(|name| order.tick.as_ref().is_some_and(|tick| tick.schedule == *name))
-        };
+        let is_of_schedule = |order: &Order| self.schedule.as_ref().is_none_or(|name| order.schedule() == Some(name));
         let orders = store
             .each_order(self.status)
             .take_while(|order| !order.as_ref().is_ok_and(|order| order.created_at < earliest))
@@ -115,11 +113,12 @@ fn row(store: &Store, order: &Order, now: Time) -> Result<[String; HEADING.len()
         None => format!("{}/{}", order.count(TaskStatus::Succeeded), order.task_total()),
     };
     let input = store.stored_program(&order.id, &first)?.map(|program| program.input).filter(|input| !input.is_null());
-    let goal = order.tick.as_ref().map_or(order.goal.clone(), |tick| format!("{}: {}", tick.schedule, first.title));
+    let name = order.schedule().or(order.given_id());
+    let goal = name.map_or(order.goal.clone(), |name| format!("{name}: {}", first.title));
     let retried = if order.superseded_by.is_some() { "(continued in a fork) " } else { "" };
     Ok([
         order.id.to_string(),
-        order.status.to_string(),
+        order.shown_status().into(),
         times::span(now - order.created_at),
         first.started_at.map_or("-".into(), |start| times::span(end - start)),
         progress,

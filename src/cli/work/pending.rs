@@ -13,12 +13,14 @@ use crate::{
         Cause, Code, Error, OrderId, Remedy, Result, TaskId, Time,
         call::Call,
         error::CallOutline,
+        job::{Start, Why},
         order::Order,
+        schedule::Schedule,
         status::{OrderStatus, TaskStatus},
         task::Task,
     },
     driver,
-    store::Store,
+    store::{Outlook, Store},
 };
 
 /// List what waits for an approval, a signal or the end of a sleep
@@ -26,7 +28,7 @@ use crate::{
 pub struct Pending {
     #[command(flatten)]
     order: AnyOrder,
-    /// Also all else that needs a person: what is blocked, paused or left with no worker, schedules' last failures, and patches to decide on
+    /// Also all else that needs a person: what is blocked, paused, overdue, half done or left with no worker, and patches to decide on
     #[arg(long)]
     all: bool,
 }
@@ -36,7 +38,7 @@ struct WaitView {
     work_order_id: OrderId,
     #[serde(with = "crate::domain::ids::blank_for_none")]
     task_id: Option<TaskId>,
-    /// An approval, a signal or a sleep; with `--all` also `blocked`, `failed`, `paused`, `worker` or `review`.
+    /// An approval, a signal or a sleep; with `--all` also `blocked`, `failed`, `cleanup`, `overdue`, `paused`, `worker`, `store` or `review`.
     waiting_for: &'static str,
     since: Time,
     wake_at: Option<Time>,
@@ -68,12 +70,15 @@ impl Pending {
                 context,
                 store: &store,
                 has_worker: workers::has_live_worker(&store)?,
-                latest_ticks: store.schedules()?.into_iter().filter_map(|(_, latest, _)| Some(latest?.id)).collect(),
+                outlooks: store.outlooks()?,
                 evaluations: store.unfinished_evaluations()?.into_iter().map(|order| order.id).collect(),
             };
+            // A sleep needs nobody, as long as somebody will wake it.
+            views.retain(|view| view.waiting_for != "sleep" || !survey.has_worker);
             match &only {
                 Some(id) => views.extend(survey.needs_of(&store.order(id)?)?),
                 None => {
+                    views.extend(survey.needs_of_no_order()?);
                     for order in store.each_order(None) {
                         views.extend(survey.needs_of(&order?)?);
                     }
@@ -112,15 +117,40 @@ struct Survey<'a> {
     context: &'a Context,
     store: &'a Store,
     has_worker: bool,
-    /// Each schedule's latest run.
-    latest_ticks: HashSet<OrderId>,
+    outlooks: Vec<Outlook>,
     /// The orders of those that have not ended.
     evaluations: HashSet<OrderId>,
 }
 
 impl Survey<'_> {
+    fn needs_of_no_order(&self) -> Result<Vec<WaitView>> {
+        let need = |waiting_for, since, problem: Error| WaitView {
+            work_order_id: OrderId::default(),
+            task_id: None,
+            waiting_for,
+            since,
+            wake_at: None,
+            hint: self.context.hint(&problem).unwrap_or_default(),
+            message: problem.message,
+            call: None,
+        };
+        let setbacks = self.store.recent_setbacks()?.into_iter();
+        let mut needs: Vec<_> = setbacks.map(|notice| need("store", notice.at, notice.problem)).collect();
+        for Outlook { schedule, .. } in
+            self.outlooks.iter().filter(|outlook| !outlook.schedule.is_paused && !self.has_worker)
+        {
+            let message = format!("no worker is alive to run the schedule `{}`", schedule.name);
+            needs.push(need(
+                "worker",
+                schedule.planned_at,
+                Error::new(Code::Waiting, message).hint("Start one: sq work worker"),
+            ));
+        }
+        Ok(needs)
+    }
+
     fn needs_of(&self, order: &Order) -> Result<Vec<WaitView>> {
-        use OrderStatus::{Blocked, Checking, Failed, Merging, Paused, Queued, ReadyToMerge, Reviewing};
+        use OrderStatus::{Blocked, Cancelled, Checking, Failed, Merging, Paused, Queued, ReadyToMerge, Reviewing};
         let need = |waiting_for, message: &str, problem: Option<&Error>| WaitView {
             work_order_id: order.id.clone(),
             task_id: None,
@@ -141,6 +171,14 @@ impl Survey<'_> {
             let as_block = |call: &Call| block(Some(&call.place.task_id), &call.unknown_outcome(&order.id));
             return Ok(open_calls.iter().map(as_block).collect());
         }
+        let outlook =
+            self.outlooks.iter().find(|outlook| outlook.latest.as_ref().is_some_and(|last| last.order.id == order.id));
+        if let Some(Outlook { schedule, start: Start::Refuse(Why::UnderWay), .. }) = outlook
+            && schedule.last_tick.is_some_and(|tick| Schedule::is_overdue(order, tick))
+        {
+            let problem = schedule.held_up_by(&order.id);
+            return Ok(vec![need("overdue", &problem.message, Some(&problem))]);
+        }
         Ok(match (order.status, &order.problem) {
             _ if order.is_evaluation() && !self.evaluations.contains(&order.id) => Vec::new(),
             (Blocked, Some(problem)) => vec![block(None, problem)],
@@ -148,8 +186,15 @@ impl Survey<'_> {
                 let tasks = self.store.tasks_in(&order.id, TaskStatus::Blocked)?;
                 tasks.iter().filter_map(|task| Some(block(Some(&task.id), task.problem.as_ref()?))).collect()
             }
-            // Nobody was there to see it fail.
-            (Failed, _) if self.latest_ticks.contains(&order.id) => {
+            (Cancelled, _) if order.cancelling.is_some() && order.superseded_by.is_none() => {
+                let tasks = self.store.tasks_in(&order.id, TaskStatus::Cancelled)?;
+                let problems = tasks.iter().filter(|task| task.has_failed_to_clean_up()).flat_map(|task| &task.problem);
+                problems
+                    .map(|problem| need("cleanup", &format!("its clean-up failed: {problem}"), Some(problem)))
+                    .collect()
+            }
+            // Nobody was there to see it fail, or it has left its work half done.
+            (Failed, _) if outlook.is_some() || self.store.has_effects(&order.id)? => {
                 let failed = self.store.tasks_in(&order.id, TaskStatus::Failed)?;
                 let problem = views::problem(order, &failed);
                 problem.iter().map(|problem| need("failed", &problem.message, Some(problem))).collect()

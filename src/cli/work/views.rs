@@ -107,6 +107,8 @@ pub struct OrderView<'a> {
     forked_from: Option<&'a OrderId>,
     superseded_by: Option<&'a OrderId>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    run_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     schedule: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     scheduled_at: Option<Time>,
@@ -149,7 +151,8 @@ pub fn order<'a>(context: &Context, Snapshot { order, tasks, artifacts }: &'a Sn
         scope: order.scope.as_deref(),
         forked_from: order.forked_from.as_ref(),
         superseded_by: order.superseded_by.as_ref(),
-        schedule: order.tick.as_ref().map(|tick| tick.schedule.as_str()),
+        run_id: order.given_id(),
+        schedule: order.schedule(),
         scheduled_at: order.tick.as_ref().map(|tick| tick.at),
         metadata: Both(
             &order.metadata,
@@ -353,7 +356,7 @@ fn describe(
 ) -> String {
     let id = &order.id;
     let mut lines = vec![
-        format!("WorkOrder: {id}\nStatus: {}\nGoal: {}", order.status, one_line(&order.goal, 500)),
+        format!("WorkOrder: {id}\nStatus: {}\nGoal: {}", order.shown_status(), one_line(&order.goal, 500)),
         format!("Repository: {}\nHarness: {}", order.repository.display(), order.harness),
         format!("Budget: {}\nTasks: {}", describe_budget(&order.budget), tasks.len()),
     ];

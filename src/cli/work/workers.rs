@@ -1,6 +1,6 @@
 use std::{
     path::PathBuf,
-    sync::{Mutex, atomic::Ordering},
+    sync::{Mutex, atomic::Ordering, mpsc},
 };
 
 use clap::Args;
@@ -24,8 +24,9 @@ use crate::{
         delivery::Isolation,
         error::Standing,
         grant::{Grant, Grants},
+        notice::{Notice, Occasion},
         order::Order,
-        status::{OrderStatus, TaskStatus},
+        status::OrderStatus,
         task::Task,
         worker::{Plan, Stats, WorkerReport, WorkerStatus},
     },
@@ -35,7 +36,7 @@ use crate::{
         signals,
     },
     program::TaskOutput,
-    store::{Claimed, RunUsageReport, Snapshot, Store},
+    store::{Claimed, Location, RunUsageReport, Store},
     worker::{
         Execution, Options, Runner,
         pool::{self, Listener},
@@ -129,7 +130,7 @@ pub fn run_here(context: &Context, id: &OrderId) -> Result<()> {
         ..Options::default()
     })?;
     signals::tolerate(1);
-    let log = Log { context, store: &runner.store, notify: None, tells_endings: false };
+    let log = Log { context, tells_endings: false };
     pool::run(&runner, &plan_for(&runner.store.order(id)?, 0), &log).map(drop)
 }
 
@@ -250,8 +251,6 @@ impl ExecutionView {
 /// A worker's log on stderr.
 struct Log<'a> {
     context: &'a Context,
-    store: &'a Store,
-    notify: Option<&'a str>,
     /// False under a command that reports the order's ending itself.
     tells_endings: bool,
 }
@@ -260,23 +259,6 @@ impl Listener for Log<'_> {
     fn settled(&self, claimed: &Claimed, execution: &Execution) {
         if self.tells_endings {
             log(claimed, execution);
-        }
-        if let Some(line) = self.notify
-            && let Ok(order) = self.store.order(&claimed.order.id)
-        {
-            notify::about(self.context, line, &order, &execution.task);
-        }
-    }
-
-    fn changed(&self, order_id: &OrderId) {
-        if let Some(line) = self.notify
-            && let Ok(Snapshot { order, tasks, .. }) = self.store.snapshot(order_id)
-            && let Some(task) = tasks
-                .iter()
-                .filter(|task| matches!(task.status, TaskStatus::Failed | TaskStatus::Blocked))
-                .max_by(|a, b| a.updated_at.total_cmp(&b.updated_at))
-        {
-            notify::about(self.context, line, &order, task);
         }
     }
 
@@ -307,7 +289,7 @@ pub struct Worker {
     /// Also take over tasks with no heartbeat for this long, whatever their lease
     #[arg(long, value_name = "SECONDS", value_parser = arguments::seconds)]
     stale_after: Option<f64>,
-    /// Run this shell command, with JSON on stdin, when an order fails, blocks or wants an approval
+    /// Run this shell command, with JSON on stdin, for each notice of an order that needs a person
     #[arg(long, value_name = "COMMAND", value_parser = arguments::not_blank)]
     notify: Option<String>,
     /// How the log on stderr is written
@@ -334,8 +316,16 @@ impl Worker {
             stale_after,
             registers: true,
         };
-        let log = Log { context, store: &runner.store, notify: self.notify.as_deref(), tells_endings: true };
-        let (stats, _) = pool::run(&runner, &plan, &log)?;
+        let (stats, _) = std::thread::scope(|scope| {
+            let (_at_work, worker) = mpsc::channel();
+            if let Some(line) = &self.notify {
+                scope.spawn(move || {
+                    notify::deliver_beside(&worker, context, line).inspect_err(|error| tracing::warn!("{error}"))
+                });
+            }
+            pool::run(&runner, &plan, &Log { context, tells_endings: true })
+                .inspect_err(|error| tell_of_setback(context, error))
+        })?;
         if let Some(id) = plan.order_id.as_ref().filter(|_| stats.claimed == 0) {
             let status = runner.store.order(id)?.status;
             tracing::warn!(
@@ -348,6 +338,17 @@ impl Worker {
             let Stats { claimed, succeeded, waiting, blocked, failed, .. } = stats;
             format!("Worker {id} claimed {claimed}: {succeeded} succeeded, {waiting} waiting, {blocked} blocked, {failed} failed.")
         })
+    }
+}
+
+/// Through a connection of its own, since one that has seen the store go back writes nothing more.
+fn tell_of_setback(context: &Context, error: &Error) {
+    if error.remedies.contains(&Remedy::StoreWentAway)
+        && let Ok(store @ Location::Postgres(_)) = context.location()
+    {
+        let id = format!("store/{}", os::random_hex(6));
+        let notice = Notice::new(id, Occasion::StoreWentBack, &OrderId::default(), error.clone(), os::now());
+        let _ = Store::open(&store).and_then(|store| store.post_notice(&notice));
     }
 }
 

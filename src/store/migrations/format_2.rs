@@ -14,7 +14,7 @@ use crate::{
 
 const PAGE: u64 = 200;
 
-/// A worker of format 1 could not record the outcome of a call that it has in flight.
+/// An older worker could not record the outcome of a call that it has in flight.
 pub fn require_idle(db: &mut dyn Connection, store: &str) -> Result<()> {
     let now = db.now()?.seconds();
     for row in db.query("SELECT order_id, state FROM tasks WHERE status = 'running'", &[])? {

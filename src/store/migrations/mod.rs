@@ -1,6 +1,7 @@
 //! Numbered migrations, and the refusal of databases that are not ours.
 
 mod format_2;
+mod format_3;
 
 use super::sql::Connection;
 use crate::{
@@ -8,7 +9,7 @@ use crate::{
     os::crash,
 };
 
-const LATEST: u64 = 2;
+const LATEST: u64 = 3;
 
 /// Brings the store to the latest format in one transaction, so that a kill leaves it as it was.
 pub fn prepare(db: &mut dyn Connection, name: &str) -> Result<()> {
@@ -29,10 +30,16 @@ pub fn prepare(db: &mut dyn Connection, name: &str) -> Result<()> {
         db.batch(&in_dialect(include_str!("1.sql")))?;
     }
     if applied < 2 {
-        // On Postgres this also waits for the older workers' transactions, and keeps new ones out.
         db.batch(&in_dialect(include_str!("2.sql")))?;
-        format_2::require_idle(db, name)?;
         format_2::rewrite_rows(db)?;
+    }
+    if applied < 3 {
+        db.batch(&in_dialect(include_str!("3.sql")))?;
+        format_3::rewrite_rows(db)?;
+    }
+    // By now the older workers' transactions have ended, and on Postgres new ones are kept out.
+    if applied < LATEST {
+        format_2::require_idle(db, name)?;
     }
     db.execute("UPDATE sq_schema SET version = ?1", params![LATEST])?;
     crash::point("migrating");

@@ -234,6 +234,8 @@ impl Project {
     pub fn paste(&self, report: &Value, needle: &str) {
         let hint = text(&report["hint"]);
         let line = hint.lines().find(|line| line.contains(needle)).unwrap_or_else(|| panic!("no `{needle}` in {hint}"));
+        // The example of a call's output has to be replaced.
+        let line = line.replace("'what it ", "'it ").replace("'the body of ", "'").replace("as JSON", "real");
         self.shell(&line[line.find("sq ").unwrap()..]).ok();
     }
 

@@ -1,0 +1,21 @@
+-- A worker of format 2 that still has the store open reads this column first in every transaction. Under a new name,
+-- each of them fails before it writes.
+ALTER TABLE orders RENAME COLUMN record TO facts;
+
+-- The effects of jobs' runs, written with their intents. `ending` is 0 while the run is unfinished.
+CREATE TABLE effects (
+    order_id TEXT NOT NULL,
+    place TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    ending BIGINT NOT NULL,
+    PRIMARY KEY (order_id, place)
+) {clustered};
+CREATE INDEX effects_made ON effects (fingerprint, ending, order_id);
+
+-- What a person is to be told. `due_at` is when to try next, and null once it has been delivered.
+CREATE TABLE notices (id TEXT PRIMARY KEY, order_id TEXT NOT NULL, due_at DOUBLE PRECISION, state TEXT NOT NULL);
+CREATE INDEX notices_due ON notices (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX notices_order ON notices (order_id);
+
+-- When `due_at` was worked out. If that lies in the future, the clock has been set back since.
+ALTER TABLE schedules ADD COLUMN planned_at DOUBLE PRECISION NOT NULL DEFAULT 0;

@@ -1,0 +1,131 @@
+//! Seeded histories of one scheduled job with a bookmark, on either engine. It is started and continued by every command
+//! that can, through failures, kills, edits and `gc`. The server's log and the job's file must end with each row once.
+
+use std::time::{Duration, Instant};
+
+use crate::{interleaving::seeds, support::*};
+
+const FLAGS: &str = "--harness ledger --allow-write --allow-run=test";
+/// Each run sends up to three rows, and fails after the first of them while the file `down` exists.
+const JOB: &str = "import sq\nfirst = load('next') or 0\nrows = range(first, min(first + 3, input))\nfor row in rows:\n    append(str(row))\n    \
+    with open('sent', 'a') as sent:\n        sent.write(f'{row}\\n')\n    sq.run(['test', '!', '-e', '../down'], replay_safe=True)\n\
+    store('next', first + len(rows))\n";
+const ROUTES: [&str; 9] = [
+    "run p.py",
+    "run p.py --reuse --retry-failed",
+    "schedule run job",
+    "work worker --once",
+    "work run last",
+    "work retry last --retry-failed",
+    "work retry last",
+    "work fork last",
+    "work gc --older-than 0s",
+];
+
+struct Job {
+    project: Project,
+    flags: String,
+    story: Vec<String>,
+}
+
+impl Job {
+    fn new(rows: u64, engine: &str, every: &str) -> Self {
+        let project = Project::new().with_ledger(json!({}));
+        project.write("p.py", format!("{APPEND}{JOB}"));
+        let flags = format!("{FLAGS} --input {rows} --engine {engine}");
+        project.json(&format!("schedule add job p.py --every {every} {flags}"));
+        Self { project, flags, story: Vec::new() }
+    }
+
+    fn line(&self, route: &str) -> String {
+        if route.starts_with("run ") { format!("{route} {}", self.flags) } else { route.into() }
+    }
+
+    fn take(&mut self, route: &str, crash_at: &str) {
+        let ran: Ran = self.project.command(&self.line(route)).env("SQ_CRASH_AT", crash_at).output().unwrap().into();
+        self.story.push(format!("{route} at {crash_at}: {:?} {}", ran.code, ran.err));
+        self.project.await_recovery();
+        self.reconcile();
+    }
+
+    fn reconcile(&self) {
+        let project = &self.project;
+        for order in items(&project.json("work list --status blocked")) {
+            let id = text(&order["work_order_id"]);
+            let open = project.json(&format!("work invocations {id} --open"));
+            for call in items(&open) {
+                let has_happened = project.effects().contains(&text(&call["arguments"]["line"]));
+                let outcome = if has_happened { "--output sent" } else { "--allow-retry" };
+                let call = text(&call["invocation_id"]);
+                project.json(&format!("work reconcile {id} primary {call} {outcome} --actor test --reason log"));
+                project.json(&format!("work resume {id}"));
+            }
+        }
+    }
+
+    fn set_down(&self, is_down: bool) {
+        self.project.shell(if is_down { "touch ../down" } else { "rm -f ../down" }).ok();
+    }
+
+    fn require_each_row_once(&self, rows: usize) {
+        let wanted: Vec<_> = (0..rows).map(|row| row.to_string()).collect();
+        assert_eq!(self.project.effects(), wanted, "{:#?}", self.story);
+        assert_eq!(self.project.read("sent").lines().collect::<Vec<_>>(), wanted, "{:#?}", self.story);
+        self.project.json("work verify");
+    }
+}
+
+#[test]
+fn no_route_sends_a_row_twice_or_skips_one() {
+    for seed in seeds() {
+        let mut roll = dice(seed);
+        let mut job = Job::new(9, ["monty", "monty", "cpython"][seed as usize % 3], "1d");
+        job.story.push(format!("seed {seed}"));
+        for _ in 0..8 {
+            job.set_down(roll(3) == 0);
+            if roll(8) == 0 {
+                job.project.write("p.py", job.project.read("p.py") + "# edited\n");
+                job.project.json(&format!("schedule add job p.py --every 1d --replace {}", job.flags));
+            }
+            let point =
+                ["before-commit", "after-commit", "before-dispatch", "after-dispatch", "never"][roll(5) as usize];
+            let point = format!("{point}:{}", 1 + roll(if point.ends_with("commit") { 12 } else { 5 }));
+            job.take(ROUTES[roll(ROUTES.len() as u64) as usize], &point);
+        }
+        job.set_down(false);
+        (0..4).for_each(|_| job.take("schedule run job", "never"));
+        job.require_each_row_once(9);
+    }
+}
+
+fn each_second_for(span: Duration) {
+    let mut job = Job::new(1_000_000, "monty", "1s");
+    let start = |job: &Job| job.project.start("work worker --poll 0.1");
+    let mut worker = start(&job);
+    let mut roll = dice(25);
+    let began = Instant::now();
+    while began.elapsed() < span {
+        std::thread::sleep(Duration::from_millis(roll(700)));
+        match roll(4) {
+            0 => job.set_down(roll(3) == 0),
+            1 => drop(std::mem::replace(&mut worker, start(&job))),
+            _ => {
+                let by_hand = job.project.start(&job.line(ROUTES[roll(2) as usize]));
+                std::thread::sleep(Duration::from_millis(roll(300)));
+                drop(by_hand);
+            }
+        }
+        job.reconcile();
+    }
+    drop(worker);
+    job.set_down(false);
+    (0..2).for_each(|_| job.take("schedule run job", "never"));
+    let rows = job.project.effects().len();
+    assert!(rows as u64 > span.as_secs() / 2, "{rows} rows: {}", job.project.sq("work list").out);
+    job.require_each_row_once(rows);
+}
+
+#[test]
+fn a_job_of_every_second_sends_each_row_once() {
+    each_second_for(Duration::from_secs(std::env::var("SQ_TEST_SECONDS").map_or(10, |span| span.parse().unwrap())));
+}

@@ -1,0 +1,147 @@
+//! What holds a fork's new effects back, and what keeps two runs from losing each other's changes.
+
+use crate::support::*;
+
+const ENGINES: [&str; 2] = ["monty", "cpython"];
+
+fn with_program(body: &str) -> Project {
+    let project = Project::new().with_ledger(json!({}));
+    project.write("p.py", format!("{APPEND}import sq\nfrom pathlib import Path\n{body}"));
+    project
+}
+
+fn run(engine: &str) -> String {
+    format!("run p.py --harness ledger -A --engine {engine}")
+}
+
+#[test]
+fn a_retry_does_not_build_on_what_was_rolled_back_wherever_that_stands_in_the_source() {
+    let check = "sq.run(['test', '-e', 'healthy']";
+    let bodies = [
+        format!("if {check}, check=False, replay_safe=True).returncode:\n    append('undo')\n    raise ValueError()"),
+        format!(
+            "def remove():\n    append('undo')\ndef roll_back():\n    remove()\ntry:\n    {check})\nexcept RuntimeError:\n    roll_back()\n    raise"
+        ),
+        format!(
+            "failed = [n for n in range(3) if {check}, check=False).returncode]\nfor n in range(4 * bool(failed)):\n    append(f'undo {{n}}')\nassert not failed"
+        ),
+    ];
+    for (body, engine) in bodies.iter().flat_map(|body| ENGINES.map(|engine| (body, engine))) {
+        let project = with_program(&format!("append('canary')\n{body}\nappend('promote')"));
+        project.fails(&run(engine), "program_error");
+        project.write("healthy", "");
+        let held = project.fails("work retry last --retry-failed", "effects_committed");
+        assert!(!project.effects().contains(&"promote".into()), "{body}");
+        project.paste(&held, "--send-new-effects");
+        project.json("work run last");
+        assert_eq!(project.effects().last().unwrap(), "promote");
+    }
+}
+
+#[test]
+fn the_rows_of_a_loop_do_not_stop_each_other() {
+    let gate = "['sh', '-c', f'test -e healthy -o {n} -ge 4']";
+    let bodies = [
+        format!(
+            "for n in range(12):\n    if not sq.run({gate}, check=False).returncode:\n        sq.call('ledger/append', line=str(n))"
+        ),
+        format!(
+            "async def row(n):\n    await sq.aio.run({gate})\n    await sq.aio.call('ledger/append', line=str(n))\n\
+             await sq.map(row, range(12), concurrency=2, return_exceptions=True)"
+        ),
+    ];
+    for (body, engine) in bodies.iter().flat_map(|body| ENGINES.map(|engine| (body, engine))) {
+        let project = with_program(&format!("{body}\ndone = True"));
+        project.json(&run(engine));
+        project.write("healthy", "");
+        project.json("work retry last --retry-failed");
+        let mut rows: Vec<u32> = project.effects().iter().map(|row| row.parse().unwrap()).collect();
+        rows.sort_unstable();
+        assert_eq!(rows, Vec::from_iter(0..12), "{body}");
+    }
+}
+
+#[test]
+fn a_file_that_a_command_bumped_is_not_bumped_again() {
+    for engine in ENGINES {
+        let bump = "n = int(Path('n').read_text()) + 1\nsq.run(['sh', '-c', f'printf {n} > n'], replay_safe=True)\n";
+        let project = with_program(&format!("{bump}typo"));
+        project.write("n", "1");
+        project.fails(&run(engine), "program_error");
+        project.write("p.py", format!("import sq\nfrom pathlib import Path\nPath('README.md').read_text()\n{bump}"));
+        project.json(&format!("{} --reuse", run(engine)));
+        assert_eq!(project.read("n"), "2", "{engine}");
+    }
+}
+
+#[test]
+fn after_a_kill_in_a_command_its_own_change_is_no_drift_and_a_later_edit_is() {
+    for engine in ENGINES {
+        let command = "echo own > a; touch ../begun; test -e ../go || sleep 60";
+        let body = format!(
+            "a, b = Path('a').read_text(), Path('b').read_text()\nsq.run(['sh', '-c', '{command}'], replay_safe=True)\nPath('b').write_text(b * 2)"
+        );
+        let project = with_program(&body);
+        project.shell("echo 1 > a; echo 2 > b").ok();
+        let running = project.start(&run(engine));
+        until(|| project.outside.join("begun").exists());
+        drop(running);
+        project.shell("sleep 0.3; echo edited > b; touch ../go").ok();
+        assert_eq!(project.fails(&run(engine), "drift")["changed_paths"], json!(["b"]), "{engine}");
+        assert_eq!(project.read("b"), "edited\n");
+    }
+}
+
+#[test]
+fn of_runs_that_each_add_one_to_a_file_none_is_lost() {
+    let saves = ["Path('n').write_text(str(n + 1))", "t = Path(f't{input}')\nt.write_text(str(n + 1))\nt.rename('n')"];
+    for (save, engine) in saves.iter().flat_map(|save| ENGINES.map(|engine| (save, engine))) {
+        let wait =
+            "sq.run(['sh', '-c', 'echo x >> ../effects; until test -e ../go; do sleep 0.01; done'], replay_safe=True)";
+        let project = with_program(&format!(
+            "n = int(Path('n').read_text())\nwait = {wait}\nimport time\ntime.sleep(0.2 + input / 10)\n{save}\ndone = True"
+        ));
+        project.write("n", "0");
+        let line = |input: usize| format!("{} --input {input}", run(engine));
+        let runs = [0, 1].map(|input| project.start(&line(input)));
+        until(|| project.effects().len() == 2);
+        project.write("../go", "");
+        let codes = runs.map(|running| running.finish().code);
+        let loser = codes.iter().position(|code| *code != Some(0)).unwrap_or_else(|| panic!("{save} on {engine}"));
+        assert_eq!(project.read("n"), "1");
+        project.paste(&project.fails(&line(loser), "drift"), "work fork");
+        assert_eq!(project.read("n"), "2", "{save} on {engine}");
+    }
+}
+
+#[test]
+fn gc_does_not_let_a_failed_run_bump_a_file_again() {
+    let project = with_program("Path('n').write_text(str(int(Path('n').read_text()) + 1))\ntypo");
+    project.write("n", "1");
+    project.fails(&run("monty"), "program_error");
+    project.json("work gc --older-than 0s");
+    project.fails(&run("monty"), "effects_committed");
+}
+
+#[test]
+fn an_effect_that_other_inputs_have_made_and_succeeded_with_stops_nobody() {
+    let project = with_program("append('fetch')\nappend(input)\nassert input != 'c'");
+    let codes = ["a", "b", "c", "d"].map(|who| project.sq(&format!("{} --input '\"{who}\"'", run("monty"))).code);
+    assert_eq!(codes, [0, 0, 1, 0].map(Some));
+    project.fails(&format!("{} --input '\"c\"'", run("monty")), "effects_committed");
+}
+
+#[test]
+fn a_runs_id_names_its_order_and_a_hints_example_is_no_result() {
+    let project = with_program("append('x')");
+    let line = format!("{} --id monday", run("monty"));
+    project.arm("exit");
+    let hint = text(&project.fails(&line, "unknown_outcome")["hint"]);
+    let pasted = project.shell(hint.lines().find(|line| line.contains("--output")).unwrap());
+    assert_has(pasted.err, "the hint's example");
+    project.json("work reconcile monday --all-open --allow-retry");
+    project.json(&line);
+    assert_eq!(project.json("work status monday")["run_id"], "monday");
+    let listed = project.sq("work list").ok().out;
+    assert!(listed.contains("monday: p.py") && listed.contains("succeeded"), "{listed}");
+}

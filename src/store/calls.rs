@@ -197,7 +197,7 @@ impl LockedOrder<'_> {
 
 impl Store {
     pub fn write_journal(&self, lease: &Lease, batch: &Batch, extras: &Extras) -> Result<Directive> {
-        let mut write = |order: &mut LockedOrder| {
+        let write = |order: &mut LockedOrder| {
             let mut task = order.held_task(lease)?;
             require_revision(order.db, &order.id, &task.id, batch.stream, batch.revision)?;
             if let Some(beginning) = &extras.beginning {

@@ -709,7 +709,7 @@ complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcomma
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from list" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from list" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
-complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from run" -l at -d 'Run it for this past tick, such as 2026-03-01T02:30, which the program has as sq.scheduled_at' -r
+complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from run" -l at -d 'Run it for this past tick, such as 2026-03-01T02:30 in the schedule\'s zone, which the program has as sq.scheduled_at' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from run" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from run" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from run" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'

@@ -265,31 +265,50 @@ impl List {
 pub struct Run {
     /// The schedule
     name: String,
-    /// Run it for this past tick, such as 2026-03-01T02:30, which the program has as sq.scheduled_at
-    #[arg(long, value_name = "TIME", value_parser = times::parse_moment)]
-    at: Option<Time>,
+    /// Run it for this past tick, such as 2026-03-01T02:30 in the schedule's zone, which the program has as sq.scheduled_at
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
 }
 
 impl Run {
+    fn tick(&self, store: &Store) -> Result<Option<Time>> {
+        let Some(typed) = &self.at else { return Ok(None) };
+        let refused = |problem| Error::new(Code::Usage, format!("--at: {problem}"));
+        let zone = match store.schedules()?.into_iter().find(|schedule| schedule.name == self.name) {
+            Some(schedule::Schedule { rhythm: Rhythm::Cron { zone, .. }, .. }) => {
+                TimeZone::get(&zone).map_err(|cause| refused(cause.to_string()))?
+            }
+            _ => TimeZone::system(),
+        };
+        let at = times::parse_moment(typed, zone).map_err(refused)?;
+        if at > store.now()? {
+            return Err(refused("it lies in the future".into()).hint("Name a tick that has passed."));
+        }
+        Ok(Some(at))
+    }
+
     fn run(self, context: &Context) -> Result<Exit> {
         let runner = context.runner(Default::default())?;
         let store = &*runner.store;
-        if self.at > Some(store.now()?) {
-            return Err(Error::new(Code::Usage, "--at lies in the future").hint("Name a tick that has passed."));
-        }
+        let at = self.tick(store)?;
         if let Some(latest) = store.latest_run(&JobKey::of_schedule(&self.name))? {
             worker::recover(store, &latest.order.id)?;
+            worker::guards::require_no_open_call(store, &latest.order.id)?;
         }
         let id = loop {
-            let (schedule, failed) = match store.run_schedule(&self.name, self.at)? {
+            let (schedule, failed) = match store.run_schedule(&self.name, at)? {
                 Fired::Run(id) => break id,
                 Fired::Finish(unfinished) => *unfinished,
             };
-            let fork = runner.finish_for(&schedule, &failed)?;
-            work::see_to_it(context, store, &fork)?;
-            if !store.order(&fork)?.is_finished() {
-                store.queue_tick(&self.name, self.at)?;
-                return work::show_order(context, store, &fork);
+            let id = runner.finish_for(&schedule, &failed)?;
+            work::see_to_it(context, store, &id)?;
+            let fork = store.order(&id)?;
+            if fork.tick.as_ref().is_some_and(|tick| Some(tick.at) == at) {
+                return work::show_order(context, store, &id);
+            }
+            if !fork.is_finished() {
+                store.queue_tick(&self.name, at)?;
+                return work::show_order(context, store, &id);
             }
         };
         if store.order(&id)?.status == OrderStatus::Blocked {

@@ -24,10 +24,9 @@ pub fn span(seconds: f64) -> String {
     }
 }
 
-/// With no offset, it is local time.
-pub fn parse_moment(typed: &str) -> Result<Time, String> {
-    let local =
-        || Ok(typed.parse::<jiff::civil::DateTime>()?.to_zoned_datetime(jiff::tz::TimeZone::system())?.timestamp());
+/// With no offset, it is in `zone`.
+pub fn parse_moment(typed: &str, zone: jiff::tz::TimeZone) -> Result<Time, String> {
+    let local = || Ok(typed.parse::<jiff::civil::DateTime>()?.to_zoned_datetime(zone)?.timestamp());
     let moment = typed.parse::<jiff::Timestamp>().or_else(|_| local());
     let moment = moment.map_err(|_: jiff::Error| "expected a date or a moment, such as 2026-03-01T02:30")?;
     Ok(Time::from_seconds(moment.as_second() as f64))

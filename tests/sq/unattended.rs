@@ -104,3 +104,17 @@ fn a_run_that_holds_up_a_later_tick_is_overdue_once() {
 fn a_runtime_that_sq_lacks_is_refused() {
     Project::new().fails("work create goal --runtime codex-cli", "usage");
 }
+
+#[test]
+fn a_past_tick_is_in_the_schedules_zone_and_is_done_once_its_run_is_finished() {
+    let project = Project::new().with_ledger(json!({}));
+    project.write("p.py", format!("{APPEND}import sq\nappend(str(sq.scheduled_at))\nsq.run(['test', '-e', 'up'])"));
+    project.json("schedule add nightly p.py --cron '30 2 * * *' --tz Asia/Tokyo --harness ledger --allow-run=test");
+    let make_up = "schedule run nightly --at 2026-12-02T02:30";
+    project.fails(make_up, "program_error");
+    assert_has(project.json("work pending --all"), "--retry-failed");
+    project.write("up", "");
+    project.json(make_up);
+    assert_eq!(project.effects(), ["2026-12-01 17:30:00+00:00"]);
+    assert_eq!(column(&project.json("work pending --all"), "waiting_for"), json!(["worker"]));
+}

@@ -45,7 +45,7 @@ enum Since {
 fn since(typed: &str) -> Result<Since, String> {
     humantime::parse_duration(typed)
         .map(Since::Ago)
-        .or_else(|_| times::parse_moment(typed).map(Since::At))
+        .or_else(|_| times::parse_moment(typed, jiff::tz::TimeZone::system()).map(Since::At))
         .map_err(|_| "expected an age such as 12h, or a date such as 2026-03-01".into())
 }
 

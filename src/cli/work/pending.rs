@@ -193,6 +193,7 @@ impl Survey<'_> {
                     .map(|problem| need("cleanup", &format!("its clean-up failed: {problem}"), Some(problem)))
                     .collect()
             }
+            (Failed, _) if order.superseded_by.is_some() => Vec::new(),
             // Nobody was there to see it fail, or it has left its work half done.
             (Failed, _) if outlook.is_some() || self.store.has_effects(&order.id)? => {
                 let failed = self.store.tasks_in(&order.id, TaskStatus::Failed)?;

@@ -91,7 +91,8 @@ impl Runner {
             );
         }
         let Ok(checkout) = File::open(&tools.home) else { return Ok(None) };
-        if checkout.try_lock().is_err() {
+        // A program blocks before it would lose an update.
+        if checkout.try_lock().is_err() && !is_program {
             tracing::warn!(
                 "task {} shares {} with another writer, and either may overwrite the other's edits; --isolation worktree keeps them apart",
                 task.id,

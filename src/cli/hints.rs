@@ -101,10 +101,13 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::StoreWentAway => "Nothing more was sent. Put the store back as it was. If that cannot be done, find out what has happened before you start over with --fresh.".into(),
         Remedy::UseStore(store) => format!("Go on there with --store {}, or add --fresh to start over and repeat its effects.", crate::domain::text::shell_word(store)),
         Remedy::SendNewEffects(order) => format!(
-            "Nothing was sent. If the two are meant to be one call, make their arguments equal and run it with --reuse.\n\
-             If the earlier one undid the run's work, start over: run the first command with --fresh, or first: sq work cancel {order}\n\
-             If that work stands, and this is a new call: sq work resume {order} --send-new-effects\n\
-             Then run the same command again, or leave it to a worker."
+            "If the two are meant to be one call, make their arguments equal and run it with --reuse.\n{}",
+            words(&Remedy::StartOverOrGoOn(order.clone()), keeps_record)
+        ),
+        Remedy::StartOverOrGoOn(order) => format!(
+            "Nothing was sent. If the run's work still stands: sq work resume {order} --send-new-effects\n\
+             Then run the same command again, or leave it to a worker.\n\
+             If that earlier call undid it, start over, which repeats every effect: run the first command with --fresh, or first: sq work cancel {order}"
         ),
         Remedy::Waive(order) => format!("Or let the past calls stand, on the record: sq work resume {order} --accept-drift --reason 'why'"),
         Remedy::SeeOpenCalls(order) => format!("See the unsettled ones: sq work invocations {order} --open"),

@@ -124,8 +124,9 @@ pub enum Remedy {
     SeeTasks(OrderId),
     SeeOpenCalls(OrderId),
     Waive(OrderId),
-    #[serde(alias = "start_over_after_clean_up")]
     SendNewEffects(OrderId),
+    #[serde(alias = "start_over_after_clean_up")]
+    StartOverOrGoOn(OrderId),
     UseStore(String),
     StoreWentAway,
     ReconcileAll(OrderId),
@@ -231,6 +232,9 @@ impl Remedy {
                 | Self::SameOrNewCall(_)
                 | Self::FindMissingCall(_)
                 | Self::KeepEdit(_)
+                | Self::SendNewEffects(_)
+                | Self::StartOverOrGoOn(_)
+                | Self::LoadAnewOrOverwrite(_)
                 | Self::Reconcile { .. }
                 | Self::Resume(_)
                 | Self::ResolveConflict { .. }

@@ -150,9 +150,28 @@ impl Driver<'_> {
             "the fork would make a new call, and has not come to one that was made before it:\n  before  {before}\n  now     {now}{}",
             first_difference(calls[0].shown_arguments(), calls[1].shown_arguments())
         );
+        let id = self.held.claimed.order.id.clone();
+        let may_be_one_call = !self.journal.is_retried(calls[1]) && calls[0].label() == calls[1].label();
         Error::new(Code::EffectsCommitted, message)
             .because(Cause::Effects(vec![outline(inherited)]))
-            .remedy(Remedy::SendNewEffects(self.held.claimed.order.id.clone()))
+            .remedy(if may_be_one_call { Remedy::SendNewEffects(id) } else { Remedy::StartOverOrGoOn(id) })
+    }
+
+    /// A retry that does not come to its parent's rollback must not report, or store, that the work stands.
+    pub fn require_no_skipped_effect(&self) -> Result<()> {
+        let Claimed { order, task, .. } = self.held.claimed;
+        match self.journal.skipped_effect() {
+            Some(skipped) if !task.sends_new_effects && order.cancelling.is_none() => {
+                let message = format!(
+                    "the fork would succeed, and has not come to a call that was made before it:\n  {}",
+                    describe(skipped)
+                );
+                Err(Error::new(Code::EffectsCommitted, message)
+                    .because(Cause::Effects(vec![outline(skipped)]))
+                    .remedy(Remedy::StartOverOrGoOn(order.id.clone())))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn leave_witness(&self, permits: &[Permit]) {

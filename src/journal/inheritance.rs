@@ -145,6 +145,11 @@ impl Inheritance {
         self.unused.get(&self.holding.first(self.is_same_work || self.is_retried(call))?)
     }
 
+    /// An effect that the same code made before and has now left out.
+    pub(super) fn skipped_effect(&self) -> Option<&Call> {
+        if self.is_same_work { self.unused.get(&self.holding.first(true)?) } else { None }
+    }
+
     /// The unused writes to a file, earliest first.
     pub(super) fn unused_writes(&self, path: &str) -> Vec<&Call> {
         self.writes.get(path).into_iter().flatten().filter_map(|position| self.unused.get(position)).collect()

@@ -303,6 +303,10 @@ impl Journal {
         self.inheritance.holder(call)
     }
 
+    pub fn skipped_effect(&self) -> Option<&Call> {
+        self.inheritance.skipped_effect()
+    }
+
     pub fn is_retried(&self, call: &Call) -> bool {
         self.inheritance.is_retried(call)
     }

@@ -17,10 +17,16 @@ use crate::{
 
 const MOST_NAMED: usize = 10;
 const PAGE: u64 = 64;
+const NEWEST_PYTHON: u8 = 14;
 
 /// `None` if no call failed with an exception of that type, so that the fault is the program's own.
 pub fn remedy(held: HeldTask, program: &Program, raised: &str) -> Result<Option<Remedy>> {
-    let Ok(raised) = serde_json::from_value::<ToolErrorKind>(raised.into()) else { return Ok(None) };
+    // Each library has its own exceptions for a status or an exit code.
+    let is_a_librarys = !ruff_python_stdlib::builtins::is_exception(raised, NEWEST_PYTHON);
+    let raised = serde_json::from_value::<ToolErrorKind>(raised.into()).ok();
+    if raised.is_none() && !is_a_librarys {
+        return Ok(None);
+    }
     let lease = &held.claimed.lease;
     let stream = Program::stream(&program.id);
     let mut failed_site = None;
@@ -43,14 +49,14 @@ pub fn remedy(held: HeldTask, program: &Program, raised: &str) -> Result<Option<
                 has_cleaned_up = failed_site.as_ref().is_some_and(|failed| *failed != site);
             }
             let Some(failure) = call.shown_failure() else { continue };
-            explains_it |= is_behind(&failure, raised);
+            explains_it |= raised.is_none_or(|raised| is_behind(&failure, raised));
             failed_site = Some(site);
             count += 1;
             latest.push_back(line(call, &failure.to_string()));
             latest.drain(..latest.len().saturating_sub(MOST_NAMED));
         }
     }
-    if let Some(miss) = last_miss.filter(|_| raised == ToolErrorKind::NotFound) {
+    if let (Some(miss), Some(ToolErrorKind::NotFound)) = (last_miss, raised) {
         explains_it = true;
         count += 1;
         latest.push_back(miss);

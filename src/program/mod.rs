@@ -237,6 +237,7 @@ impl Run<'_> {
             task::Engine::Monty => &Monty,
         };
         let mut ended = engine.run(&mut host, &restored, traces);
+        ended = ended.and_then(|ending| host.driver.require_no_skipped_effect().map(|()| ending));
         traces.warnings.extend(std::mem::take(&mut host.memory.warnings));
         *advance = host.driver.advance.take();
         if ended.is_err() {

@@ -57,6 +57,11 @@ impl Runner {
     /// The forked task comes first, and the parent's other unfinished tasks after it.
     pub fn plan_fork(&self, fork: &Fork) -> Result<NewOrder<'static>> {
         let mut lineage = self.stopped_lineage(fork.order_id)?;
+        // A fork would cancel its cases, and the evaluation could then go on only by repeating their effects.
+        if lineage[0].is_evaluation() {
+            let message = format!("{} is an evaluation, which cannot be forked", fork.order_id);
+            return Err(Error::new(Code::InvalidState, message).remedy(Remedy::RunEvaluation));
+        }
         let as_read = |order: &Order| (order.id.clone(), order.event_count);
         let supersedes = lineage.last().map(as_read);
         let mut tasks = self.store.tasks(fork.order_id)?;

@@ -56,8 +56,8 @@ impl Job {
             for call in items(&open) {
                 let has_happened = project.effects().contains(&text(&call["arguments"]["line"]));
                 let outcome = if has_happened { "--output sent" } else { "--allow-retry" };
-                let call = text(&call["invocation_id"]);
-                project.json(&format!("work reconcile {id} primary {call} {outcome} --actor test --reason log"));
+                let [task, call] = ["task_id", "invocation_id"].map(|key| text(&call[key]));
+                project.json(&format!("work reconcile {id} {task} {call} {outcome} --actor test --reason log"));
                 project.json(&format!("work resume {id}"));
             }
         }
@@ -128,4 +128,29 @@ fn each_second_for(span: Duration) {
 #[test]
 fn a_job_of_every_second_sends_each_row_once() {
     each_second_for(Duration::from_secs(std::env::var("SQ_TEST_SECONDS").map_or(10, |span| span.parse().unwrap())));
+}
+
+#[test]
+fn no_route_repeats_the_effects_of_an_evaluations_cases() {
+    const EVALUATE: &str = "harness eval --spec .superqode/harnesses/ledger.json --tasks cases.yaml --live";
+    for seed in seeds() {
+        let mut roll = dice(seed);
+        let mut project = Project::on_sqlite().with_ledger(json!({}));
+        let store = project.outside.join("store.db");
+        project.set("SQ_STORE", store.to_str().unwrap());
+        project.write("p.py", format!("{APPEND}append(input)\ninput"));
+        let case = |row: u32| json!({ "id": format!("case-{row}"), "program": "p.py", "input": row.to_string(), "expect_contains": row.to_string() });
+        project.write("cases.yaml", json!({ "tasks": Vec::from_iter((0..4).map(case)) }).to_string());
+        let evaluate = format!("{EVALUATE} --recovery-store {}", store.display());
+        let mut job = Job { project, flags: String::new(), story: vec![format!("seed {seed}")] };
+        for _ in 0..5 {
+            let routes = [&evaluate, &evaluate, &evaluate, ROUTES[3], ROUTES[4], ROUTES[5], ROUTES[7]];
+            let point = ["after-commit", "before-dispatch", "after-dispatch"][roll(3) as usize];
+            job.take(routes[roll(routes.len() as u64) as usize], &format!("{point}:{}", 1 + roll(3)));
+        }
+        job.take(&evaluate, "never");
+        let mut rows = job.project.effects();
+        rows.sort();
+        assert_eq!(rows, ["0", "1", "2", "3"], "{:#?}", job.story);
+    }
 }

@@ -145,3 +145,21 @@ fn a_runs_id_names_its_order_and_a_hints_example_is_no_result() {
     let listed = project.sq("work list").ok().out;
     assert!(listed.contains("monday: p.py") && listed.contains("succeeded"), "{listed}");
 }
+
+#[test]
+fn a_retry_does_not_succeed_past_a_rollback_although_it_sends_nothing() {
+    let body = "append('deploy')\ntry:\n    sq.run(['test', '-e', 'healthy'], replay_safe=True)\n\
+                except RuntimeError:\n    append('undo')\n    raise\nstore('live', 1)";
+    for engine in ENGINES {
+        let project = with_program(body);
+        project.fails(&run(engine), "program_error");
+        project.write("healthy", "");
+        assert_has(&project.fails("work retry last --retry-failed", "effects_committed")["error"], "undo");
+    }
+}
+
+#[test]
+fn a_librarys_exception_names_the_call_that_failed() {
+    let project = with_program("import subprocess\nsubprocess.run(['false'], check=True)");
+    assert_has(&project.fails(&run("cpython"), "program_error")["hint"], "--retry-failed");
+}

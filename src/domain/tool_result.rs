@@ -80,12 +80,31 @@ pub struct ToolResult {
     pub(crate) spend: Option<Spend>,
     /// The failure may pass, and it is safe to send the call again.
     #[serde(skip)]
-    pub(crate) may_pass: Option<RetryAfter>,
+    pub(crate) may_pass: Option<Setback>,
 }
 
-/// The seconds that a server asked to wait, if it said.
+/// A failure that may pass.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct RetryAfter(pub Option<f64>);
+pub struct Setback {
+    pub work: Work,
+    /// The seconds that a server asked to wait, if it said.
+    pub retry_after: Option<f64>,
+}
+
+/// What a setback says of the call's work.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Work {
+    NotDone,
+    MayBeDone,
+    /// The server is still busy with an earlier sending under the same key.
+    UnderWay,
+}
+
+impl Setback {
+    pub fn of(work: Work) -> Self {
+        Self { work, retry_after: None }
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

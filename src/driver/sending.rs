@@ -14,7 +14,7 @@ use crate::{
         call::{CallEvent, Dispatched, Notes, Screening},
         limit::Limit,
         safety::Safety,
-        tool_result::{RetryAfter, ToolResult},
+        tool_result::{Setback, ToolResult, Work},
     },
     journal::{Permit, Ticket},
     os::{
@@ -26,6 +26,8 @@ use crate::{
 
 /// How often a replay-safe call is sent in one attempt before a person hears of it.
 const MOST_SENDINGS: u32 = 3;
+/// How often a key that is in use is waited out, beyond the call's own retries. That takes two or three minutes.
+const PAUSES_FOR_A_KEY: u32 = 10;
 
 type Reply = (Ticket, Dispatched<ToolResult>);
 
@@ -163,18 +165,25 @@ impl Driver<'_> {
         self.land(ticket, fate)
     }
 
-    fn land(&mut self, ticket: Ticket, fate: Dispatched<ToolResult>) -> Result<()> {
+    fn land(&mut self, ticket: Ticket, mut fate: Dispatched<ToolResult>) -> Result<()> {
         let mut admitted = self.flights.admitted.remove(&ticket).expect("only an admitted call is sent");
         let Conduct { safety, retries, .. } = admitted.call.conduct;
         let was_lost = matches!(fate, Dispatched::Unknown(_)) && safety.is_replay_safe();
         let may_pass = match &fate {
             Dispatched::Answered(result) => result.may_pass,
-            _ => was_lost.then_some(RetryAfter(None)),
+            _ => was_lost.then_some(Setback::of(Work::MayBeDone)),
         };
         let pauses = self.journal.call(ticket).progress.pauses();
-        if let Some(RetryAfter(told)) = may_pass.filter(|_| pauses < retries) {
-            self.flights.admitted.insert(ticket, admitted);
-            return self.postpone(ticket, told.unwrap_or_else(|| os::http::backoff(pauses).as_secs_f64()), was_lost);
+        if let Some(Setback { work, retry_after }) = may_pass {
+            let most_pauses = if work == Work::UnderWay { retries.saturating_add(PAUSES_FOR_A_KEY) } else { retries };
+            if pauses < most_pauses {
+                self.flights.admitted.insert(ticket, admitted);
+                let seconds = retry_after.unwrap_or_else(|| os::http::backoff(pauses).as_secs_f64());
+                return self.postpone(ticket, seconds, work != Work::NotDone);
+            }
+            if work == Work::UnderWay {
+                fate = Dispatched::Unrepeatable("the server goes on answering 409 to its idempotency key".into());
+            }
         }
         if was_lost {
             admitted.lost += 1;
@@ -194,6 +203,10 @@ impl Driver<'_> {
             Dispatched::Answered(answer) => return Ok(answer),
             Dispatched::Unsent(error) => return self.journal.apply(ticket, CallEvent::NotSent).and(Err(error)),
             Dispatched::Unknown(cause) => secrets::redact(&cause),
+            Dispatched::Unrepeatable(cause) => {
+                self.journal.apply(ticket, CallEvent::Distrust { cause })?;
+                return Err(self.journal.call(ticket).unknown_outcome(&self.held.claimed.order.id));
+            }
         };
         self.journal.apply(ticket, CallEvent::Lose { cause: Some(cause.clone()) })?;
         let call = self.journal.call(ticket);

@@ -163,7 +163,7 @@ impl Driver<'_> {
         let result = match fate {
             Dispatched::Answered(result) => result,
             Dispatched::Unsent(error) => return Err(error),
-            Dispatched::Unknown(cause) => ToolResult::failure(ToolErrorKind::Failed, cause),
+            Dispatched::Unknown(cause) | Dispatched::Unrepeatable(cause) => ToolResult::failure(ToolErrorKind::Failed, cause),
         };
         let result = self.screen(ticket, result, prepared.conduct.is_sensitive)?;
         self.journal.apply(ticket, CallEvent::Answer { result, screening: Screening::Passed, at: os::now() })

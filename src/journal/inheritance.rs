@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{holding::Holding, matching::Unclaimed};
 use crate::domain::{
-    call::{Call, CallEvent, Notes, Progress},
+    call::{Call, CallEvent, Failure, Notes, Progress},
     safety::Safety,
 };
 
@@ -50,12 +50,23 @@ pub struct Inheritance {
     overwritten_reads: HashMap<String, Vec<u64>>,
 }
 
-/// A call that the lineage sent and has no outcome for. A fork goes on with it, under the same key.
+/// A call that the lineage sent, and that has no outcome or is sent again because it failed. A fork goes on with it, under the same key.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LostCall {
     pub fingerprint: String,
     pub key: String,
     pub progress: Progress,
+}
+
+impl LostCall {
+    fn of_failure(call: &Call) -> Option<Self> {
+        let may_have_landed = matches!(call.failure(), Some(Failure::Status(409 | 500..)));
+        Some(Self {
+            fingerprint: call.request.fingerprint(),
+            key: call.notes.key.clone()?,
+            progress: call.progress.for_retry(may_have_landed),
+        })
+    }
 }
 
 impl Inheritance {
@@ -69,6 +80,7 @@ impl Inheritance {
         };
         let retried: Vec<_> = inherited.extract_if(.., is_sent_again).collect();
         let mut holding = Holding::of(&inherited, &retried);
+        let lost = [lost.to_vec(), retried.iter().filter_map(LostCall::of_failure).collect()].concat();
         let retried = retried.iter().map(|call| call.request.fingerprint()).collect();
         // Overlapping calls have no fixed place, and nor has what follows a call that is sent again.
         let is_movable = |call: &&Call| {
@@ -112,7 +124,7 @@ impl Inheritance {
             }
         }
         Self { unused, movable, prefix, placed, holding, retried, writes, overwritten_reads, ..Self::default() }
-            .with_lost(lost, own)
+            .with_lost(&lost, own)
     }
 
     pub fn for_same_work(self, is_same_work: bool) -> Self {
@@ -120,8 +132,8 @@ impl Inheritance {
     }
 
     fn with_lost(mut self, lost: &[LostCall], own: &[Call]) -> Self {
-        let taken: HashSet<_> = own.iter().filter_map(|call| call.notes.key.as_ref()).collect();
-        for call in lost.iter().filter(|call| !taken.contains(&call.key)) {
+        let mut taken: HashSet<_> = own.iter().filter_map(|call| call.notes.key.as_ref()).collect();
+        for call in lost.iter().filter(|call| taken.insert(&call.key)) {
             self.lost.entry(call.fingerprint.clone()).or_default().push_back(call.clone());
         }
         self

@@ -67,6 +67,7 @@ pub struct Permit {
     safety: Safety,
     key: String,
     is_repeat: bool,
+    in_doubt_since: Option<Time>,
     rewinds_to: Option<u64>,
     replaces: Option<String>,
 }
@@ -88,6 +89,11 @@ impl Permit {
     /// Whether an earlier sending went unanswered.
     pub fn is_repeat(&self) -> bool {
         self.is_repeat
+    }
+
+    /// When the first sending began whose effect nobody has ruled out.
+    pub fn in_doubt_since(&self) -> Option<Time> {
+        self.in_doubt_since
     }
 
     /// The length that a file goes back to before this call adds to it.
@@ -379,6 +385,7 @@ impl Journal {
             safety: Safety::Local,
             key: String::new(),
             is_repeat: false,
+            in_doubt_since: None,
             rewinds_to: None,
             replaces: None,
         })
@@ -442,6 +449,7 @@ impl Journal {
             safety: progress.safety(),
             key,
             is_repeat: progress.lost_a_sending(),
+            in_doubt_since: progress.in_doubt_since(),
             rewinds_to: self.call(ticket).notes.rewinds_to,
             replaces: self.call(ticket).terms.replaces.clone(),
         }

@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use reqwest::{Client, redirect::Policy};
 
+/// A `Retry-After` of a year would otherwise park a run for good.
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+
 /// Uses the system's certificates and proxy settings, and never sends a request again on its own.
 pub fn client(read_timeout: Duration) -> reqwest::Result<Client> {
     redirecting(read_timeout).build()
@@ -43,8 +46,19 @@ pub fn backoff(pauses: u32) -> Duration {
     Duration::from_secs_f64(most * (0.5 + super::random_fraction() / 2.0))
 }
 
-/// Milliseconds, seconds, or a date.
+/// Whether a gateway may have given this reply after the server behind it did the work. A server that turns a request
+/// away with 503 says when to come back, and a router that has given up on one does not.
+pub fn hides_outcome(status: u16, has_retry_after: bool) -> bool {
+    matches!(status, 502 | 504 | 520..=524) || (status == 503 && !has_retry_after)
+}
+
+/// The wait that a reply asks for, up to `LONGEST_PAUSE`.
 pub fn retry_after(headers: &reqwest::header::HeaderMap) -> Option<Duration> {
+    asked_wait(headers).map(|wait| wait.min(LONGEST_PAUSE))
+}
+
+/// Milliseconds, seconds, or a date.
+fn asked_wait(headers: &reqwest::header::HeaderMap) -> Option<Duration> {
     let milliseconds = headers.get("retry-after-ms").and_then(|told| told.to_str().ok()?.parse::<f64>().ok());
     if let Some(Ok(wait)) = milliseconds.map(|milliseconds| Duration::try_from_secs_f64(milliseconds / 1e3)) {
         return Some(wait);

@@ -12,6 +12,7 @@ use crate::{
         delivery::Isolation,
         error::CallOutline,
         order::Order,
+        safety::Safety,
         status::TaskStatus,
         task::{Drift, Engine, Program, Task},
     },
@@ -210,11 +211,24 @@ impl Runner {
         }
     }
 
+    /// A task's calls. Those that failed name their idempotency keys, which a fork could not work out for itself.
+    fn calls_with_keys(&self, order: &Order, task: &Task) -> Result<Vec<Call>> {
+        let mut calls = self.store.calls(&order.id, Some(&task.id))?;
+        for call in &mut calls {
+            let was_sent_here = call.place.stream != INHERITED && call.progress.sendings() > 0;
+            if was_sent_here && call.progress.safety() != Safety::Local && call.failure().is_some() {
+                call.notes.key = Some(idempotency_key(&order.id, call));
+            }
+        }
+        Ok(calls)
+    }
+
     /// What the lineage sent and got no answer to. `lost` starts with what the parent inherited of that kind.
     fn lost_calls(&self, lineage: &[Order], task: &Task, mut lost: Vec<LostCall>) -> Result<Vec<LostCall>> {
         for order in lineage {
             let outlines = self.store.call_outlines(&order.id, &task.id)?;
-            let taken_up: HashSet<_> = outlines.iter().filter_map(|call| call.notes.key.as_ref()).collect();
+            let own = outlines.iter().filter(|call| call.place.stream != INHERITED);
+            let taken_up: HashSet<_> = own.filter_map(|call| call.notes.key.as_ref()).collect();
             lost.retain(|call| !taken_up.contains(&call.key));
             let mut unsettled = self.store.unsettled_calls(&order.id)?;
             unsettled.retain(|call| call.place.task_id == task.id && call.progress.sendings() > 0);
@@ -249,7 +263,7 @@ impl Runner {
             task.goal += &super::work::describe_results(&left_behind);
             return Ok(NewTask { task, program: None, inherited: None });
         };
-        let calls_in = |order: &Order| self.store.calls(&order.id, Some(&old.id));
+        let calls_in = |order: &Order| self.calls_with_keys(order, old);
         let mut parents_calls = calls_in(parent)?;
         let tools = self.toolbox(parent, &task)?;
         let earlier = self.store.program_state(&parent.id, &old.id, &program.id)?.unwrap_or_default();

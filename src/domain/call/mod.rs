@@ -240,6 +240,8 @@ pub enum Dispatched<T> {
     Unsent(Error),
     /// It may or may not have had its effect, for this cause.
     Unknown(String),
+    /// An earlier sending may have had its effect, and for this cause it is no longer safe to send it again.
+    Unrepeatable(String),
 }
 
 impl<T> Dispatched<T> {
@@ -248,6 +250,7 @@ impl<T> Dispatched<T> {
             Self::Answered(answer) => Dispatched::Answered(convert(answer)),
             Self::Unsent(error) => Dispatched::Unsent(error),
             Self::Unknown(cause) => Dispatched::Unknown(cause),
+            Self::Unrepeatable(cause) => Dispatched::Unrepeatable(cause),
         }
     }
 }

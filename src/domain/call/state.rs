@@ -176,6 +176,9 @@ pub struct Progress {
     /// A sending went unanswered, so its cost will never be known.
     #[serde(default, skip_serializing_if = "is_default")]
     lost_a_sending: bool,
+    /// When the first sending began that may have had its effect, unless a person has said since that none did.
+    #[serde(default, skip_serializing_if = "is_default")]
+    in_doubt_since: Option<Time>,
     #[serde(default, skip_serializing_if = "is_default")]
     approved_by: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -205,6 +208,7 @@ impl Progress {
             pauses: 0,
             stamp,
             lost_a_sending: false,
+            in_doubt_since: None,
             approved_by: None,
             late_result: None,
         }
@@ -218,7 +222,7 @@ impl Progress {
         let is_free = !is_done && !self.is_open();
         match (event, &mut self.state) {
             (CallEvent::Park(wait), _) if is_free => {
-                self.lost_a_sending |= is_sent;
+                self.note_loss(is_sent);
                 self.approved_by = None;
                 self.state = State::Parked(wait);
             }
@@ -236,7 +240,7 @@ impl Progress {
                 if !self.may_send(safety) {
                     return Err(Illegal(self.status()));
                 }
-                self.lost_a_sending |= is_sent;
+                self.note_loss(is_sent);
                 self.safety = safety;
                 self.stamp = stamp;
                 self.sendings += 1;
@@ -249,7 +253,7 @@ impl Progress {
                 self.state = if was_lost { State::Unknown { cause: None } } else { State::Ready };
             }
             (CallEvent::Postpone { until, was_lost }, State::InFlight) if !was_lost || self.safety.is_replay_safe() => {
-                self.lost_a_sending |= was_lost;
+                self.note_loss(was_lost);
                 self.pauses += 1;
                 self.state = State::Parked(Wait::Sleep { until });
             }
@@ -270,6 +274,9 @@ impl Progress {
                 let State::Done(outcome) = recorded.state else { return Err(Illegal(recorded.status())) };
                 self.safety = recorded.safety;
                 self.approved_by = recorded.approved_by;
+                if recorded.safety == Safety::Idempotent {
+                    self.in_doubt_since = recorded.in_doubt_since.or(Some(recorded.stamp.at));
+                }
                 self.state = State::Done(Outcome {
                     source: Source::Reused(position),
                     ended_at: self.stamp.at,
@@ -299,6 +306,7 @@ impl Progress {
                 self.lost_a_sending |= !spend_is_known;
                 // A person's permission holds whatever the tool is declared to be by then.
                 self.safety = Safety::Once;
+                self.in_doubt_since = None;
                 self.state = State::Ready;
             }
             (CallEvent::LateReply(result), _) => {
@@ -311,6 +319,27 @@ impl Progress {
             _ => return Err(Illegal(self.status())),
         }
         Ok(())
+    }
+
+    fn note_loss(&mut self, was_lost: bool) {
+        if was_lost {
+            self.lost_a_sending = true;
+            self.in_doubt_since.get_or_insert(self.stamp.at);
+        }
+    }
+
+    /// How a fork begins a call that failed in its parent. `may_have_landed` is so if the failure leaves that open.
+    pub fn for_retry(&self, may_have_landed: bool) -> Self {
+        let mut progress = Self::new(self.safety, self.stamp.clone());
+        if self.safety == Safety::Idempotent {
+            progress.in_doubt_since = self.in_doubt_since;
+            progress.note_loss(may_have_landed || self.in_doubt_since.is_some());
+        }
+        progress
+    }
+
+    pub fn in_doubt_since(&self) -> Option<Time> {
+        self.in_doubt_since
     }
 
     /// Whether it may be sent now, if it is declared as `safety`. A call that was lost needs both declarations.

@@ -18,7 +18,7 @@ use crate::{
         call::Dispatched,
         raise::Raise,
         text,
-        tool_result::{RetryAfter, ToolErrorKind, ToolResult},
+        tool_result::{Setback, ToolErrorKind, ToolResult, Work},
     },
     os,
     tools::{Relay, Sending},
@@ -109,7 +109,7 @@ impl Relay for StepRelay {
         };
         let result = match outcome.raised.take() {
             Some(raised) => {
-                ToolResult { may_pass: Some(RetryAfter(None)), ..ToolResult::failure(ToolErrorKind::Failed, raised) }
+                ToolResult { may_pass: Some(Setback::of(Work::NotDone)), ..ToolResult::failure(ToolErrorKind::Failed, raised) }
             }
             None => ToolResult::text(outcome.json.take().unwrap_or_default()),
         };

@@ -104,7 +104,7 @@ fn ask(call: &Sending, arguments: &Arguments) -> Result<Dispatched<ToolResult>> 
     let spend = match &fate {
         Dispatched::Answered((_, spend)) => *spend,
         Dispatched::Unsent(_) => Spend::NOTHING,
-        Dispatched::Unknown(_) => Spend::UNKNOWN,
+        Dispatched::Unknown(_) | Dispatched::Unrepeatable(_) => Spend::UNKNOWN,
     };
     models.settle(reservation, spend);
     Ok(fate.map(|(reply, _)| ToolResult {

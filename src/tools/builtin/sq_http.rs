@@ -21,8 +21,9 @@ use crate::{
         limit::Limit,
         safety::Safety,
         text,
-        tool_result::{RetryAfter, ToolErrorKind, ToolResult},
+        tool_result::{Setback, ToolErrorKind, ToolResult, Work},
     },
+    journal::Permit,
     os::{self, http::describe, stop::Watch},
     tools::{
         Spec, Toolbox, secret,
@@ -32,6 +33,9 @@ use crate::{
 
 static CLIENT: LazyLock<reqwest::Result<Client>> =
     LazyLock::new(|| os::http::builder().redirect(Policy::none()).build());
+
+/// Services forget an idempotency key after this many seconds. Stripe's day is the shortest that is usual.
+const KEY_LIFE: f64 = 24.0 * 3600.0;
 
 pub struct SqHttp;
 
@@ -186,6 +190,12 @@ impl Tool for SqHttp {
     }
 
     fn send(&self, call: &Sending, arguments: Arguments) -> Dispatched<ToolResult> {
+        if call.permit.safety() == Safety::Idempotent
+            && call.permit.in_doubt_since().is_some_and(|since| os::now() - since > KEY_LIFE)
+        {
+            let cause = "it was sent over a day ago, and the service may have forgotten its idempotency key";
+            return Dispatched::Unrepeatable(cause.into());
+        }
         let client =
             CLIENT.as_ref().map_err(|cause| ToolResult::failure(ToolErrorKind::System, describe(cause)).into());
         let request = match client.and_then(|client| arguments.request(client, call.permit.key())) {
@@ -206,19 +216,18 @@ async fn exchange(call: &Sending<'_>, request: RequestBuilder) -> Dispatched<Too
         Ok(response) => response,
         Err(cause) if cause.is_connect() || cause.is_builder() => {
             let failure = ToolResult::failure(ToolErrorKind::System, format!("cannot connect: {}", describe(&cause)));
-            return Dispatched::Answered(ToolResult { may_pass: Some(RetryAfter(None)), ..failure });
+            return Dispatched::Answered(ToolResult { may_pass: Some(Setback::of(Work::NotDone)), ..failure });
         }
         Err(cause) => return Dispatched::Unknown(format!("no reply came: {}", describe(&cause))),
     };
     let status = response.status().as_u16();
     let is_replay_safe = call.permit.safety().is_replay_safe();
-    if !is_replay_safe && matches!(status, 502 | 504) {
+    if !is_replay_safe && os::http::hides_outcome(status, response.headers().contains_key(header::RETRY_AFTER)) {
         return Dispatched::Unknown(format!(
             "a gateway answered {status}, and the server behind it may have done the work"
         ));
     }
-    let may_pass = matches!(status, 408 | 429 | 503) || (is_replay_safe && status >= 500);
-    let told = os::http::retry_after(response.headers()).map(|wait| wait.as_secs_f64());
+    let may_pass = setback(&response, call.permit);
     let mut details = details_of(&response);
     let limits = &call.tools.limits;
     let too_large = || limits.reached(Limit::Text, &format!("the body of a reply with the status {status}"));
@@ -234,8 +243,23 @@ async fn exchange(call: &Sending<'_>, request: RequestBuilder) -> Dispatched<Too
         }
     };
     details.base64 = !result.details.is_null();
-    result.may_pass = may_pass.then_some(RetryAfter(told));
+    result.may_pass = may_pass;
     Dispatched::Answered(result.with_details(text::to_value(&details)))
+}
+
+/// What the status says, if the request is worth sending again.
+fn setback(response: &Response, permit: &Permit) -> Option<Setback> {
+    let retry_after = os::http::retry_after(response.headers()).map(|wait| wait.as_secs_f64());
+    let has_used_its_key = permit.safety() == Safety::Idempotent && permit.in_doubt_since().is_some();
+    let work = match response.status().as_u16() {
+        408 | 429 => Work::NotDone,
+        503 if response.headers().contains_key(header::RETRY_AFTER) => Work::NotDone,
+        // With that header, it is the stored reply to the earlier sending.
+        409 if has_used_its_key && !response.headers().contains_key("idempotent-replayed") => Work::UnderWay,
+        500.. if permit.safety().is_replay_safe() => Work::MayBeDone,
+        _ => return None,
+    };
+    Some(Setback { work, retry_after })
 }
 
 fn details_of(response: &Response) -> Details {

@@ -25,7 +25,7 @@ use crate::{
         text,
         tool_result::{ToolErrorKind, ToolResult},
     },
-    os::stop::Watch,
+    os::{self, stop::Watch},
     program::cpython::{
         running::{may_stream, most_inline},
         vault::{Bytes, Content, Spool},
@@ -223,7 +223,7 @@ impl Exchange {
             Err(Fault::Unsent(failure)) => Dispatched::Answered(failed(failure)),
             Err(Fault::Lost(failure)) if is_replay_safe => Dispatched::Answered(failed(failure)),
             Err(Fault::Lost(failure)) => Dispatched::Unknown(format!("no reply came: {failure}")),
-            Ok(Reply { head, .. }) if !is_replay_safe && matches!(head.status(), 502 | 504) => Dispatched::Unknown(
+            Ok(Reply { head, .. }) if !is_replay_safe && os::http::hides_outcome(head.status(), head.get("retry-after").is_some()) => Dispatched::Unknown(
                 format!("a gateway answered {}, and the server behind it may have done the work", head.status()),
             ),
             Ok(Reply { head, cut_by: Some(failure), .. }) if !is_replay_safe && !has_given_up => {

@@ -32,6 +32,11 @@ static STARTS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(4);
 const MOST_STARTS: usize = 2;
 /// The error with which SDKs and gateways give up on a request that may still be running.
 const TIMED_OUT: ErrorCode = ErrorCode(-32001);
+/// With this code and these words, they end the requests that are under way when a connection ends. Servers use the
+/// code alone for errors of their own.
+const CLOSED: (ErrorCode, &str) = (ErrorCode(-32000), "connection closed");
+/// How often a server may ask for its own state back in one call.
+const MOST_ROUNDS: u32 = 100;
 
 const LAST_WITH_HANDSHAKE: ProtocolVersion = ProtocolVersion::V_2025_11_25;
 
@@ -181,14 +186,22 @@ impl Connection {
     }
 
     pub async fn call(&self, call: &Request<'_>, watch: &Watch) -> Result<Value, Failure> {
-        let name = call.name.to_owned();
-        let arguments = call.arguments.clone();
-        let request = match call.kind {
-            Kind::Tool => CallToolRequest::new(CallToolRequestParams::new(name).with_arguments(arguments)).into(),
-            Kind::Resource => ReadResourceRequest::new(ReadResourceRequestParams::new(name)).into(),
-            Kind::Prompt => GetPromptRequest::new(GetPromptRequestParams::new(name).with_arguments(arguments)).into(),
-        };
-        self.request(request, Some(call.idempotency_key), watch).await
+        let mut state = None;
+        for round in 0..MOST_ROUNDS {
+            let reply = match self.request(request_for(call, state), Some(call.idempotency_key), watch).await {
+                // The earlier rounds may have done some of the work.
+                Err(Failure::Unsent(_) | Failure::SessionEnded) if round > 0 => {
+                    return Err(Failure::Lost("the server went away in the middle of the call".into()));
+                }
+                reply => reply?,
+            };
+            state = state_to_return(&reply);
+            if state.is_none() {
+                return Ok(reply);
+            }
+            tokio::time::sleep((GRACE / 4 * round).min(Duration::from_secs(1))).await;
+        }
+        Err(Failure::Lost(format!("the server had not finished after {MOST_ROUNDS} rounds")))
     }
 
     async fn request(&self, request: ClientRequest, key: Option<&str>, watch: &Watch) -> Result<Value, Failure> {
@@ -233,6 +246,11 @@ impl Connection {
             (Err(ServiceError::McpError(refusal)), _) if refusal.code == TIMED_OUT => {
                 Err(Failure::Lost(format!("the server gave up waiting: {}", refusal.message)))
             }
+            (Err(ServiceError::McpError(refusal)), _)
+                if refusal.code == CLOSED.0 && refusal.message.to_lowercase().contains(CLOSED.1) =>
+            {
+                Err(Failure::Lost("the server closed the connection in the middle of the call".into()))
+            }
             (Err(ServiceError::McpError(refusal)), _) => Err(Failure::Refused(secrets::redact(&refusal.message))),
             (Err(_), Link::Process(process)) => {
                 Err(Failure::Lost(format!("no reply came: {}", process.last_words().await)))
@@ -240,6 +258,37 @@ impl Connection {
             (Err(cause), Link::Http(_)) => Err(http::classify(&self.server, &cause)),
         }
     }
+}
+
+fn request_for(call: &Request, state: Option<String>) -> ClientRequest {
+    let name = call.name.to_owned();
+    let arguments = call.arguments.clone();
+    match call.kind {
+        Kind::Tool => {
+            let mut parameters = CallToolRequestParams::new(name).with_arguments(arguments);
+            parameters.request_state = state;
+            CallToolRequest::new(parameters).into()
+        }
+        Kind::Resource => {
+            let mut parameters = ReadResourceRequestParams::new(name);
+            parameters.request_state = state;
+            ReadResourceRequest::new(parameters).into()
+        }
+        Kind::Prompt => {
+            let mut parameters = GetPromptRequestParams::new(name).with_arguments(arguments);
+            parameters.request_state = state;
+            GetPromptRequest::new(parameters).into()
+        }
+    }
+}
+
+/// The state of a server that asks for nothing but to be called again with it.
+fn state_to_return(reply: &Value) -> Option<String> {
+    let has_questions = reply["inputRequests"].as_object().is_some_and(|questions| !questions.is_empty());
+    if reply["resultType"] != "input_required" || has_questions {
+        return None;
+    }
+    reply["requestState"].as_str().map(str::to_owned)
 }
 
 /// Notes list changes as they are read, so that a reply which follows one is never seen first.

@@ -49,12 +49,16 @@ impl Toolbox {
             match self.remote_catalog(server, kind, watch) {
                 Ok(catalog) => {
                     for (name, found) in catalog.iter().filter(|(name, _)| self.admits_remote(&server.id, name)) {
-                        entries.push(json!({
+                        let mut entry = json!({
                             "server": server.id,
                             "name": name,
                             "description": found.description,
                             "parameters": found.schema.json,
-                        }));
+                        });
+                        if !found.output_schema.is_null() {
+                            entry["output_schema"] = found.output_schema.clone();
+                        }
+                        entries.push(entry);
                     }
                 }
                 Err(error) => failures.push((server.id.as_str(), error)),

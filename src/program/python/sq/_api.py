@@ -244,10 +244,21 @@ def _remote(name: Any, arguments: Any) -> Any:
     return {"server": server, "tool": tool, "arguments": arguments}
 
 
+def _is_wrapped_list(structured: Any, text: Any) -> Any:
+    """Python's servers wrap a list, since structured content is an object. Their text is still the list's."""
+    if not isinstance(structured, dict) or list(structured) != ["result"] or not isinstance(structured["result"], list):
+        return False
+    try:
+        # A server with no text of its own gets the structured content as its text, without spaces.
+        return _json.loads(text) != structured or text.startswith('{"result":[')
+    except ValueError:
+        return True
+
+
 def _content(result: Any) -> Any:
     structured = (result["details"] or {}).get("structured_content")
     if structured is not None:
-        return structured
+        return structured["result"] if _is_wrapped_list(structured, result["output"]) else structured
     if result["output"].lstrip().startswith(("{", "[")):
         try:
             return _json.loads(result["output"])

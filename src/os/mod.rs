@@ -4,6 +4,7 @@ pub mod confine;
 pub mod crash;
 pub mod files;
 pub mod http;
+pub mod keeper;
 pub mod presence;
 pub mod process;
 pub mod secrets;

@@ -7,11 +7,13 @@ pub mod http;
 pub mod keeper;
 pub mod presence;
 pub mod process;
+pub mod running;
 pub mod secrets;
 pub mod signals;
 pub mod stdin;
 pub mod stop;
 pub mod supervise;
+mod terminal;
 pub mod witness;
 
 use std::{

@@ -7,6 +7,7 @@ pub mod http;
 pub mod keeper;
 pub mod presence;
 pub mod process;
+pub mod replacement;
 pub mod running;
 pub mod secrets;
 pub mod signals;

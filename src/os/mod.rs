@@ -3,6 +3,7 @@
 pub mod confine;
 pub mod crash;
 pub mod files;
+pub mod finder;
 pub mod http;
 pub mod keeper;
 pub mod presence;

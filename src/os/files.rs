@@ -77,6 +77,12 @@ pub fn project_root() -> Result<PathBuf> {
     Ok(git_root(&here).unwrap_or(&here).to_owned())
 }
 
+/// Where we keep what belongs to the user, and to no repository.
+pub fn state_folder() -> Option<PathBuf> {
+    let usual = || Some(std::env::home_dir()?.join(".local/state"));
+    Some(super::env("XDG_STATE_HOME").map(PathBuf::from).or_else(usual)?.join("sq"))
+}
+
 pub fn private_file() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.write(true).create(true).mode(0o600);
@@ -88,12 +94,44 @@ pub fn create_private_dir(dir: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
     let Some(project) = dir.ancestors().find(|ancestor| ancestor.ends_with(PROJECT_DIR)) else { return Ok(()) };
     let ignore = project.join(".gitignore");
-    let present = fs::read_to_string(&ignore).unwrap_or_default();
+    let is_users = ignore.metadata().is_ok_and(|file| file.len() > 0);
     let state = [".gitignore", "*.sqlite3*", "/cache/", "/composition-evidence/", "/sessions/", "/mcp-auth/"];
     // A file that was there before us is the user's, to commit or not.
-    let wanted = state.iter().skip(usize::from(!present.is_empty()));
-    let missing: String =
-        wanted.filter(|rule| !present.lines().any(|line| line == **rule)).map(|rule| format!("{rule}\n")).collect();
+    add_rules(&ignore, &state[usize::from(is_users)..])
+}
+
+/// Has git ignore a database and its companions, in this clone alone.
+pub fn keep_out_of_git(database: &Path) -> io::Result<()> {
+    let has_usual_name = database.extension().is_some_and(|extension| extension == "sqlite3");
+    if has_usual_name && database.parent().is_some_and(|folder| folder.ends_with(PROJECT_DIR)) {
+        return Ok(());
+    }
+    let database = database.canonicalize()?;
+    let Some(root) = git_root(&database) else { return Ok(()) };
+    let mut exclude = root.join(".git/info/exclude");
+    // In a linked worktree or a submodule, `.git` only says where the rest is.
+    if root.join(".git").is_file() {
+        let asked = std::process::Command::new("git")
+            .args(["rev-parse", "--git-path", "info/exclude"])
+            .current_dir(root)
+            .output()?;
+        exclude = root.join(String::from_utf8_lossy(&asked.stdout).trim_end());
+    }
+    let name = database.strip_prefix(root).unwrap_or(&database).to_string_lossy();
+    let escaped: String =
+        name.chars().flat_map(|letter| r"\*?[ ".contains(letter).then_some('\\').into_iter().chain([letter])).collect();
+    let rules = ["", "-wal", "-shm", "-journal"].map(|suffix| format!("/{escaped}{suffix}"));
+    exclude.parent().map_or(Ok(()), fs::create_dir_all)?;
+    add_rules(&exclude, &rules.each_ref().map(String::as_str))
+}
+
+fn add_rules(ignore: &Path, wanted: &[&str]) -> io::Result<()> {
+    let present = fs::read_to_string(ignore).unwrap_or_default();
+    let missing: String = wanted
+        .iter()
+        .filter(|rule| !present.lines().any(|line| line == **rule))
+        .map(|rule| format!("{rule}\n"))
+        .collect();
     if missing.is_empty() {
         return Ok(());
     }

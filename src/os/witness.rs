@@ -17,9 +17,7 @@ pub struct Witness {
 }
 
 fn path_of(run_name: &str) -> Option<PathBuf> {
-    let state =
-        super::env("XDG_STATE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".local/state")))?;
-    Some(state.join("sq/unfinished").join(run_name))
+    Some(files::state_folder()?.join("unfinished").join(run_name))
 }
 
 impl Witness {

@@ -49,6 +49,10 @@ impl Sqlite {
             path.parent().map_or(Ok(()), files::create_private_dir).map_err(failed)?;
             files::private_file().open(path).map_err(failed)?;
         }
+        // It holds the replies of every call.
+        if let Err(cause) = files::keep_out_of_git(path) {
+            tracing::warn!("cannot have git ignore the store {}: {cause}", path.display());
+        }
         Self::connect(path)
     }
 

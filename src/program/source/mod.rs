@@ -7,6 +7,7 @@ pub mod advice;
 mod effects;
 mod imports;
 mod laziness;
+mod line_reading;
 pub mod names;
 mod rewrite;
 pub mod survey;

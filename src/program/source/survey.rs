@@ -26,7 +26,8 @@ const HONOURED: &str = "init post_init repr str eq hash iter next contains enter
     int float abs neg pos invert round floor ceil trunc add sub mul matmul truediv floordiv mod divmod pow and or xor lshift \
     rshift radd rsub rmul rmatmul rtruediv rfloordiv rmod rdivmod rpow rand ror rxor rlshift rrshift";
 /// What the results of `sq`'s own functions have.
-const OF_RESULTS: [&str; 8] = ["returncode", "stdout", "stderr", "json", "status", "headers", "text", "content"];
+const OF_RESULTS: [&str; 10] =
+    ["returncode", "stdout", "stderr", "stdout_bytes", "stderr_bytes", "json", "status", "headers", "text", "content"];
 
 pub static KNOWN: LazyLock<HashSet<String>> = LazyLock::new(|| {
     let lines = include_str!("known.txt").lines().filter(|line| !line.starts_with('#'));
@@ -94,6 +95,10 @@ impl Survey {
                 uses_sq,
                 imports_others,
             };
+            // Monty reads a file whole, and so could not do that with one of any size.
+            if let Some(range) = tree.as_ref().and_then(super::line_reading::first) {
+                walk.is_unknown(range, "a file that is read by lines");
+            }
             // A syntax error is the same on both.
             tree.iter().for_each(|tree| walk.visit_body(&tree.body));
             uses_sq = walk.uses_sq;

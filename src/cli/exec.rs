@@ -114,7 +114,11 @@ impl Exec {
             output::note(&execution.stderr);
         }
         if execution.stdout_truncated || execution.stderr_truncated {
-            tracing::warn!("the printed text was truncated at 1 MB");
+            tracing::warn!("the printed text was truncated at 1 MB; `sq run` prints any amount");
+            // The JSON has a flag for it, and plain text has not.
+            if !context.json {
+                return Ok(Exit::Failure);
+            }
         }
         Ok(if execution.status == Status::Success { Exit::Success } else { Exit::Failure })
     }

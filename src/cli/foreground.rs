@@ -18,10 +18,12 @@ use crate::{
         order::{Amendment, Author},
         status::TaskStatus,
         task::Program,
+        text,
     },
     driver::{self, Spectator},
     os::{self, crash, signals, stop::Stop},
     program::{Product, Recovery},
+    tools::masks,
     views::RunView,
     worker::{
         Observer, Options, Runner,
@@ -92,7 +94,15 @@ impl Foreground {
 
     fn deliver(context: &Context, runner: &Runner, mut run: ProgramRun, live: &Live, style: Style) -> Result<Exit> {
         run.ending = run.ending.map_err(|error| explain(runner, error));
-        if let Some(report) = &run.report {
+        if let Ok(product) = &mut run.ending {
+            text::each_text(&mut product.value, &mut masks::as_made);
+            masks::as_made(&mut product.output);
+        }
+        if let Some(report) = &mut run.report {
+            masks::as_made(&mut report.stdout);
+            if report.printed_truncated && !context.json && run.ending.is_ok() {
+                live.require_shown_beyond(&report.stdout, &report.stderr, &run.order_id)?;
+            }
             // A result that was stored has not been shown by this command.
             let is_stored = run.ending.as_ref().is_ok_and(|product| product.recovery == Recovery::Reused);
             if is_stored {
@@ -103,13 +113,16 @@ impl Foreground {
             }
         }
         let printed = run.report.as_ref().map_or("", |report| &report.stdout);
-        let line_end = if printed.is_empty() || printed.ends_with('\n') { "" } else { "\n" };
+        let line_end = if live.is_in_mid_line() { "\n" } else { "" };
         // Once the result is printed, a kill costs a repeat of the whole run, so nothing slow may come after it.
         runner.close_servers();
         live.require_written()?;
         crash::point("before-print");
         match (&run.ending, style) {
             _ if context.json => output::print_json(&RunView::of(&run, |error| context.hint(error)))?,
+            (Ok(product), Style::Output) if product.output_truncated => {
+                output::print_data(&format!("{line_end}{}\n", product.value))?
+            }
             (Ok(product), Style::Output) => {
                 let shown = product.output.strip_prefix(printed.trim_end()).unwrap_or("");
                 output::print_data(&format!("{line_end}{}\n", shown.strip_prefix('\n').unwrap_or(shown)))?;

@@ -61,6 +61,10 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::StartOver => "Go on where it began. Or start over with --fresh, which repeats its effects.".into(),
         Remedy::RaiseCeiling => "Leave it to another worker, or start this one with a higher --ceiling.".into(),
         Remedy::LengthenSecret => "If it is no secret, grant it with --allow-env and read it from os.environ.".into(),
+        Remedy::EncodeSecretOutside => "Make the encoded text the secret, or have a command encode it, and then run it with --reuse.".into(),
+        Remedy::RestoreCredential => "Go on where the run began. Or give it the same input again, or let it log in again: \
+            add --replay-safe 'POST HOST/PATH', with its login's address."
+            .into(),
         Remedy::SeeLog(order) => format!("See what it printed: sq work logs {order}"),
         Remedy::RaiseBudget(order, cap) => format!("Raise the budget to continue: sq work resume {order} --max-{cap} VALUE"),
         Remedy::LiftSpendCaps(order) => format!("No cap can hold over unknown spend. To go on without: sq work resume {order} --no-spend-caps"),

@@ -13,7 +13,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::output;
 use crate::{
     domain::{
-        Error, Result,
+        Code, Error, OrderId, Result,
         call::Call,
         log::{Advance, Channel, Extent},
     },
@@ -22,6 +22,7 @@ use crate::{
 };
 
 const STEPS: u64 = 1_000;
+const SPINNER: &str = "{spinner} {elapsed} {pos} calls done {wide_msg}";
 
 pub struct Live {
     /// With `--json`, stdout is kept for the document.
@@ -32,6 +33,7 @@ pub struct Live {
     attempts: AtomicU32,
     /// A script's output has been passed on as it was, so its recorded text is not needed.
     has_raw_output: AtomicBool,
+    is_in_mid_line: AtomicBool,
 }
 
 impl Live {
@@ -43,6 +45,7 @@ impl Live {
             first_failure: OnceLock::new(),
             attempts: 0.into(),
             has_raw_output: false.into(),
+            is_in_mid_line: false.into(),
         }
     }
 
@@ -51,8 +54,27 @@ impl Live {
         self.first_failure.get().cloned().map_or(Ok(()), Err)
     }
 
+    /// Fails if the record, which is cut, is all that this command has of the output.
+    pub fn require_shown_beyond(&self, stdout: &str, stderr: &str, order_id: &OrderId) -> Result<()> {
+        let has_seen_it = self.has_raw_output.load(Relaxed) || os::lock(&self.shown).of(Channel::Stdout) > 0;
+        if has_seen_it || stdout.len() < stderr.len() {
+            return Ok(());
+        }
+        let message = format!("{order_id} has succeeded, and printed more than the limit `text` lets the store keep");
+        Err(Error::new(Code::LimitReached, message)
+            .hint(format!("To print all of it again, and repeat no effect: sq work fork {order_id}")))
+    }
+
+    pub fn is_in_mid_line(&self) -> bool {
+        self.is_in_mid_line.load(Relaxed)
+    }
+
+    fn note_end(&self, data: &[u8]) {
+        data.last().iter().for_each(|last| self.is_in_mid_line.store(**last != b'\n', Relaxed));
+    }
+
     pub fn while_running<T>(&self, run: impl FnOnce() -> T) -> T {
-        *os::lock(&self.bar) = output::progress("{spinner} {elapsed} {pos} calls done {wide_msg}", 0);
+        *os::lock(&self.bar) = output::progress(SPINNER, 0);
         self.attempts.fetch_add(1, Relaxed);
         let outcome = run();
         os::lock(&self.bar).finish_and_clear();
@@ -64,10 +86,24 @@ impl Spectator for Live {
     fn call_begins(&self, done: u64, call: &Call) {
         let bar = os::lock(&self.bar);
         // The program's own account says more than its calls do.
-        if !bar.is_hidden() && !bar.is_finished() && bar.length() == Some(0) {
-            bar.set_position(done);
-            bar.set_message(output::one_line(&driver::describe(call), 200));
+        if bar.is_hidden() || bar.is_finished() || bar.length() != Some(0) {
+            return;
         }
+        // A spinner would draw over a command's prompt.
+        if call.request.tool == "sq.run" {
+            bar.disable_steady_tick();
+            bar.set_style(ProgressStyle::with_template("").expect("our templates are valid"));
+            bar.tick();
+            return;
+        }
+        bar.set_style(ProgressStyle::with_template(SPINNER).expect("our templates are valid"));
+        bar.enable_steady_tick(output::SPIN_EVERY);
+        bar.set_position(done);
+        bar.set_message(output::one_line(&driver::describe(call), 200));
+    }
+
+    fn command_wrote(&self, text: &str) {
+        os::lock(&self.bar).suspend(|| output::print_aside(text));
     }
 
     fn advanced(&self, advance: &Advance) {
@@ -98,6 +134,9 @@ impl Spectator for Live {
         }
         // A script's own prompts and progress leave a line unfinished, which a bar would draw over.
         os::lock(&self.bar).finish_and_clear();
+        if is_data {
+            self.note_end(bytes);
+        }
         if !is_data {
             output::print_script_aside(bytes);
         } else if let Err(failure) = output::write_out(bytes) {
@@ -124,6 +163,9 @@ impl Spectator for Live {
             shown.advance(channel, logged, "");
         }
         let new = shown.advance(channel, offset, text);
+        if is_data {
+            self.note_end(new.as_bytes());
+        }
         // A closed pipe is reported with the result, and must not cut an effect short.
         os::lock(&self.bar).suspend(|| {
             if !is_data {

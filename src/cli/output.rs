@@ -207,9 +207,11 @@ pub fn progress(template: &str, length: u64) -> ProgressBar {
     }
     let bar =
         ProgressBar::new(length).with_style(ProgressStyle::with_template(template).expect("our templates are valid"));
-    bar.enable_steady_tick(Duration::from_millis(120));
+    bar.enable_steady_tick(SPIN_EVERY);
     bar
 }
+
+pub const SPIN_EVERY: Duration = Duration::from_millis(120);
 
 /// Whether a worker's log, warnings included, is JSON lines.
 pub static LOGS_JSON: AtomicBool = AtomicBool::new(false);

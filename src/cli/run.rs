@@ -11,6 +11,7 @@ use super::{
 use crate::{
     domain::{Result, job::Consent, order::Amendment, task::Program, text},
     journal::Failures,
+    os::keyring,
     program::source::survey::Survey,
     store::{Location, Store},
     worker::{Runner, standalone::Request},
@@ -109,6 +110,10 @@ impl Run {
         let request = self.job.request(context)?;
         if let Some(exit) = self.job.refusal(context, &request.program)? {
             return Ok(exit);
+        }
+        if !self.temporary {
+            // A stored run may stand on passwords that this machine's keyring has lost.
+            request.program.clone().with_input_changed(keyring::seal_urls);
         }
         let store = if self.temporary { Store::open(&Location::Temporary)? } else { context.store()? };
         let runner = Runner::new(store, context.extensions.clone(), self.foreground.options(None))?;

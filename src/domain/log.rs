@@ -7,7 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::{Time, named_enum, text};
 
 named_enum! {
-    Channel { Stdout = "stdout", Stderr = "stderr" }
+    Channel {
+        Stdout = "stdout",
+        Stderr = "stderr",
+        /// Both streams of the commands that `sq.run` runs.
+        Commands = "commands",
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -20,11 +25,20 @@ pub struct Printed {
 pub struct Stream {
     pub text: String,
     pub truncated: bool,
+    /// Of all that was printed, kept or not.
+    pub length: usize,
 }
 
 impl Printed {
     pub fn is_full(&self, channel: Channel) -> bool {
         if channel == Channel::Stderr { self.stderr.truncated } else { self.stdout.truncated }
+    }
+
+    /// The offset of `text`, which has just been printed.
+    pub fn count(&mut self, channel: Channel, text: &str) -> usize {
+        let stream = if channel == Channel::Stderr { &mut self.stderr } else { &mut self.stdout };
+        stream.length += text.len();
+        stream.length - text.len()
     }
 
     /// Adds as much of `text` as fits in `most` bytes, and returns that with its offset. `None` once the channel is full.
@@ -42,20 +56,24 @@ impl Printed {
 
 /// How many bytes each channel has had. A replay prints the same text, so this tells what is new.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Extent([usize; 2]);
+pub struct Extent(usize, usize, #[serde(default)] usize);
 
 impl Extent {
     pub fn of(self, channel: Channel) -> usize {
-        self.0[channel as usize]
+        [self.0, self.1, self.2][channel as usize]
     }
 
     pub fn total(self) -> u64 {
-        (self.0[0] + self.0[1]) as u64
+        (self.0 + self.1 + self.2) as u64
     }
 
     /// The part of `text`, which starts at `offset`, that lies past this extent. The extent then covers it.
     pub fn advance<'t>(&mut self, channel: Channel, offset: usize, text: &'t str) -> &'t str {
-        let known = &mut self.0[channel as usize];
+        let known = match channel {
+            Channel::Stdout => &mut self.0,
+            Channel::Stderr => &mut self.1,
+            Channel::Commands => &mut self.2,
+        };
         let new = &text[text.ceil_char_boundary(known.saturating_sub(offset))..];
         *known = (*known).max(offset + text.len());
         new

@@ -63,6 +63,8 @@ pub enum Remedy {
     Grant(Grant),
     RaiseCeiling,
     LengthenSecret,
+    EncodeSecretOutside,
+    RestoreCredential,
     SeeLog(OrderId),
     RaiseBudget(OrderId, Cap),
     LiftSpendCaps(OrderId),

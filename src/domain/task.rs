@@ -294,6 +294,12 @@ impl Program {
         text::json_digest(&serde_json::json!([self.input, self.args]))
     }
 
+    pub fn with_input_changed(mut self, mut change: impl FnMut(&mut String)) -> Self {
+        text::each_text(&mut self.input, &mut change);
+        self.args.iter_mut().for_each(change);
+        self
+    }
+
     pub fn has_input_of(&self, other: &Self) -> bool {
         self.input == other.input && self.args == other.args
     }

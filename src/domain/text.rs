@@ -12,6 +12,22 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// Changes each text of a value, the names of its fields too.
+pub fn each_text(value: &mut Value, change: &mut impl FnMut(&mut String)) {
+    match value {
+        Value::String(text) => change(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_text(item, change)),
+        Value::Object(fields) => {
+            for (mut name, mut field) in std::mem::take(fields) {
+                change(&mut name);
+                each_text(&mut field, change);
+                fields.insert(name, field);
+            }
+        }
+        _ => {}
+    }
+}
+
 /// A digest that does not depend on the order of object keys.
 pub fn json_digest(value: &Value) -> String {
     let mut sorted = value.clone();

@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{budget::Spend, text};
+use super::{budget::Spend, call::TokenName, text};
 
 /// The Python exception that a failed call raises.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +34,9 @@ pub enum ToolErrorKind {
     /// `TimeoutError`.
     #[serde(rename = "TimeoutError")]
     TimedOut,
+    /// `UnicodeDecodeError`.
+    #[serde(rename = "UnicodeDecodeError")]
+    NotText,
     /// `OSError`.
     #[serde(rename = "OSError")]
     System,
@@ -78,6 +81,9 @@ pub struct ToolResult {
     /// What the call cost, if its tool knows.
     #[serde(skip)]
     pub(crate) spend: Option<Spend>,
+    /// The credentials that it hands out, if it is a login's.
+    #[serde(skip)]
+    pub(crate) tokens: Vec<TokenName>,
     /// The failure may pass, and it is safe to send the call again.
     #[serde(skip)]
     pub(crate) may_pass: Option<Setback>,
@@ -156,6 +162,15 @@ impl ToolResult {
     pub fn with_details(mut self, details: Value) -> Self {
         self.details = details;
         self
+    }
+
+    /// Bytes as a result: as text if they are UTF-8, and otherwise as Base64 with `details.base64` set.
+    pub(crate) fn of_bytes(bytes: Vec<u8>) -> Self {
+        match String::from_utf8(bytes) {
+            Ok(text) => Self::text(text),
+            Err(not_text) => Self::text(BASE64_STANDARD.encode(not_text.as_bytes()))
+                .with_details(serde_json::json!({ "base64": true })),
+        }
     }
 
     pub(crate) fn error_message(&self) -> &str {

@@ -65,6 +65,7 @@ fn read_all(tools: &Toolbox, items: &[BatchItem], permit: &Permit, stop: &Stop) 
     let read_within_limits = |item: &BatchItem| {
         tools.limits.check(Limit::Memory, total.load(Ordering::Relaxed), "the size of a batch's results")?;
         let read = read(tools, item, permit, stop);
+        tools.require_whole(&read.result, "a result of the batch")?;
         let size = text::json_size(&read.result);
         total.fetch_add(size, Ordering::Relaxed);
         tools.limits.check(Limit::Payload, size, "the size of a result").map(|()| read)
@@ -92,8 +93,10 @@ fn read(tools: &Toolbox, item: &BatchItem, permit: &Permit, stop: &Stop) -> Read
         }
         Err(refusal) => return refuse(*refusal),
     };
-    let Dispatched::Answered(result) = tools.dispatch(&prepared, permit, stop, &stop.watch(), None) else {
-        unreachable!("a read always has an outcome")
+    let result = match tools.dispatch(&prepared, permit, stop, &stop.watch(), None) {
+        Dispatched::Answered(result) => result,
+        Dispatched::Unsent(missing) => return refuse(denial(missing.message)),
+        _ => unreachable!("a read always has an outcome"),
     };
     match tools.screen(prepared.as_seen(), result) {
         Screened::Passed { result, rewritten_by } => Read {

@@ -6,6 +6,7 @@
 pub mod baseline;
 mod batch;
 mod cleanup;
+mod log;
 mod polling;
 mod progress;
 mod reads;
@@ -39,7 +40,7 @@ use crate::{
         CallId, Cause, Code, Error, Payload, Remedy, Result,
         call::{Call, CallEvent, CallKind, Request},
         error::CallOutline,
-        log::Advance,
+        log::{Advance, Extent},
         order::Directive,
         text::{self, to_json},
     },
@@ -97,6 +98,8 @@ pub struct Driver<'a> {
     pub workspace: Option<String>,
     /// The latest that the program has reported.
     pub advance: Option<Advance>,
+    /// How much is in the log, or on its way there.
+    pub logged: Extent,
     pace: Pace,
     /// Whether the store has other unfinished runs. It is asked at the first effect.
     has_company: Option<bool>,
@@ -129,6 +132,7 @@ impl<'a> Driver<'a> {
             watched: Watched::Nothing,
             workspace: None,
             advance: None,
+            logged: Extent::default(),
             pace: Pace::default(),
             has_company: None,
             cleanup: cleanup::Cleanup::at_claim(held, purpose)?,
@@ -242,7 +246,7 @@ impl<'a> Driver<'a> {
                 continue;
             }
             // With nothing to overlap, this thread sends the call itself.
-            let is_alone = self.flights.is_idle() && permits.len() == 1;
+            let is_alone = self.flights.is_idle() && permits.len() == 1 && !self.flights.has_output();
             if let Some(permit) = permits.pop_if(|permit| is_alone && awaited == Awaited::One(permit.ticket())) {
                 self.send_here(permit, interpreter)?;
                 continue;
@@ -293,6 +297,7 @@ impl<'a> Driver<'a> {
                     self.extras = Extras::default();
                     self.store_away_since = None;
                     self.leave_witness(&permits);
+                    self.tools.aside.release(|ticket| !self.flights.is_admitted(ticket));
                     self.heed(directive);
                     return Ok(permits);
                 }

@@ -2,28 +2,29 @@
 
 use serde::Deserialize;
 
-use super::Driver;
+use super::{Driver, baseline};
 use crate::{
-    domain::call::Call,
+    domain::{Result, call::Call},
     journal::Ticket,
+    store::LASTING_ACCEPTANCE,
     tools::file_write::{Arguments, Change},
 };
 
 impl Driver<'_> {
     /// Has a new write undo the parent's writes that the fork did not make. The file is cut back only if those are
-    /// exactly its end, so nobody else's bytes are lost.
-    pub(super) fn undo_unused_writes(&mut self, ticket: Ticket) {
+    /// exactly its end, so nobody else's bytes are lost. Otherwise it blocks.
+    pub(super) fn undo_unused_writes(&mut self, ticket: Ticket) -> Result<()> {
         let call = self.journal.call(ticket);
         let is_new_write =
             call.request.writes_a_file() && call.progress.sendings() == 0 && call.notes.undoes.is_empty();
         // Of a rename, the new name.
-        let Some(path) = call.terms.changes.last().filter(|_| is_new_write) else { return };
+        let Some(path) = call.terms.changes.last().filter(|_| is_new_write) else { return Ok(()) };
         let unused = self.journal.unused_writes(path);
         // From here on the disk holds the fork's own version, and its reads must see that.
         let reads = self.journal.unused_reads(path);
         let positions: Vec<_> = unused.iter().map(|call| call.place.position).chain(reads).collect();
         if positions.is_empty() {
-            return;
+            return Ok(());
         }
         let length = self.tools.workspace.root().join(path).metadata().map(|file| file.len()).ok();
         match (Arguments::deserialize(&call.request.arguments).map(|write| write.op), span_of(&unused)) {
@@ -32,13 +33,15 @@ impl Driver<'_> {
                 self.journal.undo(ticket, positions, Some(start))
             }
             (Ok(Change::Continue | Change::Append), _) => {
-                let warning = format!(
-                    "{path} has changed since the earlier run added to it, so what that run added is still there"
+                let change = format!(
+                    "{path} has changed since the earlier run added to it, so what that run added cannot be taken out \
+                     (once you have done that, or accept it, this run adds its own)"
                 );
-                self.journal.notes(ticket).warning = Some(warning);
+                baseline::require_accepted(self.held, &change, &format!("{LASTING_ACCEPTANCE}append:{path}"))?;
             }
             _ => {}
         }
+        Ok(())
     }
 }
 
@@ -52,7 +55,7 @@ fn span_of(writes: &[&Call]) -> Option<(u64, u64)> {
         if from != end {
             return None;
         }
-        span = Some((start, end + write.bytes().ok()?.len() as u64));
+        span = Some((start, end + write.size()?));
     }
     span
 }

@@ -29,6 +29,8 @@ const MOST_SENDINGS: u32 = 3;
 /// How often a key that is in use is waited out, beyond the call's own retries. That takes two or three minutes.
 const PAUSES_FOR_A_KEY: u32 = 10;
 
+const SHOW_OUTPUT_EVERY: Duration = Duration::from_millis(100);
+
 type Reply = (Ticket, Dispatched<ToolResult>);
 
 /// The tool calls that are admitted and have no outcome yet.
@@ -37,6 +39,8 @@ pub(super) struct Flights {
     /// Those that wait for room, earliest first.
     queue: VecDeque<Ticket>,
     in_flight: usize,
+    /// Since there last was no call.
+    has_had_commands: bool,
     reply_to: mpsc::Sender<Reply>,
     replies: mpsc::Receiver<Reply>,
     /// Tells an engine that does not wait on `replies` of each.
@@ -52,7 +56,15 @@ struct Admitted {
 impl Flights {
     pub fn new() -> Self {
         let (reply_to, replies) = mpsc::channel();
-        Self { admitted: HashMap::new(), queue: VecDeque::new(), in_flight: 0, reply_to, replies, wake: None }
+        Self {
+            admitted: HashMap::new(),
+            queue: VecDeque::new(),
+            in_flight: 0,
+            has_had_commands: false,
+            reply_to,
+            replies,
+            wake: None,
+        }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -60,7 +72,17 @@ impl Flights {
     }
 
     pub fn admit(&mut self, ticket: Ticket, call: Prepared) {
+        self.has_had_commands = call.conduct.has_output || (self.has_had_commands && !self.admitted.is_empty());
         self.admitted.insert(ticket, Admitted { call: call.into(), lost: 0 });
+    }
+
+    pub fn is_admitted(&self, ticket: Ticket) -> bool {
+        self.admitted.contains_key(&ticket)
+    }
+
+    /// Whether a call may have output to show, for which this thread must stay free.
+    pub fn has_output(&self) -> bool {
+        self.has_had_commands
     }
 
     pub fn first_queued(&self) -> Option<Ticket> {
@@ -150,6 +172,7 @@ impl Driver<'_> {
     }
 
     pub(super) fn land_replies(&mut self) -> Result<()> {
+        self.show_output_of_commands();
         while let Ok((ticket, fate)) = self.flights.replies.try_recv() {
             self.flights.in_flight -= 1;
             self.land(ticket, fate)?;
@@ -158,7 +181,8 @@ impl Driver<'_> {
     }
 
     pub(super) fn await_reply(&mut self, at_most: Option<Duration>) -> Result<()> {
-        let Ok((ticket, fate)) = self.flights.replies.recv_timeout(at_most.unwrap_or(Duration::MAX)) else {
+        let longest = if self.flights.has_output() { SHOW_OUTPUT_EVERY } else { Duration::MAX };
+        let Ok((ticket, fate)) = self.flights.replies.recv_timeout(at_most.unwrap_or(longest).min(longest)) else {
             return Ok(());
         };
         self.flights.in_flight -= 1;
@@ -166,6 +190,7 @@ impl Driver<'_> {
     }
 
     fn land(&mut self, ticket: Ticket, mut fate: Dispatched<ToolResult>) -> Result<()> {
+        self.show_output_of_commands();
         let mut admitted = self.flights.admitted.remove(&ticket).expect("only an admitted call is sent");
         let Conduct { safety, retries, .. } = admitted.call.conduct;
         let was_lost = matches!(fate, Dispatched::Unknown(_)) && safety.is_replay_safe();

@@ -18,6 +18,8 @@ pub trait Spectator: Send + Sync {
     /// A script's output as it is. It `is_new` unless an earlier attempt wrote it.
     fn wrote(&self, _channel: Channel, _bytes: &[u8], _is_new: bool) {}
 
+    fn command_wrote(&self, _text: &str) {}
+
     /// Whether a script's output goes to a pipe or a file, for which Python holds it back until there is plenty.
     fn takes_output_in_bulk(&self) -> bool {
         false

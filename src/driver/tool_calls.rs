@@ -54,6 +54,7 @@ impl Driver<'_> {
         relay: Option<Arc<dyn Relay>>,
     ) -> Result<()> {
         if self.is_answered(ticket) {
+            self.tools.recall_login(self.journal.call(ticket), relay);
             return self.take_recorded(ticket);
         }
         let call = self.journal.call(ticket);
@@ -88,7 +89,7 @@ impl Driver<'_> {
             self.require_not_abandoned(ticket)?;
         }
         self.note_admission(ticket, &prepared);
-        self.undo_unused_writes(ticket);
+        self.undo_unused_writes(ticket)?;
         if prepared.conduct.safety == Safety::Local {
             return self.run_locally(ticket, &prepared, interpreter);
         }
@@ -163,7 +164,9 @@ impl Driver<'_> {
         let result = match fate {
             Dispatched::Answered(result) => result,
             Dispatched::Unsent(error) => return Err(error),
-            Dispatched::Unknown(cause) | Dispatched::Unrepeatable(cause) => ToolResult::failure(ToolErrorKind::Failed, cause),
+            Dispatched::Unknown(cause) | Dispatched::Unrepeatable(cause) => {
+                ToolResult::failure(ToolErrorKind::Failed, cause)
+            }
         };
         let result = self.screen(ticket, result, prepared.conduct.is_sensitive)?;
         self.journal.apply(ticket, CallEvent::Answer { result, screening: Screening::Passed, at: os::now() })
@@ -183,6 +186,7 @@ impl Driver<'_> {
             self.journal.apply(ticket, CallEvent::Lose { cause: Some(error.message.clone()) })?;
             return captured;
         }
+        self.journal.notes(ticket).tokens = std::mem::take(&mut raw.tokens);
         if raw.spend.is_some() {
             self.journal.notes(ticket).spend = raw.spend;
         }
@@ -266,6 +270,7 @@ impl Driver<'_> {
                 return Err(Error::new(Code::PolicyDenied, message).remedy(Remedy::ChangePolicy));
             }
         };
+        self.tools.require_whole(&result, &format!("the result of {id}"))?;
         let payload = Payload::of(&result);
         let size = payload.json().len().saturating_sub(result.images.iter().map(|image| image.data.len()).sum());
         self.tools.limits.check(Limit::Payload, size, &format!("the result of {id}"))?;

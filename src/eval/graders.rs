@@ -90,7 +90,7 @@ impl Bench<'_> {
                 format!("the check `{line}` exited with {code}. {}", said.trim()).trim_end(),
             )),
             Exit::TimedOut => Err(broken(format!("ran for over {:?}", check.timeout))),
-            Exit::Stopped | Exit::Overflowed => Err(self.held.stop.reason()),
+            Exit::Stopped => Err(self.held.stop.reason()),
         }
     }
 

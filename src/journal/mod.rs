@@ -101,6 +101,23 @@ impl Permit {
         self.rewinds_to
     }
 
+    /// For a replay-safe login that this call stands on.
+    pub fn for_login(&self) -> Self {
+        Self::without_effect(self.ticket, Safety::Repeatable)
+    }
+
+    fn without_effect(ticket: Ticket, safety: Safety) -> Self {
+        Self {
+            ticket,
+            safety,
+            key: String::new(),
+            is_repeat: false,
+            in_doubt_since: None,
+            rewinds_to: None,
+            replaces: None,
+        }
+    }
+
     /// The idempotency key, which is the same on every sending.
     pub fn key(&self) -> &str {
         &self.key
@@ -380,15 +397,7 @@ impl Journal {
     /// The permit for a call that is free and has no effect. Its intent shares the commit of its outcome.
     pub fn permit_locally(&mut self, ticket: Ticket, now: Time) -> Result<Permit> {
         self.apply(ticket, CallEvent::Send { safety: Safety::Local, stamp: self.stamp(now) })?;
-        Ok(Permit {
-            ticket,
-            safety: Safety::Local,
-            key: String::new(),
-            is_repeat: false,
-            in_doubt_since: None,
-            rewinds_to: None,
-            replaces: None,
-        })
+        Ok(Permit::without_effect(ticket, Safety::Local))
     }
 
     pub fn uncommitted(&self) -> usize {

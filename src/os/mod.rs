@@ -6,6 +6,7 @@ pub mod files;
 pub mod finder;
 pub mod http;
 pub mod keeper;
+pub mod keyring;
 pub mod presence;
 pub mod process;
 pub mod replacement;

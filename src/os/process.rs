@@ -1,25 +1,24 @@
 //! Child processes that cannot outlive us.
 
-use futures_util::future::join3;
 use std::{
     ffi::OsStr,
     io::{self, Write},
-    os::unix::process::CommandExt,
+    os::unix::process::{CommandExt, ExitStatusExt},
     path::{Path, PathBuf},
     process::Stdio,
-    time::Duration,
+    time::{Duration, Instant},
 };
-use tokio_util::sync::CancellationToken;
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
-    process::{Child, Command},
+use tokio::process::{Child, Command};
+
+use super::{
+    presence,
+    running::{Input, Running},
+    stop::Watch,
 };
 
-use super::{presence, stop::Watch};
-
-/// A process group that is killed when this is dropped, or when we die, even by `kill -9`.
+/// For a process that lasts, as a server does: a group that is killed when this is dropped, or when we die, even by `kill -9`.
 ///
 /// Its leader is a shell that waits for the end of a pipe that only we write to. It also holds
 /// our presence lock, so nobody sees us as dead while a member of the group can still act. If we die, it
@@ -100,10 +99,6 @@ pub struct Finished {
     pub stderr: String,
     /// Whether the start of either stream was dropped.
     pub truncated: bool,
-    /// Whether some bytes were not UTF-8, and were replaced.
-    pub is_garbled: bool,
-    /// The signal that ended it, if one did.
-    pub signal: Option<i32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -111,84 +106,35 @@ pub enum Exit {
     /// A signal counts as 128 plus its number, as in a shell.
     Code(i32),
     TimedOut,
-    /// It was ended for writing more than it may.
-    Overflowed,
     Stopped,
 }
 
-/// Runs a command to its end, keeping the last `keep` bytes of each stream.
+/// Runs a command to its end, and ends all that it leaves running. It keeps the last `keep` bytes of each stream.
 pub fn run(command: &mut Command, input: &[u8], timeout: Duration, keep: usize, watch: &Watch) -> io::Result<Finished> {
-    run_keeping(command, input, timeout, Keep::Last(keep), watch)
-}
-
-/// How much of each stream.
-#[derive(Clone, Copy)]
-pub enum Keep {
-    Last(usize),
-    /// A command that writes more is ended.
-    AllUpTo(usize),
-}
-
-pub fn run_keeping(
-    command: &mut Command,
-    input: &[u8],
-    timeout: Duration,
-    keep: Keep,
-    watch: &Watch,
-) -> io::Result<Finished> {
-    let (Keep::Last(bytes) | Keep::AllUpTo(bytes)) = keep;
-    let overflowed = CancellationToken::new();
-    let mut signal = None;
-    super::runtime().block_on(async {
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (group, mut child) = ProcessGroup::spawn(command)?;
-        let stdin = child.stdin.take();
-        let stdout = child.stdout.take();
-        let stderr = child.stderr.take();
-        let mut out = Tail::new(bytes);
-        let mut err = Tail::new(bytes);
-        let feed = async {
-            if let Some(mut stdin) = stdin {
-                // A command need not read its input.
-                let _ = stdin.write_all(input).await;
-            }
-        };
-        let ended = CancellationToken::new();
-        let wait = async {
-            use std::os::unix::process::ExitStatusExt;
-            let exit = tokio::select! {
-                status = child.wait() => {
-                    signal = status.as_ref().ok().and_then(ExitStatusExt::signal);
-                    status.map(|status| Exit::Code(status.code().unwrap_or(128 + status.signal().unwrap_or(0))))
-                }
-                () = tokio::time::sleep(timeout) => Ok(Exit::TimedOut),
-                () = watch.fired() => Ok(Exit::Stopped),
-                () = overflowed.cancelled(), if matches!(keep, Keep::AllUpTo(_)) => Ok(Exit::Overflowed),
-            };
-            drop(group);
-            ended.cancel();
-            exit
-        };
-        let exchange = join3(feed, out.read_all(stdout, &overflowed), err.read_all(stderr, &overflowed));
-        // A daemon that left the group could hold the pipes open for ever.
-        let drain = async {
-            tokio::select! {
-                _ = exchange => {}
-                () = async { ended.cancelled().await; tokio::time::sleep(Duration::from_secs(1)).await } => {}
-            }
-        };
-        let (exit, ()) = tokio::join!(wait, drain);
-        let is_garbled =
-            [&mut out, &mut err].into_iter().any(|tail| str::from_utf8(tail.bytes.make_contiguous()).is_err());
-        Ok(Finished {
-            exit: exit?,
-            signal,
-            is_garbled,
-            stdout: out.text(),
-            stderr: err.text(),
-            truncated: out.dropped || err.dropped,
+    let began = Instant::now();
+    let mut running = Running::start(command.as_std_mut(), Input::Bytes(input.to_vec()), false)?;
+    let mut tails = [Tail::new(keep), Tail::new(keep)];
+    let mut pump = |running: &mut Running| {
+        running.pump(|stream, piece| {
+            tails[stream].push(piece);
+            Ok(())
         })
-    })
+    };
+    let exit = loop {
+        match running.status() {
+            Some(status) => break Exit::Code(status.code().unwrap_or(128 + status.signal().unwrap_or(0))),
+            None if watch.has_fired() => break Exit::Stopped,
+            None if began.elapsed() > timeout => break Exit::TimedOut,
+            None => pump(&mut running)?,
+        }
+    };
+    running.keeper.end();
+    // What the keeper cannot reach could hold the pipes open for ever.
+    while running.has_open_output() && running.ended_for() < Duration::from_secs(1) {
+        pump(&mut running)?;
+    }
+    let [mut out, mut err] = tails;
+    Ok(Finished { exit, stdout: out.text(), stderr: err.text(), truncated: out.dropped || err.dropped })
 }
 
 /// The last bytes of a stream.
@@ -212,17 +158,6 @@ impl Tail {
 
     pub fn text(&mut self) -> String {
         String::from_utf8_lossy(self.bytes.make_contiguous()).into_owned()
-    }
-
-    async fn read_all(&mut self, stream: Option<impl AsyncRead + Unpin>, overflowed: &CancellationToken) {
-        let Some(mut stream) = stream else { return };
-        let mut chunk = vec![0; 16 * 1024];
-        while let Ok(read @ 1..) = stream.read(&mut chunk).await {
-            self.push(&chunk[..read]);
-            if self.dropped {
-                overflowed.cancel();
-            }
-        }
     }
 }
 

@@ -2,19 +2,32 @@
 
 use std::sync::{LazyLock, Mutex};
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_json::Value;
+
+use super::finder::Finder;
 
 pub const REDACTED: &str = "[REDACTED]";
 /// Anything shorter would match ordinary text.
-const SHORTEST: usize = 8;
+pub const SHORTEST: usize = 8;
+const LONGEST_WORD: usize = 12;
 /// A shorter part of a secret could be an ordinary word.
 const SHORTEST_PART: usize = 16;
 
-static KNOWN: LazyLock<Mutex<Vec<String>>> = LazyLock::new(|| {
-    let mut known = Vec::new();
-    credentials().for_each(|(_, value)| add(&mut known, &value));
+static KNOWN: LazyLock<Mutex<Finder<()>>> = LazyLock::new(|| {
+    let mut known = Finder::default();
+    for (name, value) in credentials() {
+        add(&mut known, secret_part(&name, &value));
+    }
     Mutex::new(known)
+});
+
+/// A URL's password, or the parameter by which a signed URL lets its holder in.
+static IN_URL: LazyLock<Regex> = LazyLock::new(|| {
+    let password = r"(://[A-Za-z0-9._~%+-]*:)([A-Za-z0-9._~%!$&*+,;=:^-]+)(@)";
+    let signature =
+        r"([?&](?i-u:(?:x-amz-|x-goog-)?signature|sig|access_token|x-amz-security-token)=)([A-Za-z0-9._~%+/=-]{8,})()";
+    Regex::new(&format!("{password}|{signature}")).expect("the patterns are valid")
 });
 
 /// Text without one of these cannot match `SHAPES`, which spares most runs from compiling it.
@@ -54,13 +67,51 @@ pub fn credentials() -> impl Iterator<Item = (String, String)> {
 }
 
 fn is_credential(name: &str, value: &str) -> bool {
-    let has_password = || value.contains('@') && url::Url::parse(value).is_ok_and(|url| url.password().is_some());
-    (is_secret_name(name) || has_password()) && !is_store_file(name, value)
+    (is_secret_name(name) || password_of(value).is_some()) && !is_store_file(name, value)
 }
 
-/// Whether it is a credential that is long enough to be told from ordinary text.
-pub fn can_be_hidden(name: &str, value: &str) -> bool {
-    value.len() >= SHORTEST && is_credential(name, value)
+fn password_of(url: &str) -> Option<&str> {
+    let authority = url.split_once("://")?.1.split('/').next()?;
+    let password = authority.rsplit_once('@')?.0.split_once(':')?.1;
+    (!password.is_empty()).then_some(password)
+}
+
+/// What must be hidden of a variable, which may be nothing. A URL's host stays visible, to people and to policy.
+pub fn secret_part<'v>(name: &str, value: &'v str) -> &'v str {
+    let after_scheme = value.split_once("://").map(|(_, rest)| rest);
+    match (password_of(value), after_scheme) {
+        _ if !is_credential(name, value) => "",
+        // Such as a JSON credential that names a URL.
+        _ if value.contains(char::is_whitespace) || value.contains('"') => value,
+        (Some(password), _) => password,
+        (None, Some(_)) if name == "SQ_STORE" || name.ends_with("DATABASE_URL") => {
+            value.split_once("password=").map_or("", |(_, rest)| rest.split('&').next().unwrap_or(rest))
+        }
+        (None, Some(rest)) if let Some((user, _)) = rest.split_once('@') => user,
+        (None, Some(rest)) => rest.split_once('/').map_or("", |(_, path)| path),
+        (None, None) => value,
+    }
+}
+
+/// Whether it could as well be ordinary text, as the password `postgres` could.
+pub fn is_plain_word(secret: &str) -> bool {
+    let mut letters = secret.bytes();
+    let is_a_word = letters.next().is_some_and(|first| first.is_ascii_alphabetic())
+        && letters.all(|letter| letter.is_ascii_lowercase());
+    secret.len() < SHORTEST || (is_a_word && secret.len() <= LONGEST_WORD)
+}
+
+/// Replaces the passwords and signatures of any URLs.
+pub fn replace_in_urls(text: &mut String, mut with: impl FnMut(&str) -> String) {
+    // Most runs are spared compiling the pattern.
+    let has_a_sign = |text: &str| ["@", "ignature=", "sig=", "oken="].iter().any(|sign| text.contains(sign));
+    if text.contains("://") && has_a_sign(text) && IN_URL.is_match(text) {
+        let replace = |found: &Captures| {
+            let (_, [before, secret, after]) = found.extract();
+            format!("{before}{}{after}", with(secret))
+        };
+        *text = IN_URL.replace_all(text, replace).into_owned();
+    }
 }
 
 /// A store is a secret only as a URL, which may hold a password.
@@ -70,10 +121,10 @@ fn is_store_file(name: &str, value: &str) -> bool {
 
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace('-', "_");
-    ["secret", "passw", "credential", "api_key", "apikey", "private_key", "access_key", "authorization", "cookie"]
-        .iter()
-        .any(|part| name.contains(part))
-        || ["token", "_key", "_pat", "sq_store", "database_url"].iter().any(|end| name.ends_with(end))
+    let parts = ["secret", "passw", "passphrase", "credential", "api_key", "apikey", "private_key", "access_key"];
+    let ends = ["token", "_key", "_pat", "_pass", "_pwd", "_dsn", "_auth", "sq_store", "database_url", "signature"];
+    parts.iter().chain(&["authorization", "cookie", "webhook"]).any(|part| name.contains(part))
+        || ends.iter().any(|end| name.ends_with(end))
 }
 
 /// Adds a secret that did not come from the environment, such as a header's value.
@@ -81,10 +132,11 @@ pub fn register(secret: &str) {
     add(&mut super::lock(&KNOWN), secret);
 }
 
-fn add(known: &mut Vec<String>, secret: &str) {
-    if secret.len() >= SHORTEST && !known.iter().any(|other| other == secret) {
-        known.push(secret.to_owned());
-        known.extend(telling_parts(secret).into_iter().map(str::to_owned));
+fn add(known: &mut Finder<()>, secret: &str) {
+    let is_known = known.find(secret.as_bytes()).any(|(place, _)| place.len() == secret.len());
+    if secret.len() >= SHORTEST && !is_known {
+        let texts = [secret].into_iter().chain(telling_parts(secret));
+        known.add(texts.map(|text| (text.to_owned(), ())).collect());
     }
 }
 
@@ -123,16 +175,13 @@ fn looks_random(word: &[u8], is_set_apart: bool) -> bool {
 /// Removes only what is certainly a secret, and so leaves source code as it is.
 pub fn redact_known(text: &str) -> String {
     let mut text = text.to_owned();
-    for secret in super::lock(&KNOWN).iter() {
-        if text.contains(secret) {
-            text = text.replace(secret, REDACTED);
-        }
-    }
+    super::lock(&KNOWN).replace(&mut text, |()| Some(REDACTED.into()));
     text
 }
 
 pub fn redact(text: &str) -> String {
-    let text = redact_known(text);
+    let mut text = redact_known(text);
+    replace_in_urls(&mut text, |_| REDACTED.into());
     let lower = text.to_ascii_lowercase();
     if !MARKERS.iter().chain(&["passw"]).any(|marker| lower.contains(marker)) {
         return text;

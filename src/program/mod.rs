@@ -39,7 +39,7 @@ pub use self::{
 };
 use crate::{
     domain::{
-        Error, Payload, Result, TaskId, Time,
+        Cause, Error, Payload, Result, TaskId, Time,
         budget::{Spend, SpendReport},
         limit::Limit,
         log::Advance,
@@ -50,7 +50,7 @@ use crate::{
     driver::{Driver, HeldTask, Purpose},
     sandbox::Sandbox,
     store::{Claimed, Completion, ProgramState, RunUsage, Store},
-    tools::{Toolbox, evidence::EvidenceFolder},
+    tools::{Masks, Toolbox, evidence::EvidenceFolder, masks::Source, vault},
 };
 
 /// How a task's work ended, and what it used on the way.
@@ -173,6 +173,26 @@ fn as_published(held: HeldTask, tools: &Toolbox, mut finished: Finished) -> Resu
     Ok(finished)
 }
 
+/// Makes all that an attempt came to fit for the store.
+fn hidden(mut ended: Result<Ending>, traces: &mut Traces, masks: &Masks) -> Result<Ending> {
+    let hide = |text: &mut String| masks.hide(text, Source::Product);
+    hide(&mut traces.printed.stdout.text);
+    hide(&mut traces.printed.stderr.text);
+    match &mut ended {
+        Ok(Ending { value, shown }) => {
+            masks.hide_in(value, Source::Product);
+            hide(shown);
+        }
+        Err(error) => {
+            error.message = masks.redacted(&error.message);
+            if let Some(Cause::Exception { traceback }) = error.cause.as_deref_mut() {
+                *traceback = masks.redacted(traceback);
+            }
+        }
+    }
+    ended
+}
+
 impl Run<'_> {
     /// Runs or continues the program.
     pub fn execute(&self) -> Attempt {
@@ -192,7 +212,9 @@ impl Run<'_> {
         let printed_truncated = printed.stdout.truncated || printed.stderr.truncated;
         let most_text = self.tools.limits.get(Limit::Text);
         if printed_truncated {
-            warnings.push(format!("the printed text was truncated at {most_text} bytes (see the limit `text`)"));
+            warnings.push(format!(
+                "the log and the result have the printed text truncated at {most_text} bytes (see the limit `text`)"
+            ));
         } else if ending.as_ref().is_ok_and(|finished| finished.product.output_truncated) {
             warnings.push(format!(
                 "`output`, though not `value`, was truncated at {most_text} bytes (see the limit `text`)"
@@ -236,7 +258,7 @@ impl Run<'_> {
             task::Engine::Cpython => &Cpython,
             task::Engine::Monty => &Monty,
         };
-        let mut ended = engine.run(&mut host, &restored, traces);
+        let mut ended = hidden(engine.run(&mut host, &restored, traces), traces, &host.driver.tools.masks);
         ended = ended.and_then(|ending| host.driver.require_no_skipped_effect().map(|()| ending));
         traces.warnings.extend(std::mem::take(&mut host.memory.warnings));
         *advance = host.driver.advance.take();
@@ -254,6 +276,10 @@ impl Run<'_> {
             ended = ended.map_err(|error| error.instead(remedy));
         }
         let Ending { value, shown } = ended?;
+        if matches!(self.mode, Mode::Task | Mode::Step) {
+            host.driver.tools.vault.note_success();
+            vault::sweep(&self.tools.home, &[]);
+        }
         let is_incidental = !value.is_null() && Survey::of(program).ends_in_a_statement;
         let before = traces.printed.stdout.text.trim_end();
         let mut output = if before.is_empty() { shown } else { format!("{before}\n{shown}") };

@@ -1,16 +1,21 @@
 //! What is verified before a program begins or goes on: checkpoint, code, input, capabilities, bookmarks,
 //! workspace.
 
-use super::{Mode, Run, bookmarks};
+use super::{Mode, Run, bookmarks, source::Dialect};
 use crate::{
     domain::{
         Remedy, Result,
-        task::{Drift, Engine},
+        task::{Drift, Engine, Program},
         text,
     },
     driver::{Driver, Reads, Watched, baseline, recheck},
     os,
-    store::{Beginning, Blob, ProgramState},
+    store::{Beginning, Blob, Edition, ProgramState},
+    tools::{
+        Masks, Toolbox,
+        masks::{self, Source},
+        vault::Vault,
+    },
 };
 
 pub struct Restored {
@@ -45,6 +50,11 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
         };
     }
     let has_calls = driver.journal.revision() > 0;
+    if run.mode == Mode::Step || (!has_calls && order.forked_from.is_none()) {
+        state.edition = Edition::Current;
+    }
+    driver.tools = own_toolbox(run, &driver.tools, &state).into();
+    require_whole_input(driver, program)?;
     // One that has done nothing may have been given other code, and has a free choice.
     let has_begun = has_calls || (order.forked_from.is_some() && earlier.engine.is_some());
     state.engine = Some(if has_begun { earlier.engine.unwrap_or(Engine::Monty) } else { run.choose_engine()? });
@@ -80,7 +90,33 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
     }
 
     let was_taken_over = program.is_stored && task.attempts > 1;
-    Ok(Restored { continued: has_calls || was_taken_over || !earlier.code_sha256.is_empty(), state, checkpoint })
+    let continued = has_calls || was_taken_over || !earlier.code_sha256.is_empty();
+    if continued && run.mode == Mode::Task {
+        driver.resume_log()?;
+    }
+    Ok(Restored { continued, state, checkpoint })
+}
+
+/// With what belongs to this run alone.
+fn own_toolbox(run: &Run, shared: &Toolbox, state: &ProgramState) -> Toolbox {
+    let mut tools = Toolbox { logins: Default::default(), aside: Default::default(), ..shared.clone() };
+    if state.edition == Edition::Current && run.dialect() == Dialect::Full {
+        tools.masks = Masks::of_run(&tools.grants, &state.seed).into();
+    }
+    if run.mode == Mode::DryRun || run.held.store.is_durable() {
+        tools.vault = Vault::open(&tools.home, &state.seed, &run.held.claimed.order.id).into();
+    }
+    tools
+}
+
+/// Has the masks learn the input's passwords. One that is still sealed is on another machine.
+fn require_whole_input(driver: &Driver, program: &Program) -> Result<()> {
+    let mut input = text::to_json(&(&program.input, &program.args));
+    if masks::tokens_in(&input).next().is_some() {
+        return Err(masks::lost_credential());
+    }
+    driver.tools.masks.hide(&mut input, Source::Arguments);
+    Ok(())
 }
 
 /// Verifies the part of the workspace that the program depends on, and has the driver keep its record.

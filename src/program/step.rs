@@ -33,6 +33,7 @@ impl Interpreter for StepInterpreter<'_> {
             sandbox: self.sandbox,
             tools: &Toolbox {
                 trusts_declarations: self.tools.harness.trusts_declarations,
+                is_for_a_model: true,
                 ..self.tools.for_caller(Caller::Program)
             },
             program: &program,

@@ -82,6 +82,7 @@ impl Session {
         self.turn(Turn::Start(Start::Snapshot(state))).map(drop)
     }
 
+    /// It is empty if the heap is too large for one.
     pub fn snapshot(&mut self) -> Result<Vec<u8>, Halt> {
         RUNTIME.block_on(self.checkout.dump()).map_err(|error| self.halt(error))
     }
@@ -96,10 +97,12 @@ impl Session {
         let Self { checkout, printed, pieces, settings, stop, .. } = self;
         let mut on_print = on_print_sync(|stream, text| {
             let channel = if stream == PrintStream::Stderr { Channel::Stderr } else { Channel::Stdout };
-            let Some((offset, kept)) = printed.keep(channel, text, settings.printed) else { return };
+            let offset = printed.count(channel, text);
+            let kept = printed.keep(channel, text, settings.printed).map_or("", |(_, kept)| kept);
             let Some(on_print) = &settings.on_print else { return };
-            on_print(channel, offset, kept);
+            on_print(channel, offset, text);
             match pieces.last_mut() {
+                _ if kept.is_empty() => {}
                 Some((last, _, piece)) if *last == channel => piece.push_str(kept),
                 _ => pieces.push((channel, offset, kept.to_owned())),
             }

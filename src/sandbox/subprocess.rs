@@ -5,16 +5,19 @@ use std::{
     io::{self, BufReader, Write},
     os::fd::AsFd,
     process,
+    sync::atomic::Ordering::Relaxed,
 };
 
 use monty_proto::{
     FrameError, FrameReader, encode_framed_into, pb,
     worker::{Child, EventSink, HandleOutcome, protocol_violation},
 };
-use monty_types::memory_limit_with_headroom;
+use monty_types::{LIVE_MEMORY, memory_limit_with_headroom};
 
 /// The first argument with which the pool starts a worker.
 const ARGUMENT: &str = "subprocess";
+/// No message of the protocol is longer.
+const LARGEST_DUMP: usize = 256 << 20;
 /// Deeply nested source needs it.
 pub const STACK_BYTES: usize = 16 << 20;
 
@@ -55,7 +58,10 @@ struct Pipe {
 
 impl EventSink for Pipe {
     fn send(&mut self, event: &pb::ChildEvent) -> Result<(), FrameError> {
-        encode_framed_into(event, &mut self.frame)?;
+        match encode_framed_into(event, &mut self.frame) {
+            Err(_) if matches!(event.kind, Some(pb::child_event::Kind::DumpResult(_))) => return self.send(&no_dump()),
+            encoded => encoded?,
+        };
         self.file.write_all(&self.frame)?;
         // A buffer kept at the size of a snapshot would count against the program's memory.
         self.frame.clear();
@@ -64,13 +70,28 @@ impl EventSink for Pipe {
     }
 }
 
+fn is_dump(request: &pb::ParentRequest) -> bool {
+    matches!(request.kind, Some(pb::parent_request::Kind::Dump(_)))
+}
+
+fn no_dump() -> pb::ChildEvent {
+    pb::ChildEvent { kind: Some(pb::child_event::Kind::DumpResult(Default::default())), ..Default::default() }
+}
+
 fn serve_requests() -> Result<(), Box<dyn std::error::Error>> {
     let mut requests = FrameReader::new(BufReader::new(File::from(io::stdin().as_fd().try_clone_to_owned()?)));
     let mut events = Pipe { file: io::stdout().as_fd().try_clone_to_owned()?.into(), frame: Vec::new() };
     let mut child = Child::default();
     loop {
         match requests.read::<pb::ParentRequest>() {
+            Ok(Some(request)) if is_dump(&request) && LIVE_MEMORY.load(Relaxed) > LARGEST_DUMP => {
+                events.send(&no_dump())?
+            }
             Ok(Some(request)) => {
+                // A snapshot is ours, and must not count against the program's memory.
+                if is_dump(&request) {
+                    monty_alloc::set_hard_limit(None)?;
+                }
                 if child.handle(request, &mut events)? != HandleOutcome::Continue {
                     return Ok(());
                 }

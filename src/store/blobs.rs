@@ -1,6 +1,9 @@
 //! What is large or rarely changes: sources, checkpoints, manifests and results, each with its digest.
 
-use crate::journal::{Failures, LostCall};
+use crate::{
+    journal::{Failures, LostCall},
+    os::keyring,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -80,9 +83,22 @@ pub struct ProgramState {
     /// Absent until the program begins, and for one that began when there was only Monty.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub engine: Option<Engine>,
+    #[serde(default)]
+    pub edition: Edition,
     pub attempt: u32,
     pub worker_id: String,
     pub updated_at: Time,
+}
+
+/// How a program's doings are spelled as calls. A run and its forks keep one, since a call that was spelled otherwise
+/// would pass for a new one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Edition {
+    /// Only granted secrets are masked, and writes gather until the next call, whether or not their file is closed.
+    #[default]
+    Format2,
+    Current,
 }
 
 /// How a task begins or goes on: its program, if any, and the workspace it stands on.
@@ -100,12 +116,21 @@ pub struct ProgramSummary {
     pub checkpoint: Option<(String, u64)>,
 }
 
+/// A program as the store holds it: with no URL's password in its input.
+pub(super) fn sealed(program: &Program) -> Program {
+    program.clone().with_input_changed(keyring::seal_urls)
+}
+
+pub(super) fn unsealed(program: Program) -> Program {
+    program.with_input_changed(keyring::unseal)
+}
+
 impl LockedOrder<'_> {
     pub(super) fn begin_run(&mut self, task: &mut Task, beginning: &Beginning) -> Result<()> {
         let before = to_json(task);
         if let Some((program, state)) = &beginning.program {
             if !program.is_stored {
-                self.put_blob(&task.id, Blob::Program(&program.id), to_json(program).as_bytes())?;
+                self.put_blob(&task.id, Blob::Program(&program.id), to_json(&sealed(program)).as_bytes())?;
             }
             self.put_program_state(&task.id, state)?;
             task.program_id = Some(program.id.clone());
@@ -164,7 +189,8 @@ impl Store {
 
     pub fn stored_program(&self, order_id: &OrderId, task: &Task) -> Result<Option<Program>> {
         let Some(id) = &task.program_id else { return Ok(None) };
-        self.json_blob(order_id, &task.id, Blob::Program(id))?.map(|stored| stored.read()).transpose()
+        let stored = self.json_blob(order_id, &task.id, Blob::Program(id))?;
+        stored.map(|stored| stored.read().map(unsealed)).transpose()
     }
 
     pub fn json_blob(&self, order_id: &OrderId, task_id: &TaskId, blob: Blob) -> Result<Option<Payload>> {

@@ -39,7 +39,7 @@ use std::{
 };
 
 pub use self::{
-    blobs::{Beginning, Blob, LASTING_ACCEPTANCE, ProgramState},
+    blobs::{Beginning, Blob, Edition, LASTING_ACCEPTANCE, ProgramState},
     calls::Extras,
     claims::{Claim, Claimant, Claimed, Completion, RunUsage, RunUsageReport, Settlement},
     jobs::Latest,

@@ -206,7 +206,7 @@ impl LockedOrder<'_> {
         }
         if let Some(program) = &new.program {
             task.program_id = Some(program.id.clone());
-            self.put_blob(&task.id, Blob::Program(&program.id), to_json(program).as_bytes())?;
+            self.put_blob(&task.id, Blob::Program(&program.id), to_json(&super::blobs::sealed(program)).as_bytes())?;
         }
         if let Some((inherited, state)) = &new.inherited {
             self.put_program_state(&task.id, state)?;

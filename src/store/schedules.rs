@@ -40,6 +40,14 @@ fn invalid(problem: String) -> Error {
     Error::new(Code::InvalidConfig, problem)
 }
 
+fn stored(schedule: &Schedule) -> String {
+    to_json(&Schedule { program: super::blobs::sealed(&schedule.program), ..schedule.clone() })
+}
+
+fn read(stored: Schedule) -> Schedule {
+    Schedule { program: super::blobs::unsealed(stored.program), ..stored }
+}
+
 fn start_run(db: &mut dyn Connection, schedule: &Schedule, latest: Option<Latest>, at: Time) -> Result<OrderId> {
     let key = schedule.job();
     let new = NewOrder {
@@ -70,13 +78,13 @@ impl Store {
     ) -> Result<T> {
         self.write(|db| {
             let sql = format!("SELECT state FROM schedules WHERE name = ?1{}", db.dialect().for_update);
-            let mut schedule: Schedule = db.states(&sql, params![name])?.pop().ok_or_else(|| no_such_schedule(name))?;
+            let mut schedule = db.states(&sql, params![name])?.pop().map(read).ok_or_else(|| no_such_schedule(name))?;
             let now = db.now()?;
             schedule.follow_clock(now).map_err(invalid)?;
             let value = body(db, &mut schedule, now)?;
             db.execute(
                 "UPDATE schedules SET due_at = ?2, state = ?3, planned_at = ?4 WHERE name = ?1",
-                params![name, schedule.due_at(now), to_json(&schedule), now],
+                params![name, schedule.due_at(now), stored(&schedule), now],
             )?;
             Ok(value)
         })
@@ -86,9 +94,7 @@ impl Store {
     pub fn add_schedule(&self, schedule: &Schedule, by_hand: &JobKey) -> Result<bool> {
         self.write(|db| {
             let sql = "INSERT INTO schedules VALUES (?1, ?2, ?3, ?4) ON CONFLICT (name) DO NOTHING RETURNING 1";
-            if db
-                .first(sql, params![schedule.name, schedule.next_at, to_json(schedule), schedule.planned_at])?
-                .is_none()
+            if db.first(sql, params![schedule.name, schedule.next_at, stored(schedule), schedule.planned_at])?.is_none()
             {
                 return Ok(false);
             }
@@ -159,7 +165,8 @@ impl Store {
 
     /// By name.
     pub fn schedules(&self) -> Result<Vec<Schedule>> {
-        self.read(|db| db.states("SELECT state FROM schedules ORDER BY name", &[]))
+        let stored = self.read(|db| db.states("SELECT state FROM schedules ORDER BY name", &[]))?;
+        Ok(stored.into_iter().map(read).collect())
     }
 
     pub fn outlooks(&self) -> Result<Vec<Outlook>> {

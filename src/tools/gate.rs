@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     Caller, Prepared, Spec, ToolCall, Toolbox, catalog,
+    masks::{self, Audience, Source},
     policy::{Decision, Question},
     tool::{Checked, Refusal, bad_arguments, not_allowed},
 };
@@ -61,9 +62,21 @@ impl Toolbox {
             )));
         }
         let listed = self.tool(&call.tool).expect("an authorized tool exists");
-        match listed.tool.check(self, &self.revealed(&call.arguments)?, watch)? {
+        let mut arguments = self.for_rules(&call.arguments);
+        let record = text::to_json(&call.arguments);
+        if listed.tool.takes_secrets() && masks::placeholders_in(&record).next().is_some() {
+            masks::placeholders_in(&record).try_for_each(|name| self.require_secret(name))?;
+            // What else is missing may come from a new login.
+            arguments = self.masks.revealed(&call.arguments, Audience::Receiver).unwrap_or(arguments);
+            let host = listed.tool.destination(&arguments).map(|host| self.masks.hidden(&host, Source::Reply));
+            self.require_secrets(&record, host.as_deref())?;
+        }
+        match listed.tool.check(self, &arguments, watch)? {
             Checked::Passed { schema } => call.schema = schema,
-            Checked::Refused(refusal) => return Ok(Admission::Refused(refusal)),
+            Checked::Refused(mut refusal) => {
+                self.hide_result(&call, &mut refusal);
+                return Ok(Admission::Refused(refusal));
+            }
         }
         Ok(match asks {
             Some(rule) => Admission::Ask(call, rule),
@@ -86,7 +99,10 @@ impl Toolbox {
         if rewritten {
             arguments = validated(&listed.spec, arguments)?;
         }
-        let conduct = listed.tool.conduct_of(self, &arguments)?;
+        let conduct = listed.tool.conduct_of(self, &self.for_rules(&arguments)).map_err(|mut refusal| {
+            refusal.error.iter_mut().for_each(|error| self.masks.hide(error, Source::Data));
+            refusal
+        })?;
         let call = Prepared { tool: tool.clone(), arguments, conduct, schema: None, relay: None };
         let Decision { action, reason, .. } = self.decide(Phase::ToolCall, &call.tool, &call.arguments, None);
         match action {
@@ -117,6 +133,15 @@ impl Toolbox {
         Screened::Passed { result: Box::new(result), rewritten_by: rewritten.then(|| self.result_hooks_digest()) }
     }
 
+    /// Blocks where a program would take a result that is cut for the whole.
+    pub fn require_whole(&self, result: &ToolResult, what: &str) -> Result<()> {
+        let is_cut = result.output_truncated || result.details_omitted;
+        if is_cut && self.caller == Caller::Program && self.harness.whole_results {
+            return Err(self.limits.reached(Limit::Text, what));
+        }
+        Ok(())
+    }
+
     /// A file that a retained result shows, and that `read` is now denied.
     pub fn revealed_file(&self, call: ToolCall, result: &ToolResult) -> Option<String> {
         // A call that names its file has been judged by that name already.
@@ -142,6 +167,8 @@ impl Toolbox {
     }
 
     pub fn decide(&self, phase: Phase, tool: &str, arguments: &Value, result: Option<&ToolResult>) -> Decision {
+        let revealed = (!self.policy.layers.is_empty()).then(|| self.for_rules(arguments));
+        let arguments = revealed.as_ref().unwrap_or(arguments);
         let decision = self.policy.decide(&Question { tool, arguments, phase, result }, &self.workspace);
         let is_unruled = phase == Phase::ToolCall && decision.action == Action::Allow && decision.matched.is_empty();
         match self.profile_action(tool).filter(|_| is_unruled) {

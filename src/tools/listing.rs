@@ -9,7 +9,7 @@ use globset::GlobBuilder;
 use serde::Serialize;
 
 use super::{
-    Toolbox, paths,
+    Caller, Toolbox, paths,
     spec::Count,
     tool::{Refusal, bad_arguments},
 };
@@ -23,6 +23,9 @@ pub struct Found<Item> {
     lines: Vec<String>,
     items: Vec<Item>,
     pub has_more: bool,
+    is_for_a_program: bool,
+    /// The first thing found that is not UTF-8.
+    not_text: Option<String>,
 }
 
 impl<Item: Serialize> Found<Item> {
@@ -34,7 +37,21 @@ impl<Item: Serialize> Found<Item> {
             lines: Vec::new(),
             items: Vec::new(),
             has_more: false,
+            is_for_a_program: tools.caller == Caller::Program,
+            not_text: None,
         }
+    }
+
+    pub fn note_not_text(&mut self, what: &str) {
+        self.not_text.get_or_insert(what.to_owned());
+    }
+
+    /// Like `add`, for a line that is a file's name.
+    pub fn add_name(&mut self, line: String, item: Item) -> bool {
+        if line.contains(char::REPLACEMENT_CHARACTER) {
+            self.note_not_text(&format!("the name {line}"));
+        }
+        self.add(line, item)
     }
 
     /// Whether there was room.
@@ -56,6 +73,9 @@ impl<Item: Serialize> Found<Item> {
         when_empty: &str,
         details: impl FnOnce(Vec<Item>, bool) -> D,
     ) -> ToolResult {
+        if let Some(what) = self.not_text.filter(|_| self.is_for_a_program) {
+            return paths::not_text(&what);
+        }
         let count = self.items.len();
         let mut output = if count == 0 && !self.has_more { when_empty.to_owned() } else { self.lines.join("\n") };
         if self.has_more && count == self.most {

@@ -1,24 +1,30 @@
 //! The tools that one task may call: what is offered, what is admitted, and how a call is carried out.
 
 mod allowed_commands;
+mod appending;
+mod aside;
 mod builtin;
 mod catalog;
 pub mod evidence;
+mod exchange;
 mod extension;
 mod foreign;
 mod gate;
 mod hooks;
 mod listing;
-mod masks;
+mod logins;
+pub mod masks;
 mod models;
+pub mod output;
 mod paths;
 pub mod policy;
 mod remote;
 mod search;
-pub mod secret;
+mod secret;
 mod spec;
 mod text_file;
 mod tool;
+pub mod vault;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -29,25 +35,35 @@ use std::{
 use serde_json::Value;
 
 pub use self::{
+    appending::expect_append,
+    aside::Aside,
     builtin::{file_read, file_write, python_repl::Snippet, sq_step},
     catalog::{built_in, canonical, names},
     extension::{Extensions, Tool},
     foreign::BoxError,
     gate::{Admission, Screened},
     hooks::{Hook, ToolCall, Verdict},
+    logins::{Logins, is_token_request},
     masks::Masks,
     models::Models,
     paths::os_error,
     spec::{Declaration, Spec},
     tool::{Conduct, Interpreter, Relay, Sending},
 };
-use self::{policy::Policy, spec::Count, tool::not_allowed};
+use self::{
+    masks::{Audience, Source, tokens},
+    policy::Policy,
+    spec::Count,
+    tool::not_allowed,
+    vault::Vault,
+};
 use crate::{
     config::harness::Harness,
     domain::{
         Error, Result,
         call::Dispatched,
         grant::{Grant, Grants},
+        limit::Limit,
         limits::Limits,
         replay_rule::ReplayRule,
         safety::Safety,
@@ -93,12 +109,17 @@ pub struct Toolbox {
     pub trusts_declarations: bool,
     pub replay_safe: Arc<BTreeSet<ReplayRule>>,
     pub masks: Arc<Masks>,
+    pub logins: Arc<Logins>,
+    pub vault: Arc<Vault>,
+    pub aside: Arc<Aside>,
     pub caller: Caller,
     pub role: Role,
     /// Remote spend is unknown, so it cannot be reserved under a cap.
     pub caps_spend: bool,
     /// Without a durable record, nothing that has an effect may run.
     pub only_replay_safe: bool,
+    /// A command of a model's program is not given the user's credentials.
+    pub is_for_a_model: bool,
 }
 
 /// Where a model's commands run.
@@ -143,22 +164,10 @@ impl Toolbox {
         interpreter: Option<&dyn Interpreter>,
     ) -> Dispatched<ToolResult> {
         assert_eq!(permit.safety(), call.conduct.safety, "a call is sent as it was declared to the journal");
-        let Some(listed) = self.tool(&call.tool) else {
-            return Dispatched::Answered(*not_allowed("there is no such tool"));
-        };
         let sending = Sending { tools: self, permit, stop, watch, interpreter };
-        let fate = match &call.relay {
-            Some(relay) => relay.send(&sending),
-            None => self
-                .revealed(&call.arguments)
-                .map_or_else(Dispatched::Unsent, |arguments| listed.tool.send(&sending, arguments)),
-        };
-        fate.map(|mut result| {
-            self.hide_secrets(&mut result);
-            self.masks.hide(&mut result.output);
-            self.masks.hide_in(&mut result.details);
-            result.error.iter_mut().for_each(|error| self.masks.hide(error));
-            let view = self.callers_view(listed).filter(|_| result.success);
+        self.send_logged_in(call, &sending).map(|mut result| {
+            self.hide_result(call, &mut result);
+            let view = self.tool(&call.tool).and_then(|listed| self.callers_view(listed)).filter(|_| result.success);
             match view.and_then(|view| (view.render)(&call.arguments, &result)) {
                 Some(lines) => ToolResult { output: lines.join("\n"), ..result },
                 None => result,
@@ -166,18 +175,52 @@ impl Toolbox {
         })
     }
 
-    fn revealed(&self, arguments: &Value) -> Result<Value> {
-        let mut arguments = arguments.clone();
-        self.masks.reveal_in(&mut arguments).map(|()| arguments)
+    fn send(&self, call: &Prepared, sending: &Sending) -> Dispatched<ToolResult> {
+        let Some(listed) = self.tool(&call.tool) else {
+            return Dispatched::Answered(*not_allowed("there is no such tool"));
+        };
+        if let Some(relay) = &call.relay {
+            return relay.send(sending);
+        }
+        let audience = if listed.tool.takes_secrets() { Audience::Receiver } else { Audience::Tool };
+        match self.masks.revealed(&call.arguments, audience) {
+            Ok(arguments) => listed.tool.send(sending, arguments),
+            Err(missing) => Dispatched::Unsent(missing),
+        }
+    }
+
+    /// Makes a result fit for the record.
+    fn hide_result(&self, call: &Prepared, result: &mut ToolResult) {
+        let is_from_outside = call.conduct.safety != Safety::Local;
+        if is_from_outside {
+            result.tokens = self.masks.learn_tokens(&tokens::in_reply(&call.arguments, result));
+        }
+        // A placeholder would spoil Base64.
+        let is_text = result.details["base64"] != true;
+        let source = if is_from_outside && is_text { Source::Reply } else { Source::Data };
+        self.masks.hide(&mut result.output, source);
+        result.error.iter_mut().for_each(|error| self.masks.hide(error, source));
+        for (name, field) in result.details.as_object_mut().into_iter().flatten() {
+            self.masks
+                .hide_in(field, if field.get("base64").is_some() || name == "pickle" { Source::Data } else { source });
+        }
+        if !result.details.is_object() {
+            self.masks.hide_in(&mut result.details, source);
+        }
+    }
+
+    /// A call's arguments with the hosts and paths in them as they are.
+    fn for_rules(&self, arguments: &Value) -> Value {
+        self.masks.revealed(arguments, Audience::Rules).expect("rules are shown what there is")
     }
 
     pub fn files_shown(&self, call: ToolCall, result: &ToolResult) -> Vec<String> {
         let listed = self.tool(call.tool).filter(|_| result.success);
-        listed.map_or(Vec::new(), |listed| listed.tool.files_shown(call.arguments, result))
+        listed.map_or(Vec::new(), |listed| listed.tool.files_shown(&self.for_rules(call.arguments), result))
     }
 
     pub fn files_changed(&self, call: ToolCall) -> Vec<String> {
-        self.tool(call.tool).map_or(Vec::new(), |listed| listed.tool.files_changed(call.arguments))
+        self.tool(call.tool).map_or(Vec::new(), |listed| listed.tool.files_changed(&self.for_rules(call.arguments)))
     }
 
     /// What can be reached, by name, so that a continuation can tell what changed.
@@ -227,6 +270,21 @@ impl Toolbox {
 
     fn lets_model_write_with(&self, tool: &str) -> bool {
         self.caller == Caller::Model && self.may_write() && self.harness.has_tool(tool)
+    }
+
+    /// How much of a reply or of an output goes into the store. The vault takes any more.
+    fn most_recorded(&self) -> usize {
+        self.limits.size(Limit::Text).min(self.limits.size(Limit::Payload) / 2)
+    }
+
+    /// The fate of a call whose result would go to the vault, past the hooks and the rules that must see it.
+    fn too_large_to_screen(&self, permit: &Permit, what: &str) -> Dispatched<ToolResult> {
+        let refusal = self.limits.reached(Limit::Text, what);
+        if permit.safety().is_replay_safe() {
+            Dispatched::Unsent(refusal)
+        } else {
+            Dispatched::Unknown(refusal.message)
+        }
     }
 
     fn gives_whole_results(&self) -> bool {

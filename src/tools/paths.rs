@@ -9,10 +9,12 @@ use super::{
     Toolbox,
     tool::{Checked, Refusal, bad_arguments, not_allowed},
 };
+use crate::config::policy::{Action, Phase};
 use crate::domain::{
     Error, Result,
     grant::{Grant, GrantKind},
     text,
+    tool_names::FILE_WRITE,
     tool_result::{ToolErrorKind, ToolResult},
 };
 
@@ -48,6 +50,11 @@ pub fn failure(typed: &str, cause: &io::Error) -> Refusal {
     }
 }
 
+/// A model is shown U+FFFD for such bytes. A program might take that for the text, and write it back.
+pub fn not_text(what: &str) -> ToolResult {
+    ToolResult::failure(ToolErrorKind::NotText, format!("{what} is not UTF-8; read it as bytes"))
+}
+
 /// Opening a pipe or a device could wait for ever.
 pub fn require_file(path: &Path) -> io::Result<()> {
     let file = path.metadata()?;
@@ -56,6 +63,12 @@ pub fn require_file(path: &Path) -> io::Result<()> {
     }
     let problem = if file.is_dir() { "it is a directory" } else { "it is not a regular file" };
     Err(io::Error::new(io::ErrorKind::InvalidInput, problem))
+}
+
+/// The error with which the system would refuse to open a file for writing.
+pub fn refusal_to_write(path: &Path) -> Option<i32> {
+    let subject = if path.exists() { path } else { path.parent()? };
+    rustix::fs::access(subject, rustix::fs::Access::WRITE_OK).err().map(|errno| errno.raw_os_error())
 }
 
 /// A failure as CPython raises it.
@@ -102,6 +115,30 @@ impl Toolbox {
                 &format!("write {name}"),
             )),
         }
+    }
+
+    /// For a file that a request sends. It needs what reading it would.
+    pub(super) fn require_readable(&self, typed: &str) -> Result<Checked> {
+        if !self.may_reveal_contents(typed) {
+            return Ok(Checked::Refused(not_allowed(format!("Not allowed: {typed} may not be read"))));
+        }
+        self.require_access(self.workspace.locate(typed), Access::Read)
+    }
+
+    /// For a file that takes a reply. It is refused before the request is sent, and not after.
+    pub(super) fn require_writable(&self, typed: &str) -> Result<Checked> {
+        let decision = self.decide(Phase::ToolCall, FILE_WRITE, &serde_json::json!({ "path": typed }), None);
+        if decision.action != Action::Allow {
+            return Ok(Checked::Refused(not_allowed(format!(
+                "Contextual policy for writing {typed}: {}",
+                decision.reason
+            ))));
+        }
+        let path = self.workspace.root().join(typed);
+        if let Some(errno) = refusal_to_write(&path).or(path.is_dir().then_some(libc::EISDIR)) {
+            return Ok(Checked::Refused(os_error(typed, &io::Error::from_raw_os_error(errno))));
+        }
+        self.require_access(self.workspace.locate(typed), Access::Write)
     }
 
     pub(super) fn is_granted(&self, real: &Path, access: Access) -> bool {

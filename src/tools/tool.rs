@@ -44,6 +44,16 @@ pub trait Tool: Send + Sync + 'static {
         Ok(Checked::Passed { schema: None })
     }
 
+    /// Whether the placeholders of granted secrets are filled in for it.
+    fn takes_secrets(&self) -> bool {
+        false
+    }
+
+    /// The host and port that those go to, for a tool that knows.
+    fn destination(&self, _arguments: &Self::Arguments) -> Option<String> {
+        None
+    }
+
     fn send(&self, call: &Sending, arguments: Self::Arguments) -> Dispatched<ToolResult>;
 
     /// The paths of the files whose content a successful result shows.
@@ -72,6 +82,8 @@ pub struct Conduct {
     pub is_sensitive: bool,
     /// How often a failure that may pass is waited out.
     pub retries: u32,
+    /// It has output to show while it runs.
+    pub has_output: bool,
 }
 
 impl Conduct {
@@ -79,7 +91,7 @@ impl Conduct {
     pub const WRITES: Self = Self { writes_workspace: true, ..Self::of(Safety::Once) };
 
     pub const fn of(safety: Safety) -> Self {
-        Self { safety, writes_workspace: false, spends: false, is_sensitive: false, retries: 0 }
+        Self { safety, writes_workspace: false, spends: false, is_sensitive: false, retries: 0, has_output: false }
     }
 }
 
@@ -105,6 +117,16 @@ pub struct Sending<'a> {
 /// code. The tool still admits it.
 pub trait Relay: Send + Sync {
     fn send(&self, call: &Sending) -> Dispatched<ToolResult>;
+
+    /// The texts that it sends, in which tokens are looked for.
+    fn carried(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether it can be sent again without its caller noticing.
+    fn can_be_repeated(&self) -> bool {
+        false
+    }
 
     /// Whether it may cost money.
     fn spends(&self) -> bool {
@@ -174,6 +196,14 @@ impl<T: Tool> Tool for Parsing<T> {
             Ok(arguments) => self.0.check(tools, &arguments, watch),
             Err(refusal) => Ok(Checked::Refused(refusal)),
         }
+    }
+
+    fn takes_secrets(&self) -> bool {
+        self.0.takes_secrets()
+    }
+
+    fn destination(&self, arguments: &Value) -> Option<String> {
+        self.0.destination(&parse(arguments).ok()?)
     }
 
     fn files_shown(&self, arguments: &Value, result: &ToolResult) -> Vec<String> {

@@ -23,7 +23,7 @@ use crate::{
         self, Mode, Run, bookmarks,
         choice::{self, Wish},
     },
-    store::{Blob, NewOrder, NewTask, ProgramState},
+    store::{Blob, Edition, NewOrder, NewTask, ProgramState},
     tools::Toolbox,
     workspace::Manifest,
 };
@@ -58,11 +58,6 @@ impl Runner {
     /// The forked task comes first, and the parent's other unfinished tasks after it.
     pub fn plan_fork(&self, fork: &Fork) -> Result<NewOrder<'static>> {
         let mut lineage = self.stopped_lineage(fork.order_id)?;
-        // A fork would cancel its cases, and the evaluation could then go on only by repeating their effects.
-        if lineage[0].is_evaluation() {
-            let message = format!("{} is an evaluation, which cannot be forked", fork.order_id);
-            return Err(Error::new(Code::InvalidState, message).remedy(Remedy::RunEvaluation));
-        }
         let as_read = |order: &Order| (order.id.clone(), order.event_count);
         let supersedes = lineage.last().map(as_read);
         let mut tasks = self.store.tasks(fork.order_id)?;
@@ -276,6 +271,9 @@ impl Runner {
             let edited = Reads::load(&self.store, &parent.id, old, &stream)?.look_again(&tools.workspace, &[]);
             overwritten::mark_changed_by_commands(&mut parents_calls, &stream, &tools.workspace, &edited);
         }
+        // What it wrote to that file before is gone, and so must be written again.
+        let has_restored_a_file =
+            parents_calls.iter().any(|call| call.request.writes_a_file() && call.request.arguments["op"] == "restore");
         let failures = fork.map_or(Failures::Keep, |fork| fork.failures);
         let parents_program = program.clone();
         if let Some(new) = fork.and_then(|fork| fork.program.clone()) {
@@ -303,11 +301,15 @@ impl Runner {
             );
         }
         // If the parent never began, the first fork that did drew the seed.
-        let mut seed = earlier.seed;
+        let (mut seed, mut edition) = (earlier.seed, earlier.edition);
         for successor in &lineage[1..] {
             if seed.is_empty() {
-                seed = self.store.program_state(&successor.id, &old.id, &program.id)?.unwrap_or_default().seed;
+                ProgramState { seed, edition, .. } =
+                    self.store.program_state(&successor.id, &old.id, &program.id)?.unwrap_or_default();
             }
+        }
+        if inherited.is_empty() && seed.is_empty() {
+            edition = Edition::Current;
         }
         let (is_same, workspace) =
             self.compare_workspace(parent, &tools, (old, &mut task), &program.id, &earlier.workspace)?;
@@ -321,7 +323,8 @@ impl Runner {
             program_id: program.id.clone(),
             seed,
             engine,
-            inherited_prefix: if saw_what_is { prefix } else { 0 },
+            edition,
+            inherited_prefix: if saw_what_is && !has_restored_a_file { prefix } else { 0 },
             inherited_workspace: workspace,
             inherited_lost: if from_call.is_some() {
                 Vec::new()

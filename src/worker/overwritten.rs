@@ -5,6 +5,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     fs,
+    io::Read,
     path::Path,
 };
 
@@ -18,7 +19,7 @@ use crate::{
     journal::INHERITED,
     tools::{
         file_read::{self, Question},
-        file_write::{self, Change},
+        file_write::{self, Change, Piece},
     },
     workspace::Workspace,
 };
@@ -35,7 +36,7 @@ struct History {
     /// The run wrote it unread, and not just because it was missing, so a new run would not build on it either.
     was_written_first: bool,
     /// Known only if the run wrote all of it.
-    content: Option<Vec<u8>>,
+    content: Option<Vec<Piece>>,
 }
 
 /// Marks those reads, but only of files that are still as the parent left them. Another person's edit must be seen.
@@ -85,8 +86,8 @@ pub fn mark_every_write(calls: &mut [Call]) {
 /// The files that still hold what a run or its parents made of them, in place of what they found.
 pub fn changed_files(calls: &[Call], stream: &str, workspace: &Workspace) -> Vec<String> {
     let has_changed = |history: &History| {
-        let found = calls[history.reads[0]].tool_result().map(|read| read.output.into_bytes());
-        !history.was_written_first && found != history.content
+        let found = calls[history.reads[0]].tool_result().zip(history.content.as_ref());
+        !history.was_written_first && !found.is_some_and(|(read, content)| consists_of(read.output.as_bytes(), content))
     };
     let files = as_left(calls, stream, workspace);
     files.into_iter().filter(|(_, history)| has_changed(history)).map(|(path, _)| path).collect()
@@ -130,15 +131,24 @@ fn as_left_by(calls: &[Call], stream: &str, workspace: &Workspace) -> BTreeMap<S
         }
     }
     files.retain(|path, history| {
-        let is_as_left = |content: &Vec<u8>| holds(&workspace.root().join(path), content);
+        let is_as_left = |content: &Vec<Piece>| holds(&workspace.root().join(path), content);
         history.reads_before_last_write > 0 && history.content.as_ref().is_some_and(is_as_left)
     });
     files
 }
 
-fn holds(file: &Path, content: &[u8]) -> bool {
-    let has_its_length = file.metadata().is_ok_and(|found| found.is_file() && found.len() == content.len() as u64);
-    has_its_length && fs::read(file).is_ok_and(|found| found == content)
+fn holds(file: &Path, content: &[Piece]) -> bool {
+    let length: u64 = content.iter().map(|piece| piece.size).sum();
+    let has_its_length = file.metadata().is_ok_and(|found| found.is_file() && found.len() == length);
+    has_its_length && fs::File::open(file).is_ok_and(|found| consists_of(found, content))
+}
+
+fn consists_of(mut source: impl Read, content: &[Piece]) -> bool {
+    let mut next = |most| {
+        let mut bytes = Vec::new();
+        source.by_ref().take(most).read_to_end(&mut bytes).map(|_| bytes).unwrap_or_default()
+    };
+    content.iter().all(|piece| Piece::of(&next(piece.size)) == *piece) && next(1).is_empty()
 }
 
 impl History {
@@ -149,7 +159,7 @@ impl History {
     }
 
     /// Returns what the file held, and the writes that made it.
-    fn move_away(&mut self, at: usize) -> (Option<Vec<u8>>, Vec<usize>) {
+    fn move_away(&mut self, at: usize) -> (Option<Vec<Piece>>, Vec<usize>) {
         self.was_missed = true;
         self.note_write(at);
         (self.content.take(), std::mem::take(&mut self.writes))
@@ -158,10 +168,12 @@ impl History {
     fn take_write(&mut self, at: usize, call: &Call) {
         self.note_write(at);
         let write = file_write::Arguments::deserialize(&call.request.arguments).ok();
-        let change = write.and_then(|write| Some((write.op, write.bytes().ok()?)));
+        let apart =
+            call.tool_result().and_then(|result| file_write::Details::deserialize(result.details).ok()?.written);
+        let change = write.and_then(|write| Some((write.op, apart.or(Some(Piece::of(&write.bytes().ok()?)))?)));
         match (change, &mut self.content) {
-            (Some((Change::Replace, bytes)), content) => *content = Some(bytes),
-            (Some((Change::Continue | Change::Append, bytes)), Some(content)) => content.extend(bytes),
+            (Some((Change::Replace, piece)), content) => *content = Some(vec![piece]),
+            (Some((Change::Continue | Change::Append, piece)), Some(content)) => content.push(piece),
             (_, content) => *content = None,
         }
     }

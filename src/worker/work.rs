@@ -22,7 +22,7 @@ use crate::{
     llm::{Choice, Model},
     program::{self, Outcome, ProgramResult, Recovery, TaskOutput},
     store::{Claimed, Completion},
-    tools::{self, Caller, Extensions, Models, Shell, Toolbox, policy::Policy},
+    tools::{self, Caller, Extensions, Masks, Models, Shell, Toolbox, policy::Policy, vault::Vault},
     workspace::Workspace,
 };
 
@@ -46,13 +46,17 @@ pub fn toolbox(
         workspace: Arc::new(workspace.allowing(&harness.allow_paths)),
         limits: harness.limits,
         grants: Arc::new(harness.grants.clone()),
+        masks: Arc::new(Masks::of_grants(&harness.grants)),
+        logins: Arc::default(),
+        vault: Arc::new(Vault::temporary()),
+        aside: Arc::default(),
+        is_for_a_model: false,
         trusts_declarations: harness.trusts_declarations,
         models: Arc::default(),
         harness: Arc::new(harness),
         mcp: Arc::default(),
         extensions: extensions.clone(),
         replay_safe: Arc::default(),
-        masks: Arc::default(),
         caller: Caller::Program,
         role: Role::Custom,
         caps_spend: false,
@@ -103,6 +107,8 @@ impl Runner {
         Arc::make_mut(&mut tools.policy).provider.clone_from(&choice.provider);
         Arc::make_mut(&mut tools.grants).add(&order.grants);
         Arc::make_mut(&mut tools.grants).add(&task.grants);
+        tools.masks = Arc::new(Masks::of_grants(&tools.grants));
+        tools.is_for_a_model = task.is_written_by_model;
         tools.trusts_declarations |= !task.is_written_by_model;
         tools.replay_safe = Arc::new(task.replay_safe.clone());
         tools.limits = tools.limits.overridden(&task.limits).overridden(&self.options.limits);

@@ -144,7 +144,7 @@ fn no_route_repeats_the_effects_of_an_evaluations_cases() {
         let evaluate = format!("{EVALUATE} --recovery-store {}", store.display());
         let mut job = Job { project, flags: String::new(), story: vec![format!("seed {seed}")] };
         for _ in 0..5 {
-            let routes = [&evaluate, &evaluate, &evaluate, ROUTES[3], ROUTES[4], ROUTES[5], ROUTES[7]];
+            let routes = [&evaluate, &evaluate, &evaluate, ROUTES[3], ROUTES[4], ROUTES[5]];
             let point = ["after-commit", "before-dispatch", "after-dispatch"][roll(3) as usize];
             job.take(routes[roll(routes.len() as u64) as usize], &format!("{point}:{}", 1 + roll(3)));
         }

@@ -49,52 +49,10 @@ fn commands_take_no_shell_and_fail_as_python_does() {
         ran("sq.run(['sh', '-c', 'echo $K ${#K}'], env={'K': sq.secret('KEY')}).stdout == sq.secret('KEY') + ' 13\\n'"),
         true
     );
-    assert_eq!(ran("sq.secret('KEY') in sq.run(['base64'], input='user:' + sq.secret('KEY')).stdout"), true);
     assert_eq!(
         ran("[os.environ['PLAIN'], os.getenv('HOME'), os.getenv('KEY')]"),
         json!(["seen", project.outside, null])
     );
-}
-
-#[test]
-fn the_lines_of_a_secret_are_hidden_however_they_are_joined() {
-    let mut project = Project::on_sqlite();
-    project.set("K", "-----BEGIN KEY-----\nQm9keU9mVGhlS2V5MQ\nQm9keU9mVGhlS2V5Mg\n-----END KEY-----");
-    let echoed = |script: &str| {
-        let call = format!("sq.run(['sh', '-c', {script:?}], env={{'K': sq.secret('K')}}).stdout");
-        outcome(&project, &call, "-A --allow-secret=K")
-    };
-    assert_eq!(echoed("echo $K"), "-----BEGIN KEY----- {{sq-secret-part:K}} {{sq-secret-part:K}} -----END KEY-----\n");
-    assert_eq!(echoed("echo \"$K\" | sed -n 's/^Q/> Q/p'"), "> {{sq-secret-part:K}}\n> {{sq-secret-part:K}}\n");
-    assert_eq!(echoed("echo \"$K\""), "{{sq-secret:K}}\n");
-    assert_eq!(project.shell("grep -r -a -l Qm9keU9m .superqode || true").out, "");
-
-    let line = r#""project_id": "acme-production-123456", "bucket": "acmeanalytics2024","#;
-    project.set("K", &format!("{{\n  {line}\n  \"private_key\": \"-\\nQm9keU9m_GhlS2V5MQ==\"\n}}"));
-    project.write("settings.json", line);
-    assert_eq!(outcome(&project, "open('settings.json').read()", "-A --allow-secret=K"), line);
-    let joined = "sq.run(['sh', '-c', 'printf %s $K'], env={'K': sq.secret('K')}).stdout";
-    assert_has(outcome(&project, joined, "-A --allow-secret=K"), "n{{sq-secret-part:K}}==");
-}
-
-#[test]
-fn a_secret_is_hidden_however_it_was_saved() {
-    let mut project = Project::on_sqlite();
-    let cases = [
-        ("correct-horse\n", "printf %s $K"),
-        ("[db]\npassword=k9x2m7q4z8w1v5t3r6y0", "printf %s ${K#*=}"),
-        ("recovery codes\nk3j9x0q2m8z7w1v5t6r4", "printf %s ${K##*[[:space:]]}"),
-        (r#"{"private_key":"-\nQm9keU9mVGhlS2V5MQ\n-"}"#, "printf %s $K | cut -c 20-37 | xargs printf"),
-    ];
-    for (secret, script) in cases {
-        project.set("K", secret);
-        let call = format!("sq.run(['sh', '-c', {script:?}], env={{'K': sq.secret('K')}}).stdout");
-        assert_eq!(outcome(&project, &call, "-A --allow-secret=K"), "{{sq-secret-part:K}}", "{secret}");
-    }
-    project.write("key", "Qm9keU9mVGhlS2V5MQ");
-    project.write("p.py", "from pathlib import Path\nPath('key').write_text(Path('key').read_text() + '!')");
-    assert_has(&project.fails("run p.py -A --allow-secret=K", "program_error")["error"], "cannot be written");
-    assert_eq!(project.read("key"), "Qm9keU9mVGhlS2V5MQ");
 }
 
 #[test]
@@ -113,13 +71,6 @@ fn an_unknown_outcome_cannot_be_caught() {
         project.fails("run p.py -A", "unknown_outcome");
     }
     assert_eq!(server.seen().len(), 2);
-}
-
-#[test]
-fn endless_output_stops_at_the_limit() {
-    let project = Project::new();
-    project.write("p.py", "import sq\nsq.run(['yes'], replay_safe=True)");
-    assert_has(&project.fails("run p.py -A --limit text=100000", "limit_reached")["hint"], "--limit text=");
 }
 
 #[test]

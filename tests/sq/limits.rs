@@ -57,11 +57,11 @@ fn runaway_programs_are_stopped() {
 }
 
 #[test]
-fn cut_text_is_flagged_everywhere() {
+fn text_that_pipy_cuts_is_flagged_everywhere() {
     let project = Project::new();
     project.write("big.txt", "é".repeat(9_000));
     project.write("p.py", "r = tool_call('read', {'path': 'big.txt'})\n[r['output_truncated'], len(r['output'])]");
-    let ran = project.sq("run p.py --limits strict --json").ok();
+    let ran = project.sq("run p.py --harness pipy --limits strict --json").ok();
     assert_eq!(ran.json()["value"], json!([true, 4_000]));
     assert_has(&ran.json()["warnings"], "call-1");
     assert_has(ran.err, "truncated");

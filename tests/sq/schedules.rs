@@ -92,7 +92,7 @@ fn an_unknown_outcome_blocks_the_next_run_until_it_is_settled() {
     until(|| schedule(&project)["skipped_ticks"].as_u64() > skipped);
     assert_eq!(runs(&project, "beat").len(), 1);
     assert_has(project.sq("schedule list").ok().out, "until an unknown outcome is settled");
-    project.fails("schedule run beat", "already_running");
+    project.fails("schedule run beat", "unknown_outcome");
 
     project.paste(&project.json("work pending --all")[0], "--allow-retry");
     until(|| runs(&project, "beat").len() > 1);

@@ -50,7 +50,7 @@ fn receipts_point_at_redacted_private_evidence() {
     let receipt = &result["composition"]["calls"][0];
     assert_eq!(
         json!([receipt["status"], receipt["evidence_redacted"], receipt["output_bytes"]]),
-        json!(["succeeded", true, 47])
+        json!(["succeeded", true, 54])
     );
     assert!(project.shell(&format!("ls -l {}", receipt["evidence_ref"])).out.starts_with("-rw-------"));
     assert_eq!(project.events(&project.latest_id(), "tool.composition")[0]["data"], *receipt);

@@ -7,7 +7,8 @@ use crate::{
     cli::{Context, Exit},
     delivery,
     domain::{Code, Error, Result},
-    program::cpython,
+    os::keyring,
+    tools::vault,
 };
 
 /// Remove finished orders, and return their space
@@ -37,7 +38,8 @@ impl Gc {
         if !self.dry_run {
             let ids: Vec<_> = removed.iter().map(|order| &order.id).collect();
             let repositories: BTreeSet<_> = removed.iter().map(|order| &order.repository).collect();
-            repositories.into_iter().for_each(|repository| cpython::sweep(repository, &ids));
+            repositories.into_iter().for_each(|repository| vault::sweep(repository, &ids));
+            keyring::sweep();
         }
         let removed: Vec<_> = removed.into_iter().map(|order| order.id).collect();
         if self.shrink {

@@ -85,8 +85,10 @@ impl fmt::Display for Failure {
         match self {
             Self::Raised { message, .. } => f.write_str(message),
             Self::Status(status) => write!(f, "HTTP {status}"),
-            Self::Exit { status, stderr } if stderr.trim().is_empty() => write!(f, "exit status {status}"),
-            Self::Exit { status, stderr } => write!(f, "exit status {status}: {}", stderr.trim()),
+            Self::Exit { status, stderr } => match stderr.trim().rsplit(['\n', '\r']).next() {
+                None | Some("") => write!(f, "exit status {status}"),
+                Some(last_line) => write!(f, "exit status {status}: {}", last_line.trim()),
+            },
             Self::Denied { by, reason } => write!(f, "denied by {by}: {reason}"),
             Self::TimedOut => f.write_str("timed out"),
         }

@@ -224,6 +224,16 @@ pub struct Notes {
     /// For an inherited read or write: the file, if the run that read it went on to replace it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub overwritten_file: Option<String>,
+    /// The credentials that it handed out, if it is a login.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tokens: Vec<TokenName>,
+}
+
+/// A credential's field, and its id in the keyring.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TokenName {
+    pub label: String,
+    pub id: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -337,9 +347,10 @@ impl Call {
         self.outcome().filter(|_| !self.is_withheld()).map(|outcome| &outcome.result)
     }
 
-    /// Whether a fork takes this call's outcome from the record even after the two have parted.
+    /// Whether a fork takes this call's outcome from the record even after the two have parted. With another token,
+    /// the calls that follow a login would pass for new ones.
     pub fn outlasts_a_difference(&self) -> bool {
-        self.progress.safety().has_effect() || self.request.is_of_the_moment()
+        self.progress.safety().has_effect() || self.request.is_of_the_moment() || !self.notes.tokens.is_empty()
     }
 
     /// The file, if this read saw what its run then replaced.

@@ -73,6 +73,13 @@ impl<'a> Uses<'a> {
         }
     }
 
+    /// The file that a request's reply goes to.
+    fn download_of(&self, call: &ExprCall) -> Option<Grant> {
+        let is_request = matches!(self.names.path_of(&call.func).as_deref(), Some("sq.http" | "sq.aio.http"));
+        let to = call.arguments.find_keyword("to").filter(|_| is_request)?;
+        Some(Grant { kind: GrantKind::Write, scope: literal(&to.value).map(str::to_owned) })
+    }
+
     fn need_of(&self, call: &ExprCall) -> Option<Grant> {
         let argument = |name, position| call.arguments.find_argument_value(name, position);
         let scoped = |kind, scope: Option<&str>| Grant { kind, scope: scope.map(str::to_owned) };
@@ -140,7 +147,7 @@ impl Visitor<'_> for Uses<'_> {
             {
                 self.require_member(member, module, name);
             }
-            Expr::Call(call) => self.needs.extend(self.need_of(call)),
+            Expr::Call(call) => self.needs.extend(self.need_of(call).into_iter().chain(self.download_of(call))),
             Expr::Subscript(item)
                 if item.ctx == ExprContext::Load
                     && self.names.path_of(&item.value).as_deref() == Some("os.environ")

@@ -10,8 +10,8 @@ use super::{
     http::{self, Failure},
     link::Asker,
     script::Script,
-    vault::Bytes,
 };
+use crate::tools::vault::Bytes;
 use crate::{
     domain::{
         Cause, Code, Error, Remedy, Result, Time,
@@ -25,7 +25,10 @@ use crate::{
     journal::{Delivery, Ticket},
     os::secrets,
     program::host::{Asked, Presentation},
-    tools::sq_step,
+    tools::{
+        masks::{Audience, Source},
+        sq_step,
+    },
 };
 
 /// A recorded reply is given this long to reach the script before the next one is sent, so that they keep their order.
@@ -75,7 +78,7 @@ impl Script<'_, '_> {
         Ok(ticket)
     }
 
-    pub fn call_function(&mut self, asker: Asker, strand: String, name: &str, mut given: Value) -> Result<()> {
+    pub fn call_function(&mut self, asker: Asker, strand: String, name: &str, given: Value) -> Result<()> {
         if !self.host.functions().contains(&name) {
             asker.answer(&Answer::Err(Raise::new("NameError", format!("name '{name}' is not defined"))));
             return Ok(());
@@ -86,7 +89,6 @@ impl Script<'_, '_> {
             text::json_size(&given),
             &format!("the size of the arguments of {name}()"),
         )?;
-        tools.masks.hide_in(&mut given);
         match self.host.ask(name, given)? {
             Asked::Answered(answer) => asker.answer(&answer),
             Asked::Request(request, presentation) => {
@@ -118,7 +120,7 @@ impl Script<'_, '_> {
         }
         let mut arguments = text::to_value(step);
         let masks = self.host.driver.tools.masks.clone();
-        masks.hide_in(&mut arguments);
+        masks.hide_in(&mut arguments, Source::Arguments);
         // How it is declared is no part of what it is.
         let identity = text::json_digest(&serde_json::json!(["step", step.name, arguments["arguments"]]));
         arguments["arguments"] = match text::to_json(&secrets::redact_json(&arguments["arguments"])) {
@@ -183,11 +185,7 @@ impl Script<'_, '_> {
         let masks = self.host.driver.tools.masks.clone();
         let is_cancelled = delivery.raises_cancellation;
         match waiter {
-            Waiter::Function { asker, presentation } => {
-                let mut answer = self.host.answer(presentation, delivery)?;
-                answer.iter_mut().try_for_each(|value| masks.reveal_in(value))?;
-                asker.answer(&answer);
-            }
+            Waiter::Function { asker, presentation } => asker.answer(&self.host.answer(presentation, delivery)?),
             Waiter::Sleep { asker, .. } => asker.answer(&is_cancelled.then_some("cancelled")),
             Waiter::Connection { number, .. } if is_cancelled => self.network.fail(number, Failure::Cancelled),
             Waiter::Connection { number, was_answered } => {
@@ -204,7 +202,7 @@ impl Script<'_, '_> {
             Waiter::Step(number) if is_cancelled => self.steps.deliver(number, None),
             Waiter::Step(number) => {
                 let mut result: Value = delivery.result.read()?;
-                masks.reveal_in(&mut result)?;
+                masks.reveal_in(&mut result, Audience::Program)?;
                 self.steps.deliver(number, Some(crate::domain::Payload::of(&result).read()?));
             }
         }

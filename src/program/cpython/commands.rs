@@ -18,13 +18,14 @@ use super::{
     link::Descriptors,
     messages::{Spawn, Text},
     observed::{self, Observed},
-    running::{Command, Details, Ends},
-    vault::{self, Bytes, Content, Vault},
+    running::{Command, Ends},
 };
+use crate::tools::vault::{self, Bytes, Content, Vault};
 use crate::{
     domain::{Result, call::Request, text, tool_result::ToolResult},
     os::{self, process::find_program, stop::Watch},
     program::host::{Host, Place},
+    tools::{masks::Source, output::Details},
 };
 
 const MOST_INPUT_IN_MEMORY: usize = 1 << 20;
@@ -209,7 +210,7 @@ impl Commands {
 /// A path in the repository is the same call in any checkout of it.
 fn relative(host: &Host, word: &OsStr) -> String {
     let root = host.driver.tools.workspace.root().to_string_lossy();
-    let word = host.driver.tools.masks.hidden(&word.to_string_lossy());
+    let word = host.driver.tools.masks.hidden(&word.to_string_lossy(), Source::Arguments);
     if root.len() > 1 { word.replace(&*root, ".") } else { word }
 }
 
@@ -223,7 +224,7 @@ fn request_for(host: &Host, command: &Command, input: &Bytes) -> Request {
     let folder = tools.workspace.relative(&folder).to_string_lossy();
     let identity = text::json_digest(&json!(["command", words, folder, changes, input.digest(&tools.masks)]));
 
-    let mut argv: Vec<_> = spawn.argv.iter().map(|word| vault::shown(&word.shown())).collect();
+    let mut argv: Vec<_> = spawn.argv.iter().map(|word| vault::shown(&word.shown(), &tools.masks)).collect();
     // A grant names what our own PATH finds, so a program that the script's PATH finds elsewhere goes by its path.
     let ours =
         find_program(&spawn.argv[0].os(), os::env("PATH").unwrap_or_default().as_ref(), Path::new(&spawn.folder.os()));
@@ -238,7 +239,11 @@ fn request_for(host: &Host, command: &Command, input: &Bytes) -> Request {
         arguments["input"] = input.outline(&tools.masks).into();
     }
     if !changes.is_empty() {
-        let shown = spawn.changes.iter().map(|(name, value)| (name.shown(), vault::shown(&value.shown()))).collect();
+        let shown = spawn
+            .changes
+            .iter()
+            .map(|(name, value)| (name.shown(), vault::shown(&value.shown(), &tools.masks)))
+            .collect();
         arguments["env"] = os::secrets::redact_json(&shown);
     }
     Request { identity: Some(identity), ..host.tool_request("sq.run", arguments) }

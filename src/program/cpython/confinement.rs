@@ -5,10 +5,8 @@ use std::{
     process::Command,
 };
 
-use super::{
-    messages::{Connect, Says, Spawn, Text, Trust},
-    vault::Vault,
-};
+use super::messages::{Connect, Says, Spawn, Text, Trust};
+use crate::tools::vault::Vault;
 use crate::{
     domain::{
         Code, Error, Remedy, Result,

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::{
     files::{End, Found, Rewind, Write},
     messages::{Reading, Text},
-    vault::Content,
 };
+use crate::tools::vault::Content;
 use crate::{
     domain::{
         Payload, Result, Time,
@@ -84,6 +84,8 @@ pub enum Past {
 pub fn lets_files_change(request: &Request) -> bool {
     matches!(request.kind, CallKind::Approval | CallKind::Signal)
         || matches!(request.tool.as_str(), "sq.run" | "sq.step" | "mcp_call")
+        // An upload's file must be on the disk, and a download writes one.
+        || (request.kind == CallKind::Tool && (request.reads_a_file() || request.arguments.get("to").is_some()))
 }
 
 /// The past of a run and of its lineage, earliest first. `outlines` are all of its task's calls.
@@ -96,7 +98,9 @@ pub fn load(host: &Host, outlines: &[Call]) -> Result<Vec<Moment>> {
                 let call = held.store.fill_in(&held.claimed.order.id, outline.clone())?;
                 Past::Entry(call.outcome().expect("an entry is made whole").result.read()?)
             } else if outline.reused_from().is_none() || stream == INHERITED {
-                Past::Call { lets_files_change: lets_files_change(&outline.request) }
+                Past::Call {
+                    lets_files_change: lets_files_change(&outline.request) || !outline.terms.changes.is_empty(),
+                }
             } else {
                 continue;
             };

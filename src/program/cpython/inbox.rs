@@ -10,7 +10,8 @@ use std::{
     sync::{Arc, mpsc},
 };
 
-use super::{http, vault::Bytes};
+use super::http;
+use crate::tools::vault::Bytes;
 
 pub enum Event {
     Started(io::Result<u32>),

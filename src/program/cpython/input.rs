@@ -14,8 +14,8 @@ use super::{
     entries::{Entry, Moment, Past},
     inbox::{Event, Post},
     link::Asker,
-    vault::{Content, Vault},
 };
+use crate::tools::vault::{Content, Vault};
 use crate::{
     domain::{Error, Result, text},
     driver::baseline,
@@ -118,7 +118,7 @@ impl Input {
     fn record(&mut self, host: &mut Host, asker: Asker, piece: &[u8]) -> Result<()> {
         let mut spool = self.vault.spool(MOST_INLINE);
         spool.write_all(piece).map_err(unreadable)?;
-        let content = self.vault.keep(spool.finish(), &host.driver.tools.masks).map_err(unreadable)?;
+        let content = self.vault.keep_masked(spool.finish(), &host.driver.tools.masks).map_err(unreadable)?;
         Entry::Input { number: self.pieces, content }.note(host)?;
         self.give(asker, piece);
         Ok(())

@@ -16,7 +16,7 @@ macro_rules! sources {
     ($($file:literal),+ $(,)?) => { [$(($file, include_str!(concat!("../python/", $file)))),+] };
 }
 
-pub const PACKAGE: [(&str, &str); 29] = sources![
+pub const PACKAGE: [(&str, &str); 30] = sources![
     "boot.py",
     "check.py",
     "sq/__init__.py",
@@ -38,6 +38,7 @@ pub const PACKAGE: [(&str, &str); 29] = sources![
     "sq/_engine/network.py",
     "sq/_engine/patching.py",
     "sq/_engine/paths.py",
+    "sq/_engine/placeholders.py",
     "sq/_engine/races.py",
     "sq/_engine/readings.py",
     "sq/_engine/sql_values.py",

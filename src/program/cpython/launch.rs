@@ -9,9 +9,10 @@ use std::{
 };
 
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::{confinement, files, interpreter, script::Script, vault::Vault};
+use super::{confinement, files, interpreter, script::Script};
+use crate::tools::vault::Vault;
 use crate::{
     domain::{Error, Result, Time, grant::GrantKind, task::Program, text},
     os::{self, secrets},
@@ -49,7 +50,7 @@ pub struct Settings<'a> {
     modules: BTreeMap<&'a str, StoredModule<'a>>,
     input: &'a Value,
     binds_input: bool,
-    results: Map<String, Value>,
+    results: Value,
     tick: Option<Time>,
     functions: BTreeMap<&'static str, (&'static [&'static str], usize)>,
     seed: &'a str,
@@ -57,6 +58,8 @@ pub struct Settings<'a> {
     own_variables: Vec<&'static str>,
     credentials: Vec<String>,
     withheld_variables: Vec<String>,
+    /// If the script can come by any.
+    sign_of_placeholders: Option<String>,
     has_environment: bool,
     watches_reads: bool,
     judges_looks: bool,
@@ -184,7 +187,7 @@ impl Script<'_, '_> {
                 .collect(),
             input: &program.input,
             binds_input: !Survey::of(program).calls_input,
-            results: host.run.results()?,
+            results: host.results()?,
             tick: host.run.tick(),
             functions: signatures.map(|(name, parameters, required)| (*name, (*parameters, *required))).collect(),
             seed: &launch.seed,
@@ -196,6 +199,9 @@ impl Script<'_, '_> {
             } else {
                 Vec::new()
             },
+            sign_of_placeholders: (program.mentions("secret")
+                && host.driver.tools.grants.secret_names().next().is_some())
+            .then(|| host.driver.tools.masks.sign_of_placeholders()),
             has_environment: host.driver.tools.grants.has_whole(GrantKind::Env),
             watches_reads: files::watches_reads(host),
             judges_looks: self.files.judges_looks(host),

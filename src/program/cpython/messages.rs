@@ -220,7 +220,11 @@ pub struct Spawn {
     pub environment: BTreeMap<Text, Text>,
     /// The part of it that the script has set.
     pub changes: BTreeMap<Text, Text>,
+    /// Whether that has all of the script's own.
+    pub inherits_environment: bool,
     pub merges_output: bool,
+    /// For each stream, whether the script reads it from a pipe.
+    pub captures: [bool; 2],
     /// A library runs it to learn about the machine, or to fetch a credential.
     pub is_incidental: bool,
 }

@@ -23,13 +23,11 @@ mod process;
 mod running;
 mod script;
 mod steps;
-mod vault;
 
 use std::{os::unix::process::ExitStatusExt, sync::Arc};
 
 use serde_json::Value;
 
-pub use self::vault::sweep;
 use self::{
     commands::Commands,
     files::{Files, History},
@@ -41,41 +39,24 @@ use self::{
     output::Output,
     process::{Launched, Process},
     script::{LastWords, Script},
-    vault::Vault,
 };
 use super::{
-    Mode,
     ending::{exit_error, program_error},
     engine::{Ending, Engine, Traces},
     host::Host,
     restore::Restored,
     source::survey::Survey,
 };
-use crate::{
-    domain::{Code, Error, Remedy, Result, limit::Limit, task, text},
-    os::secrets,
-    tools::{Masks, Toolbox},
-};
+use crate::domain::{Code, Error, Remedy, Result, limit::Limit, task, text};
+use crate::tools::vault::Vault;
 
 pub struct Cpython;
 
 impl Engine for Cpython {
     fn run(&self, host: &mut Host, restored: &Restored, traces: &mut Traces) -> Result<Ending> {
-        host.driver.tools =
-            Arc::new(Toolbox { masks: Masks::of_environment().into(), ..Toolbox::clone(&host.driver.tools) });
-        let held = host.driver.held;
-        // A temporary run promises to leave nothing behind.
-        let temporary = (host.run.mode != Mode::DryRun && !held.store.is_durable()).then(tempfile::tempdir).transpose();
-        let temporary = temporary.map_err(|cause| Error::io("make a folder in", &std::env::temp_dir(), cause))?;
-        let home = temporary.as_ref().map_or(host.driver.tools.home.clone(), |folder| folder.path().to_owned());
-        let vault = Arc::new(Vault::open(&home, &restored.state.seed, &held.claimed.order.id));
+        let vault = host.driver.tools.vault.clone();
         let ended = attempt(host, restored, &vault, traces);
-        let ended = host.driver.wind_down(ended);
-        if ended.is_ok() && host.run.mode == Mode::Task {
-            vault.note_success();
-            sweep(&home, &[]);
-        }
-        ended
+        host.driver.wind_down(ended)
     }
 }
 
@@ -190,7 +171,7 @@ fn ending(script: Script, traces: &mut Traces) -> Result<Ending> {
         }
         LastWords::Returned(Returned { value, shown, .. }) => {
             host.driver.tools.limits.check(Limit::Payload, text::json_size(&value), "the size of the final value")?;
-            Ok(Ending { value: secrets::redact_strings(&value), shown: secrets::redact_known(&shown) })
+            Ok(Ending { value, shown })
         }
         _ => Ok(Ending { value: Value::Null, shown: "None".into() }),
     }

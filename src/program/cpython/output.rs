@@ -13,10 +13,10 @@ use crate::{
     domain::{
         Result,
         limit::Limit,
-        log::{Channel, Extent, LogEntry, Printed},
+        log::{Channel, Extent, Printed},
     },
-    os::{self, secrets},
     program::{Mode, host::Host},
+    tools::Masks,
 };
 
 /// A line is passed on once it is this long, ended or not.
@@ -25,9 +25,8 @@ const LONGEST_LINE: usize = 64 << 10;
 pub struct Output {
     streams: [Stream; 2],
     hasher: RandomState,
-    logged: Extent,
-    /// Lines, with the time of the first, that the next commit is to log.
-    unlogged: Vec<LogEntry>,
+    /// What the next commit is to log.
+    unlogged: Vec<(Channel, String)>,
     pub printed: Printed,
 }
 
@@ -52,7 +51,6 @@ impl Output {
         let mut output = Self {
             streams: [stream(Channel::Stdout, stdout), stream(Channel::Stderr, stderr)],
             hasher: RandomState::new(),
-            logged: Extent::default(),
             unlogged: Vec::new(),
             printed: Printed::default(),
         };
@@ -64,12 +62,13 @@ impl Output {
 
     fn read_log(&mut self, host: &Host) -> Result<()> {
         let held = host.driver.held;
-        while let page = held.store.log_after(&held.claimed.order.id, &held.claimed.task.id, self.logged)?
+        let mut seen = Extent::default();
+        while let page = held.store.log_after(&held.claimed.order.id, &held.claimed.task.id, seen)?
             && let Some(last) = page.last()
         {
-            self.logged = last.extent;
+            seen = last.extent;
             for entry in &page {
-                let stream = &mut self.streams[entry.channel as usize];
+                let Some(stream) = self.streams.get_mut(entry.channel as usize) else { continue };
                 for piece in entry.text.split_inclusive('\n') {
                     stream.old_start.extend(piece.as_bytes());
                     if piece.ends_with('\n') {
@@ -132,7 +131,7 @@ impl Output {
             return self.take(host, channel, &bytes, true);
         }
         for line in bytes.split_inclusive(|byte| *byte == b'\n') {
-            let known = self.streams[at].known_part(line, &self.hasher);
+            let known = self.streams[at].known_part(line, &self.hasher, &host.driver.tools.masks);
             self.take(host, channel, &line[..known], false);
             self.take(host, channel, &line[known..], true);
         }
@@ -150,34 +149,25 @@ impl Output {
             return;
         }
         let most = host.driver.tools.limits.size(Limit::Text);
-        let Some((_, kept)) = self.printed.keep(channel, &as_logged(bytes), most) else { return };
+        let Some((_, kept)) = self.printed.keep(channel, &String::from_utf8_lossy(bytes), most) else { return };
         if !is_new || !is_task || kept.is_empty() {
             return;
         }
-        self.logged.advance(channel, self.logged.of(channel), kept);
-        match self.unlogged.last_mut() {
-            Some(last) if last.channel == channel => {
-                last.text.push_str(kept);
-                last.extent = self.logged;
-            }
-            _ => self.unlogged.push(LogEntry { channel, text: kept.to_owned(), at: os::now(), extent: self.logged }),
-        }
+        self.unlogged.push((channel, kept.to_owned()));
     }
 
     /// Has the next commit keep what is new.
     pub fn log(&mut self, host: &mut Host) {
-        host.driver.extras.log.append(&mut self.unlogged);
+        for (channel, text) in self.unlogged.drain(..) {
+            host.driver.log(channel, host.driver.logged.of(channel), &text);
+        }
     }
-}
-
-fn as_logged(bytes: &[u8]) -> String {
-    secrets::redact_known(&String::from_utf8_lossy(bytes))
 }
 
 impl Stream {
     /// How much of a line's start the log has.
-    fn known_part(&mut self, line: &[u8], hasher: &RandomState) -> usize {
-        let hash = hasher.hash_one(as_logged(line).as_bytes());
+    fn known_part(&mut self, line: &[u8], hasher: &RandomState, masks: &Masks) -> usize {
+        let hash = hasher.hash_one(masks.redacted(&String::from_utf8_lossy(line)).as_bytes());
         if let Some(count) = self.old_lines.get_mut(&hash).filter(|count| **count > 0) {
             *count -= 1;
             return line.len();

@@ -4,11 +4,11 @@ use std::{
     io::{self, PipeReader},
     os::{
         fd::OwnedFd,
-        unix::{net::UnixStream, process::CommandExt},
+        unix::{net::UnixStream, process::ExitStatusExt},
     },
     path::Path,
     process::{Command, ExitStatus},
-    sync::mpsc,
+    sync::{Arc, OnceLock, mpsc},
 };
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -17,11 +17,13 @@ use super::{
     inbox::{Event, Post},
     link::Link,
 };
-use crate::os::{process::ProcessGroup, supervise::Supervisor};
+use crate::os::{keeper::Keeper, process::ProcessGroup, supervise::Supervisor};
 
 pub struct Process {
     /// `None` once all of it has been killed.
     group: Option<ProcessGroup>,
+    /// It ends what a step has started, in whatever group. It is there once the process is.
+    keeper: Arc<OnceLock<Keeper>>,
     pub pid: Option<u32>,
     pub status: Option<ExitStatus>,
     /// Why there is none, if the system gives none.
@@ -42,23 +44,29 @@ impl Process {
         let (ours, theirs) = UnixStream::pair()?;
         let (stdout, into_stdout) = io::pipe()?;
         let (stderr, into_stderr) = io::pipe()?;
-        command.stdin(OwnedFd::from(theirs)).stdout(into_stdout).stderr(into_stderr).process_group(group.id());
+        command.stdin(OwnedFd::from(theirs)).stdout(into_stdout).stderr(into_stderr);
+        let keeper = Arc::new(OnceLock::new());
+        let (group_id, own_keeper) = (group.id(), keeper.clone());
         let (hand_over, supervisor) = mpsc::channel();
         // Supervision cannot be taken off a thread, so the child has one of its own to descend from.
         std::thread::spawn(move || {
             let _ = hand_over.send(Supervisor::of_this_thread(watches_reads));
-            let started = command.spawn();
+            let started = Keeper::spawn(&mut command, group_id);
             drop(command);
             match started {
-                Ok(mut child) => {
-                    post.send(Event::Started(Ok(child.id())));
-                    post.send(Event::Exited(child.wait().expect("it is our child")));
+                Ok(keeper) => {
+                    let keeper = own_keeper.get_or_init(|| keeper);
+                    post.send(Event::Started(Ok(keeper.command().as_raw_pid().cast_unsigned())));
+                    let mut statuses = std::iter::repeat_with(|| keeper.next_status());
+                    let status = statuses.find(|status| status.stopped_signal().is_none());
+                    drop(own_keeper);
+                    post.send(Event::Exited(status.expect("the statuses never end")));
                 }
                 Err(cause) => post.send(Event::Started(Err(cause))),
             }
         });
         let supervisor = supervisor.recv().map_err(io::Error::other)?;
-        let process = Self { group: Some(group), pid: None, status: None, supervisor };
+        let process = Self { group: Some(group), keeper, pid: None, status: None, supervisor };
         Ok(Launched { process, link: Link::new(ours), output: [stdout, stderr] })
     }
 
@@ -80,8 +88,24 @@ impl Process {
     }
 
     pub fn kill(&mut self) {
-        // A script can leave its group.
-        self.signal(Signal::KILL);
+        self.keeper.get().into_iter().for_each(Keeper::end);
         self.group = None;
+    }
+
+    /// For a script that has ended by itself. What its steps have left running lives on, unless a signal ended it.
+    pub fn leave(&mut self) {
+        if self.status.is_none_or(|status| status.code().is_none()) {
+            return self.kill();
+        }
+        Arc::get_mut(&mut self.keeper).and_then(OnceLock::get_mut).into_iter().for_each(Keeper::release);
+        self.group.take().into_iter().for_each(ProcessGroup::release);
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if self.is_alive() {
+            self.kill();
+        }
     }
 }

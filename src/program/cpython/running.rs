@@ -2,38 +2,43 @@
 
 use std::{
     fs::File,
-    io::{self, PipeReader, Read, Write},
+    io::{self, Read, Write},
     os::unix::{
         net::UnixStream,
         process::{CommandExt, ExitStatusExt},
     },
     path::PathBuf,
-    process::{self, Child, ExitStatus, Stdio},
+    process::{self, ExitStatus, Stdio},
     sync::{
         Arc, Mutex, OnceLock,
         atomic::{AtomicBool, AtomicI32, Ordering::SeqCst},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use rustix::{
-    event::{PollFd, PollFlags, Timespec, poll},
+    event::{PollFd, PollFlags},
     process::Signal,
 };
-use serde::{Deserialize, Serialize};
 
-use super::{
-    messages::Spawn,
-    vault::{Bytes, Content, Spool, Vault},
-};
+use super::messages::{Spawn, Text};
 use crate::{
-    domain::{call::Dispatched, limit::Limit, text, tool_result::ToolResult},
-    os::{self, process::ProcessGroup, stop::Watch},
-    tools::{self, Relay, Sending, Toolbox},
+    domain::{Result, call::Dispatched, limit::Limit, tool_result::ToolResult},
+    os::{
+        self,
+        running::{Input, Running, TICK, wait_for},
+        stop::Watch,
+    },
+    tools::{
+        self, Relay, Sending, Toolbox,
+        masks::Audience,
+        output::Details,
+        vault::{Bytes, Spool, Vault},
+    },
 };
 
-const TICK: Duration = Duration::from_millis(10);
-/// What a command leaves running may hold its output open for ever. It has this long to finish writing.
+/// What a command leaves running may hold its output open for ever. Unless the script reads that to its end, only what
+/// comes in this time is recorded.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// The script's ends of a command.
@@ -59,21 +64,6 @@ pub struct Command {
     has_run: AtomicBool,
     has_shown_output: AtomicBool,
     outlives_script: AtomicBool,
-}
-
-/// As `sq.run` records them, and with what is not text, or too long for the store, apart.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Details {
-    pub returncode: i32,
-    pub stderr: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub stdout_bytes: Option<Content>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub stderr_bytes: Option<Content>,
-    /// The script ended it, as at a timeout.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub was_signalled: bool,
 }
 
 /// How much of a reply or of a command's output is kept in the store.
@@ -123,7 +113,12 @@ impl Command {
 
     pub fn run_unrecorded(&self, watch: &Watch) {
         let mut spools = [self.vault.spool(usize::MAX), self.vault.spool(usize::MAX)];
-        let status = self.run(&mut spools, true, watch, |text| text.to_owned()).ok().flatten();
+        let ran =
+            self.start(&mut self.command(), None).and_then(|running| self.follow(running, &mut spools, true, watch));
+        let status = ran.ok().flatten().map(|(status, mut running)| {
+            running.keeper.release();
+            status
+        });
         self.end(status.map_or(127, returncode));
     }
 
@@ -159,80 +154,83 @@ impl Command {
         wait_for(&mut [PollFd::new(&self.status, PollFlags::IN)], patience)
     }
 
-    fn start(
-        &self,
-        group: &ProcessGroup,
-        fill: impl Fn(&str) -> String,
-    ) -> io::Result<(Child, [Option<PipeReader>; 2])> {
+    fn command(&self) -> process::Command {
         let spawn = &self.spawn;
-        let mut command = process::Command::new(self.program.as_ref().ok_or(rustix::io::Errno::NOENT)?);
-        command.arg0(spawn.argv[0].os()).args(spawn.argv[1..].iter().map(|word| word.os()));
-        command.current_dir(spawn.folder.path()).process_group(group.id()).env_clear();
-        for (name, value) in &spawn.environment {
-            command.env(name.os(), value.os().to_str().map_or(value.os(), |text| fill(text).into()));
+        let mut command = process::Command::new(self.program.clone().unwrap_or_default());
+        command.arg0(spawn.argv[0].os()).args(spawn.argv[1..].iter().map(Text::os)).current_dir(spawn.folder.path());
+        command.env_clear().envs(spawn.environment.iter().map(|(name, value)| (name.os(), value.os())));
+        command
+    }
+
+    /// The command with its secrets, and its input if that is text.
+    fn as_sent(&self, tools: &Toolbox) -> Result<(process::Command, Option<String>)> {
+        let fill = |text: &str| tools.as_sent(text, None, Audience::Receiver);
+        let mut command = self.command();
+        if self.spawn.inherits_environment && !tools.is_for_a_model {
+            // The script itself has only their placeholders.
+            command.envs(tools.grants.secret_names().filter_map(|name| Some((name, os::env(name)?))));
         }
-        let (stdout, into_stdout) = io::pipe()?;
-        let (stderr, into_stderr) = io::pipe()?;
-        command.stderr(if spawn.merges_output { into_stdout.try_clone()? } else { into_stderr }).stdout(into_stdout);
-        command.stdin(match self.input.get() {
-            _ if self.inherits_input => Stdio::inherit(),
-            Some(Bytes::Large { file, .. }) => file.reopen()?.into(),
-            _ => Stdio::piped(),
-        });
-        let mut child = command.spawn()?;
-        if let (Some(mut stdin), Some(input @ Bytes::Small(bytes))) = (child.stdin.take(), self.input.get())
-            && !bytes.is_empty()
-        {
-            let bytes = input.text().map_or(bytes.clone(), |text| fill(text).into_bytes());
-            // A command need not read its input.
-            std::thread::spawn(move || stdin.write_all(&bytes));
+        for (name, value) in &self.spawn.changes {
+            if let Some(text) = value.os().to_str() {
+                command.env(name.os(), fill(text)?);
+            }
         }
-        Ok((child, [Some(stdout), (!spawn.merges_output).then_some(stderr)]))
+        Ok((command, self.input.get().and_then(Bytes::text).map(fill).transpose()?))
+    }
+
+    /// `text` is in place of the script's input.
+    fn start(&self, command: &mut process::Command, text: Option<String>) -> io::Result<Running> {
+        let input = match (self.input.get(), text) {
+            _ if self.inherits_input => Input::Inherited,
+            (_, Some(text)) => Input::Bytes(text.into_bytes()),
+            (Some(Bytes::Large { file, .. }), None) => Input::File(file.reopen()?),
+            (Some(Bytes::Small(bytes)), None) => Input::Bytes(bytes.clone()),
+            (None, None) => Input::Bytes(Vec::new()),
+        };
+        let mut running = Running::start(command, input, self.spawn.merges_output)?;
+        running.may_prompt = true;
+        self.has_run.store(true, SeqCst);
+        Ok(running)
     }
 
     /// `None` if the watch fired.
-    fn run(
+    fn follow(
         &self,
+        mut running: Running,
         spools: &mut [Spool; 2],
         streams: bool,
         watch: &Watch,
-        fill: impl Fn(&str) -> String,
-    ) -> io::Result<Option<ExitStatus>> {
-        let group = ProcessGroup::new()?;
-        let (mut child, mut pipes) = self.start(&group, fill)?;
-        self.has_run.store(true, SeqCst);
+    ) -> io::Result<Option<(ExitStatus, Running)>> {
         self.has_shown_output.store(streams, SeqCst);
-        let mut ended: Option<(ExitStatus, Instant)> = None;
-        let mut pause = Duration::from_micros(100);
-        loop {
-            let is_open = pipes.iter().any(Option::is_some);
-            if let Some((status, _)) = ended.filter(|(_, at)| !is_open || at.elapsed() > LAST_WORDS) {
-                if status.code().is_some() {
-                    group.release();
-                    for mut pipe in pipes.into_iter().flatten() {
-                        std::thread::spawn(move || io::copy(&mut pipe, &mut io::sink()));
-                    }
+        while !watch.has_fired() {
+            if let Some(status) = running.status().filter(|_| !self.awaits_output(&running)) {
+                return Ok(Some((status, running)));
+            }
+            self.pass_on_signals(&running);
+            let mut unread = None;
+            running.pump(|stream, piece| {
+                let sink = &mut os::lock(&self.sinks)[stream];
+                if streams && sink.as_mut().is_some_and(|file| Patient(file).write_all(piece).is_err()) {
+                    *sink = None;
+                    unread = Some(stream);
                 }
-                return Ok(Some(status));
-            }
-            if watch.has_fired() {
-                drop(group);
-                return child.wait().map(|_| None);
-            }
-            self.pass_on_signals(&group);
-            if is_open {
-                self.pump(&mut pipes, spools, streams)?;
-            } else {
-                std::thread::sleep(pause);
-                pause = TICK.min(pause * 2);
-            }
-            if ended.is_none() {
-                ended = child.try_wait()?.map(|status| (status, Instant::now()));
+                spools[stream].write_all(piece)
+            })?;
+            // As under plain Python, a command whose reader has left gets SIGPIPE.
+            if let Some(stream) = unread.filter(|_| !self.outlives_script.load(SeqCst)) {
+                running.pipes[stream] = None;
             }
         }
+        Ok(None)
     }
 
-    fn pass_on_signals(&self, group: &ProcessGroup) {
+    fn awaits_output(&self, running: &Running) -> bool {
+        let is_read_to_its_end = |stream: usize| self.spawn.captures[stream] && running.pipes[stream].is_some();
+        let is_waited_for = (0..2).any(is_read_to_its_end) && !self.was_signalled.load(SeqCst);
+        is_waited_for || (running.has_open_output() && running.ended_for() < LAST_WORDS)
+    }
+
+    fn pass_on_signals(&self, running: &Running) {
         if self.outlives_script.load(SeqCst) {
             return;
         }
@@ -243,89 +241,66 @@ impl Command {
             self.signal(libc::SIGKILL);
         }
         if let Some(signal) = Signal::from_named_raw(self.unsent_signal.swap(0, SeqCst)) {
-            group.signal(signal);
+            running.keeper.signal(signal);
         }
     }
 
-    fn pump(&self, pipes: &mut [Option<PipeReader>; 2], spools: &mut [Spool; 2], streams: bool) -> io::Result<()> {
-        wait_for(&mut Vec::from_iter(pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN))), TICK);
-        let mut chunk = [0; 64 << 10];
-        for (at, slot) in pipes.iter_mut().enumerate() {
-            let Some(pipe) =
-                slot.as_mut().filter(|pipe| wait_for(&mut [PollFd::new(pipe, PollFlags::IN)], Duration::ZERO))
-            else {
-                continue;
-            };
-            let length = pipe.read(&mut chunk)?;
-            spools[at].write_all(&chunk[..length])?;
-            let sink = &mut os::lock(&self.sinks)[at];
-            let is_unread =
-                streams && sink.as_mut().is_some_and(|file| Patient(file).write_all(&chunk[..length]).is_err());
-            if is_unread {
-                *sink = None;
-            }
-            // As under plain Python, a command whose reader has left gets SIGPIPE.
-            if length == 0 || (is_unread && !self.outlives_script.load(SeqCst)) {
-                *slot = None;
+    /// What the command has left running goes on writing where the script sent it, also once we have ended.
+    fn forward_later_output(&self, running: &mut Running) {
+        for (pipe, sink) in running.pipes.iter_mut().zip(os::lock(&self.sinks).iter()) {
+            let Some(pipe) = pipe.take() else { continue };
+            let sink = sink.as_ref().and_then(|file| file.try_clone().ok()).map_or(Stdio::null(), Stdio::from);
+            let mut forwarder = process::Command::new("/bin/sh");
+            forwarder.args(["-c", "trap '' PIPE; cat; exec cat >/dev/null"]).process_group(0);
+            if let Ok(mut child) = forwarder.stdin(pipe).stdout(sink).stderr(Stdio::null()).spawn() {
+                std::thread::spawn(move || child.wait());
             }
         }
-        Ok(())
-    }
-
-    fn result(&self, status: ExitStatus, spools: [Spool; 2], tools: &Toolbox) -> io::Result<ToolResult> {
-        let keep = |spool: Spool| {
-            let bytes = spool.finish();
-            // The toolbox masks a result's text itself.
-            if let Some(text) = bytes.text() {
-                return Ok((text.to_owned(), None));
-            }
-            io::Result::Ok((String::new(), Some(self.vault.keep(bytes, &tools.masks)?)))
-        };
-        let [stdout, stderr] = spools;
-        let (stdout, stdout_bytes) = keep(stdout)?;
-        let (stderr, stderr_bytes) = keep(stderr)?;
-        let was_signalled = self.was_signalled.load(SeqCst);
-        let details = Details { returncode: returncode(status), stderr, stdout_bytes, stderr_bytes, was_signalled };
-        Ok(ToolResult::text(stdout).with_details(text::to_value(&details)))
     }
 }
 
 impl Relay for Command {
     fn send(&self, call: &Sending) -> Dispatched<ToolResult> {
         let tools = call.tools;
-        let changes: Vec<_> = self.spawn.changes.values().collect();
-        if let Err(refusal) = tools.require_secrets(&(changes, self.input.get().and_then(Bytes::text)), None) {
-            return Dispatched::Unsent(refusal);
-        }
-        let mut spools = [self.vault.spool(most_inline(tools)), self.vault.spool(most_inline(tools))];
-        let status = match self.run(&mut spools, may_stream(tools), call.watch, tools::secret::fill) {
-            Ok(Some(status)) => status,
-            Ok(None) => return Dispatched::Unknown("the command was ended when the run stopped".into()),
-            Err(cause) if self.has_run() => return Dispatched::Unknown(format!("its output cannot be kept: {cause}")),
-            Err(cause) => return Dispatched::Answered(*tools::os_error(&self.spawn.argv[0].shown(), &cause)),
+        let running = match self.as_sent(tools).map(|(mut command, input)| self.start(&mut command, input)) {
+            Ok(Ok(running)) => running,
+            Ok(Err(cause)) => return Dispatched::Answered(*tools::os_error(&self.spawn.argv[0].shown(), &cause)),
+            Err(refusal) => return Dispatched::Unsent(refusal),
         };
-        let is_scripts_doing = self.was_signalled.load(SeqCst) || status.signal() == Some(libc::SIGPIPE);
+        let cannot_keep = |cause| Dispatched::Unknown(format!("its output cannot be kept: {cause}"));
+        let mut spools = [self.vault.spool(most_inline(tools)), self.vault.spool(most_inline(tools))];
+        let (status, mut running) = match self.follow(running, &mut spools, may_stream(tools), call.watch) {
+            Ok(Some(ended)) => ended,
+            Ok(None) => return Dispatched::Unknown("the command was ended when the run stopped".into()),
+            Err(cause) => return cannot_keep(cause),
+        };
+        let was_signalled = self.was_signalled.load(SeqCst);
+        let is_scripts_doing = was_signalled || status.signal() == Some(libc::SIGPIPE);
         if let Some(signal) = status.signal()
             && !is_scripts_doing
             && !call.permit.safety().is_replay_safe()
         {
             return Dispatched::Unknown(format!("the command was ended by signal {signal}"));
         }
-        match self.result(status, spools, tools) {
-            Ok(result) => Dispatched::Answered(result),
-            Err(cause) => Dispatched::Unknown(format!("its output cannot be kept: {cause}")),
-        }
+        let details = Details { returncode: returncode(status), was_signalled, ..Details::default() };
+        details.into_result(spools.map(Spool::finish), tools).map_or_else(cannot_keep, |result| {
+            if status.code().is_some() {
+                self.forward_later_output(&mut running);
+                tools.aside.hold(call.permit.ticket(), running.keeper);
+            }
+            Dispatched::Answered(result)
+        })
+    }
+
+    fn carried(&self) -> Vec<String> {
+        let input = self.input.get().and_then(Bytes::text).map(str::to_owned);
+        self.spawn.changes.values().map(Text::shown).chain(input).collect()
     }
 }
 
 /// As `subprocess` gives it.
 fn returncode(status: ExitStatus) -> i32 {
     status.code().unwrap_or(-status.signal().unwrap_or(0))
-}
-
-/// Whether any of them became ready in time.
-pub fn wait_for(descriptors: &mut [PollFd], patience: Duration) -> bool {
-    poll(descriptors, Timespec::try_from(patience).ok().as_ref()).is_ok_and(|ready| ready > 0)
 }
 
 /// Writes to a descriptor that the script may have made non-blocking.

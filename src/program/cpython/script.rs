@@ -22,13 +22,12 @@ use super::{
     observed::Observed,
     output::Output,
     process::Process,
-    running::wait_for,
     steps::Steps,
 };
 use crate::{
     domain::{Error, Result, task::Program},
     journal::{Awaited, Ticket},
-    os::{crash, secrets, supervise},
+    os::{crash, running::wait_for, secrets, supervise},
     program::host::Host,
 };
 
@@ -135,7 +134,7 @@ impl Script<'_, '_> {
             self.tidy()?;
             self.require_progress()?;
         }
-        self.process.kill();
+        self.process.leave();
         self.drain_output();
         self.files.close_all(self.host)?;
         self.files.show_shadows(self.host)?;

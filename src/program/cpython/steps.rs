@@ -108,9 +108,10 @@ impl Relay for StepRelay {
             return Dispatched::Unknown("the script's process ended while the step ran".into());
         };
         let result = match outcome.raised.take() {
-            Some(raised) => {
-                ToolResult { may_pass: Some(Setback::of(Work::NotDone)), ..ToolResult::failure(ToolErrorKind::Failed, raised) }
-            }
+            Some(raised) => ToolResult {
+                may_pass: Some(Setback::of(Work::NotDone)),
+                ..ToolResult::failure(ToolErrorKind::Failed, raised)
+            },
             None => ToolResult::text(outcome.json.take().unwrap_or_default()),
         };
         Dispatched::Answered(result.with_details(text::to_value(&outcome)))

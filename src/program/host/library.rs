@@ -3,7 +3,7 @@
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{Asked, Host, Presentation, Signature};
+use super::{Asked, Host, Presentation, Signature, bodies};
 use crate::{
     domain::{
         Result,
@@ -12,17 +12,22 @@ use crate::{
         tool_result::ToolResult,
     },
     journal::Ticket,
-    tools::secret,
 };
 
 /// `place` is the engine's to read.
-pub const FUNCTIONS: [Signature; 6] = [
+pub const FUNCTIONS: [Signature; 11] = [
     ("_sq_start", &["tool", "arguments", "place"], 3),
     ("_sq_call", &["tool", "arguments", "place"], 3),
     ("_sq_approve", &["arguments", "place"], 2),
     ("_sq_secret", &["name"], 1),
     ("_sq_progress", &["arguments"], 1),
+    ("_sq_name", &["name"], 1),
+    ("_sq_fetch", &["arguments"], 1),
+    ("_sq_decode", &["arguments"], 1),
+    // These only tell Monty's engine what Monty does not.
     ("_sq_place", &["place"], 1),
+    ("_sq_closed", &[], 0),
+    ("_sq_mode", &["mode"], 1),
 ];
 
 /// The arguments of any of those functions.
@@ -54,8 +59,13 @@ impl Host<'_> {
             ("_sq_approve", ..) => self.ask_approval(arguments),
             ("_sq_secret", _, Some(name)) => {
                 self.driver.tools.require_secret(&name)?;
-                Asked::Answered(Ok(secret::placeholder(&name).into()))
+                Asked::Answered(Ok(self.driver.tools.masks.placeholder(&name).into()))
             }
+            ("_sq_name", _, Some(name)) => Asked::Answered(Ok(self.name_of(&name).into())),
+            ("_sq_fetch", ..) => Asked::Answered(
+                parsed(&arguments).map_or_else(|raise| Ok(Err(raise)), |asked| self.fetch(asked).map(Ok))?,
+            ),
+            ("_sq_decode", ..) => Asked::Answered(parsed(&arguments).and_then(bodies::decode)),
             ("_sq_progress", ..) => {
                 Asked::Answered(parsed(&arguments).map(|advance| self.driver.report(advance)).map(|()| Value::Null))
             }

@@ -4,9 +4,10 @@
 //! its request going, and `answer` turns the outcome into a value.
 
 mod bare;
+mod bodies;
 mod library;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
@@ -23,6 +24,7 @@ use crate::{
     },
     driver::{self, Driver},
     journal::{Awaited, Delivery, Ticket},
+    tools::masks::{Audience, Source},
 };
 
 /// Readings and sleeps are not calls, but a loop of them must not fill the store.
@@ -122,11 +124,29 @@ impl<'a> Host<'a> {
     }
 
     /// `given` has the function's arguments by name.
-    pub fn ask(&mut self, function: &str, given: Value) -> Result<Asked> {
+    pub fn ask(&mut self, function: &str, mut given: Value) -> Result<Asked> {
+        let masks = &self.driver.tools.masks;
+        match function {
+            "_sq_call" | "_sq_start" => masks.hide_in(&mut given["arguments"], Source::Arguments),
+            "tool_call" | "tool_parallel" => masks.hide_in(&mut given, Source::Arguments),
+            // Nothing of these is recorded.
+            "_sq_secret" | "_sq_name" | "_sq_fetch" | "_sq_decode" | "_sq_place" => {}
+            _ => masks.hide_in(&mut given, Source::Product),
+        }
         if library_functions().any(|name| name == function) {
             self.ask_library(function, given)
         } else {
             self.ask_bare(function, given)
+        }
+    }
+
+    /// A whole path as calls name it: from the repository's root, if it lies inside. Monty sees the repository where the
+    /// order was made, so that a run goes on in any checkout.
+    pub fn name_of(&self, seen: &str) -> String {
+        let roots = [self.driver.tools.workspace.root(), &self.driver.held.claimed.order.repository];
+        match roots.into_iter().find_map(|root| Path::new(seen).strip_prefix(root).ok()).and_then(Path::to_str) {
+            Some("") => ".".into(),
+            inside => inside.unwrap_or(seen).into(),
         }
     }
 
@@ -209,7 +229,8 @@ impl<'a> Host<'a> {
             return Ok(Err(Raise::cancellation()));
         }
         let result = &delivery.result;
-        Ok(match presentation {
+        let is_of_a_tool = matches!(presentation, Presentation::Whole | Presentation::ForLibrary | Presentation::Batch);
+        let answer = match presentation {
             Presentation::Whole => self.whole_result(&result.read()?, &delivery.id),
             Presentation::ForLibrary => library::result_for_module(result.read()?),
             Presentation::Batch => self.batch_results(&result.read::<Vec<_>>()?, &delivery.id),
@@ -218,6 +239,21 @@ impl<'a> Host<'a> {
             Presentation::Stored { key, value } => self.note_stored(key, value, result.read()?),
             Presentation::Loaded(key) => Ok(self.note_loaded(key, result.read()?)),
             Presentation::AsRecorded => Ok(result.read()?),
-        })
+        };
+        self.revealed(answer, if is_of_a_tool { Audience::Program } else { Audience::Reader })
+    }
+
+    fn revealed(&self, mut answer: Answer, audience: Audience) -> Result<Answer> {
+        let masks = &self.driver.tools.masks;
+        match &mut answer {
+            Ok(value) => masks.reveal_in(value, audience)?,
+            Err(raise) => masks.reveal(&mut raise.message, audience)?,
+        }
+        Ok(answer)
+    }
+
+    /// The program's variable `results`.
+    pub fn results(&self) -> Result<Value> {
+        self.driver.tools.masks.revealed(&self.run.results()?.into(), Audience::Reader)
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     checkpoint::{Checkpoints, Future, Suspended},
-    files::Staging,
+    staging::Staging,
 };
 use crate::{
     domain::{
@@ -16,7 +16,6 @@ use crate::{
         call::{CallKind, Request},
         grant::{Grant, GrantKind},
         limit::Limit,
-        log::{Extent, LogEntry},
         raise::{Answer, Raise},
     },
     driver,
@@ -27,6 +26,7 @@ use crate::{
         source::Bundle,
     },
     sandbox::{self, FileCall, FutureId, HostCall, Position, Session},
+    tools::masks::{Audience, Source},
 };
 
 pub struct MontyHost<'h, 'a> {
@@ -34,8 +34,6 @@ pub struct MontyHost<'h, 'a> {
     pub bundle: &'h Bundle,
     pub checkpoints: Checkpoints<'a>,
     pub suspended: Suspended,
-    /// How much of the printed text is in the log, or on its way there.
-    pub logged: Extent,
     pub staging: Staging,
 }
 
@@ -43,10 +41,7 @@ impl MontyHost<'_, '_> {
     /// Has the next commit keep what was printed for the first time.
     pub fn log(&mut self, session: &mut Session) {
         for (channel, offset, text) in session.pieces.drain(..) {
-            let text = self.logged.advance(channel, offset, &text).to_owned();
-            if !text.is_empty() {
-                self.host.driver.extras.log.push(LogEntry { channel, text, at: os::now(), extent: self.logged });
-            }
+            self.host.driver.log(channel, offset, &text);
         }
     }
 
@@ -91,7 +86,11 @@ impl MontyHost<'_, '_> {
     /// The next commit stores it, together with every call before `cursor`.
     pub(super) fn checkpoint_if_due(&mut self, session: &mut Session, cursor: Cursor) -> Result<()> {
         if self.staging.is_empty() && self.host.driver.extras.checkpoint.is_none() {
-            let taken = self.checkpoints.take_if_due(session, cursor, &self.host.memory, &self.suspended)?;
+            let mut taken = self.checkpoints.take_if_due(session, cursor, &self.host.memory, &self.suspended)?;
+            let masks = &self.host.driver.tools.masks;
+            // Only a replay can bring back the credentials of the calls that are under way.
+            let needs_replay = masks.knows_tokens() && !self.suspended.futures.is_empty();
+            taken.take_if(|checkpoint| needs_replay || masks.has_secret(checkpoint));
             self.host.driver.extras.checkpoint = taken;
         }
         Ok(())
@@ -115,6 +114,14 @@ impl sandbox::Host for MontyHost<'_, '_> {
             Ok(given) => given,
             Err(raise) => return Ok(Err(raise)),
         };
+        match call.name.as_str() {
+            "_sq_closed" => {
+                self.log(session);
+                return self.publish_early().map(|()| Ok(Value::Null));
+            }
+            "_sq_mode" => self.staging.next_mode = given["mode"].as_u64().map(|mode| mode as u32),
+            _ => {}
+        }
         match Deserialize::deserialize(&given["place"]) {
             Ok(sites) => self.host.place = self.bundle.place_of_sites(sites),
             Err(_) => self.move_to(call.position),
@@ -191,8 +198,11 @@ impl sandbox::Host for MontyHost<'_, '_> {
             }
         }
         let names = name.map_or(by_name, |name| vec![name]).into_iter().filter(|name| !is_secret(name));
-        let read = || names.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))).collect();
-        self.host.reading("environment", name.into(), read)
+        let hidden = |name| Some(tools.masks.hidden(&std::env::var(name).ok()?, Source::Data));
+        let read = || names.filter_map(|name| Some((name.to_owned(), hidden(name)?))).collect();
+        let mut variables: BTreeMap<String, String> = self.host.reading("environment", name.into(), read)?;
+        variables.values_mut().try_for_each(|value| tools.masks.reveal(value, Audience::Program))?;
+        Ok(variables)
     }
 
     fn file(

@@ -7,9 +7,15 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::ending;
+use super::{ending, staging::Replacing};
 use crate::{
-    domain::{Result, limit::Limit, limits::Limits, log::Printed, text},
+    domain::{
+        Result,
+        limit::Limit,
+        limits::Limits,
+        log::{Channel, Printed},
+        text,
+    },
     journal::{Cursor, Ticket},
     program::host::Memory,
     sandbox::{FutureId, Sandbox, Session},
@@ -34,6 +40,7 @@ pub struct Future {
 pub struct Suspended {
     /// The files whose whole content this run has written.
     pub replaced: BTreeSet<String>,
+    pub replacing: BTreeMap<String, Replacing>,
     /// The overlapping calls that have not been delivered.
     pub futures: BTreeMap<Ticket, Future>,
 }
@@ -94,8 +101,16 @@ impl<'a> Checkpoints<'a> {
         else {
             return Ok(None);
         };
+        // Only a replay can print again what was not kept.
+        if session.printed.is_full(Channel::Stdout) {
+            return Ok(None);
+        }
         let began = Instant::now();
         let snapshot = session.snapshot().map_err(|halt| ending::of_stop(halt, self.limits))?;
+        if snapshot.is_empty() {
+            (self.eager_left, self.due_at) = (0, session.busy * 2);
+            return Ok(None);
+        }
         let header = Checkpoint {
             cursor,
             printed: session.printed.clone(),

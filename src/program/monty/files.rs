@@ -1,10 +1,6 @@
-//! Python's files. Questions are journaled reads. Writes are staged in memory, where a replay stages them again, and
-//! are published as whole files before the next outside effect, wait or ending.
+//! Python's files: its questions, as journaled reads, and its changes of names.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    path::Path,
-};
+use std::path::Path;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use monty_types::{
@@ -17,8 +13,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::calls::MontyHost;
 use crate::{
     domain::{
-        Code, Error, Remedy, Result,
-        limit::Limit,
+        Error, Result,
         raise::Raise,
         text,
         tool_names::{FILE_READ, FILE_WRITE},
@@ -30,40 +25,12 @@ use crate::{
         self,
         file_read::{self, Question, Scan, Scanned, Status},
         file_write::{self, Change},
-        secret,
+        masks::{Audience, Source},
     },
 };
 
-/// Past either of these, what is staged is published before another file is opened.
-const MOST_FILES: usize = 1_024;
-const MOST_BYTES: usize = 64 << 20;
-
-#[derive(Default)]
-pub struct Staging {
-    /// By where each really is.
-    files: BTreeMap<String, Staged>,
-    /// Where each path leads that the program has written by.
-    real_names: HashMap<String, String>,
-}
-
-struct Staged {
-    /// The length of the file that `data` is added to. Without one, `data` replaces it.
-    after: Option<u64>,
-    data: Vec<u8>,
-}
-
-impl Staging {
-    pub fn is_empty(&self) -> bool {
-        self.files.is_empty()
-    }
-
-    fn is_full(&self) -> bool {
-        self.files.len() >= MOST_FILES || self.files.values().map(|file| file.data.len()).sum::<usize>() >= MOST_BYTES
-    }
-}
-
 /// What ends a file operation: an exception for the program, or a stop of the run.
-enum Fault {
+pub enum Fault {
     Raise(Raise),
     Stop(Error),
 }
@@ -74,11 +41,11 @@ impl From<Error> for Fault {
     }
 }
 
-fn os_error(path: &str, number: Errno) -> Fault {
+pub fn os_error(path: &str, number: Errno) -> Fault {
     Fault::Raise(Raise::of_failure(&tools::os_error(path, &number.into())))
 }
 
-fn details_of<T: DeserializeOwned>(result: ToolResult) -> Result<T, Fault> {
+pub fn details_of<T: DeserializeOwned>(result: ToolResult) -> Result<T, Fault> {
     Ok(serde_json::from_value(result.details)
         .map_err(|cause| Error::damaged(&format!("a file's record cannot be read ({cause})")))?)
 }
@@ -97,19 +64,12 @@ impl MontyHost<'_, '_> {
         &self.host.driver.held.claimed.order.repository
     }
 
-    fn name_of(&self, seen: &str) -> String {
-        match Path::new(seen).strip_prefix(self.virtual_root()).ok().and_then(Path::to_str) {
-            Some("") => ".".into(),
-            inside => inside.unwrap_or(seen).into(),
-        }
-    }
-
     fn operate(
         &mut self,
         session: &mut Session,
         FileCall { path: seen, operation }: FileCall,
     ) -> Result<MontyObject, Fault> {
-        let path = &self.name_of(&seen);
+        let path = &self.host.name_of(&seen);
         // Monty leaves an empty path as it is, and nothing has that name.
         let path = if seen.is_empty() { "\u{0}" } else { path };
         if path.contains('\0') {
@@ -149,7 +109,7 @@ impl MontyHost<'_, '_> {
             .into_object(),
             Operation::Open(mode) => {
                 if mode.writable() {
-                    self.stage(path, Vec::new(), mode.is_append())?;
+                    self.open_to_write(path, mode.is_append())?;
                 } else if self.status(session, path)?.target.ok_or_else(|| os_error(path, Errno::NOENT))?.is_dir {
                     return Err(os_error(path, Errno::ISDIR));
                 }
@@ -163,7 +123,7 @@ impl MontyHost<'_, '_> {
             Operation::RemoveFile => self.change_name(file_write::Arguments::new(Change::RemoveFile, path))?,
             Operation::RemoveFolder => self.change_name(file_write::Arguments::new(Change::RemoveFolder, path))?,
             Operation::Rename { to } => {
-                let to = self.name_of(&to);
+                let to = self.host.name_of(&to);
                 self.look(None, &to, Question::Changeable)?;
                 self.change_name(file_write::Arguments {
                     to: Some(to),
@@ -174,28 +134,40 @@ impl MontyHost<'_, '_> {
     }
 
     /// With a session, this is the only request of the program's call, and may take a checkpoint.
-    fn request(
+    pub(super) fn request(
         &mut self,
         session: Option<&mut Session>,
         tool: &str,
         arguments: &impl Serialize,
     ) -> Result<ToolResult, Fault> {
-        let request = driver::tool_request(tool, text::to_value(arguments));
+        let masks = self.host.driver.tools.masks.clone();
+        let mut arguments = text::to_value(arguments);
+        masks.hide_in(&mut arguments, Source::Arguments);
+        let request = driver::tool_request(tool, arguments);
         let ticket = match session {
             Some(session) => self.start_with_checkpoint(session, request)?,
             None => self.host.start(request)?,
         };
-        let result: ToolResult = self.host.driver.call_tool(ticket, None)?.result.read()?;
+        let mut result: ToolResult = self.host.driver.call_tool(ticket, None)?.result.read()?;
+        masks.reveal_in(&mut result.details, Audience::Program)?;
+        for text in [&mut result.output].into_iter().chain(&mut result.error) {
+            masks.reveal(text, Audience::Program)?;
+        }
         if result.success { Ok(result) } else { Err(Fault::Raise(Raise::of_failure(&result))) }
     }
 
     /// Asks about a path, once whatever is staged and would show in the answer is on disk.
-    fn look(&mut self, session: Option<&mut Session>, path: &str, op: Question) -> Result<ToolResult, Fault> {
+    pub(super) fn look(
+        &mut self,
+        session: Option<&mut Session>,
+        path: &str,
+        op: Question,
+    ) -> Result<ToolResult, Fault> {
         let sees_staged = match op {
             _ if self.staging.is_empty() => false,
             Question::Writable => false,
-            Question::Content | Question::Status => {
-                self.staging.files.contains_key(&self.host.driver.tools.workspace.real_name(path))
+            Question::Content | Question::Digest | Question::Status => {
+                self.staging.has(&self.host.driver.tools.workspace.real_name(path))
             }
             Question::Changeable | Question::Scan(_) => true,
         };
@@ -246,81 +218,8 @@ impl MontyHost<'_, '_> {
         }
     }
 
-    fn stage(&mut self, path: &str, data: Vec<u8>, appends: bool) -> Result<(), Fault> {
-        if secret::is_hidden_in(&String::from_utf8_lossy(&data)) {
-            // An exception would publish what is staged, and so leave the file emptied by its `open`.
-            let message = format!("a secret cannot be written to {path}: the program has only its placeholder");
-            return Err(Error::new(Code::ProgramError, message).remedy(Remedy::FixProgram).into());
-        }
-        if !self.staging.real_names.contains_key(path) {
-            self.open_for_writing(path)?;
-        }
-        let real = &self.staging.real_names[path];
-        let staged = self.staging.files.get_mut(real).expect("a name is known for as long as its file is staged");
-        if appends {
-            staged.data.extend(data);
-        } else {
-            *staged = Staged { after: None, data };
-        }
-        Ok(self.host.driver.tools.limits.check(
-            Limit::Payload,
-            staged.data.len(),
-            &format!("what is written to {path} at once"),
-        )?)
-    }
-
-    fn open_for_writing(&mut self, path: &str) -> Result<(), Fault> {
-        if self.staging.is_full() {
-            self.publish()?;
-        }
-        let status: Status = details_of(self.look(None, path, Question::Writable)?)?;
-        let length = match status.target {
-            Some(target) if target.is_dir => return Err(os_error(path, Errno::ISDIR)),
-            Some(target) if !target.is_file => return Err(os_error(path, Errno::OPNOTSUPP)),
-            None if !status.has_parent || status.is_symlink => return Err(os_error(path, Errno::NOENT)),
-            target => target.map_or(0, |target| target.size),
-        };
-        self.staging.files.entry(status.real.clone()).or_insert(Staged { after: Some(length), data: Vec::new() });
-        self.staging.real_names.insert(path.into(), status.real);
-        Ok(())
-    }
-
-    /// Puts every staged file on disk. They go together, and so share their commits.
-    pub fn publish(&mut self) -> Result<()> {
-        let mut tickets = Vec::new();
-        for (path, Staged { after, data }) in std::mem::take(&mut self.staging).files {
-            let op = match after {
-                None => Change::Replace,
-                Some(_) if self.suspended.replaced.contains(&path) => Change::Continue,
-                Some(_) => Change::Append,
-            };
-            let mut arguments = file_write::Arguments { after, ..file_write::Arguments::new(op, &path) };
-            match String::from_utf8(data) {
-                Ok(text) => arguments.content = text,
-                Err(not_text) => {
-                    arguments.content = BASE64_STANDARD.encode(not_text.as_bytes());
-                    arguments.base64 = true;
-                }
-            }
-            let ticket = self.host.start(driver::tool_request(FILE_WRITE, text::to_value(&arguments)))?;
-            self.host.driver.submit(ticket, None)?;
-            tickets.push(ticket);
-            if op == Change::Replace {
-                self.suspended.replaced.insert(path);
-            }
-        }
-        for ticket in tickets {
-            let result: ToolResult = self.host.driver.await_one(ticket)?.result.read()?;
-            if !result.success {
-                // The program's `write` has returned, so there is nowhere to raise this.
-                let message = format!("a file that the program wrote was refused: {}", result.error_message());
-                return Err(Error::new(Code::ProgramError, message).remedy(Remedy::FixProgram));
-            }
-        }
-        Ok(())
-    }
-
     fn make_folder(&mut self, path: &str, parents: bool, exist_ok: bool) -> Result<MontyObject, Fault> {
+        let mode = self.staging.next_mode.take();
         // A folder that is there already needs no grant.
         let status: Status = details_of(self.look(None, path, Question::Status)?)?;
         match status.target {
@@ -329,7 +228,11 @@ impl MontyHost<'_, '_> {
             None if !status.is_symlink => return Err(os_error(path, Errno::NOENT)),
             _ => return Err(os_error(path, Errno::EXIST)),
         }
-        self.request(None, FILE_WRITE, &file_write::Arguments::new(Change::MakeFolder, path))?;
+        self.request(
+            None,
+            FILE_WRITE,
+            &file_write::Arguments { mode, ..file_write::Arguments::new(Change::MakeFolder, path) },
+        )?;
         Ok(MontyObject::none())
     }
 

@@ -5,6 +5,7 @@ mod checkpoint;
 mod ending;
 mod files;
 mod futures;
+mod staging;
 
 use monty_types::MontyObject;
 use serde_json::Value;
@@ -12,6 +13,7 @@ use serde_json::Value;
 use self::{
     calls::MontyHost,
     checkpoint::{Checkpoint, Checkpoints},
+    staging::Staging,
 };
 use super::{
     Mode, Run,
@@ -22,13 +24,7 @@ use super::{
     source::Bundle,
 };
 use crate::{
-    domain::{
-        Result,
-        limit::Limit,
-        limits::Limits,
-        log::{Channel, Extent},
-        text,
-    },
+    domain::{Result, limit::Limit, limits::Limits, log::Channel, text},
     sandbox::{Halt, OnPrint, Prelude, Settings, Start, values},
     workspace,
 };
@@ -44,11 +40,7 @@ impl Engine for Monty {
         let prelude = bundle.prelude.take();
         let checkpoints = Checkpoints::new(run.sandbox, limits, held.store.is_durable());
         let is_task = run.mode == Mode::Task;
-        let logged = if is_task && restored.continued {
-            held.store.log_extent(&held.claimed.order.id, &held.claimed.task.id)?
-        } else {
-            Extent::default()
-        };
+        let logged = host.driver.logged;
         let spectator = held.spectator.clone();
         let on_print = move |channel, offset, text: &str| spectator.printed(channel, offset, text, logged.of(channel));
         let settings = Settings {
@@ -75,14 +67,14 @@ impl Engine for Monty {
                 Start::Snapshot(checkpoint.snapshot)
             }
             None => {
-                let inputs = vec![("input", run.program.input.clone()), ("results", run.results()?.into())];
+                let inputs = vec![("input", run.program.input.clone()), ("results", host.results()?)];
                 let prelude = prelude.map(|prelude| with_host(prelude, run, &inputs));
                 let cwd = folder.to_str().filter(|folder| host.has_library() && folder.starts_with('/'));
                 Start::Code { source: bundle.main(), inputs, mounts: Vec::new(), prelude, cwd }
             }
         };
-        let mut calls =
-            MontyHost { host, bundle: &bundle, checkpoints, suspended, logged, staging: Default::default() };
+        let staging = Staging::new(restored.state.edition);
+        let mut calls = MontyHost { host, bundle: &bundle, checkpoints, suspended, staging };
         let mut ended = calls.take_up_futures().map_err(Halt::Host).and_then(|()| session.run(start, &mut calls));
         calls.log(&mut session);
         traces.printed = std::mem::take(&mut session.printed);

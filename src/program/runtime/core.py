@@ -170,10 +170,63 @@ def write_text(path):
     def write(data, encoding=None, errors=None, newline=None):
         if not isinstance(data, str):
             raise TypeError(f"data must be str, not {type(data).__name__}")
-        with open_file(path, "w", -1, encoding, errors, newline) as file:
+        with Closing(), open_file(path, "w", -1, encoding, errors, newline) as file:
             return file.write(data)
 
     return write if isinstance(path, Path) else lambda *args, **kwargs: path.write_text(*args, **kwargs)
+
+
+def write_bytes(path):
+    def write(data):
+        with Closing(), open_file(path, "wb") as file:
+            return file.write(data)
+
+    return write if isinstance(path, Path) else lambda *args, **kwargs: path.write_bytes(*args, **kwargs)
+
+
+class Closing:
+    """Stands before a file in a `with` statement, since Monty does not say when one is closed."""
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        host["closed"]()
+        return False
+
+
+def close(file):
+    def close_and_tell():
+        file.close()
+        host["closed"]()
+
+    return close_and_tell if is_for_writing(file) else lambda *args, **kwargs: file.close(*args, **kwargs)
+
+
+def is_for_writing(file):
+    return type(file).__name__.endswith(("TextIOWrapper", "BufferedWriter"))
+
+
+def mkdir(path):
+    def make(mode=0o777, parents=False, exist_ok=False):
+        host["mode"](None if mode == 0o777 else mode)
+        path.mkdir(parents=parents, exist_ok=exist_ok)
+
+    return make if isinstance(path, Path) else lambda *args, **kwargs: path.mkdir(*args, **kwargs)
+
+
+def make_folder(path, mode=0o777):
+    mkdir(Path(path))(mode)
+
+
+def make_folders(name, mode=0o777, exist_ok=False):
+    mkdir(Path(name))(mode, True, exist_ok)
+
+
+def attribute(owner, name):
+    if hasattr(owner, "_work_out") and not hasattr(owner, name):
+        return owner._work_out(name)
+    return getattr(owner, name)
 
 
 def writelines(file):
@@ -181,8 +234,7 @@ def writelines(file):
         for line in lines:
             file.write(line)
 
-    is_ours = type(file).__name__.endswith(("TextIOWrapper", "BufferedWriter"))
-    return write if is_ours else lambda lines: file.writelines(lines)
+    return write if is_for_writing(file) else lambda lines: file.writelines(lines)
 
 
 def print_to(*values, sep=" ", end="\n", file=None, flush=False):

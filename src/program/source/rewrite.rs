@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use ruff_python_ast::{
-    Alias, CmpOp, Expr, ExprCall, ExprContext, ExprGenerator, ModModule, Stmt, StmtAugAssign,
+    Alias, CmpOp, Expr, ExprAttribute, ExprCall, ExprContext, ExprGenerator, ModModule, Stmt, StmtAugAssign,
     visitor::{self, Visitor},
 };
 use ruff_text_size::{Ranged, TextRange, TextSize};
@@ -18,7 +18,7 @@ use super::{
 use crate::domain::{task::Program, text::to_json};
 
 /// What Monty lacks or does otherwise, by its dotted path, and the runtime's function for it.
-const STAND_INS: [(&str, &str); 11] = [
+const STAND_INS: [(&str, &str); 13] = [
     ("asyncio.gather", "gather"),
     ("sys.exit", "exit"),
     ("exit", "exit"),
@@ -26,13 +26,18 @@ const STAND_INS: [(&str, &str); 11] = [
     ("functools.wraps", "wraps"),
     ("open", "open_file"),
     ("os.environ.get", "getenv"),
+    ("os.mkdir", "make_folder"),
+    ("os.makedirs", "make_folders"),
     ("sys.stdout.write", "write_stdout"),
     ("sys.stderr.write", "write_stderr"),
     ("sys.stdout.flush", "flush"),
     ("sys.stderr.flush", "flush"),
 ];
 /// The same for methods, whose object the runtime has to look at.
-const METHODS: [&str; 3] = ["read_text", "write_text", "writelines"];
+const METHODS: [&str; 6] = ["read_text", "write_text", "write_bytes", "writelines", "close", "mkdir"];
+/// What a result of `sq` may work out only when it is asked for.
+const LATE_ATTRIBUTES: [&str; 6] = ["stdout", "stderr", "stdout_bytes", "stderr_bytes", "text", "content"];
+
 pub struct Rewriter<'a> {
     program: &'a Program,
     all_names: &'a [Names],
@@ -93,6 +98,15 @@ pub fn has_stand_in(path: &str) -> bool {
     path == "__file__"
         || METHODS.contains(&last)
         || STAND_INS.iter().any(|(known, _)| *known == path || known.ends_with(&format!(".{path}")))
+}
+
+/// Whether the subject of a `with` may be a file that is open for writing.
+fn may_write(subject: &Expr) -> bool {
+    let Some(call) = subject.as_call_expr() else { return true };
+    let mode = call.arguments.find_argument_value("mode", usize::from(call.func.is_name_expr()));
+    let only_reads =
+        |mode: &Expr| mode.as_string_literal_expr().is_some_and(|mode| mode.value.to_str().starts_with('r'));
+    last_word(&call.func) != Some("open") || !mode.is_none_or(only_reads)
 }
 
 fn stand_in(path: &str) -> Option<String> {
@@ -322,6 +336,14 @@ impl Pass<'_, '_> {
         }
     }
 
+    fn may_be_late(&self, attribute: &ExprAttribute) -> bool {
+        // A call's callee is a method, and `f"{x.text=}"` shows its own source.
+        let after = self.source[attribute.end().to_usize()..].trim_start();
+        let is_plain = !after.starts_with('(') && !["=}", "=!", "=:"].iter().any(|end| after.starts_with(end));
+        let uses_sq = self.rewriter.all_names.iter().any(|names| names.modules.contains("sq"));
+        self.rewriter.has_library && uses_sq && is_plain && LATE_ATTRIBUTES.contains(&attribute.attr.as_str())
+    }
+
     /// Whether `module.name` must be looked up each time, since some code assigns to it.
     fn is_variable_of_module(&self, module: &Expr, name: &str) -> bool {
         self.names
@@ -366,6 +388,12 @@ impl Visitor<'_> for Pass<'_, '_> {
                 };
                 let ours = import.names.iter().map(bind).collect();
                 self.split_import(import.range, &format!("from {module} "), &import.names, ours);
+            }
+            Stmt::With(block)
+                if self.rewriter.has_library && block.items.iter().any(|item| may_write(&item.context_expr)) =>
+            {
+                self.insert(block.items[0].start(), "_sq['Closing'](), ");
+                visitor::walk_stmt(self, statement);
             }
             Stmt::FunctionDef(function) => {
                 let outer = self.function.replace(function.name.to_string());
@@ -414,6 +442,14 @@ impl Visitor<'_> for Pass<'_, '_> {
                 self.visit_expr(&attribute.value);
                 let tail = TextRange::new(TextSize::new(dot as u32), attribute.end());
                 self.edits.push((tail, format!("{})", "\n".repeat(self.source[tail].matches('\n').count()))));
+            }
+            Expr::Attribute(attribute) if is_read && path.is_none() && self.may_be_late(attribute) => {
+                let dot = self.source[..attribute.attr.start().to_usize()].rfind('.').unwrap_or(0);
+                self.insert(attribute.start(), "_sq['attribute'](");
+                self.visit_expr(&attribute.value);
+                let tail = TextRange::new(TextSize::new(dot as u32), attribute.end());
+                let breaks = "\n".repeat(self.source[tail].matches('\n').count());
+                self.edits.push((tail, format!("{breaks}, '{}')", attribute.attr)));
             }
             Expr::Await(awaited) => {
                 self.warn_if_plain(&awaited.value);

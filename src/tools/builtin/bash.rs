@@ -86,7 +86,7 @@ impl Tool for Bash {
                 format!("{}\n\nThe command was killed after {seconds} s", output.trim_end()).trim_start(),
             ),
             Exit::TimedOut => return Dispatched::Unknown(format!("the command was killed after {seconds} s")),
-            Exit::Stopped | Exit::Overflowed => {
+            Exit::Stopped => {
                 return Dispatched::Unknown("the command was killed when the run stopped".into());
             }
             Exit::Code(0) => ToolResult::text(output).with_details(json!({ "exit_code": 0 })),

@@ -1,7 +1,8 @@
 //! What Python's `open`, `pathlib` and `os` ask about files.
 
 use std::{
-    fs, io,
+    fs,
+    io::{self, BufRead, BufReader},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
@@ -13,7 +14,9 @@ use monty_types::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
+use super::file_write::Piece;
 use crate::{
     config::policy::{Action, Phase},
     domain::{
@@ -46,6 +49,8 @@ pub struct Arguments {
 #[serde(rename_all = "snake_case")]
 pub enum Question {
     Content,
+    /// The size and the digest of a file that is about to be sent.
+    Digest,
     Status,
     /// The status of a path that is about to be written, so that a refusal comes where the program opens it.
     Writable,
@@ -70,6 +75,9 @@ pub struct Status {
     pub real: String,
     pub is_symlink: bool,
     pub has_parent: bool,
+    /// For `Question::Writable`: the error with which the system would refuse to open it so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<i32>,
     /// Absent if nothing is there.
     pub target: Option<Target>,
 }
@@ -136,10 +144,15 @@ impl Tool for FileRead {
                 {
                     return Dispatched::Unsent(too_large);
                 }
-                tools.workspace.locate(&path).and_then(|real| content(&real)).map(|bytes| tools.bytes_result(bytes))
+                tools.workspace.locate(&path).and_then(|real| content(&real)).map(ToolResult::of_bytes)
             }
-            Question::Status | Question::Writable | Question::Changeable => {
-                status(tools, &path).map(|status| as_details(&status))
+            Question::Digest => {
+                tools.workspace.locate(&path).and_then(|real| digest(&real)).map(|piece| as_details(&piece))
+            }
+            Question::Status | Question::Changeable => status(tools, &path).map(|status| as_details(&status)),
+            Question::Writable => {
+                let refusal = paths::refusal_to_write(&tools.workspace.root().join(&path));
+                status(tools, &path).map(|status| as_details(&Status { refusal, ..status }))
             }
             Question::Scan(request) => scan(call, &path, request).map(|scanned| as_details(&scanned)),
         };
@@ -147,7 +160,7 @@ impl Tool for FileRead {
     }
 
     fn files_shown(&self, arguments: &Arguments, _: &ToolResult) -> Vec<String> {
-        Vec::from_iter(matches!(arguments.op, Question::Content).then(|| arguments.path.clone()))
+        Vec::from_iter(matches!(arguments.op, Question::Content | Question::Digest).then(|| arguments.path.clone()))
     }
 }
 
@@ -160,6 +173,19 @@ fn content(real: &Path) -> io::Result<Vec<u8>> {
         paths::require_file(real)?;
     }
     fs::read(real)
+}
+
+fn digest(real: &Path) -> io::Result<Piece> {
+    paths::require_file(real)?;
+    let mut file = BufReader::with_capacity(1 << 20, fs::File::open(real)?);
+    let (mut hasher, mut size) = (Sha256::new(), 0);
+    while let piece @ [_, ..] = file.fill_buf()? {
+        hasher.update(piece);
+        let length = piece.len();
+        size += length as u64;
+        file.consume(length);
+    }
+    Ok(Piece { size, sha256: hex::encode(hasher.finalize()) })
 }
 
 /// `None` where Python's `exists` says that nothing is there.
@@ -183,6 +209,7 @@ fn status(tools: &Toolbox, typed: &str) -> io::Result<Status> {
         real: tools.workspace.real_name(typed),
         is_symlink: path.is_symlink(),
         has_parent: path.parent().is_none_or(Path::is_dir),
+        refusal: None,
         target,
     })
 }
@@ -248,8 +275,9 @@ impl ScanSource for Folder<'_> {
         let mut entries = Vec::new();
         for entry in listing {
             let entry = entry?;
-            entries
-                .extend(self.info(&entry.path())?.map(|info| (entry.file_name().to_string_lossy().into_owned(), info)));
+            let Some(info) = self.info(&entry.path())? else { continue };
+            let not_text = |name| io::Error::other(format!("the name {name:?} is not UTF-8"));
+            entries.push((entry.file_name().into_string().map_err(not_text)?, info));
         }
         entries.sort_by(|(a, _), (b, _)| a.cmp(b));
         Ok(Some(entries.into()))

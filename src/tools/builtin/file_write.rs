@@ -1,8 +1,9 @@
 //! What Python's `open`, `pathlib` and `os` do to files. Each change is on disk when it returns, and is safe to redo.
 
 use std::{
-    fs::{self, File, OpenOptions},
-    io::{self, Read, Seek, SeekFrom, Write},
+    fs::{self, DirBuilder, File, OpenOptions},
+    io::{self, Write},
+    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
@@ -16,12 +17,18 @@ use crate::{
         budget::Risk,
         call::Dispatched,
         safety::Safety,
+        text,
         tool_names::{FILE_WRITE, Group},
         tool_result::ToolResult,
     },
-    os::stop::Watch,
+    os::{
+        replacement::{Replacement, sync_parent},
+        stop::Watch,
+    },
     tools::{
-        Spec, Toolbox,
+        Relay, Spec, Toolbox,
+        appending::Append,
+        masks::{Audience, Source},
         paths::{self, Access},
         tool::{Checked, Conduct, Refusal, Sending, Tool, not_allowed},
     },
@@ -29,7 +36,7 @@ use crate::{
 
 pub struct FileWrite;
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Arguments {
     pub op: Change,
@@ -44,6 +51,49 @@ pub struct Arguments {
     /// For a rename.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub to: Option<String>,
+    /// In place of content that is large or has a credential in it. A replay brings that with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub apart: Option<Piece>,
+    /// For a new folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<u32>,
+    /// For `Restore`: the copy in the vault. Without one, there was no file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Piece {
+    pub size: u64,
+    pub sha256: String,
+}
+
+impl Piece {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self { size: bytes.len() as u64, sha256: text::sha256(bytes) }
+    }
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub struct Details {
+    /// What was written, if the arguments have it only as masked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written: Option<Piece>,
+    /// What a replacement replaced, if the run may have to put that back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub original: Option<Original>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Original {
+    /// As `Arguments::from`.
+    pub copy: Option<String>,
+}
+
+/// A write whose content is not among its arguments.
+pub struct Apart {
+    pub arguments: Arguments,
+    pub content: Vec<u8>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -57,19 +107,36 @@ pub enum Change {
     RemoveFile,
     RemoveFolder,
     Rename,
+    /// Puts back what a file held before the run began to replace it.
+    Restore,
 }
 
 impl Arguments {
     pub fn new(op: Change, path: &str) -> Self {
-        Self { op, path: path.into(), content: String::new(), base64: false, after: None, to: None }
+        Self {
+            op,
+            path: path.into(),
+            content: String::new(),
+            base64: false,
+            after: None,
+            to: None,
+            apart: None,
+            mode: None,
+            from: None,
+        }
     }
 
     /// Content is written through a symlink. A name is removed or renamed as it is.
     fn located(&self, tools: &Toolbox, typed: &str) -> io::Result<PathBuf> {
         match self.op {
-            Change::Replace | Change::Continue | Change::Append => tools.workspace.locate(typed),
+            Change::Replace | Change::Continue | Change::Append | Change::Restore => tools.workspace.locate(typed),
             _ => tools.workspace.locate_entry(typed),
         }
+    }
+
+    /// How much it writes.
+    pub fn size(&self) -> Option<u64> {
+        self.apart.as_ref().map(|piece| piece.size).or_else(|| Some(self.bytes().ok()?.len() as u64))
     }
 
     pub fn bytes(&self) -> io::Result<Vec<u8>> {
@@ -116,18 +183,8 @@ impl Tool for FileWrite {
     }
 
     fn send(&self, call: &Sending, arguments: Arguments) -> Dispatched<ToolResult> {
-        let target = arguments.to.as_ref().unwrap_or(&arguments.path);
-        let expected = call.permit.replaces().filter(|_| matches!(arguments.op, Change::Replace | Change::Rename));
-        let _turn = match expected.map(|digest| call.tools.workspace.take_turn(target, digest)).transpose() {
-            Ok(turn) => turn,
-            Err(lost_update) => return Dispatched::Unsent(lost_update),
-        };
-        match change(call, &arguments) {
-            Ok(()) => Dispatched::Answered(ToolResult::text("")),
-            // The program's `write` returned long ago, so this is for a person, and then the write is done again.
-            Err(cause) if matches!(arguments.op, Change::Replace | Change::Continue | Change::Append) => {
-                Dispatched::Unknown(Error::io("write", Path::new(&arguments.path), cause).message)
-            }
+        match arguments.bytes() {
+            Ok(content) => send(call, &arguments, &content),
             Err(cause) => Dispatched::Answered(*paths::os_error(&arguments.path, &cause)),
         }
     }
@@ -149,68 +206,107 @@ fn unreadable_under(tools: &Toolbox, typed: &str) -> Option<String> {
         .find(|name| !tools.may_reveal_name(name))
 }
 
+impl Relay for Apart {
+    fn send(&self, call: &Sending) -> Dispatched<ToolResult> {
+        // The stand-in of a lost credential must not reach the disk.
+        let masks = &call.tools.masks;
+        if masks.knows_tokens()
+            && let Ok(text) = str::from_utf8(&self.content)
+            && let Err(lost) = masks.reveal(&mut masks.hidden(text, Source::Traffic), Audience::Tool)
+        {
+            return Dispatched::Unsent(lost);
+        }
+        send(call, &self.arguments, &self.content)
+    }
+}
+
+fn send(call: &Sending, arguments: &Arguments, content: &[u8]) -> Dispatched<ToolResult> {
+    let target = arguments.to.as_ref().unwrap_or(&arguments.path);
+    let expected = call.permit.replaces().filter(|_| matches!(arguments.op, Change::Replace | Change::Rename));
+    let _turn = match expected.map(|digest| call.tools.workspace.take_turn(target, digest)).transpose() {
+        Ok(turn) => turn,
+        Err(lost_update) => return Dispatched::Unsent(lost_update),
+    };
+    match change(call, arguments, content) {
+        Ok(Some(details)) if details == Details::default() => Dispatched::Answered(ToolResult::text("")),
+        Ok(Some(details)) => Dispatched::Answered(ToolResult::text("").with_details(text::to_value(&details))),
+        Ok(None) => Dispatched::Unrepeatable(format!(
+            "others have added to {} since the run began to, so only a look at the file can tell how much of it is there",
+            arguments.path
+        )),
+        // The program's `write` returned long ago, so this is for a person, and then the write is done again.
+        Err(cause) if matches!(arguments.op, Change::Replace | Change::Continue | Change::Append | Change::Restore) => {
+            Dispatched::Unknown(Error::io("write", Path::new(&arguments.path), cause).message)
+        }
+        Err(cause) => Dispatched::Answered(*paths::os_error(&arguments.path, &cause)),
+    }
+}
+
+/// `None` if nobody can tell what an earlier sending did.
+///
 /// The program looked before it asked for a change. So on a second sending, a name that is gone was taken by the first.
-fn change(call: &Sending, arguments: &Arguments) -> io::Result<()> {
+fn change(call: &Sending, arguments: &Arguments, content: &[u8]) -> io::Result<Option<Details>> {
     let path = arguments.located(call.tools, &arguments.path)?;
-    let is_repeat = call.permit.is_repeat();
-    let was_done = is_repeat && path.symlink_metadata().is_err();
+    let (key, vault) = (call.permit.key(), &*call.tools.vault);
+    let append = Append { path: &path, content, key, vault };
+    let was_done = call.permit.is_repeat() && path.symlink_metadata().is_err();
+    let mut details = Details { written: arguments.apart.is_some().then(|| Piece::of(content)), original: None };
     match arguments.op {
-        Change::Replace => replace(&path, &arguments.bytes()?, call.permit.key())?,
+        Change::Replace => {
+            // Only a secret makes a later write to it fail.
+            if call.tools.grants.secret_names().next().is_some() {
+                details.original = keep_original(call, &path).ok();
+            }
+            let mut replacement = Replacement::begin(&path, key)?;
+            replacement.file.write_all(content)?;
+            replacement.finish()?;
+        }
+        Change::Restore if let Some(copy) = &arguments.from => {
+            let mut original = File::open(vault.path(Path::new(copy).file_name().unwrap_or_default()))?;
+            let mut replacement = Replacement::begin(&path, key)?;
+            io::copy(&mut original, &mut replacement.file)?;
+            replacement.finish()?;
+        }
         Change::Continue | Change::Append if let Some(length) = call.permit.rewinds_to() => {
             OpenOptions::new().write(true).open(&path)?.set_len(length)?;
-            append(&path, &arguments.bytes()?, None)?;
+            append.write(0)?;
         }
-        Change::Continue | Change::Append => append(&path, &arguments.bytes()?, arguments.after.filter(|_| is_repeat))?,
+        Change::Continue | Change::Append if call.permit.in_doubt_since().is_some() => {
+            let Some(landed) = append.landed(arguments.after.unwrap_or(0))? else { return Ok(None) };
+            append.write(landed)?;
+        }
+        Change::Continue | Change::Append => append.write(0)?,
         Change::MakeFolder => {
             let missing: Vec<_> = path.ancestors().take_while(|folder| !folder.exists()).collect();
-            fs::create_dir_all(&path)?;
+            // As in Python, the folders above it do not get its mode.
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            DirBuilder::new().recursive(true).mode(arguments.mode.unwrap_or(0o777)).create(&path)?;
             missing.into_iter().try_for_each(sync_parent)?;
         }
-        Change::RemoveFile | Change::RemoveFolder | Change::Rename if was_done => {}
-        Change::RemoveFile => fs::remove_file(&path)?,
-        Change::RemoveFolder => fs::remove_dir(&path)?,
+        Change::RemoveFile | Change::RemoveFolder | Change::Rename | Change::Restore if was_done => sync_parent(&path)?,
+        Change::RemoveFile | Change::Restore => fs::remove_file(&path).and_then(|()| sync_parent(&path))?,
+        Change::RemoveFolder => fs::remove_dir(&path).and_then(|()| sync_parent(&path))?,
         Change::Rename => {
             let to = arguments.located(call.tools, arguments.to.as_deref().ok_or(io::ErrorKind::InvalidInput)?)?;
             fs::rename(&path, &to)?;
             sync_parent(&to)?;
+            sync_parent(&path)?;
         }
     }
-    sync_parent(&path)
+    Ok(Some(details))
 }
 
-fn sync_parent(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
-}
-
-/// The temporary name is the same on every sending, so one that a kill left behind is taken up again.
-fn replace(path: &Path, content: &[u8], key: &str) -> io::Result<()> {
-    let temporary = path.with_file_name(format!(".sq-{key}.tmp"));
-    let _ = fs::remove_file(&temporary);
-    let mut file = File::create_new(&temporary)?;
-    let permissions = path.metadata().map(|old| old.permissions());
-    let written = permissions
-        .map_or(Ok(()), |permissions| file.set_permissions(permissions))
-        .and_then(|()| file.write_all(content))
-        .and_then(|()| file.sync_all())
-        .and_then(|()| fs::rename(&temporary, path));
-    written.inspect_err(|_| drop(fs::remove_file(&temporary)))
-}
-
-/// On a second sending, `earlier_length` is where the first began to write. Nothing is ever cut off: others may have
-/// appended since.
-fn append(path: &Path, content: &[u8], earlier_length: Option<u64>) -> io::Result<()> {
-    let mut file = OpenOptions::new().read(true).append(true).create(true).open(path)?;
-    let mut missing = content;
-    if let Some(length) = earlier_length {
-        let mut tail = Vec::new();
-        file.seek(SeekFrom::Start(length))?;
-        file.read_to_end(&mut tail)?;
-        if let Some(rest) = content.strip_prefix(tail.as_slice()) {
-            missing = rest;
-        } else if memchr::memmem::find(&tail, content).is_some() {
-            missing = &[];
-        }
+/// A second sending finds the copy that the first made.
+fn keep_original(call: &Sending, path: &Path) -> io::Result<Original> {
+    let name = format!("original-{}", call.permit.key());
+    let copy = call.tools.vault.path(&name);
+    if !copy.exists() && !call.permit.is_repeat() && path.exists() {
+        let unfinished = call.tools.vault.scratch()?.join(&name);
+        fs::copy(path, &unfinished)?;
+        fs::rename(unfinished, &copy)?;
     }
-    file.write_all(missing)?;
-    file.sync_data()
+    if !copy.exists() && path.exists() {
+        return Err(io::ErrorKind::NotFound.into());
+    }
+    Ok(Original { copy: copy.exists().then_some(name) })
 }

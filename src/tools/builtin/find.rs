@@ -71,7 +71,7 @@ fn find(tools: &Toolbox, arguments: &Arguments) -> Result<ToolResult, Refusal> {
     for (file, name) in listing::files_matching(tools, arguments.path.as_deref().unwrap_or(""), &arguments.pattern)? {
         let path = listing::readable_name(tools, &file);
         let is_file = !file.is_symlink() || tools.workspace.resolve(&path).is_ok_and(|target| target.is_file());
-        if is_file && tools.may_reveal_name(&path) && !found.add(name, path.into_owned()) {
+        if is_file && tools.may_reveal_name(&path) && !found.add_name(name, path.into_owned()) {
             break;
         }
     }

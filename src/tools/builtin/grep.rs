@@ -3,7 +3,7 @@
 use std::fs;
 
 use grep_regex::RegexMatcherBuilder;
-use grep_searcher::{BinaryDetection, SearcherBuilder, sinks::Lossy};
+use grep_searcher::{BinaryDetection, SearcherBuilder, sinks::Bytes};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -121,7 +121,11 @@ fn grep(call: &Sending, arguments: &Arguments) -> Result<ToolResult, Refusal> {
         if !fs::symlink_metadata(&file).is_ok_and(|file| file.is_file()) || !tools.may_reveal_contents(&path) {
             continue;
         }
-        let collect = Lossy(|number, line: &str| {
+        let collect = Bytes(|number, bytes: &[u8]| {
+            if str::from_utf8(bytes).is_err() {
+                found.note_not_text(&format!("{path}:{number}"));
+            }
+            let line = String::from_utf8_lossy(bytes);
             let line = line.trim_end_matches(['\r', '\n']);
             let line =
                 if tools.gives_whole_results() { line.into() } else { text::abbreviate(line, USUAL_LINE_CHARACTERS) };

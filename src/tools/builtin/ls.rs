@@ -106,7 +106,8 @@ fn list(tools: &Toolbox, dir: &Path, prefix: &str, depth: usize, found: &mut Fou
         };
         let name = format!("{prefix}{}", entry.file_name().display());
         let line = if file_type.is_dir() { format!("{name}/") } else { name.clone() };
-        if found.has_more || !found.add(line.clone(), LsEntry { name, path: path.into_owned(), kind: kind.into() }) {
+        if found.has_more || !found.add_name(line.clone(), LsEntry { name, path: path.into_owned(), kind: kind.into() })
+        {
             break;
         }
         if file_type.is_dir() && depth > 1 && entry.file_name() != ".git" {

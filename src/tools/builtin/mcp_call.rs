@@ -1,7 +1,6 @@
 //! `mcp_call`.
 
 use crate::mcp::Catalog;
-use crate::tools::secret;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -51,12 +50,15 @@ impl Tool for McpCall {
         Conduct { spends: true, ..Conduct::of(Safety::declared(replay_safe)) }
     }
 
+    fn takes_secrets(&self) -> bool {
+        true
+    }
+
     fn send(&self, call: &Sending, arguments: Arguments) -> Dispatched<ToolResult> {
-        let filled = secret::fill_fields(&arguments.arguments);
         let request = Request {
             kind: arguments.kind(),
             name: &arguments.tool,
-            arguments: &filled,
+            arguments: &arguments.arguments,
             idempotency_key: call.permit.key(),
         };
         call.tools.mcp.call(&call.tools.harness.servers[&arguments.server], &request, call.watch)
@@ -70,6 +72,7 @@ impl Tool for McpCall {
             spends: true,
             is_sensitive: grant.sensitive,
             retries: 0,
+            has_output: false,
         })
     }
 
@@ -81,7 +84,6 @@ impl Tool for McpCall {
             return Err(Error::new(Code::BudgetExhausted, message).remedy(Remedy::LiftSpendCapsForMcp));
         }
         let Arguments { server, tool, .. } = arguments;
-        tools.require_secrets(&arguments.arguments, None)?;
         let kind = arguments.kind();
         // A resource may come from a template, which no listing names.
         if kind == Kind::Resource {

@@ -22,7 +22,7 @@ use crate::{
     },
     os::files,
     tools::{
-        Spec, Toolbox,
+        Caller, Spec, Toolbox,
         paths::{self, USUAL_BYTES},
         spec::Count,
         tool::{Conduct, Sending, Tool, View, answered},
@@ -107,6 +107,9 @@ fn read_file(tools: &Toolbox, arguments: &Arguments, path: &Path) -> io::Result<
         lines += 1;
     }
     let is_malformed = str::from_utf8(&bytes).is_err_and(|fault| fault.valid_up_to() < most_bytes);
+    if is_malformed && tools.caller == Caller::Program {
+        return Ok(paths::not_text(&arguments.path));
+    }
     let mut result = ToolResult::text(
         String::from_utf8(bytes).unwrap_or_else(|fault| String::from_utf8_lossy(fault.as_bytes()).into()),
     );

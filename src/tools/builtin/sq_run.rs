@@ -2,13 +2,15 @@
 
 use std::{
     collections::BTreeMap,
+    io::{self, Write},
+    os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tokio::process::Command;
 
 use crate::{
@@ -17,25 +19,27 @@ use crate::{
         budget::Risk,
         call::Dispatched,
         grant::{Grant, GrantKind},
-        limit::Limit,
         safety::Safety,
-        text,
         tool_names::Group,
         tool_result::{ToolErrorKind, ToolResult},
     },
     os::{
-        self,
-        process::{self, Exit, Keep},
+        self, process,
+        running::{Input, Running},
         stop::Watch,
     },
     tools::{
-        Spec, Toolbox, paths, secret,
+        Spec, Toolbox, masks,
+        output::{Details, Echo},
+        paths,
         tool::{Checked, Conduct, Refusal, Sending, Tool, bad_arguments, not_allowed},
+        vault::{Bytes, Spool},
     },
     workspace,
 };
 
-const LONGEST_SECONDS: f64 = 1e9;
+/// A command that has ended is waited for this long in silence.
+const QUIET_WAIT: Duration = Duration::from_secs(5);
 
 pub struct SqRun;
 
@@ -52,14 +56,9 @@ pub struct Arguments {
     timeout: Option<f64>,
     #[serde(default)]
     replay_safe: bool,
-}
-
-#[derive(Serialize)]
-struct Details {
-    returncode: i32,
-    stderr: String,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    invalid_utf8: bool,
+    /// Whether its output is a secret.
+    #[serde(default)]
+    secret: bool,
 }
 
 impl Arguments {
@@ -80,6 +79,53 @@ impl Arguments {
         }
         process::find_program(program.as_ref(), os::env("PATH")?.as_ref(), tools.workspace.root())
     }
+
+    fn start(&self, tools: &Toolbox) -> io::Result<Running> {
+        let program = &self.argv[0];
+        let mut command = Command::new(self.executable(tools).unwrap_or_else(|| program.into()));
+        command.arg0(program).args(&self.argv[1..]).current_dir(self.folder(tools));
+        if tools.is_for_a_model {
+            process::withhold_secrets(&mut command);
+            command.envs(tools.grants.scopes(GrantKind::Env).filter_map(|name| Some((name, os::env(name)?))));
+            for name in tools.grants.secret_names() {
+                command.env_remove(name);
+            }
+        }
+        let input = match &self.input_base64 {
+            Some(encoded) => BASE64_STANDARD.decode(encoded).map_err(io::Error::other)?,
+            None => self.input.clone().unwrap_or_default().into_bytes(),
+        };
+        let mut running = Running::start(command.envs(&self.env).as_std_mut(), Input::Bytes(input), false)?;
+        running.may_prompt = !tools.is_for_a_model;
+        Ok(running)
+    }
+
+    /// Takes its output to the end, as `subprocess.run` does, unless its time runs out or the run stops.
+    fn follow(&self, call: &Sending, running: &mut Running, spools: &mut [Spool; 2]) -> io::Result<()> {
+        let began = Instant::now();
+        let mut echoes = [Echo::new(call.tools, self.secret), Echo::new(call.tools, false)];
+        let mut has_explained = false;
+        let is_cut_short =
+            || call.watch.has_fired() || self.timeout.is_some_and(|most| began.elapsed().as_secs_f64() > most);
+        while !(is_over(running) || is_cut_short()) {
+            running.pump(|stream, piece| {
+                echoes[stream].take(piece);
+                spools[stream].write_all(piece)
+            })?;
+            if running.ended_for() > QUIET_WAIT && !std::mem::replace(&mut has_explained, true) {
+                tracing::warn!(
+                    "{} has ended, and what it left running holds its output open; to go on without that, send its output to a file",
+                    self.argv[0]
+                );
+            }
+        }
+        echoes.iter_mut().for_each(Echo::finish);
+        Ok(())
+    }
+}
+
+fn is_over(running: &Running) -> bool {
+    running.status().is_some_and(|status| status.code().is_none() || !running.has_open_output())
 }
 
 fn grant_spelling(tools: &Toolbox, from: &Path, program: &str) -> String {
@@ -102,7 +148,7 @@ impl Tool for SqRun {
     }
 
     fn conduct(&self, _: &Toolbox) -> Conduct {
-        Conduct::WRITES
+        Conduct { has_output: true, ..Conduct::WRITES }
     }
 
     fn conduct_of(&self, tools: &Toolbox, arguments: &Arguments) -> Result<Conduct, Refusal> {
@@ -112,14 +158,14 @@ impl Tool for SqRun {
         tools.require_allowed_command(&arguments.argv)?;
         let problem = if arguments.argv.first().is_none_or(String::is_empty) {
             "argv must begin with a program"
-        } else if arguments.argv.iter().any(|argument| secret::is_in(argument)) {
+        } else if arguments.argv.iter().any(|argument| masks::placeholders_in(argument).next().is_some()) {
             "every user of the machine can see a command's arguments, so pass a secret in `env` or `input`"
         } else if arguments.timeout.is_some_and(|seconds| seconds <= 0.0) {
             "the timeout must be above 0"
         } else {
             let is_declared = tools.replay_safe.iter().any(|rule| rule.covers_command(&arguments.argv));
             let safety = Safety::declared(is_declared || (arguments.replay_safe && tools.trusts_declarations));
-            return Ok(Conduct { safety, ..Conduct::WRITES });
+            return Ok(Conduct { safety, ..self.conduct(tools) });
         };
         Err(bad_arguments(format!("sq.run: {problem}")))
     }
@@ -133,7 +179,6 @@ impl Tool for SqRun {
         {
             tools.require(Grant::of(GrantKind::Run, &name), &format!("run {name}"))?;
         }
-        tools.require_secrets(&(&arguments.env, &arguments.input), None)?;
         let missing = match arguments.executable(tools).filter(|path| path.exists()) {
             _ if !arguments.folder(tools).is_dir() => arguments.cwd.as_deref().unwrap_or(""),
             None => &arguments.argv[0],
@@ -142,48 +187,48 @@ impl Tool for SqRun {
         Ok(Checked::Refused(paths::os_error(missing, &rustix::io::Errno::NOENT.into())))
     }
 
+    fn takes_secrets(&self) -> bool {
+        true
+    }
+
     fn send(&self, call: &Sending, arguments: Arguments) -> Dispatched<ToolResult> {
         let tools = call.tools;
         let program = &arguments.argv[0];
-        let input = match &arguments.input_base64 {
-            Some(encoded) => BASE64_STANDARD.decode(encoded).unwrap_or_else(|_| encoded.clone().into_bytes()),
-            None => secret::fill(arguments.input.as_deref().unwrap_or("")).into_bytes(),
+        let mut running = match arguments.start(tools) {
+            Ok(running) => running,
+            Err(cause) => return Dispatched::Answered(*paths::os_error(program, &cause)),
         };
-        let mut command = Command::new(arguments.executable(tools).unwrap_or_else(|| program.into()));
-        command.arg0(program).args(&arguments.argv[1..]).current_dir(arguments.folder(tools));
-        if !tools.grants.has_whole(GrantKind::Env) {
-            process::withhold_secrets(&mut command);
+        let cannot_keep = |cause| Dispatched::Unknown(format!("its output cannot be kept: {cause}"));
+        let mut spools = [tools.vault.spool(tools.most_recorded()), tools.vault.spool(tools.most_recorded())];
+        if let Err(cause) = arguments.follow(call, &mut running, &mut spools) {
+            return cannot_keep(cause);
         }
-        command.envs(tools.grants.scopes(GrantKind::Env).filter_map(|name| Some((name, os::env(name)?))));
-        for name in tools.grants.secret_names() {
-            command.env_remove(name);
-        }
-        command.envs(arguments.env.iter().map(|(name, value)| (name, secret::fill(value))));
-        let seconds = arguments.timeout.unwrap_or(LONGEST_SECONDS).min(LONGEST_SECONDS);
-        let keep = Keep::AllUpTo(tools.limits.size(Limit::Text));
-        let finished =
-            match process::run_keeping(&mut command, &input, Duration::from_secs_f64(seconds), keep, call.watch) {
-                Ok(finished) => finished,
-                Err(cause) => return Dispatched::Answered(*paths::os_error(program, &cause)),
-            };
-        let is_replay_safe = call.permit.safety().is_replay_safe();
-        let too_much = || tools.limits.reached(Limit::Text, &format!("the output of {program}"));
-        match (finished.exit, finished.signal) {
-            _ if finished.truncated && is_replay_safe => Dispatched::Unsent(too_much()),
-            _ if finished.truncated => Dispatched::Unknown(too_much().message),
-            (Exit::TimedOut, _) if is_replay_safe => Dispatched::Answered(ToolResult::failure(
-                ToolErrorKind::TimedOut,
-                format!("{program} was ended after {seconds} s"),
-            )),
-            (Exit::TimedOut, _) => Dispatched::Unknown(format!("the command was ended after {seconds} s")),
-            (Exit::Stopped | Exit::Overflowed, _) => {
-                Dispatched::Unknown("the command was ended when the run stopped".into())
+        let seconds = arguments.timeout.unwrap_or_default();
+        let returncode = match running.status().filter(|_| is_over(&running)) {
+            Some(status) if let Some(code) = status.code() => code,
+            Some(status) => {
+                return Dispatched::Unknown(format!(
+                    "the command was ended by signal {}",
+                    status.signal().unwrap_or(0)
+                ));
             }
-            (Exit::Code(_), Some(signal)) => Dispatched::Unknown(format!("the command was ended by signal {signal}")),
-            (Exit::Code(returncode), None) => {
-                let details = Details { returncode, stderr: finished.stderr, invalid_utf8: finished.is_garbled };
-                Dispatched::Answered(ToolResult::text(finished.stdout).with_details(text::to_value(&details)))
+            None if call.watch.has_fired() => {
+                return Dispatched::Unknown("the command was ended when the run stopped".into());
             }
+            None if call.permit.safety().is_replay_safe() => {
+                let message = format!("{program} was ended after {seconds} s");
+                return Dispatched::Answered(ToolResult::failure(ToolErrorKind::TimedOut, message));
+            }
+            None => return Dispatched::Unknown(format!("the command was ended after {seconds} s")),
+        };
+        let output = spools.map(Spool::finish);
+        if tools.screens_results() && output.iter().any(|stream| matches!(stream, Bytes::Large { .. })) {
+            return tools.too_large_to_screen(call.permit, &format!("the output of {program}"));
         }
+        let kept = Details { returncode, ..Details::default() }.into_result(output, tools);
+        kept.map_or_else(cannot_keep, |result| {
+            tools.aside.hold(call.permit.ticket(), running.keeper);
+            Dispatched::Answered(result)
+        })
     }
 }

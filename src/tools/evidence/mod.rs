@@ -59,6 +59,7 @@ impl EvidenceFolder {
         // A secret that straddles the cut is still seen whole.
         let seen = &source[..source.floor_char_boundary(room + 4_096)];
         let mut output = secrets::redact(seen);
+        super::masks::redact_marks(&mut output);
         let redacted = output != seen;
         let truncated = text::cut(&mut output, room) || seen.len() < source.len();
         let now = os::now();

@@ -94,8 +94,7 @@ impl Files {
         }
         // The script reads the file itself, so it gets all of it or, where a hook would change it, none.
         let most = tools.limits.size(crate::domain::limit::Limit::Payload);
-        let content =
-            crate::os::files::read_bytes(path, most).map_or(ToolResult::text(""), |bytes| tools.bytes_result(bytes));
+        let content = crate::os::files::read_bytes(path, most).map_or(ToolResult::text(""), ToolResult::of_bytes);
         let has_passed = matches!(
             tools.screen(ToolCall::new(FILE_READ, &arguments), content),
             Screened::Passed { rewritten_by: None, .. }

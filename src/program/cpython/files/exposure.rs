@@ -8,11 +8,12 @@ use std::{
 };
 
 use super::{Act, Files, disk, failed};
+use crate::tools::vault::Content;
 use crate::{
     domain::Result,
     os::supervise,
     program::{
-        cpython::{entries::Entry, messages::How, vault::Content},
+        cpython::{entries::Entry, messages::How},
         host::Host,
     },
 };

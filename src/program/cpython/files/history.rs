@@ -11,8 +11,8 @@ use super::disk::Stamp;
 use crate::program::cpython::{
     entries::{Entry, Moment, Past},
     messages::{Change, How, Text},
-    vault::Content,
 };
+use crate::tools::vault::Content;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

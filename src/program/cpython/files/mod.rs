@@ -27,10 +27,8 @@ use serde::Serialize;
 pub use self::exposure::Exposure;
 use self::history::Act;
 pub use self::history::{End, Found, History, Rewind, Write};
-use super::{
-    messages::{How, Open, Text},
-    vault::Vault,
-};
+use super::messages::{How, Open, Text};
+use crate::tools::vault::Vault;
 use crate::{
     domain::{Error, Result},
     program::host::Host,

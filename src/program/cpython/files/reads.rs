@@ -7,12 +7,13 @@ use std::{
 };
 
 use super::{Files, Found, Told, disk, errno_of, failed, history::all_under};
+use crate::tools::vault::Content;
 use crate::{
     domain::{Result, text},
     driver::{Record, baseline},
     os::secrets,
     program::{
-        cpython::{entries::Entry, messages::How, vault::Content},
+        cpython::{entries::Entry, messages::How},
         host::Host,
     },
     store::LASTING_ACCEPTANCE,
@@ -102,7 +103,7 @@ impl Files {
     pub(super) fn copy_of(&self, host: &Host, mut file: File) -> io::Result<Content> {
         let mut spool = self.vault.spool(MOST_INLINE);
         io::copy(&mut file, &mut spool)?;
-        self.vault.keep(spool.finish(), &host.driver.tools.masks)
+        self.vault.keep_masked(spool.finish(), &host.driver.tools.masks)
     }
 
     fn read_again(&mut self, host: &mut Host, path: &Path, found: Found) -> Result<Told> {

@@ -12,14 +12,11 @@ use super::{
     history::Earlier,
     writes::{TALLIES, UNTALLIED},
 };
+use crate::tools::vault::Vault;
 use crate::{
     domain::{Cause, Code, Error, Remedy, Result, text},
     os::{self, files},
-    program::{
-        Mode,
-        cpython::{messages::How, vault::Vault},
-        host::Host,
-    },
+    program::{Mode, cpython::messages::How, host::Host},
     store::LASTING_ACCEPTANCE,
 };
 

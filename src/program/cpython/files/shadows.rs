@@ -8,6 +8,7 @@ use std::{
 };
 
 use super::{Act, Files, Found, Made, Rewind, Write, disk, failed, history::Left};
+use crate::tools::vault::Content;
 use crate::{
     domain::{Code, Error, Remedy, Result, text},
     driver::baseline,
@@ -17,7 +18,6 @@ use crate::{
         cpython::{
             entries::Entry,
             messages::{How, Open},
-            vault::Content,
         },
         host::Host,
     },

@@ -10,6 +10,7 @@ use std::{
 use rustix::fs::{Access, access};
 
 use super::{Act, End, Files, Found, Made, Told, Write, disk, errno_of, failed};
+use crate::tools::vault::Content;
 use crate::{
     domain::{
         Cause, Code, Error, Remedy, Result,
@@ -26,7 +27,6 @@ use crate::{
         cpython::{
             entries::Entry,
             messages::{How, Open},
-            vault::Content,
         },
         host::Host,
     },

@@ -10,6 +10,7 @@ use std::{
     time::Duration,
 };
 
+use flate2::read::GzDecoder;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -18,6 +19,7 @@ use super::{
     upstream::{Patience, Upstream},
     wire::{Framing, Head},
 };
+use crate::tools::vault::{Bytes, Content, Spool};
 use crate::{
     domain::{
         budget::Spend,
@@ -26,11 +28,11 @@ use crate::{
         tool_result::{ToolErrorKind, ToolResult},
     },
     os::{self, stop::Watch},
-    program::cpython::{
-        running::{may_stream, most_inline},
-        vault::{Bytes, Content, Spool},
+    program::cpython::running::{may_stream, most_inline},
+    tools::{
+        Relay, Sending, Toolbox,
+        masks::{Audience, tokens},
     },
-    tools::{Relay, Sending, Toolbox, secret},
 };
 
 /// An unsafe request is given at least this long, whatever the script's timeout: giving up would need a person.
@@ -72,6 +74,21 @@ struct Reply {
     head: Head,
     body: Bytes,
     cut_by: Option<Failure>,
+}
+
+impl Reply {
+    /// Tokens can be masked only in text, so a compressed reply that has some is passed on as text.
+    fn unpack_tokens(&mut self) {
+        let Bytes::Small(packed) = &self.body else { return };
+        if !self.head.has("content-encoding", "gzip") {
+            return;
+        }
+        let unpacked = io::read_to_string(GzDecoder::new(packed.as_slice()).take(1 << 20));
+        if let Some(text) = unpacked.ok().filter(|text| !tokens::in_body(text, &[]).is_empty()) {
+            self.head.fields.retain(|(name, _)| !name.eq_ignore_ascii_case("content-encoding"));
+            self.body = Bytes::Small(text.into_bytes());
+        }
+    }
 }
 
 enum Fault {
@@ -197,15 +214,17 @@ impl Exchange {
         if self.request.model.is_some() || !may_stream(tools) {
             head.change("accept-encoding", "identity");
         }
-        let body = self.request.body.text().filter(|text| secret::is_in(text));
         let url = &self.request.url;
         let host = format!("{}:{}", url.host_str().unwrap_or(""), url.port_or_known_default().unwrap_or(80));
-        tools.require_secrets(&(&head.fields, body), Some(&host))?;
-        head.fields.iter_mut().for_each(|(_, value)| *value = secret::fill(value));
-        let body = body.map(|text| match serde_json::from_str(text) {
-            Ok(json) => text::to_json(&secret::fill_json(&json)).into_bytes(),
-            Err(_) => secret::fill(text).into_bytes(),
-        });
+        let fill = |text: &str, audience| tools.as_sent(text, Some(&host), audience);
+        head.first_line = fill(&head.first_line, Audience::Receiver)?;
+        for (_, value) in &mut head.fields {
+            *value = fill(value, Audience::Receiver)?;
+        }
+        let own = self.request.body.text();
+        let is_json = own.is_some_and(|text| text.starts_with(['{', '[']) && !text.starts_with("{{"));
+        let filled = own.map(|text| fill(text, if is_json { Audience::JsonReceiver } else { Audience::Receiver }));
+        let body = filled.transpose()?.filter(|filled| Some(filled.as_str()) != own).map(String::into_bytes);
         body.iter().for_each(|body| head.change("content-length", &body.len().to_string()));
         Ok((head, body))
     }
@@ -223,19 +242,26 @@ impl Exchange {
             Err(Fault::Unsent(failure)) => Dispatched::Answered(failed(failure)),
             Err(Fault::Lost(failure)) if is_replay_safe => Dispatched::Answered(failed(failure)),
             Err(Fault::Lost(failure)) => Dispatched::Unknown(format!("no reply came: {failure}")),
-            Ok(Reply { head, .. }) if !is_replay_safe && os::http::hides_outcome(head.status(), head.get("retry-after").is_some()) => Dispatched::Unknown(
-                format!("a gateway answered {}, and the server behind it may have done the work", head.status()),
-            ),
+            Ok(Reply { head, .. })
+                if !is_replay_safe && os::http::hides_outcome(head.status(), head.get("retry-after").is_some()) =>
+            {
+                Dispatched::Unknown(format!(
+                    "a gateway answered {}, and the server behind it may have done the work",
+                    head.status()
+                ))
+            }
             Ok(Reply { head, cut_by: Some(failure), .. }) if !is_replay_safe && !has_given_up => {
                 Dispatched::Unknown(format!("its reply, with the status {}, broke off: {failure}", head.status()))
             }
-            Ok(Reply { head, body, cut_by }) => {
+            Ok(mut reply) => {
+                reply.unpack_tokens();
+                let Reply { head, body, cut_by } = reply;
                 let failure = cut_by.map(|failure| if has_given_up { Failure::GaveUp } else { failure });
                 let details =
                     Details { status: Some(head.status()), head: Some(head.text()), failure, ..Details::default() };
                 match body.text().map(str::to_owned) {
                     Some(text) => Dispatched::Answered(ToolResult::text(text).with_details(text::to_value(&details))),
-                    None => match self.shared.vault.keep(body, &call.tools.masks) {
+                    None => match self.shared.vault.keep(body) {
                         Ok(content) => Dispatched::Answered(
                             ToolResult::text("")
                                 .with_details(text::to_value(&Details { body: Some(content), ..details })),
@@ -286,6 +312,16 @@ impl Relay for Exchange {
             usage: text::to_value(&spend.map(|spend| spend.report())),
             ..result
         })
+    }
+
+    fn carried(&self) -> Vec<String> {
+        let Request { head, body, .. } = &self.request;
+        let values = head.fields.iter().map(|(_, value)| value.as_str());
+        values.chain([head.first_line.as_str()]).chain(body.text()).map(str::to_owned).collect()
+    }
+
+    fn can_be_repeated(&self) -> bool {
+        true
     }
 
     fn spends(&self) -> bool {

@@ -34,8 +34,8 @@ use super::{
     link::Asker,
     messages::{Connect, Trust},
     observed::{self, Observed},
-    vault::{Content, Vault},
 };
+use crate::tools::vault::{Content, Vault};
 use crate::{
     config::harness::ModelPolicy,
     domain::{
@@ -45,7 +45,7 @@ use crate::{
     },
     os,
     program::host::{Host, Place},
-    tools::{Masks, Relay},
+    tools::{Masks, Relay, masks::Audience},
 };
 
 /// A host that has answered this lately is taken to be there.
@@ -319,7 +319,7 @@ impl Network {
         }
         let Shared { vault, masks, .. } = &*self.shared;
         let mut head = head_of(&details, &result.output);
-        head.fields.iter_mut().try_for_each(|(_, value)| masks.reveal(value))?;
+        head.fields.iter_mut().try_for_each(|(_, value)| masks.reveal(value, Audience::Program))?;
         let is_whole = details.failure.is_none();
         self.failures.extend(details.failure.filter(|_| !has_given_up).map(|failure| (number, failure)));
         let content = details.body.unwrap_or(Content::Text(result.output));

@@ -12,11 +12,12 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::{Shared, upstream::Route, wire::Head};
+use crate::tools::vault::{self, Bytes};
 use crate::{
     domain::text,
     llm::ForeignRequest,
     os::secrets,
-    program::cpython::vault::{self, Bytes},
+    tools::{self, masks::Source},
 };
 
 /// The parameters of a presigned URL, which differ each time that it is signed: AWS's, Google's and Azure's.
@@ -67,7 +68,7 @@ impl Request {
             .and_then(|json| ForeignRequest::recognize(&url, json.as_bytes(), &shared.model_policy));
         let mut request = Self { route, head, body, url, identity: String::new(), model };
         let fields = TELLING_FIELDS.map(|name| request.head.get(name));
-        let url = shared.masks.hidden(request.unsigned_url().as_str());
+        let url = shared.masks.hidden(request.unsigned_url().as_str(), Source::Arguments);
         request.identity =
             text::json_digest(&json!(["request", request.method(), url, fields, request.body_digest(shared)?]));
         Ok(request)
@@ -109,7 +110,7 @@ impl Request {
         match (boundary, self.body.text()) {
             (Some(boundary), _) if !boundary.is_empty() => digest_without(self.body.reader()?, boundary.as_bytes()),
             (_, Some(text)) if self.is_for_aws() => {
-                Ok(text::sha256(shared.masks.hidden(&AWS_TOKEN.replace_all(text, "$1"))))
+                Ok(text::sha256(shared.masks.hidden(&AWS_TOKEN.replace_all(text, "$1"), Source::Arguments)))
             }
             _ => Ok(self.body.digest(&shared.masks)),
         }
@@ -147,7 +148,7 @@ impl Request {
             "POST" => {
                 self.model.as_ref().is_some_and(|model| !model.has_effects)
                     || self.aws_operation().is_some_and(reads_from_aws)
-                    || self.body.text().is_some_and(is_graphql_query)
+                    || self.body.text().is_some_and(|body| is_graphql_query(body) || tools::is_token_request(body))
             }
             _ => false,
         }
@@ -155,7 +156,8 @@ impl Request {
 
     /// For people, hooks and policy. No header is among them.
     pub fn arguments(&self, shared: &Shared) -> Value {
-        let mut arguments = json!({ "method": self.method(), "url": vault::shown(self.unsigned_url().as_str()) });
+        let mut arguments =
+            json!({ "method": self.method(), "url": vault::shown(self.unsigned_url().as_str(), &shared.masks) });
         if self.body.size() > 0 {
             let shown = self.body.outline(&shared.masks);
             match serde_json::from_str(&shown) {

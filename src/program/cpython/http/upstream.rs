@@ -13,7 +13,7 @@ use rustls::{ClientConnection, StreamOwned};
 use serde::{Deserialize, Serialize};
 
 use super::{tls::Tls, wire::Head};
-use crate::{os, program::cpython::running::wait_for};
+use crate::{os, os::running::wait_for};
 
 /// A request on a connection that the server has just closed would have an unknown outcome.
 const LONGEST_IDLE: Duration = Duration::from_secs(1);

@@ -15,6 +15,8 @@ class CompletedProcess:
     returncode: int
     stdout: str
     stderr: str
+    stdout_bytes: bytes
+    stderr_bytes: bytes
     def json(self) -> Any: ...
 
 class Response:
@@ -33,6 +35,7 @@ def run(
     timeout: float | None = None,
     check: bool = True,
     replay_safe: bool = False,
+    secret: bool = False,
 ) -> CompletedProcess:
     """Runs a command, with no shell, in the repository's root. Needs --allow-run."""
 
@@ -49,6 +52,8 @@ def http(
     retries: int = 0,
     idempotent: bool = False,
     replay_safe: bool | None = None,
+    to: str | Path | None = None,
+    secret: Sequence[str] | bool | None = None,
 ) -> Response:
     """Sends an HTTP request. Needs --allow-net."""
 
@@ -95,6 +100,7 @@ class _Overlapping:
         timeout: float | None = None,
         check: bool = True,
         replay_safe: bool = False,
+        secret: bool = False,
     ) -> CompletedProcess: ...
     async def http(
         self,
@@ -110,6 +116,8 @@ class _Overlapping:
         retries: int = 0,
         idempotent: bool = False,
         replay_safe: bool | None = None,
+        to: str | Path | None = None,
+        secret: Sequence[str] | bool | None = None,
     ) -> Response: ...
     async def ask(
         self, prompt: str, *, model: str | None = None, system: str | None = None, schema: Any = None, **settings: Any

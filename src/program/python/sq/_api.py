@@ -6,6 +6,7 @@ import json as _json
 import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 from typing import Any
 
 from ._bridge import _sq
@@ -30,7 +31,22 @@ def _given(**arguments: Any) -> Any:
     return {name: value for name, value in arguments.items() if value is not None}
 
 
-# Results are dataclasses, so that a program can end with one.
+def _bytes_of(content: Any) -> Any:
+    """What a record has in place of text."""
+    if "text" in content:
+        return content["text"].encode()
+    if "base64" in content:
+        return base64.b64decode(content["base64"])
+    pieces = []
+    offset = 0
+    while offset < content["kept"]["size"]:
+        piece, offset = _host["fetch"]({**content["kept"], "offset": offset})
+        pieces.append(base64.b64decode(piece))
+    return b"".join(pieces)
+
+
+# Results are dataclasses, so that a program can end with one. What may be large, or may raise, is worked out only when
+# it is asked for. Monty does not call `__getattr__`, so its runtime calls `_work_out` itself.
 @dataclass
 class CompletedProcess:
     args: list[str]
@@ -41,24 +57,63 @@ class CompletedProcess:
     def json(self) -> Any:
         return _json.loads(self.stdout)
 
+    def _work_out(self, name: Any) -> Any:
+        if name not in ("stdout_bytes", "stderr_bytes"):
+            raise AttributeError(name)
+        return (self.stdout if name == "stdout_bytes" else self.stderr).encode()
 
-def _command(argv: Any, input: Any, cwd: Any, env: Any, timeout: Any, replay_safe: Any) -> Any:
+    def __getattr__(self, name: Any) -> Any:
+        return self._work_out(name)
+
+
+@dataclass
+class RawProcess:
+    """One whose output is not text, or is too long for the store."""
+
+    args: list[str]
+    returncode: int
+    streams: dict[str, Any]
+
+    def json(self) -> Any:
+        return _json.loads(self._work_out("stdout"))
+
+    def _work_out(self, name: Any) -> Any:
+        if name not in ("stdout", "stderr", "stdout_bytes", "stderr_bytes"):
+            raise AttributeError(name)
+        content = _bytes_of(self.streams[name.removesuffix("_bytes")])
+        return content if name.endswith("_bytes") else content.decode()
+
+    def __getattr__(self, name: Any) -> Any:
+        return self._work_out(name)
+
+
+def _command(argv: Any, input: Any, cwd: Any, env: Any, timeout: Any, replay_safe: Any, secret: Any) -> Any:
     if not isinstance(argv, (list, tuple)):
         raise TypeError('sq.run takes a list, such as ["git", "status"]; there is no shell')
     arguments = _given(argv=argv, cwd=cwd, env=env, timeout=timeout, replay_safe=replay_safe or None)
     if input is not None:
         arguments["input_base64" if isinstance(input, bytes) else "input"] = input
+    if secret:
+        arguments["secret"] = True
     return arguments
 
 
 def _completed(argv: Any, result: Any, check: Any) -> Any:
     # A result that a person reconciled has only its text.
     details = result["details"] or {}
-    completed = CompletedProcess(argv, details.get("returncode", 0), result["output"], details.get("stderr", ""))
-    if check and completed.returncode != 0:
-        said = (completed.stderr or completed.stdout).strip()[-2000:]
-        raise RuntimeError(f"{argv[0]} exited with {completed.returncode}" + (f": {said}" if said else ""))
-    return completed
+    returncode, stdout, stderr = details.get("returncode", 0), result["output"], details.get("stderr", "")
+    if check and returncode != 0:
+        said = (stderr or stdout).strip()[-2000:]
+        last_line = said.splitlines()[-1].strip() if said else ""
+        summary = f"{argv[0]} exited with {returncode}" + (f": {last_line}" if said else "")
+        raise RuntimeError(summary if said == last_line else f"{summary}\nIts output ends:\n{said}")
+    if "stdout_bytes" not in details and "stderr_bytes" not in details:
+        return CompletedProcess(argv, returncode, stdout, stderr)
+    streams = {
+        "stdout": details.get("stdout_bytes", {"text": stdout}),
+        "stderr": details.get("stderr_bytes", {"text": stderr}),
+    }
+    return RawProcess(argv, returncode, streams)
 
 
 def run(
@@ -70,8 +125,9 @@ def run(
     timeout: Any = None,
     check: Any = True,
     replay_safe: Any = False,
+    secret: Any = False,
 ) -> Any:
-    arguments = _command(argv, input, cwd, env, timeout, replay_safe)
+    arguments = _command(argv, input, cwd, env, timeout, replay_safe, secret)
     return _completed(argv, _host["call"]("sq.run", arguments, _place()), check)
 
 
@@ -115,6 +171,35 @@ class Response:
         return f"<Response [{self.status}]>"
 
 
+@dataclass
+class RawResponse:
+    """One whose body is not text, is too long for the store, or went to a file."""
+
+    status: int
+    headers: Headers
+    body: dict[str, Any]
+
+    def json(self) -> Any:
+        return _json.loads(self._work_out("text").removeprefix("\ufeff"))
+
+    def _work_out(self, name: Any) -> Any:
+        if name not in ("text", "content"):
+            raise AttributeError(name)
+        if "saved" in self.body:
+            raise ValueError("the body of this reply went to the file that `to` names")
+        return _bytes_of(self.body) if name == "content" else _decoded(_bytes_of(self.body), self.headers)
+
+    def __getattr__(self, name: Any) -> Any:
+        return self._work_out(name)
+
+    def __repr__(self) -> str:
+        return f"<Response [{self.status}]>"
+
+
+def _name_of(path: Any) -> Any:
+    return _host["name"](str(Path(path).absolute()))
+
+
 def _pairs(given: Any) -> Any:
     pairs: list[list[str]] = []
     for name, value in given.items() if isinstance(given, dict) else given:
@@ -134,6 +219,8 @@ def _request(
     retries: Any,
     idempotent: Any,
     replay_safe: Any,
+    to: Any,
+    secret: Any,
 ) -> Any:
     if json is not None and data is not None:
         raise ValueError("sq.http takes json or data, not both")
@@ -147,8 +234,14 @@ def _request(
         retries=retries or None,
         idempotent=idempotent or None,
         replay_safe=replay_safe,
+        to=None if to is None else _name_of(to),
+        secret=[secret] if isinstance(secret, str) else secret or None,
     )
-    if isinstance(data, (dict, list, tuple)):
+    if isinstance(data, Path):
+        path = _name_of(data)
+        looked = _host["call"]("file.read", {"op": "digest", "path": path}, _place())
+        request["file"] = {"path": path, "content": looked["details"]}
+    elif isinstance(data, (dict, list, tuple)):
         request["form"] = _pairs(data)
     elif data is not None:
         request["data_base64" if isinstance(data, bytes) else "data"] = data
@@ -168,7 +261,7 @@ def _redirected(request: Any, result: Any, hops: Any) -> Any:
     status, method = details["status"], request["method"]
     if (status == 303 and method != "HEAD") or (status in (301, 302) and method == "POST"):
         following["method"] = "GET"
-        for body in ("json", "form", "data", "data_base64"):
+        for body in ("json", "form", "data", "data_base64", "file"):
             following.pop(body, None)
     if not target["same_origin"]:
         headers = following.pop("headers", {}).items()
@@ -181,23 +274,32 @@ def _redirected(request: Any, result: Any, hops: Any) -> Any:
     return following
 
 
-def _decoded(content: Any, content_type: Any) -> Any:
-    if "iso-8859-1" in content_type or "latin-1" in content_type:
-        return "".join([chr(byte) for byte in content])
-    return content.decode("utf-8", "replace")
+def _declares_another_charset(headers: Any) -> Any:
+    content_type = headers.get("content-type", "").lower()
+    return "charset" in content_type and "utf-8" not in content_type
+
+
+def _decoded(content: Any, headers: Any) -> Any:
+    if _declares_another_charset(headers):
+        return _host["decode"]({"base64": content, "content_type": headers["content-type"]})
+    return content.decode()
 
 
 def _response(request: Any, result: Any, check: Any) -> Any:
     details = result["details"] or {}
-    content = base64.b64decode(result["output"]) if details.get("base64") else result["output"].encode()
-    headers = Headers(details.get("headers", {}))
-    text = _decoded(content, headers.get("content-type", "").lower()) if details.get("base64") else result["output"]
-    response = Response(details.get("status", 200), headers, text, content)
-    if check and response.status >= 400:
-        raise RuntimeError(
-            f"{request['method']} {request['url']} answered {response.status}: {response.text.strip()[:500]}"
-        )
-    return response
+    status, headers = details.get("status", 200), Headers(details.get("headers", {}))
+    body = {"saved": details["saved"]} if "saved" in details else details.get("body")
+    text = result["output"]
+    if body is None:
+        content = base64.b64decode(text) if details.get("base64") else text.encode()
+        if details.get("base64") or _declares_another_charset(headers):
+            try:
+                text = _decoded(content, headers)
+            except ValueError:
+                body, text = {"base64": base64.b64encode(content).decode()}, ""
+    if check and status >= 400:
+        raise RuntimeError(f"{request['method']} {request['url']} answered {status}: {text.strip()[:500]}")
+    return Response(status, headers, text, content) if body is None else RawResponse(status, headers, body)
 
 
 def http(
@@ -213,9 +315,11 @@ def http(
     retries: Any = 0,
     idempotent: Any = False,
     replay_safe: Any = None,
+    to: Any = None,
+    secret: Any = None,
 ) -> Any:
     place = _place()
-    request = _request(method, url, params, headers, json, data, timeout, retries, idempotent, replay_safe)
+    request = _request(method, url, params, headers, json, data, timeout, retries, idempotent, replay_safe, to, secret)
     for hops in range(_MOST_REDIRECTS + 1):
         result = _host["call"]("sq.http", request, place)
         following = _redirected(request, result, hops)
@@ -244,13 +348,14 @@ def _remote(name: Any, arguments: Any) -> Any:
     return {"server": server, "tool": tool, "arguments": arguments}
 
 
-def _is_wrapped_list(structured: Any, text: Any) -> Any:
+def _is_wrapped_list(details: Any) -> Any:
     """Python's servers wrap a list, since structured content is an object. Their text is still the list's."""
+    structured = details["structured_content"]
     if not isinstance(structured, dict) or list(structured) != ["result"] or not isinstance(structured["result"], list):
         return False
+    texts = [block.get("text", "") for block in details.get("content", [])]
     try:
-        # A server with no text of its own gets the structured content as its text, without spaces.
-        return _json.loads(text) != structured or text.startswith('{"result":[')
+        return len(texts) != 1 or _json.loads(texts[0]) != structured
     except ValueError:
         return True
 
@@ -258,7 +363,7 @@ def _is_wrapped_list(structured: Any, text: Any) -> Any:
 def _content(result: Any) -> Any:
     structured = (result["details"] or {}).get("structured_content")
     if structured is not None:
-        return structured["result"] if _is_wrapped_list(structured, result["output"]) else structured
+        return structured["result"] if _is_wrapped_list(result["details"]) else structured
     if result["output"].lstrip().startswith(("{", "[")):
         try:
             return _json.loads(result["output"])
@@ -299,8 +404,9 @@ class _Overlapping:
         timeout: Any = None,
         check: Any = True,
         replay_safe: Any = False,
+        secret: Any = False,
     ) -> Any:
-        arguments = _command(argv, input, cwd, env, timeout, replay_safe)
+        arguments = _command(argv, input, cwd, env, timeout, replay_safe, secret)
         return _finish("sq.run", arguments, _place(), lambda result: _completed(argv, result, check))
 
     def http(
@@ -317,8 +423,10 @@ class _Overlapping:
         retries: Any = 0,
         idempotent: Any = False,
         replay_safe: Any = None,
+        to: Any = None,
+        secret: Any = None,
     ) -> Any:
-        request = _request(method, url, params, headers, json, data, timeout, retries, idempotent, replay_safe)
+        request = _request(method, url, params, headers, json, data, timeout, retries, idempotent, replay_safe, to, secret)
         return _follow(request, _place(), check)
 
     def ask(self, prompt: Any, *, model: Any = None, system: Any = None, schema: Any = None, **settings: Any) -> Any:
@@ -345,7 +453,7 @@ async def _follow(request: Any, place: Any, check: Any) -> Any:
         request = following
 
 
-_PLAIN_RESULTS = (str, bytes, int, float, list, tuple, dict, CompletedProcess, Response)
+_PLAIN_RESULTS = (str, bytes, int, float, list, tuple, dict, CompletedProcess, RawProcess, Response, RawResponse)
 
 
 async def map(

@@ -12,7 +12,7 @@ def _needs_sq(*_: Any, **__: Any) -> Any:
 
 
 _sq: dict[str, Any] = {
-    "host": dict.fromkeys(["call", "start", "approve", "store", "load", "wait_for"], _needs_sq),
+    "host": dict.fromkeys(["call", "start", "approve", "store", "load", "wait_for", "name"], _needs_sq),
     "sites": [None, None],
     "input": None,
     "results": {},

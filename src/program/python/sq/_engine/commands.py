@@ -52,7 +52,9 @@ def _spawn(given: dict[str, Any], status: int) -> int:
         "folder": link.as_text(paths.absolute(given["cwd"] or ".")),
         "environment": _texts(environment),
         "changes": _texts(variables.changes_in(environment)),
+        "inherits_environment": environment.keys() >= variables.now().keys(),
         "merges_output": stdout == stderr,
+        "captures": [given["c2pread"] != -1, given["errread"] != -1],
         "is_incidental": callers.is_within(_INCIDENTAL),
     }
     answer = link.ask("spawn", fields, [status, stdout, stderr, *stdin])

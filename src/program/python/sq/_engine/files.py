@@ -8,7 +8,7 @@ import os
 import sys
 from _weakref import ref
 
-from . import link, looks, paths, strands
+from . import link, looks, paths, placeholders, strands
 from .patching import replace
 
 TYPE_CHECKING = False
@@ -216,7 +216,8 @@ def _open(
             writers.extend(others)
         return descriptor
 
-    stream: Any = _real_open(file, mode, buffering, encoding, errors, newline, closefd, open_tracked)
+    guarded = placeholders.guard(file, mode, newline)
+    stream: Any = guarded(_real_open(file, mode, buffering, encoding, errors, newline, closefd, open_tracked))
     for writer in others + appenders:
         writer.stream = (link.as_text(whole.removeprefix(link.settings["root"])), ref(stream))
     for appender in appenders:

@@ -19,7 +19,7 @@ def _fields(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[st
     fits = len(given) == len(args) + len(kwargs) and set(parameters[:required]) <= set(given) <= set(parameters)
     if not fits:
         raise ValueError(f"wrong arguments: the call is {name}({', '.join(parameters)})")
-    if strands.is_free() and name not in ("_sq_progress", "_sq_secret"):
+    if strands.is_free() and name not in ("_sq_progress", "_sq_secret", "_sq_fetch", "_sq_decode"):
         raise RuntimeError("a step is one call, and cannot make others through sq; make this one outside the step")
     # What was printed before a call, which may wait for days, is seen meanwhile.
     console.flush()
@@ -27,6 +27,8 @@ def _fields(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[st
 
 
 def unwrap(answer: dict[str, Any]) -> Any:
+    if "Err" in answer and answer["Err"]["kind"] == "UnicodeDecodeError":
+        raise UnicodeDecodeError("utf-8", b"", 0, 0, answer["Err"]["message"])
     if "Err" in answer:
         raise getattr(builtins, answer["Err"]["kind"], RuntimeError)(answer["Err"]["message"])
     return answer["Ok"]

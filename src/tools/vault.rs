@@ -5,6 +5,7 @@
 use std::{
     fs::{self, File},
     io::{self, Read, Write},
+    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     sync::OnceLock,
     time::Duration,
@@ -15,10 +16,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
+use super::masks::{self, Audience, Masks, Source};
 use crate::{
     domain::{Code, Error, OrderId, Remedy, Result, text},
     os::{self, files},
-    tools::Masks,
 };
 
 /// Says which order last used the folder.
@@ -27,11 +28,15 @@ const SUCCEEDED: &str = "succeeded";
 /// A run that has succeeded can still be forked, as to send its failed calls again.
 const KEPT_AFTER_SUCCESS: Duration = Duration::from_secs(24 * 3600);
 
+const CHECK_ROOM_EVERY: u64 = 64 << 20;
+
 pub struct Vault {
     folder: PathBuf,
     order_id: OrderId,
-    /// This attempt's own files. Most scripts need none, so nothing is made until one does.
+    /// This attempt's own files. Most runs need none, so nothing is made until one does.
     scratch: OnceLock<PathBuf>,
+    /// All of it goes when the run ends.
+    is_temporary: bool,
 }
 
 /// As it is recorded.
@@ -89,10 +94,16 @@ impl Vault {
                 let _ = fs::remove_dir_all(left_by_a_kill.path());
             }
         }
-        Self { folder, order_id: order_id.clone(), scratch: OnceLock::new() }
+        Self { folder, order_id: order_id.clone(), scratch: OnceLock::new(), is_temporary: false }
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
+    /// For what promises to leave nothing behind.
+    pub fn temporary() -> Self {
+        let folder = std::env::temp_dir().join(format!("sq-run-{}", os::random_hex(12)));
+        Self { folder, order_id: OrderId::default(), scratch: OnceLock::new(), is_temporary: true }
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.folder.join(name)
     }
 
@@ -104,7 +115,7 @@ impl Vault {
         if let Some(scratch) = self.scratch.get() {
             return Ok(scratch);
         }
-        let scratch = self.path(&format!("attempt-{}", os::random_hex(4)));
+        let scratch = self.path(format!("attempt-{}", os::random_hex(4)));
         files::create_private_dir(&scratch)?;
         fs::write(self.path(OWNER), self.order_id.to_string())?;
         Ok(self.scratch.get_or_init(|| scratch))
@@ -118,11 +129,20 @@ impl Vault {
         Spool { vault: self, most_in_memory, memory: Vec::new(), file: None, size: 0 }
     }
 
+    /// For what is recorded outside a call's result, which the toolbox would mask.
+    pub fn keep_masked(&self, bytes: Bytes, masks: &Masks) -> io::Result<Content> {
+        let mut content = self.keep(bytes)?;
+        if let Content::Text(text) | Content::Base64(text) = &mut content {
+            masks.hide(text, Source::Data);
+        }
+        Ok(content)
+    }
+
     /// What is large is on the disk before its record can be.
-    pub fn keep(&self, bytes: Bytes, masks: &Masks) -> io::Result<Content> {
+    pub fn keep(&self, bytes: Bytes) -> io::Result<Content> {
         match bytes {
             Bytes::Small(small) => Ok(match String::from_utf8(small) {
-                Ok(text) => Content::Text(masks.hidden(&text)),
+                Ok(text) => Content::Text(text),
                 Err(not_text) => Content::Base64(BASE64_STANDARD.encode(not_text.as_bytes())),
             }),
             Bytes::Large { file, sha256, size } => {
@@ -137,14 +157,14 @@ impl Vault {
     }
 
     pub fn read(&self, content: &Content, masks: &Masks) -> Result<Box<dyn Read + Send>> {
+        let revealed = |text: &String| {
+            let mut text = text.clone();
+            masks.reveal(&mut text, Audience::Program).map(|()| text)
+        };
         Ok(match content {
-            Content::Text(text) => {
-                let mut text = text.clone();
-                masks.reveal(&mut text)?;
-                Box::new(io::Cursor::new(text))
-            }
+            Content::Text(text) => Box::new(io::Cursor::new(revealed(text)?)),
             Content::Base64(encoded) => {
-                let bytes = BASE64_STANDARD.decode(encoded).map_err(|_| Error::damaged("a record is not Base64"))?;
+                let bytes = BASE64_STANDARD.decode(revealed(encoded)?).map_err(|_| masks::lost_credential())?;
                 Box::new(io::Cursor::new(bytes))
             }
             Content::Kept { sha256, size } => Box::new(self.kept(sha256, *size)?),
@@ -167,7 +187,7 @@ impl Vault {
 impl Drop for Vault {
     fn drop(&mut self) {
         if let Some(scratch) = self.scratch.get() {
-            let _ = fs::remove_dir_all(scratch);
+            let _ = fs::remove_dir_all(if self.is_temporary { &self.folder } else { scratch });
         }
     }
 }
@@ -189,6 +209,9 @@ impl Write for Spool<'_> {
             self.file = Some((NamedTempFile::new_in(self.vault.scratch()?)?, Sha256::new()));
         }
         if let Some((file, hasher)) = &mut self.file {
+            if self.size % CHECK_ROOM_EVERY < bytes.len() as u64 {
+                require_room(file.as_file())?;
+            }
             hasher.update(&self.memory);
             file.write_all(&self.memory)?;
             self.memory.clear();
@@ -199,6 +222,12 @@ impl Write for Spool<'_> {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// Output that never ends must not fill the disk that the store is on.
+fn require_room(file: &File) -> io::Result<()> {
+    let disk = rustix::fs::fstatvfs(file)?;
+    if disk.f_bavail * disk.f_frsize < 4 * CHECK_ROOM_EVERY { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
 }
 
 impl Bytes {
@@ -216,6 +245,16 @@ impl Bytes {
         })
     }
 
+    pub fn tail(&self, most: u64) -> io::Result<Vec<u8>> {
+        let start = self.size().saturating_sub(most);
+        let mut tail = vec![0; (self.size() - start) as usize];
+        match self {
+            Self::Small(small) => tail.copy_from_slice(&small[start as usize..]),
+            Self::Large { file, .. } => file.as_file().read_exact_at(&mut tail, start)?,
+        }
+        Ok(tail)
+    }
+
     pub fn text(&self) -> Option<&str> {
         if let Self::Small(small) = self { str::from_utf8(small).ok() } else { None }
     }
@@ -223,7 +262,7 @@ impl Bytes {
     /// It is the same after a credential in it has been rotated.
     pub fn digest(&self, masks: &Masks) -> String {
         match (self, self.text()) {
-            (_, Some(text)) => text::sha256(masks.hidden(text)),
+            (_, Some(text)) => text::sha256(masks.hidden(text, Source::Arguments)),
             (Self::Small(small), None) => text::sha256(small),
             (Self::Large { sha256, .. }, None) => sha256.clone(),
         }
@@ -233,16 +272,14 @@ impl Bytes {
     pub fn outline(&self, masks: &Masks) -> String {
         const LONGEST: usize = 8_000;
         match self.text() {
-            Some(text) if text.len() <= LONGEST => shown(text),
-            Some(text) => {
-                format!("{}… ({} bytes)", shown(&text::abbreviate(&os::secrets::redact_known(text), 2_000)), text.len())
-            }
+            Some(text) if text.len() <= LONGEST => shown(text, masks),
+            Some(text) => format!("{}… ({} bytes)", text::abbreviate(&shown(text, masks), 2_000), text.len()),
             None => format!("({} bytes, SHA-256 {})", self.size(), &self.digest(masks)[..16]),
         }
     }
 }
 
 /// Text of a call that is sent from elsewhere than its record, which therefore needs none of its secrets.
-pub fn shown(text: &str) -> String {
-    os::secrets::redact(&text.replace("{{sq-secret:", "{{ "))
+pub fn shown(text: &str, masks: &Masks) -> String {
+    os::secrets::redact(&masks.hidden(text, Source::Arguments).replace("{{sq-secret:", "{{ "))
 }

@@ -3,6 +3,7 @@
 
 mod agents;
 mod check;
+mod commands;
 mod control;
 mod cpython;
 mod delivery;

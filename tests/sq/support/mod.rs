@@ -23,6 +23,8 @@ pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// Gives programs `append(line)`, an effect on the fixture server.
 pub const APPEND: &str = "def append(line):\n    return tool_call('mcp_call', {'server': 'ledger', 'tool': 'append', 'arguments': {'line': line}})\n";
 
+pub const ENGINES: [&str; 2] = ["--engine monty", "--engine cpython"];
+
 pub fn example(name: &str) -> PathBuf {
     Path::new(SQ).with_file_name("examples").join(name)
 }
@@ -257,6 +259,15 @@ impl Project {
 
     pub fn open_calls(&self) -> Vec<Value> {
         items(&self.json(&format!("work invocations {} --open", self.latest_id()))).to_vec()
+    }
+
+    /// All that the store, the evidence and the views have of the latest run.
+    pub fn records(&self) -> String {
+        let id = self.latest_id();
+        let views = ["status", "invocations", "logs", "events", "artifacts"];
+        let views = views.map(|view| self.sq(&format!("work {view} {id} --json")).out);
+        let files = self.shell("find .superqode -type f -exec cat {} + | tr -cd '[:print:]'").ok().out;
+        views.concat() + &files
     }
 
     pub fn sqlite(&self) -> rusqlite::Connection {

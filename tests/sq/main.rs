@@ -35,6 +35,7 @@ mod promises;
 mod recovery;
 mod released_store;
 mod repeats;
+mod requests;
 mod retries;
 mod sandbox;
 mod schedules;

@@ -41,6 +41,7 @@ mod sandbox;
 mod schedules;
 mod script_recovery;
 mod script_running;
+mod secrets;
 mod serve;
 mod shell;
 mod siblings;

@@ -50,4 +50,5 @@ mod support;
 mod tools;
 mod unattended;
 mod waits;
+mod wholeness;
 mod workers;

@@ -52,3 +52,4 @@ mod unattended;
 mod waits;
 mod wholeness;
 mod workers;
+mod writing;

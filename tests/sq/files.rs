@@ -89,7 +89,10 @@ fn a_retried_call_rewrites_its_row_and_no_fork_cuts_off_what_others_added() {
     project.fails("run p.py -A", "program_error");
     project.write("log", "old\ntheirs\n");
     project.write("p.py", "open('log', 'a').write('new\\n')");
-    assert_has(&project.json("run p.py -A --reuse")["warnings"], "still there");
+    let blocked = project.fails("run p.py -A --reuse", "drift");
+    assert_eq!(project.read("log"), "old\ntheirs\n");
+    project.paste(&blocked, "--accept-drift");
+    project.json("run p.py -A --reuse");
     assert_eq!(project.read("log"), "old\ntheirs\nnew\n");
 }
 

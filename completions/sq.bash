@@ -217,6 +217,9 @@ _sq() {
             sq__subcmd__work,run)
                 cmd="sq__subcmd__work__subcmd__run"
                 ;;
+            sq__subcmd__work,send-back)
+                cmd="sq__subcmd__work__subcmd__send__subcmd__back"
+                ;;
             sq__subcmd__work,signal)
                 cmd="sq__subcmd__work__subcmd__signal"
                 ;;
@@ -608,7 +611,7 @@ _sq() {
                     return 0
                     ;;
                 --runtime)
-                    COMPREPLY=($(compgen -f "${cur}"))
+                    COMPREPLY=($(compgen -W " builtin pipy" -- "${cur}"))
                     return 0
                     ;;
                 --sandbox)
@@ -993,7 +996,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__run)
-            opts="-A -v -h --input --arg --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --scope --check --id --temporary --fresh --reuse --retry-failed --lease --no-wait --store --json --verbose --help"
+            opts="-A -v -h --input --arg --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --max-rounds --scope --check --id --temporary --fresh --reuse --retry-failed --lease --no-wait --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1095,6 +1098,10 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rounds)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --scope)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1137,7 +1144,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__schedule__subcmd__add)
-            opts="-A -v -h --input --arg --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --scope --check --cron --tz --every --overlap --on-failure --replace --store --json --verbose --help"
+            opts="-A -v -h --input --arg --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --max-rounds --scope --check --cron --tz --every --overlap --on-failure --replace --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1236,6 +1243,10 @@ _sq() {
                     return 0
                     ;;
                 --max-risk)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-rounds)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1405,7 +1416,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work)
-            opts="-v -h --store --json --verbose --help create add-task queue status list tree watch events logs program-run programs invocations trace reconcile fingerprint pause resume retry fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check prepare diff approve merge rollback cleanup evidence reject cancel artifacts artifact-add gc verify"
+            opts="-v -h --store --json --verbose --help create add-task queue status list tree watch events logs program-run programs invocations trace reconcile fingerprint pause resume retry fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check prepare diff approve merge rollback cleanup evidence send-back reject cancel artifacts artifact-add gc verify"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1823,7 +1834,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__create)
-            opts="-A -v -h --repo --queue --draft --task-id --task-title --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --request-id --scope --policy --harness-version --reuse-evidence --store --json --verbose --help"
+            opts="-A -v -h --repo --queue --draft --task-id --task-title --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --max-rounds --request-id --scope --policy --setup --harness-version --reuse-evidence --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1973,6 +1984,10 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --max-rounds)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --request-id)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1982,6 +1997,10 @@ _sq() {
                     return 0
                     ;;
                 --policy)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --setup)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2027,7 +2046,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__diff)
-            opts="-v -h --repo --store --json --verbose --help"
+            opts="-v -h --repo --stat --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2397,7 +2416,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__merge)
-            opts="-v -h --repo --actor --cleanup --store --json --verbose --help"
+            opts="-v -h --repo --actor --branch --cleanup --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2408,6 +2427,10 @@ _sq() {
                     return 0
                     ;;
                 --actor)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --branch)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2767,7 +2790,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__resume)
-            opts="-A -v -h --task --actor --accept-drift --no-spend-caps --reason --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --store --json --verbose --help"
+            opts="-A -v -h --task --actor --accept-drift --no-spend-caps --reason --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --max-rounds --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2862,6 +2885,10 @@ _sq() {
                     return 0
                     ;;
                 --max-risk)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-rounds)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2972,6 +2999,36 @@ _sq() {
                     return 0
                     ;;
                 --ceiling)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sq__subcmd__work__subcmd__send__subcmd__back)
+            opts="-v -h --repo --comment --actor --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --repo)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --comment)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --actor)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -121,7 +121,9 @@ impl<'a> CauseView<'a> {
             Cause::Login { scope } => Self::Login { scope: scope.as_deref() },
             Cause::ModelRefusal { may_pass } => Self::ModelRefusal { transient: *may_pass },
             Cause::Repeats { run, call } => Self::Repeats { earlier_run: run, effects: [call] },
-            Cause::WouldRun(_) | Cause::ClosedPipe | Cause::SickWorker | Cause::Cleanup => return None,
+            Cause::WouldRun(_) | Cause::ClosedPipe | Cause::SickWorker | Cause::Cleanup | Cause::ContextOverflow => {
+                return None;
+            }
         })
     }
 }

@@ -1,7 +1,10 @@
 //! The model loop, as one conservative envelope or with every step journaled.
 
+mod command;
+mod compaction;
 mod envelope;
 mod instructions;
+mod outputs;
 pub mod request;
 pub mod session;
 mod turns;
@@ -11,7 +14,7 @@ use std::{path::Path, time::Instant};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use self::turns::toolbox;
+pub use self::{command::run_command, turns::toolbox};
 use crate::{
     domain::{
         Code, Error, Payload, Remedy, Result,
@@ -42,6 +45,8 @@ pub struct Assignment<'a> {
     pub briefing: Option<String>,
     pub asking: request::Asking<'a>,
     pub keeps_transcript: bool,
+    /// In an evaluation, a model that runs out of turns has failed.
+    pub blocks_at_turn_limit: bool,
 }
 
 /// The name of a stream or a call. Each review of a reviewer's has its own.
@@ -106,7 +111,6 @@ impl Report {
 pub fn run_task(held: HeldTask, assignment: &Assignment) -> Outcome {
     let began = Instant::now();
     let harness = &assignment.tools.harness;
-    let lease = &held.claimed.lease;
     let is_journaled = match is_journaled(held, assignment) {
         Ok(is_journaled) => is_journaled,
         Err(error) => return Err(error).into(),
@@ -126,6 +130,11 @@ pub fn run_task(held: HeldTask, assignment: &Assignment) -> Outcome {
         model: assignment.model.name.clone(),
         runtime: harness.runtime(),
     };
+    outcome(held, report, usage)
+}
+
+fn outcome(held: HeldTask, report: Report, usage: RunUsage) -> Outcome {
+    let lease = &held.claimed.lease;
     let result = match report.error.filter(|error| !error.is_empty()) {
         Some(error) => Err(Error::new(Code::TaskFailed, error).remedy(Remedy::ReadTranscript(report.session_file))),
         None => Ok(Completion {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     domain::{
-        Code, Error, Payload, Remedy, Result,
+        Cause, Code, Error, Payload, Remedy, Result,
         budget::Spend,
         call::{self, CallKind, Dispatched},
         safety::Safety,
@@ -25,6 +25,8 @@ pub struct Asking<'a> {
     pub replies: Option<Replies<'a>>,
     /// A cap that many tasks share.
     pub purse: Option<&'a Models>,
+    /// Whether a request that is too long gets a reply that says so, in place of an error.
+    pub takes_overflow: bool,
 }
 
 /// The replies that evaluations have stored, each under its request.
@@ -80,26 +82,21 @@ impl Asking<'_> {
 
     fn send(&self, driver: &mut Driver, ticket: Ticket, model: &Model, request: Request) -> Result<()> {
         let stop = driver.held.stop;
+        let tools = driver.tools.clone();
         driver.journal.notes(ticket).spend = Some(Spend::UNKNOWN);
         driver.send_alone(ticket, Safety::declared(self.asks_again), |permit, notes| {
-            let reservation = match self.purse.map(|purse| purse.reserve(model, &request)).transpose() {
-                Ok(reservation) => reservation,
-                Err(error) if model.prices().is_none() => return Dispatched::Unsent(error),
-                Err(error) => {
+            let fate = match self.purse.unwrap_or(&tools.models).send(model, request, permit, stop) {
+                Dispatched::Unsent(error)
+                    if self.purse.is_some() && error.code == Code::BudgetExhausted && model.prices().is_some() =>
+                {
                     let error = error.reworded("--max-cost has no room for another request".into());
-                    return Dispatched::Unsent(error.instead(Remedy::RaiseEvaluationCap));
+                    Dispatched::Unsent(error.instead(Remedy::RaiseEvaluationCap))
                 }
+                Dispatched::Unsent(error) if self.takes_overflow && error.cause() == Some(&Cause::ContextOverflow) => {
+                    Dispatched::Answered((Reply::out_of_context(), Spend::NOTHING))
+                }
+                fate => fate,
             };
-            let max_tokens = reservation.as_ref().map_or(request.max_tokens, |reservation| reservation.max_tokens);
-            let fate = model.send(permit, &model.body(&Request { max_tokens, ..request }), stop);
-            if let Some((purse, reservation)) = self.purse.zip(reservation) {
-                let spend = match &fate {
-                    Dispatched::Answered((_, spend)) if spend.cost.is_some() => *spend,
-                    Dispatched::Unsent(_) => Spend::NOTHING,
-                    _ => reservation.worst_case(),
-                };
-                purse.settle(reservation, spend);
-            }
             fate.map(|(reply, spend)| {
                 notes.spend = Some(spend);
                 Payload::of(&reply)
@@ -109,7 +106,7 @@ impl Asking<'_> {
 
     /// Stores a reply that is worth having again.
     pub fn keep(&self, model: &Model, request: Request, reply: &Reply, spend: Spend) -> Result<()> {
-        match self.replies.filter(|_| reply.reused.is_none()) {
+        match self.replies.filter(|_| reply.reused.is_none() && reply.flaw.is_none()) {
             Some(replies) => replies
                 .store
                 .keep_reply(&replies.key(model, request), &Payload::of(&Kept { reply: reply.clone(), spend })),

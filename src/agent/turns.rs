@@ -5,22 +5,25 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::{
-    Assignment, Report, request,
+    Assignment, Report,
+    compaction::{self, Gauge},
+    instructions::Instructions,
+    request::{self, Asking},
     session::{Context, Transcript},
 };
 use crate::{
     domain::{
-        Code, Error, Remedy, Result,
-        budget::{BudgetPhase, Spend},
+        Code, Error, Payload, Remedy, Result,
+        budget::Spend,
         call::{Call, Request},
         limit::Limit,
-        remedy::Cap,
         text,
         tool_result::{Image, ToolResult},
     },
     driver::{Driver, HeldTask, Purpose, Watched, tool_request},
+    journal::Ticket,
     llm::{
-        self,
+        self, Reply,
         message::{Message, Role},
     },
     os::files,
@@ -29,6 +32,10 @@ use crate::{
 };
 
 pub const STREAM: &str = "agent";
+/// The second leaves out the last turn too. After that there is nothing left to drop.
+const MOST_COMPACTIONS_IN_A_ROW: u32 = 2;
+/// How often the record to summarize is halved.
+const MOST_SHORTENINGS: u32 = 4;
 
 /// The harness's limits are for programs. The model's own calls need room for a screenful of a file.
 pub fn toolbox(tools: &Toolbox) -> Toolbox {
@@ -46,9 +53,11 @@ struct Turns<'a> {
     context: Context,
     transcript: Transcript,
     report: Report,
-    /// By this run's requests, and by the task's earlier attempts.
-    spent: Spend,
     call_ids: HashSet<String>,
+    instructions: Instructions,
+    gauge: Gauge,
+    /// Where the task's own prompt is among the messages.
+    prompt_at: usize,
 }
 
 pub fn run(task: HeldTask, steps: HeldTask, assignment: &Assignment, watched: Watched) -> Result<Report> {
@@ -64,27 +73,26 @@ pub fn run(task: HeldTask, steps: HeldTask, assignment: &Assignment, watched: Wa
         session_file: transcript.path.display().to_string(),
         ..Report::default()
     };
-    let spent = spend_elsewhere(task, steps)?;
     let mut driver = Driver::open(steps, &tools, super::in_this_review(steps, STREAM), Purpose::Step)?;
     driver.watched = watched;
-    let mut turns = Turns { task, assignment, driver, context, transcript, report, spent, call_ids: HashSet::new() };
+    let mut turns = Turns {
+        task,
+        assignment,
+        driver,
+        transcript,
+        report,
+        call_ids: HashSet::new(),
+        instructions: Instructions::default(),
+        gauge: Gauge::default(),
+        prompt_at: context.messages.len(),
+        context,
+    };
     let conversed = turns.converse();
     turns.driver.wind_down(conversed)?;
     let steps = steps.store.call_outlines(&steps.claimed.order.id, &steps.claimed.task.id)?;
     turns.report.tool_calls_made = steps.iter().map(Call::charged).sum();
     turns.report.note_spend(steps.iter().map(Call::spend).fold(Spend::NOTHING, Spend::plus));
     Ok(turns.report)
-}
-
-/// What earlier envelopes and reviews spent. The envelope in flight is open, and its spend unknown only to those outside it.
-fn spend_elsewhere(task: HeldTask, steps: HeldTask) -> Result<Spend> {
-    let own_stream = super::in_this_review(steps, STREAM);
-    let calls = task.store.call_outlines(&task.claimed.order.id, &task.claimed.task.id)?;
-    Ok(calls
-        .iter()
-        .filter(|call| call.place.stream != own_stream)
-        .map(Call::reported_spend)
-        .fold(Spend::NOTHING, Spend::plus))
 }
 
 impl Turns<'_> {
@@ -95,7 +103,7 @@ impl Turns<'_> {
         self.say(Message::new(Role::User, self.assignment.prompt, images.collect::<Result<Vec<_>>>()?), None)?;
         self.require_sendable_images()?;
         let usual = "You work on a task in a repository. Use the tools to find things out, and end with your answer.";
-        let instructions = super::instructions::read(&self.driver.tools)?;
+        let instructions = self.instructions.of_the_repository(&self.driver.tools)?;
         let tools = self.tool_schemas();
         let is_agent = self.context.system.is_empty() && !tools.is_empty();
         let opening = harness.system_prompt.as_deref().or(is_agent.then_some(usual));
@@ -106,7 +114,13 @@ impl Turns<'_> {
             .chain(instructions.iter().map(String::as_str))
             .chain(self.assignment.briefing.as_deref());
         let system = parts.collect::<Vec<_>>().join("\n\n");
-        for turn in 1..=harness.max_turns {
+        let limits = self.assignment.tools.limits;
+        let most_turns = limits.get(Limit::Turns);
+        // A limit that was lowered since takes back no turn.
+        for turn in 1.. {
+            if turn > most_turns && !self.driver.journal.is_replaying() {
+                break;
+            }
             let message = self.ask(turn, &system, &tools)?;
             self.report.content = message.text();
             if message.tool_calls().next().is_none() {
@@ -115,11 +129,12 @@ impl Turns<'_> {
             }
             message.tool_calls().try_for_each(|(id, name, arguments)| self.call_tool(id, name, arguments))?;
         }
+        if self.assignment.blocks_at_turn_limit && self.driver.held.store.is_durable() {
+            return Err(limits.reached(Limit::Turns, "the model's work"));
+        }
         self.report.stopped_reason = Some("max_iterations".into());
-        self.report.error = Some(format!(
-            "the model did not finish within the turn limit of {} (agents.max_iterations)",
-            harness.max_turns
-        ));
+        self.report.error =
+            Some(format!("the model did not finish within the turn limit of {most_turns} (agents.max_iterations)"));
         Ok(())
     }
 
@@ -150,23 +165,40 @@ impl Turns<'_> {
 
     fn ask(&mut self, turn: u64, system: &str, tools: &[Value]) -> Result<Message> {
         let model = self.assignment.model;
+        let asking = self.assignment.asking;
         let opening = (turn == 1).then(|| text::sha256(text::to_json(&self.context.messages)));
         let mut id = format!("model/turn-{turn}");
+        let mut compactions = 0;
         loop {
-            let call = request::journaled(json!({ "turn": turn, "opening_sha256": opening }));
-            let ticket = self.driver.start(call, Some(super::in_this_review(self.driver.held, &id).into()))?;
+            let ticket = self.start_request(&id, json!({ "turn": turn, "opening_sha256": opening }))?;
+            id = format!("model/turn-{turn}.{}", ticket.position());
             let is_replayed = self.driver.is_answered(ticket);
-            let max_tokens = if is_replayed { None } else { self.reserve()? };
-            let request = llm::Request { system, messages: &self.context.messages, tools, max_tokens, schema: None };
-            self.report.events.push(("model.payload".into(), model.measure(&request, &model.body(&request))));
-            let (reply, spend) = self.assignment.asking.ask(&mut self.driver, ticket, model, request)?;
-            self.spent = self.spent.plus(spend);
+            let messages = &self.context.messages;
+            let can_compact = messages.len() > 1 && compactions < MOST_COMPACTIONS_IN_A_ROW;
+            let max_tokens = model.policy.config.max_tokens;
+            let request = llm::Request { system, messages, tools, max_tokens, schema: None };
+            let is_unsent = !is_replayed && self.driver.journal.call(ticket).progress.sendings() == 0;
+            if is_unsent
+                && compactions == 0
+                && can_compact
+                && self.gauge.is_full(model, system.len() + text::json_size(&tools), messages)
+            {
+                self.driver.resolve(ticket, Payload::of(&Reply::out_of_context()))?;
+            } else {
+                self.report.events.push(("model.payload".into(), model.measure(&request, &model.body(&request))));
+            }
+            let (reply, spend) =
+                Asking { takes_overflow: can_compact, ..asking }.ask(&mut self.driver, ticket, model, request)?;
             match &reply.flaw {
+                Some(_) if reply.is_out_of_context() && can_compact => {
+                    compactions += 1;
+                    self.compact(turn, compactions == 1)?;
+                }
                 // It stopped the run then, and whoever has had the run go on wants another.
-                Some(_) if is_replayed => id = format!("model/turn-{turn}.{}", ticket.position()),
+                Some(_) if is_replayed => {}
                 Some(flaw) => return Err(request::incomplete(flaw)),
                 None => {
-                    self.assignment.asking.keep(model, request, &reply, spend)?;
+                    asking.keep(model, request, &reply, spend)?;
                     self.report.iterations = turn;
                     self.report.reused = reply.reused.into_iter().chain(self.report.reused).reduce(Spend::plus);
                     let message = Message {
@@ -176,52 +208,52 @@ impl Turns<'_> {
                         ..Message::default()
                     };
                     self.say(message.clone(), Some(spend))?;
+                    self.gauge.note(reply.reused.unwrap_or(spend).tokens(), &self.context.messages);
                     return Ok(message);
                 }
             }
         }
     }
 
-    /// Refuses a request that the order's caps have no room for, and says how long its reply may be.
-    fn reserve(&self) -> Result<Option<u64>> {
+    fn start_request(&mut self, id: &str, arguments: Value) -> Result<Ticket> {
+        let id = super::in_this_review(self.driver.held, id);
+        self.driver.start(request::journaled(arguments), Some(id.into()))
+    }
+
+    /// Leaves the prompt, a summary and perhaps the last turn.
+    fn compact(&mut self, turn: u64, keeps_last_turn: bool) -> Result<()> {
         let model = self.assignment.model;
-        let order = &self.task.claimed.order;
-        let mut usage = if order.budget.caps_spend() {
-            self.task.store.order(&order.id)?.usage
-        } else {
-            return Ok(model.policy.config.max_tokens);
-        };
-        usage.add_run(self.spent);
-        usage.tool_calls = 0;
-        if let Some(violation) = order.budget.violations(BudgetPhase::Admission, &usage, 0.0, None).into_iter().next() {
-            return Err(violation.into_error(&order.id));
-        }
-        let price_of_a_million = model.prices().map(|prices| prices.of(0, 1_000_000));
-        let affordable = match (order.budget.max_cost, price_of_a_million) {
-            (Some(cap), Some(price)) => {
-                (cap.0.saturating_sub(usage.cost.0).saturating_mul(1_000_000)).checked_div(price.0)
+        let mut messages = std::mem::take(&mut self.context.messages);
+        let start_of_tail = if keeps_last_turn { compaction::start_of_tail(&messages) } else { messages.len() };
+        let tail = messages.split_off(start_of_tail.max(self.prompt_at + 1));
+        let mut refusals = 0;
+        let summary = loop {
+            let id = format!("model/compaction-{}", self.driver.journal.cursor().position + 1);
+            let ticket = self.start_request(&id, json!({ "compaction_before_turn": turn }))?;
+            let room = compaction::room(model, &messages, refusals);
+            let question = [Message::new(Role::User, compaction::record(&messages, room), [])];
+            let max_tokens = model.policy.config.max_tokens;
+            let request =
+                llm::Request { system: compaction::BRIEF, messages: &question, tools: &[], max_tokens, schema: None };
+            let asking = Asking { takes_overflow: refusals < MOST_SHORTENINGS, ..self.assignment.asking };
+            let (reply, spend) = asking.ask(&mut self.driver, ticket, model, request)?;
+            if reply.is_out_of_context() && asking.takes_overflow {
+                refusals += 1;
+                continue;
             }
-            (Some(_), None) => {
-                return Err(Error::new(
-                    Code::BudgetExhausted,
-                    format!("the price of {} is unknown, so nothing can be reserved under the cost cap", model.name),
-                )
-                .remedy(Remedy::SetPrices));
-            }
-            (None, _) => None,
+            asking.keep(model, request, &reply, spend)?;
+            // Even one that was cut off is better than none.
+            let said = Message { content: reply.content, ..Message::default() }.text();
+            break if said.trim().is_empty() { compaction::record(&messages, room / 4) } else { said };
         };
-        let room = [order.budget.max_tokens.map(|cap| cap.saturating_sub(usage.tokens())), affordable]
-            .into_iter()
-            .flatten()
-            .min();
-        if room == Some(0) {
-            let remedy = Remedy::RaiseBudget(order.id.clone(), Cap::Cost);
-            return Err(Error::new(Code::BudgetExhausted, "the order's budget has no room for a reply").remedy(remedy));
-        }
-        // A limit above what the model can write is an error at some providers.
-        Ok(room
-            .map(|room| room.min(model.policy.config.max_tokens.unwrap_or(model.usual_max_tokens())))
-            .or(model.policy.config.max_tokens))
+        let prompt = messages.swap_remove(self.prompt_at);
+        self.transcript.note_compaction(&summary, &[&prompt].into_iter().chain(&tail).collect::<Vec<_>>())?;
+        self.context.messages = [vec![prompt, compaction::summary_message(&summary)], tail].concat();
+        self.prompt_at = 0;
+        self.gauge = Gauge::default();
+        self.instructions.forget_nested();
+        self.report.events.push(("model.compacted".into(), json!({ "turn": turn })));
+        Ok(())
     }
 
     fn call_tool(&mut self, model_id: &str, name: &str, arguments: &Value) -> Result<()> {
@@ -257,6 +289,9 @@ impl Turns<'_> {
             (result.images.len() < offered)
                 .then(|| format!("\n[{} image(s) cannot be sent to this model.]", offered - result.images.len())),
         );
+        for instructions in self.instructions.reached_by(&self.driver.tools, arguments)? {
+            said += &format!("\n\n{instructions}");
+        }
         let message = Message::new(Role::ToolResult, said, result.images);
         self.say(
             Message {

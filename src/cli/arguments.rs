@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Context;
 use crate::{
-    config::harness::anchor,
+    config::{command_agent, harness::anchor},
     domain::{
         Code, Error, Result,
         budget::{Budget, Money, Risk},
@@ -217,11 +217,14 @@ pub struct BudgetFlags {
     /// The highest risk of a task that may run
     #[arg(long, value_name = "low|medium|high|critical")]
     max_risk: Option<Risk>,
+    /// How often a review or a failed acceptance test sends a model's work back [default: 3]
+    #[arg(long, value_name = "N")]
+    max_rounds: Option<u32>,
 }
 
 impl BudgetFlags {
     pub fn budget(&self) -> Budget {
-        let Self { max_cost, max_tokens, max_seconds, max_tool_calls, max_workers, max_risk } = *self;
+        let Self { max_cost, max_tokens, max_seconds, max_tool_calls, max_workers, max_risk, max_rounds } = *self;
         Budget {
             max_cost: max_cost.map(Money::from_dollars),
             max_tokens,
@@ -229,6 +232,7 @@ impl BudgetFlags {
             max_tool_calls,
             max_workers,
             max_risk,
+            max_rounds,
         }
     }
 }
@@ -241,7 +245,7 @@ pub struct ModelFlags {
     /// The model's name, or PROVIDER/NAME
     #[arg(long, default_value = "", hide_default_value = true)]
     pub model: String,
-    /// builtin or pipy; the harness decides between them
+    /// claude or codex runs that agent; between builtin and pipy the harness decides
     #[arg(long, default_value = "", hide_default_value = true, value_parser = runtime)]
     pub runtime: String,
 }
@@ -350,6 +354,7 @@ pub fn not_blank(typed: &str) -> Result<String, String> {
 pub fn runtime(typed: &str) -> Result<String, String> {
     match typed {
         "" | "builtin" | "pipy" => Ok(typed.into()),
-        _ => Err("sq has only the runtimes `builtin` and `pipy`".into()),
+        agent if command_agent::is_preset(agent) => Ok(typed.into()),
+        _ => Err("sq has the runtimes `builtin`, `pipy`, `claude` and `codex`".into()),
     }
 }

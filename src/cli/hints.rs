@@ -191,7 +191,15 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::IgnoreLargeFiles => "Commit them or list them in .gitignore, then make a new order.".into(),
         Remedy::LeaveRepositoriesOut(order) => format!("To go on without what is in them: sq work resume {order} --accept-drift --reason 'why'"),
         Remedy::FetchBase => "Fetch that commit into this checkout, then run the same command.".into(),
-        Remedy::NeedSandbox => "Run it in a worktree on Linux 6.2 or newer, or set `sandbox: local` in the harness.".into(),
+        Remedy::NeedSandbox => "Nothing ran. Use Linux with user namespaces. Or give the model all your rights, with `execution_policy: {sandbox: none}` in the harness.".into(),
+        Remedy::SendBack(order) => format!("Or give the implementer another round: sq work send-back {order} --comment 'what to change'"),
+        Remedy::FixSetup(order) => format!("It runs in the sandbox, where the harness's allow_paths and allow_env give it more. Fix the cause, then: sq work resume {order}"),
+        Remedy::FixAgent(order) => format!("See all that it printed: sq work logs {order}\nFix the cause, then: sq work resume {order}"),
+        Remedy::CopyUntracked(order) => format!("The store does not hold them. Copy them here as they were, then: sq work resume {order}\nOr go on without them: sq work resume {order} --accept-drift --reason 'why'"),
+        Remedy::NameAnotherBranch => "Nothing was changed. Give --branch another name.".into(),
+        Remedy::DeleteBranch(branch) => format!("To take it back: git branch -D {}", shell_word(branch)),
+        Remedy::MergeIntoCheckout(order) => format!("Nothing was changed. Merge it into your files, and commit it from there: sq work merge {order}"),
+        Remedy::ShortenPrompt => "Shorten the prompt, or choose a model with a larger context.".into(),
         Remedy::ResolveConflict { order, worktree } => format!(
             "Both patches are kept; `sq work artifacts {order} --json` has them. Resolve the marked files in {}\n\
              Then: sq work resume {order} --accept-drift --reason 'resolved'",

@@ -8,6 +8,7 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{
+    command_agent::CommandAgent,
     document::Document,
     harness_lookup,
     harness_spec::{self, Spec},
@@ -21,13 +22,12 @@ pub use super::{
 use crate::domain::{
     Result,
     grant::Grants,
+    limit::Limit,
     limits::{Limits, Preset},
     task::{Drift, Engine},
     text,
     tool_names::{Group, ToolName},
 };
-
-const DEFAULT_TURNS: u64 = 50;
 
 #[derive(Debug, Clone)]
 pub struct Harness {
@@ -56,6 +56,7 @@ pub struct Harness {
     /// Whether the spec says so itself. Only then does a sandboxed shell have the network.
     pub grants_network: bool,
     pub sandbox: ShellSandbox,
+    pub allow_env: Vec<String>,
     pub approval_profile: ApprovalProfile,
     /// The words with which a command may begin. With none, any command may run.
     pub allowed_commands: Vec<Vec<String>>,
@@ -67,7 +68,10 @@ pub struct Harness {
     pub journals_model_steps: bool,
     pub system_prompt: Option<String>,
     pub appended_prompt: Option<String>,
-    pub max_turns: u64,
+    /// The command that makes a worktree ready.
+    pub setup: Option<String>,
+    /// In place of our own loop.
+    pub command_agent: Option<CommandAgent>,
     pub warnings: Vec<String>,
     /// Changes with any setting.
     pub digest: String,
@@ -81,7 +85,13 @@ impl Harness {
         let mut warnings = Vec::new();
         for document in &chain {
             warnings.extend(harness_spec::check(document, known)?);
-            text::merge(&mut merged, normalized(document.value.clone()));
+            let mut spec = normalized(document.value.clone());
+            // A list replaces the parent's, but the agent that runs only changes what it names.
+            if let Some((inherited, own)) = merged.pointer_mut("/agents/0").zip(spec.pointer_mut("/agents/0")) {
+                text::merge(inherited, own.take());
+                *own = inherited.take();
+            }
+            text::merge(&mut merged, spec);
         }
         // A mistake in the whole is reported in the last file that has a say on it.
         let source_of = |pointer: &str| {
@@ -91,6 +101,11 @@ impl Harness {
         let digest = text::json_digest(&merged);
         let spec: Spec = Document::of(&leaf.path, merged).typed()?;
         let config = spec.runtime.config;
+        let command_agent = spec.runtime.backend.as_deref().and_then(|backend| CommandAgent::of(backend, &config));
+        if command_agent.as_ref().is_some_and(|agent| agent.words.is_empty()) {
+            let problem = "it needs runtime.config.command, a command line with every quote closed";
+            return Err(source_of("/runtime/backend").mistake(&["runtime", "backend"], problem));
+        }
         let mut execution = spec.execution_policy;
         let is_blocked = |category: &str| execution.blocked_categories.iter().any(|blocked| blocked == category);
         if is_blocked("filesystem") {
@@ -146,7 +161,9 @@ impl Harness {
 
         let mut model = spec.model_policy;
         model.primary = model.primary.or(agent.as_ref().and_then(|agent| agent.model.clone()));
-        let overrides = harness_spec::limit_overrides(&config.monty.limits).unwrap_or_default();
+        let mut overrides = harness_spec::limit_overrides(&config.monty.limits).unwrap_or_default();
+        let turns = agent.as_ref().and_then(|agent| agent.max_iterations).filter(|turns| *turns > 0);
+        overrides.values.extend(turns.map(|turns| (Limit::Turns, turns)));
         let is_for_programs = chain[0].value["name"] == "program";
         let file_stem = leaf.path.file_stem().unwrap_or_default().to_string_lossy();
         Ok(Self {
@@ -166,11 +183,12 @@ impl Harness {
             trusts_declarations: config.monty.trust_declarations,
             allow_shell: execution.allow_shell != Some(false),
             keeps_evidence: config.monty.evidence != Some(false),
-            allow_paths: config.allow_paths,
+            allow_paths: config.allow_paths.iter().map(|path| super::from_home(path)).collect(),
             allow_write,
             allow_network: execution.allow_network != Some(false),
             grants_network: execution.allow_network == Some(true),
-            sandbox: execution.sandbox.unwrap_or(ShellSandbox::WherePossible),
+            sandbox: execution.sandbox.unwrap_or(ShellSandbox::Required),
+            allow_env: execution.allow_env,
             approval_profile: execution.approval_profile.unwrap_or(ApprovalProfile::Yolo),
             allowed_commands: execution.allowed_commands.iter().filter_map(|line| shlex::split(line)).collect(),
             instruction_files: spec.context.and_then(|context| context.instruction_files).map(|files| files.0),
@@ -184,14 +202,19 @@ impl Harness {
             journals_model_steps: config.recovery.enabled,
             system_prompt: config.system_prompt.or(agent.as_ref().and_then(|agent| agent.system_prompt.clone())),
             appended_prompt: config.append_system_prompt,
-            max_turns: agent.and_then(|agent| agent.max_iterations).filter(|turns| *turns > 0).unwrap_or(DEFAULT_TURNS),
+            setup: config.setup,
+            command_agent,
             warnings,
             digest,
         })
     }
 
     pub fn runtime(&self) -> &'static str {
-        if self.is_workbench { "builtin" } else { "pipy" }
+        match self.command_agent {
+            Some(_) => "command",
+            None if self.is_workbench => "builtin",
+            None => "pipy",
+        }
     }
 
     pub fn has_tool(&self, name: &str) -> bool {

@@ -15,7 +15,7 @@ use crate::{
 
 const DEEPEST: usize = 16;
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
-const BUILT_IN: [&str; 6] = ["program", "pipy", "workbench", "core", "review", "no-tool"];
+const BUILT_IN: [&str; 8] = ["program", "pipy", "workbench", "core", "review", "no-tool", "claude", "codex"];
 
 fn built_in(name: &str) -> Option<Value> {
     let spec = |name, backend, tools: &[&str], config| json!({ "name": name, "runtime": { "backend": backend, "config": config }, "agents": [{ "id": name, "tools": tools }] });
@@ -31,6 +31,7 @@ fn built_in(name: &str) -> Option<Value> {
         "core" | "minimal" => spec("core", "builtin", &["read_file", "write_file", "edit_file", "bash"], json!({})),
         "review" => spec("review", "builtin", &["read_file", "list_directory", "grep", "glob"], json!({})),
         "no-tool" => spec("no-tool", "builtin", &[], json!({})),
+        agent if super::command_agent::is_preset(agent) => json!({ "name": agent, "runtime": { "backend": agent } }),
         _ => return None,
     })
 }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{
+    command_agent,
     document::{Document, Mistakes, Strings},
     policy::PermissionRule,
     servers,
@@ -80,9 +81,18 @@ pub struct RuntimeConfig {
     pub recovery: Recovery,
     pub system_prompt: Option<String>,
     pub append_system_prompt: Option<String>,
+    pub setup: Option<String>,
+    /// These three are for an agent that is a command.
+    pub command: Option<Strings>,
+    pub credentials: Vec<String>,
+    pub replay_safe: bool,
 }
 
-const RUNTIME_CONFIG_KEYS: [&str; 10] = [
+const RUNTIME_CONFIG_KEYS: [&str; 14] = [
+    "setup",
+    "command",
+    "credentials",
+    "replay_safe",
     "monty",
     "engine",
     "mcp_servers",
@@ -138,7 +148,8 @@ pub struct ModelPolicy {
     pub config: ModelConfig,
     fallbacks: Value,
     profile: Value,
-    context_window: Value,
+    /// In tokens.
+    pub context_window: Option<u64>,
     /// An effort, such as `low` or `high`.
     #[serde(deserialize_with = "effort")]
     pub reasoning: Option<String>,
@@ -208,20 +219,20 @@ pub struct ExecutionPolicy {
     pub allow_write: Option<bool>,
     pub allow_shell: Option<bool>,
     pub allow_network: Option<bool>,
+    /// The variables that the sandbox passes on.
+    pub allow_env: Vec<String>,
     pub allowed_commands: Vec<String>,
     pub blocked_categories: Vec<String>,
     pub permission_rules: Vec<PermissionRule>,
     config: Map<String, Value>,
 }
 
-/// Whether a model's shell is confined to its worktree.
+/// Whether what a model wrote runs in the sandbox.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 pub enum ShellSandbox {
     #[serde(rename = "none")]
     Off,
-    #[serde(rename = "local")]
-    WherePossible,
-    #[serde(rename = "required")]
+    #[serde(rename = "local", alias = "required")]
     Required,
     /// As `Required`. There is no container.
     #[serde(rename = "docker")]
@@ -247,7 +258,7 @@ pub const KNOWN_CATEGORIES: [&str; 4] = ["tools", "filesystem", "shell", "networ
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Agent {
-    #[serde(rename = "id")]
+    #[serde(default, rename = "id")]
     _id: String,
     #[serde(default, rename = "role")]
     _role: Value,
@@ -308,7 +319,7 @@ pub fn check(document: &Document, tools: &[ToolName]) -> Result<Vec<String>> {
             mistakes.add(document.mistake(&place, "it is empty, or a quote is not closed"));
         }
     }
-    let backends = ["pipy", "builtin"];
+    let backends: Vec<_> = ["pipy", "builtin"].into_iter().chain(command_agent::backends()).collect();
     if let Some(backend) = spec.runtime.backend.as_deref().filter(|backend| !backends.contains(backend)) {
         mistakes.add(document.mistake(&["runtime", "backend"], &text::unknown("backend", backend, &backends)));
     }
@@ -325,7 +336,6 @@ pub fn check(document: &Document, tools: &[ToolName]) -> Result<Vec<String>> {
         ("runtime.fallback_backends", &spec.runtime.fallback_backends),
         ("model_policy.fallbacks", &model.fallbacks),
         ("model_policy.profile", &model.profile),
-        ("model_policy.context_window", &model.context_window),
         ("model_policy.local_hardware", &model.local_hardware),
         ("model_policy.tool_call_format", &model.tool_call_format),
         ("model_policy.pack", &model.pack),

@@ -1,5 +1,6 @@
 //! Harnesses, policies and server declarations, read into validated types.
 
+pub mod command_agent;
 pub mod document;
 pub mod harness;
 mod harness_lookup;
@@ -19,4 +20,12 @@ pub fn settings_dirs(repo: &Path) -> Vec<PathBuf> {
 
 pub fn home() -> Option<PathBuf> {
     os::env("HOME").map(PathBuf::from)
+}
+
+/// With the user's home in place of a `~` at its start.
+fn from_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), home()) {
+        (Ok(inside), Some(home)) => home.join(inside),
+        _ => path.to_owned(),
+    }
 }

@@ -15,8 +15,8 @@ use crate::{
 pub(super) const FOLDER: &str = "integration";
 
 pub struct Integration {
-    worktree: Worktree,
-    tree: TreeId,
+    pub(super) worktree: Worktree,
+    pub(super) tree: TreeId,
     pub root: PathBuf,
 }
 
@@ -34,6 +34,10 @@ impl Delivery<'_> {
         let integration =
             Integration { root: worktree.dir.join(self.subfolder()), tree: contents.tree.clone(), worktree };
         integration.forget_shown();
+        let missing = self.trees.gather_untracked()?;
+        if !missing.is_empty() {
+            tracing::warn!("{}", super::left_behind(&missing));
+        }
         integration.worktree.restore(&contents)?;
         let worktrees = self.current()?;
         integration.worktree.show_to_git(&worktrees.baseline, worktrees.base_commit.as_deref())?;
@@ -55,7 +59,7 @@ impl Delivery<'_> {
                 delivery::conflict(&what, &merged.conflicts).remedy(Remedy::ClearCheckout(self.order_id.clone()))
             );
         }
-        let step = Move { from, to: merged.tree };
+        let step = Move::new(from, merged.tree);
         let files = self.trees.changed_files(&step.from, &step.to)?;
         let edit = patch::artifact(
             "manual_edit",

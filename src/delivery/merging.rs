@@ -11,6 +11,7 @@ use crate::{
         order::{Artifact, Author},
         status::OrderStatus,
     },
+    os::crash,
     workspace::Checkout,
 };
 
@@ -25,7 +26,7 @@ impl Delivery<'_> {
             None => {
                 self.store.require(&self.order_id, Change::require_mergeable)?;
                 let step = self.move_for(&checkout, &worktrees.baseline, &worktrees.tree)?;
-                let packs = self.packs_for(&worktrees.baseline, &step)?;
+                let packs = self.trees.pack_both_ways(&worktrees.baseline, &step)?;
                 self.store.deliver(&self.order_id, &packs, None, actor, |order, _| {
                     order.begin_merge(&worktrees.tree, &step, actor)
                 })?;
@@ -44,6 +45,27 @@ impl Delivery<'_> {
         })
     }
 
+    /// Commits the patch alone on the commit at which the order began.
+    pub fn merge_to_branch(&self, branch: &str, actor: &str) -> Result<()> {
+        self.store.require(&self.order_id, Change::require_mergeable)?;
+        let worktrees = self.current()?;
+        let parent = worktrees.base_commit.as_deref();
+        let committed = self.trees.tree_of(parent)?;
+        let merged = self.trees.merge(&worktrees.baseline, &committed, &worktrees.tree)?;
+        if !merged.conflicts.is_empty() {
+            let conflict = delivery::conflict("the patch builds on changes that were not committed", &merged.conflicts);
+            return Err(conflict.remedy(Remedy::MergeIntoCheckout(self.order_id.clone())));
+        }
+        let message = format!("{}\n\nWork-Order: {}", self.store.order(&self.order_id)?.goal.trim(), self.order_id);
+        let commit = self.trees.commit_to_branch(branch, &merged.tree, parent, &message)?;
+        crash::point("branch-made");
+        let facts =
+            json!({ "branch": branch, "commit": commit, "files": self.trees.changed_files(&committed, &merged.tree)? });
+        self.store.deliver(&self.order_id, &[], Some(&Artifact::new("merge_result", facts)), actor, |order, _| {
+            order.end_on_branch(&worktrees.tree, branch, actor)
+        })
+    }
+
     pub fn roll_back(&self, author: &Author) -> Result<()> {
         let actor = &author.actor;
         let checkout = Checkout::open(&self.trees)?;
@@ -52,8 +74,9 @@ impl Delivery<'_> {
         let step = match (worktrees.rollback, worktrees.merge) {
             (Some(step), _) => step,
             (None, Some(merge)) => {
-                let step = self.move_for(&checkout, &merge.to, &merge.from)?;
-                let packs = self.packs_for(&merge.to, &step)?;
+                let mut step = self.move_for(&checkout, &merge.to, &merge.from)?;
+                step.modes.extend(merge.modes);
+                let packs = self.trees.pack_both_ways(&merge.to, &step)?;
                 self.store
                     .deliver(&self.order_id, &packs, None, actor, |order, _| order.begin_rollback(&step, actor))?;
                 step
@@ -77,15 +100,10 @@ impl Delivery<'_> {
         let from = checkout.tree(base)?;
         let merged = self.trees.merge(base, &from, wanted)?;
         self.require_none_in_the_way(&merged.conflicts)?;
-        let step = Move { from, to: merged.tree };
+        let mut step = Move::new(from, merged.tree);
+        step.modes = checkout.modes(&step)?;
         self.require_none_in_the_way(&checkout.plan(&step)?.obstacles)?;
         Ok(step)
-    }
-
-    /// With both ends in the store, a move can be finished or taken back after its worktrees are gone.
-    fn packs_for(&self, stored: &TreeId, step: &Move) -> Result<Vec<delivery::Pack>> {
-        let to_its_start = self.trees.pack(&Move { from: stored.clone(), to: step.from.clone() })?;
-        Ok(to_its_start.into_iter().chain(self.trees.pack(step)?).collect())
     }
 
     fn carry_out(&self, checkout: &Checkout, step: &Move) -> Result<()> {

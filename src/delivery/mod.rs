@@ -2,10 +2,12 @@
 //!
 //! The store holds the truth, as tree ids and packs. Every folder on a machine is a cache of that.
 
+pub mod checks;
 pub mod evidence;
 mod integration;
 mod merging;
 mod patch;
+mod setup;
 mod task;
 
 use std::{
@@ -16,7 +18,8 @@ use std::{
 
 pub use self::task::Workplace;
 use crate::{
-    domain::{Error, OrderId, Result, delivery::Worktrees, order::Order},
+    domain::{Error, OrderId, Result, delivery::Worktrees, order::Order, text},
+    os::files,
     store::Store,
     workspace::Trees,
 };
@@ -51,6 +54,7 @@ impl<'a> Delivery<'a> {
                 self.trees.import(&self.store.pack(&self.order_id, name)?)?;
             }
         }
+        self.trees.note_untracked(worktrees.base_commit.as_deref(), &worktrees.baseline)?;
         Ok(worktrees)
     }
 
@@ -60,6 +64,10 @@ impl<'a> Delivery<'a> {
     }
 }
 
+fn left_behind(untracked: &[String]) -> String {
+    format!("the order began with untracked files that this checkout lacks: {}", text::list_some(untracked, 10))
+}
+
 /// Removes all that this machine has of an order's worktrees, and names them.
 pub fn remove_worktrees(repo: &Path, order_id: &OrderId) -> Result<Vec<PathBuf>> {
     let home = Trees::home_of(repo, order_id);
@@ -67,6 +75,6 @@ pub fn remove_worktrees(repo: &Path, order_id: &OrderId) -> Result<Vec<PathBuf>>
     let mut worktrees: Vec<_> =
         entries.flatten().map(|entry| entry.path()).filter(|path| path.join(".git").exists()).collect();
     worktrees.sort();
-    fs::remove_dir_all(&home).map_err(|cause| Error::io("remove", &home, cause))?;
+    files::remove_folder(&home).map_err(|cause| Error::io("remove", &home, cause))?;
     Ok(worktrees)
 }

@@ -49,6 +49,12 @@ impl Delivery<'_> {
         self.trees.patch(&worktrees.baseline, &worktrees.tree)
     }
 
+    /// A line for each file of the patch, as `git diff --stat` gives.
+    pub fn summary(&self) -> Result<String> {
+        let worktrees = self.current()?;
+        self.trees.summary(&worktrees.baseline, &worktrees.tree)
+    }
+
     /// The artifact that `prepare` would store.
     pub fn preview(&self) -> Result<(Candidate, Artifact)> {
         let worktrees = self.current()?;
@@ -58,7 +64,7 @@ impl Delivery<'_> {
         let mut merged = self.trees.merge(&worktrees.baseline, &target, &worktrees.tree)?;
         if merged.conflicts.is_empty() {
             // An ignored file is in no tree, and can still be in the way.
-            merged.conflicts = checkout.plan(&Move { from: target.clone(), to: merged.tree.clone() })?.obstacles;
+            merged.conflicts = checkout.plan(&Move::new(target.clone(), merged.tree.clone()))?.obstacles;
         }
         let candidate = Candidate {
             digest: text::sha256(&patch),

@@ -8,7 +8,7 @@ use std::{
 
 use serde::Serialize;
 
-use super::{Delivery, patch};
+use super::{Delivery, patch, setup::Furnishing};
 use crate::{
     domain::{
         Cause, Code, Error, Remedy, Result, TreeId,
@@ -20,6 +20,7 @@ use crate::{
     journal::INHERITED,
     os::{self, crash},
     store::TreeChange,
+    tools::{Shell, Toolbox},
     workspace::{Checkout, Merged, TaskTree, Worktree},
 };
 
@@ -86,7 +87,7 @@ impl Delivery<'_> {
         for submodule in self.trees.submodules(&baseline)? {
             tracing::warn!("the submodule {submodule} is an empty folder in worktrees, and cannot be changed there");
         }
-        let pack = self.trees.pack(&Move { from: committed, to: baseline.clone() })?;
+        let pack = self.trees.pack_baseline(&Move::new(committed, baseline.clone()))?;
         let worktrees = Worktrees::begun(base_commit, baseline);
         let artifact =
             self.workspace_artifact(&worktrees, "work-order", super::integration::FOLDER, &worktrees.baseline);
@@ -116,7 +117,13 @@ impl<'a> Workplace<'a> {
         }
         let stored = store.tree_record(order_id, &task.id)?.filter(|record| record.review == task.earlier_reviews);
         let worktrees = delivery.current()?;
-        delivery.trees.tree_of(worktrees.base_commit.as_deref())?;
+        let missing = delivery.trees.gather_untracked()?;
+        if !missing.is_empty() && !is_accepted(held, &worktrees.baseline) {
+            let block = Error::new(Code::Drift, super::left_behind(&missing));
+            return Err(
+                awaiting_word(block, &worktrees.baseline, missing).remedy(Remedy::CopyUntracked(order_id.clone()))
+            );
+        }
         let is_new = stored.is_none();
         let mut record = stored.unwrap_or_else(|| TreeRecord {
             // With a dot, it could be taken for another task's lock or index.
@@ -165,6 +172,19 @@ impl<'a> Workplace<'a> {
         self.tree.worktree.dir.join(self.delivery.subfolder())
     }
 
+    /// Gives the worktree what the project needs besides its tree, and returns the shell to work there with.
+    pub fn furnish(&self, tools: &Toolbox, is_for_a_model: bool) -> Result<Shell> {
+        let tree = os::lock(&self.tree.record).contents.tree.clone();
+        let order = &self.held.claimed.order;
+        let furnishing = Furnishing { order, tools, is_for_a_model, watch: &self.held.stop.watch() };
+        self.delivery.furnish(&self.tree.worktree, &tree, &furnishing)
+    }
+
+    pub fn has_changed_files(&self) -> bool {
+        let record = os::lock(&self.tree.record);
+        record.contents.tree != record.start
+    }
+
     /// What the tasks before this one changed.
     pub fn diff_so_far(&self) -> Result<String> {
         let mut diff =
@@ -188,12 +208,12 @@ impl<'a> Workplace<'a> {
             return self.require_unchanged(&record, kept);
         }
         self.require_no_nested_repository(&record)?;
-        let ignored = &record.contents.ignored;
-        if !ignored.is_empty() {
-            tracing::warn!(
-                "these are caches or git ignores them, so they are not in the patch: {}",
-                text::list_some(ignored, 10)
-            );
+        if let Some(folder) = self.tree.worktree.keep_outputs(&record.contents.ignored)? {
+            tracing::warn!("what git ignores is not in the patch, and is kept in {}", folder.display());
+            kept.push(Artifact {
+                path: folder.display().to_string(),
+                ..Artifact::new("ignored_files", serde_json::json!({}))
+            });
         }
         while record.contents.tree != record.start && !self.try_to_integrate(&record, kept)? {}
         crash::point("integrated");
@@ -255,7 +275,7 @@ impl<'a> Workplace<'a> {
         let task_id = Some(self.held.claimed.task.id.clone());
         let artifacts = ["patch", "task_integration"]
             .map(|kind| Artifact { task_id: task_id.clone(), ..patch::artifact(kind, &patch, &facts) });
-        let step = Move { from: before, to: merged.tree.clone() };
+        let step = Move::new(before, merged.tree.clone());
         let change = TreeChange { pack: trees.pack(&step)?, step, artifacts: artifacts.into() };
         if merged.conflicts.is_empty() {
             return self.held.store.integrate(&self.held.claimed.lease, &change);

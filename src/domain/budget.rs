@@ -36,6 +36,9 @@ pub struct Budget {
     /// One, when absent.
     pub max_workers: Option<u64>,
     pub max_risk: Option<Risk>,
+    /// How often work goes back to its implementer with no person's word.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_rounds: Option<u32>,
 }
 
 /// What one call or run reported. `None` is unknown, which is never the same as zero.
@@ -67,6 +70,15 @@ impl Spend {
 
     pub fn tokens(self) -> Option<u64> {
         Some(self.tokens_in?.saturating_add(self.tokens_out?))
+    }
+
+    /// With nothing in place of what is unknown.
+    pub fn known(self) -> Self {
+        Self {
+            tokens_in: self.tokens_in.or(Some(0)),
+            tokens_out: self.tokens_out.or(Some(0)),
+            cost: self.cost.or(Some(Money(0))),
+        }
     }
 
     pub fn report(self) -> SpendReport {
@@ -105,11 +117,22 @@ pub struct Usage {
 impl Usage {
     pub fn add_run(&mut self, spend: Spend) {
         self.runs += 1;
+        self.add(spend);
+    }
+
+    pub fn add(&mut self, spend: Spend) {
         self.tokens_in = self.tokens_in.saturating_add(spend.tokens_in.unwrap_or(0));
         self.tokens_out = self.tokens_out.saturating_add(spend.tokens_out.unwrap_or(0));
         self.cost.0 = self.cost.0.saturating_add(spend.cost.unwrap_or_default().0);
         self.unknown_token_runs += u64::from(spend.tokens().is_none());
         self.unknown_cost_runs += u64::from(spend.cost.is_none());
+    }
+
+    /// A run of several calls, of which some may not have reported. What the others did still counts.
+    pub fn add_run_of(&mut self, calls: impl Iterator<Item = Spend> + Clone) {
+        self.add_run(calls.clone().map(Spend::known).fold(Spend::NOTHING, Spend::plus));
+        self.unknown_token_runs += u64::from(calls.clone().any(|spend| spend.tokens().is_none()));
+        self.unknown_cost_runs += u64::from(calls.into_iter().any(|spend| spend.cost.is_none()));
     }
 
     pub fn tokens(&self) -> u64 {
@@ -156,6 +179,7 @@ impl Budget {
             max_tool_calls: changes.max_tool_calls.or(self.max_tool_calls),
             max_workers: changes.max_workers.or(self.max_workers),
             max_risk: changes.max_risk.or(self.max_risk),
+            max_rounds: changes.max_rounds.or(self.max_rounds),
         }
     }
 

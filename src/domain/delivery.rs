@@ -1,5 +1,7 @@
 //! An order's trees, and their way into the user's checkout.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -30,12 +32,24 @@ pub struct Worktrees {
     pub merge: Option<Move>,
     /// Likewise.
     pub rollback: Option<Move>,
+    /// Where the merge went, if not to the checkout.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Move {
     pub from: TreeId,
     pub to: TreeId,
+    /// For a move of the checkout: the modes that its files and folders had, which no tree holds.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub modes: BTreeMap<String, u32>,
+}
+
+impl Move {
+    pub fn new(from: TreeId, to: TreeId) -> Self {
+        Self { from, to, modes: BTreeMap::new() }
+    }
 }
 
 /// The patch that `prepare` last made.
@@ -86,7 +100,15 @@ pub struct TreeRecord {
 
 impl Worktrees {
     pub fn begun(base_commit: Option<String>, baseline: TreeId) -> Self {
-        Self { base_commit, tree: baseline.clone(), baseline, candidate: None, merge: None, rollback: None }
+        Self {
+            base_commit,
+            tree: baseline.clone(),
+            baseline,
+            candidate: None,
+            merge: None,
+            rollback: None,
+            branch: None,
+        }
     }
 
     pub fn forked(&self) -> Self {
@@ -205,7 +227,23 @@ impl Change {
         Ok(())
     }
 
+    /// `tree` is the one whose patch the branch has.
+    pub fn end_on_branch(&mut self, tree: &TreeId, branch: &str, actor: &str) -> Result<()> {
+        self.require_mergeable()?;
+        if self.worktrees()?.tree != *tree {
+            return Err(self.refuse("merge an outdated tree of"));
+        }
+        self.worktrees()?.branch = Some(branch.to_owned());
+        self.order.status = OrderStatus::Merged;
+        self.emit("work.merged", None, actor, json!({ "branch": branch }));
+        Ok(())
+    }
+
     pub fn require_merged(&self) -> Result<()> {
+        if let Some(branch) = self.order.worktrees.as_ref().and_then(|worktrees| worktrees.branch.clone()) {
+            let message = format!("{} went to the branch {branch}, and not into the checkout", self.order.id);
+            return Err(Error::new(Code::InvalidState, message).remedy(Remedy::DeleteBranch(branch)));
+        }
         match self.order.status {
             OrderStatus::Merged | OrderStatus::Merging => Ok(()),
             _ => Err(self.refuse("roll back")),

@@ -115,6 +115,8 @@ pub enum Cause {
     ModelRefusal {
         may_pass: bool,
     },
+    /// The provider has refused a request as too long for the model.
+    ContextOverflow,
     /// A rehearsal has reached the first call that would run.
     WouldRun(CallOutline),
     ClosedPipe,

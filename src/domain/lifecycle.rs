@@ -76,6 +76,12 @@ impl Change {
         if self.order.status != OrderStatus::Draft {
             return Err(self.refuse("add a task to").instead(Remedy::CreateAsDraft));
         }
+        self.take_in(task);
+        Ok(())
+    }
+
+    /// Counts a new task as the order's last.
+    pub fn take_in(&mut self, task: &mut Task) {
         self.order.has_writers |= task.can_write;
         task.position = self.order.task_total();
         task.unmet_dependencies = task.dependencies.len() as u64;
@@ -89,7 +95,6 @@ impl Change {
         if task.position > 0 {
             self.emit("task.added", Some(&task.id), "cli", json!({ "dependencies": task.dependencies }));
         }
-        Ok(())
     }
 
     pub fn queue(&mut self) -> Result<()> {
@@ -342,6 +347,10 @@ impl Change {
         *self.order.task_counts.entry(task.status).or_default() -= 1;
         *self.order.task_counts.entry(status).or_default() += 1;
         self.order.task_counts.retain(|_, count| *count > 0);
+        // What is still set aside was for a reply that nobody will see.
+        if let Some(account) = self.order.accounts.get_mut(&task.id) {
+            account.write_off();
+        }
         task.status = status;
         task.problem = problem;
         task.lease_expires_at = None;

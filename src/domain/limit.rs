@@ -18,6 +18,7 @@ named_enum! {
         Text = "text",
         WorkspaceFiles = "workspace_files",
         WorkspaceBytes = "workspace_bytes",
+        Turns = "turns",
     }
 }
 

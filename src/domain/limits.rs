@@ -27,6 +27,7 @@ impl Limit {
             Self::Text => (8_000, 16 * MIB),
             Self::WorkspaceFiles => (50_000, 500_000),
             Self::WorkspaceBytes => (256 * MIB, 4096 * MIB),
+            Self::Turns => (50, 50),
         };
         if preset == Preset::Strict { strict } else { large }
     }
@@ -70,7 +71,9 @@ impl Limits {
     }
 
     pub fn overridden(self, overrides: &LimitOverrides) -> Self {
-        let base = overrides.preset.map_or(self, Self::preset);
+        // The presets are for programs, and say nothing of a model's turns.
+        let base =
+            overrides.preset.map_or(self, |preset| Self::preset(preset).with(Limit::Turns, self.get(Limit::Turns)));
         overrides.values.iter().fold(base, |limits, (limit, value)| limits.with(*limit, *value))
     }
 

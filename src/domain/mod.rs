@@ -1,5 +1,6 @@
 //! Ids, states, budgets and pure transitions. Nothing here does I/O or reads a clock.
 
+pub mod account;
 pub mod budget;
 pub mod call;
 pub mod delivery;
@@ -19,6 +20,7 @@ pub mod raise;
 pub mod remedy;
 pub mod replay_rule;
 pub mod review;
+pub mod rounds;
 pub mod safety;
 pub mod schedule;
 pub mod schema;

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use super::{
     Error, OrderId, TaskId, Time,
+    account::Account,
     budget::{Budget, Usage},
     delivery::{Isolation, Worktrees},
     grant::Grants,
@@ -52,6 +53,15 @@ pub struct Order {
     /// From when its first task entered one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worktrees: Option<Worktrees>,
+    /// The command that makes a worktree ready, in place of the harness's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<String>,
+    /// How often its work has been sent back.
+    #[serde(default, skip_serializing_if = "super::task::is_zero")]
+    pub rounds: u32,
+    /// Under a cap: what each unfinished task has spent and set aside.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub accounts: BTreeMap<TaskId, Account>,
     /// Whether a task may read its dependencies' replies and tool outputs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reuses_evidence: bool,
@@ -109,6 +119,8 @@ impl Order {
             run_name: self.run_name.clone(),
             live_beside: self.live_beside.clone(),
             worktrees: self.worktrees.as_ref().map(Worktrees::forked),
+            setup: self.setup.clone(),
+            rounds: self.rounds,
             reuses_evidence: self.reuses_evidence,
             tick: self.tick.clone(),
             forked_from: Some(self.id.clone()),

@@ -165,6 +165,14 @@ pub enum Remedy {
     ClearCheckout(OrderId),
     Approve(OrderId),
     FinishMerge(OrderId),
+    SendBack(OrderId),
+    FixSetup(OrderId),
+    CopyUntracked(OrderId),
+    NameAnotherBranch,
+    DeleteBranch(String),
+    MergeIntoCheckout(OrderId),
+    FixAgent(OrderId),
+    ShortenPrompt,
 
     // Stores.
     NameStore,
@@ -243,6 +251,9 @@ impl Remedy {
                 | Self::DiscardChanges(_)
                 | Self::LeaveRepositoriesOut(_)
                 | Self::ReviewAgain(_)
+                | Self::FixSetup(_)
+                | Self::FixAgent(_)
+                | Self::CopyUntracked(_)
                 | Self::ClearCheckout(_)
         )
     }

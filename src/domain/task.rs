@@ -107,6 +107,12 @@ pub struct Task {
     /// How often its verdict has blocked it. Each review is a conversation of its own.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub earlier_reviews: u32,
+    /// The task of the first round that this one does again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub round_of: Option<TaskId>,
+    /// Why the work was sent back to this task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub objections: Option<String>,
     /// Attempts in a row that were lost before they finished a call.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub fruitless_attempts: u32,
@@ -177,11 +183,18 @@ impl Task {
             is_written_by_model: work.is_written_by_model,
             isolation: work.isolation,
             can_write: work.can_write,
+            round_of: work.round_of,
+            objections: work.objections,
             reserved: work.reserved,
             max_attempts: work.max_attempts,
             own_files: work.own_files,
             ..Self::default()
         }
+    }
+
+    /// Whether the order's files may hold a model's code once this task has run.
+    pub fn lets_model_write(&self) -> bool {
+        self.can_write || self.is_written_by_model
     }
 
     pub fn effective_risk(&self) -> Risk {
@@ -192,7 +205,6 @@ impl Task {
         self.attempts.saturating_sub(self.spared_attempts) < self.max_attempts
     }
 
-    /// From when the task can be claimed, if its order has room.
     /// A clean-up that goes well ends in the exception that began it.
     pub fn has_failed_to_clean_up(&self) -> bool {
         let is_another_exception = |problem: &Error| {
@@ -202,6 +214,7 @@ impl Task {
         self.status == TaskStatus::Cancelled && self.problem.as_ref().is_some_and(is_another_exception)
     }
 
+    /// From when the task can be claimed, if its order has room.
     pub fn ready_at(&self) -> Option<Time> {
         match self.status {
             TaskStatus::Pending if self.unmet_dependencies == 0 => Some(Time::EPOCH),
@@ -211,7 +224,7 @@ impl Task {
     }
 }
 
-fn is_zero(count: &u32) -> bool {
+pub(super) fn is_zero(count: &u32) -> bool {
     *count == 0
 }
 

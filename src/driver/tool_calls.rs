@@ -200,7 +200,7 @@ impl Driver<'_> {
         self.screen_kept(ticket, raw, prepared.conduct.is_sensitive).and(fingerprinted).and(captured)
     }
 
-    pub(super) fn capture_tree(&mut self, ticket: Ticket) -> Result<()> {
+    pub fn capture_tree(&mut self, ticket: Ticket) -> Result<()> {
         let Some(tree) = self.tools.tree.as_ref().filter(|_| self.held.store.is_durable()) else { return Ok(()) };
         let (record, pack) = tracing::debug_span!("tree").in_scope(|| tree.capture())?;
         self.journal.notes(ticket).workspace = Some(record.contents.tree.to_string());

@@ -215,6 +215,7 @@ fn attempt(
             is_fresh: order.started_over,
         }),
         purse: evaluation.purse.as_ref(),
+        ..Asking::default()
     };
     let outcome = match &case.work {
         Work::Program(program) => program::run_task(held, &runner.sandbox, &tools, program),

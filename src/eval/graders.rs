@@ -4,7 +4,6 @@ use std::{cell::Cell, io::Write, sync::Arc};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use tokio::process::Command;
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 use super::{
@@ -27,14 +26,11 @@ use crate::{
         self, Choice, Model,
         message::{Message, Role},
     },
-    os::{
-        confine::{self, Bounds},
-        files,
-        process::{self, Exit},
-    },
+    os::process::{self, Exit},
     program::{Mode, Run},
-    tools::Toolbox,
+    tools::{Shell, Toolbox},
     worker::Runner,
+    workspace::Site,
 };
 
 const JUDGES_BRIEF: &str = "You grade one reply against a rubric. The user's message is JSON with the rubric, the prompt and the \
@@ -99,20 +95,18 @@ impl Bench<'_> {
         let scratch = tempfile::tempdir()?;
         let case_file = scratch.path().join("case.json");
         std::fs::File::create(&case_file)?.write_all(text::to_json(&self.case.fields).as_bytes())?;
-        let mut command = Command::new("sh");
-        if self.confines_checks && confine::obstacle().is_none() {
-            let own_state = [files::PROJECT_DIR, ".git"].map(|name| self.tools.home.join(name));
-            let bounds = Bounds {
-                writable: Vec::from_iter((dir != self.tools.home).then(|| dir.to_owned())),
-                scratch: scratch.path().to_owned(),
-                hidden: [self.runner.store.location().files(), own_state.into()].concat(),
-                ..Bounds::default()
-            };
-            command = bounds.command("sh")?;
-        }
-        if self.confines_checks {
-            process::withhold_secrets(&mut command);
-        }
+        let site = Site::in_place(dir, &self.tools.home, scratch.path().join("own"));
+        let shell = match self.confines_checks {
+            true => Shell::confined(&site, self.tools).map_err(std::io::Error::other)?,
+            false => Shell::Open(Vec::new()),
+        };
+        let shell = shell.with_bounds(|bounds| {
+            bounds.readable.push(case_file.clone());
+            if dir == self.tools.home {
+                bounds.readable.append(&mut bounds.writable);
+            }
+        });
+        let mut command = shell.command("sh", dir)?;
         command
             .args(["-c", &check.line])
             .current_dir(dir)

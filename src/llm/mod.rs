@@ -87,8 +87,15 @@ impl Model {
         })
     }
 
-    /// Tries again for as long as the server turns the request away for a reason that may pass.
-    pub fn send(&self, _: &Permit, body: &Value, stop: &Stop) -> Dispatched<(Reply, Spend)> {
+    /// Tries again for as long as the server turns the request away for a reason that may pass. `pay_again` is asked
+    /// before the next try, where the last may have been billed.
+    pub fn send(
+        &self,
+        _: &Permit,
+        body: &Value,
+        stop: &Stop,
+        pay_again: &dyn Fn() -> Result<(), Error>,
+    ) -> Dispatched<(Reply, Spend)> {
         let began = Instant::now();
         let mut patience = Duration::from_secs(self.policy.config.retry_seconds.unwrap_or(USUAL_RETRY_SECONDS).into());
         let mut may_have_cost = false;
@@ -107,7 +114,7 @@ impl Model {
                     if !HAS_BEEN_ANSWERED.load(Ordering::Relaxed) && self.policy.config.retry_seconds.is_none() {
                         patience = PATIENCE_WITH_STRANGERS;
                     }
-                    Refusal { cause, may_pass: true, retry_after: None, may_have_cost: false }
+                    Refusal::of_cause(cause, true)
                 }
             };
             may_have_cost |= refusal.may_have_cost;
@@ -121,7 +128,12 @@ impl Model {
                 if pause > PATIENCE_WITH_STRANGERS {
                     tracing::warn!("{said}; trying again in {} s", pause.as_secs());
                 }
-                stop.sleep(pause)
+                stop.sleep(pause).and_then(|()| if refusal.may_have_cost { pay_again() } else { Ok(()) })
+            } else if refusal.is_overflow {
+                let message = format!("the request is too long for the model's context: {said}");
+                Err(Error::new(Code::ModelUnavailable, message)
+                    .remedy(Remedy::ShortenPrompt)
+                    .because(Cause::ContextOverflow))
             } else {
                 let cause = Cause::ModelRefusal { may_pass: refusal.may_pass };
                 Err(Error::new(Code::ModelUnavailable, said).remedy(Remedy::CheckModel).because(cause))

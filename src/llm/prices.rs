@@ -1,6 +1,6 @@
 //! What a reply costs: by the harness's prices, or else by the list in the crate `genai-prices`.
 
-use genai_prices::{PriceRequest, Usage, UsageKey};
+use genai_prices::{Calculator, PriceCalculation, PriceRequest, Usage, UsageKey};
 
 use super::{Model, reply::Tokens};
 use crate::domain::budget::{Money, Spend};
@@ -44,8 +44,21 @@ impl Model {
         Spend { cost: cost.or(spend.cost), ..spend }
     }
 
-    /// The list is decoded on first use. A model on the user's own server has no price, whatever its name.
+    /// In tokens, if the harness or the list says.
+    pub fn context_window(&self) -> Option<u64> {
+        self.policy.context_window.or_else(|| {
+            let listed = self.look_up(Tokens { input: Some(0), output: Some(0), ..Tokens::default() })?;
+            let provider = Calculator::bundled().providers().find(|provider| provider.id() == listed.provider_id)?;
+            provider.models().find(|model| model.id() == listed.model_id)?.context_window()
+        })
+    }
+
     fn list_price(&self, tokens: Tokens) -> Option<Money> {
+        Some(Money::from_dollars(self.look_up(tokens)?.total_price))
+    }
+
+    /// The list is decoded on first use. A model on the user's own server has no price, whatever its name.
+    fn look_up(&self, tokens: Tokens) -> Option<PriceCalculation> {
         let usage = Usage::from([
             (UsageKey::INPUT_TOKENS, tokens.input? as f64),
             (UsageKey::CACHE_READ_TOKENS, tokens.cache_read as f64),
@@ -58,6 +71,6 @@ impl Model {
             "openai-compatible" => request.with_provider_api_url(&self.base),
             _ => return None,
         };
-        Some(Money::from_dollars(genai_prices::calculate(&request).ok()?.total_price))
+        genai_prices::calculate(&request).ok()
     }
 }

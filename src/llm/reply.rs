@@ -6,6 +6,8 @@ use serde_json::Value;
 use super::message::{Block, Native, text_or_blocks};
 use crate::domain::{budget::Spend, text};
 
+const OUT_OF_CONTEXT: &str = "was cut off at the end of the model's context";
+
 /// It is also the saved shape of a model request's result.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,6 +22,17 @@ pub struct Reply {
     /// Where it was taken from the stored replies: what it cost when it was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reused: Option<Spend>,
+}
+
+impl Reply {
+    /// It stands in the journal for a request that did not fit, so that a replay compacts where the run did.
+    pub fn out_of_context() -> Self {
+        Self { flaw: Some(OUT_OF_CONTEXT.into()), ..Self::default() }
+    }
+
+    pub fn is_out_of_context(&self) -> bool {
+        self.flaw.as_deref() == Some(OUT_OF_CONTEXT)
+    }
 }
 
 /// A reply as an API's reader gives it.
@@ -60,7 +73,7 @@ pub fn flaw_of_ending(reason: &str) -> Option<String> {
         "length" | "max_tokens" | "max_output_tokens" => {
             "was cut off at its limit of tokens (max_tokens, or the budget)".into()
         }
-        "model_length" | "model_context_window_exceeded" => "was cut off at the end of the model's context".into(),
+        "model_length" | "model_context_window_exceeded" => OUT_OF_CONTEXT.into(),
         "refusal" => "is a refusal".into(),
         filter if filter.starts_with("content_filter") || filter == "safety" => {
             "was stopped by a content filter".into()

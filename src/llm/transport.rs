@@ -18,6 +18,19 @@ const LARGEST_REPLY: usize = 128 << 20;
 const PASSING_KINDS: [&str; 7] =
     ["rate_limit", "overloaded", "server_error", "api_error", "timeout", "unavailable", "resource_exhausted"];
 
+/// How OpenAI, Anthropic, Gemini, llama.cpp, vLLM and Bedrock say that a request is too long for the model.
+const OVERFLOWS: [&str; 9] = [
+    "context_length_exceeded",
+    "context length",
+    "context window",
+    "context limit",
+    "prompt is too long",
+    "input is too long",
+    "input token count",
+    "exceed_context_size",
+    "request_too_large",
+];
+
 pub enum Failure {
     Unreachable(String),
     Refused(Refusal),
@@ -31,9 +44,14 @@ pub struct Refusal {
     pub retry_after: Option<Duration>,
     /// The model may have worked on it, and been paid.
     pub may_have_cost: bool,
+    pub is_overflow: bool,
 }
 
 impl Refusal {
+    pub fn of_cause(cause: String, may_pass: bool) -> Self {
+        Self { cause, may_pass, retry_after: None, may_have_cost: false, is_overflow: false }
+    }
+
     /// `status` is the HTTP status, or for an error inside a 200 the code that it gives.
     fn of(status: Option<StatusCode>, error: &Value, fallback: &str) -> Self {
         let kind = format!("{} {} {}", error["code"], error["type"], error["status"]).to_lowercase();
@@ -43,10 +61,13 @@ impl Refusal {
             Some(status) => status.is_server_error() || matches!(status.as_u16(), 408 | 429),
             None => PASSING_KINDS.iter().any(|passing| kind.contains(passing)),
         };
+        let all_words = format!("{kind} {}", said.to_lowercase());
+        let is_overflow = OVERFLOWS.iter().any(|words| all_words.contains(words));
         let heading = status.map_or("an error in its reply".into(), |status| format!("HTTP {status}"));
         Self {
             cause: format!("{heading}: {}", text::abbreviate(said.trim(), 500)),
-            may_pass: may_pass && !is_out_of_money,
+            may_pass: may_pass && !is_out_of_money && !is_overflow,
+            is_overflow,
             retry_after: None,
             // 524 is Cloudflare's 504.
             may_have_cost: status.is_some_and(|status| matches!(status.as_u16(), 504 | 524)),
@@ -72,12 +93,7 @@ impl Model {
     pub(super) async fn post(&self, body: &Value) -> Result<Value, Failure> {
         let lost = |cause: reqwest::Error| match (cause.is_connect(), cause.is_builder()) {
             (true, _) => Failure::Unreachable(describe(&cause)),
-            (_, true) => Failure::Refused(Refusal {
-                cause: describe(&cause),
-                may_pass: false,
-                retry_after: None,
-                may_have_cost: false,
-            }),
+            (_, true) => Failure::Refused(Refusal::of_cause(describe(&cause), false)),
             _ => Failure::Lost(format!("no reply came from the model: {}", describe(&cause))),
         };
         let mut response = self.post_request().map_err(lost)?.json(body).send().await.map_err(lost)?;

@@ -147,3 +147,14 @@ pub fn replace_private(path: &Path, content: &[u8]) -> io::Result<File> {
     file.write_all(content)?;
     Ok(file.persist(path)?)
 }
+
+/// With all that is in it, also where a folder is not open to its owner.
+pub fn remove_folder(folder: &Path) -> io::Result<()> {
+    fn open_up(folder: &Path) -> io::Result<()> {
+        fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+        let mut inner =
+            fs::read_dir(folder)?.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        inner.try_for_each(|entry| open_up(&entry.path()))
+    }
+    fs::remove_dir_all(folder).or_else(|_| open_up(folder).and_then(|()| fs::remove_dir_all(folder)))
+}

@@ -148,6 +148,7 @@ pub fn run_task(held: HeldTask, sandbox: &Sandbox, tools: &Toolbox, program: &Pr
         };
     let metadata = json!({ "calls": report.calls, "program_id": program.id, "runtime": "pipy-monty" });
     let completion = Completion {
+        objections: None,
         artifact: Artifact::of_result(&product.output, metadata),
         program: Some((state, revision)),
         scoped_writes: product.program_state.writes.clone(),
@@ -249,9 +250,6 @@ impl Run<'_> {
         let mut driver = Driver::open(held, self.tools, Program::stream(&program.id), purpose)?;
         driver.evidence = Some(self.evidence());
         let restored = restore::prepare(self, &mut driver)?;
-        if self.tools.caps_spend && restored.continued {
-            self.tools.models.add_spend(held.store.task_spend(&held.claimed.order.id, &held.claimed.task.id)?);
-        }
         let mut host = Host::new(self, driver);
         held.stop.after(limits.duration(Limit::Seconds), limits.reached(Limit::Seconds, "the running time"));
         let engine: &dyn Engine = match traces.engine.insert(restored.state.engine.unwrap_or(task::Engine::Monty)) {

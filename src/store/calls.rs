@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Beginning, Blob, LockedOrder, Snapshot, Store,
+    Beginning, Blob, LockedOrder, Store,
     sql::{Connection, Row, Syncing},
 };
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
         call::{Call, CallEvent, CallKind, CallStatus, Place, Stamp, State},
         delivery::{Pack, TreeRecord},
         log::{Advance, LogEntry},
-        order::{Directive, Order},
+        order::Directive,
         task::Lease,
         text::to_json,
     },
@@ -49,6 +49,12 @@ impl Extras {
 pub(super) fn read_outline(row: &Row) -> Result<Call> {
     let place = Place { task_id: row.text(0).into(), stream: row.text(1).into(), position: row.count(2) };
     Ok(Call { place, ..row.json(3)? })
+}
+
+pub(super) fn outlines(db: &mut dyn Connection, order_id: &OrderId, task_id: &TaskId) -> Result<Vec<Call>> {
+    let sql = "SELECT task_id, stream, position, state FROM calls \
+               WHERE order_id = ?1 AND task_id = ?2 ORDER BY stream, position";
+    db.query(sql, params![order_id, task_id])?.iter().map(read_outline).collect()
 }
 
 pub(super) fn read_call(row: &Row) -> Result<Call> {
@@ -306,9 +312,7 @@ impl Store {
 
     /// Every call of one task, inherited ones included, without arguments and results.
     pub fn call_outlines(&self, order_id: &OrderId, task_id: &TaskId) -> Result<Vec<Call>> {
-        let sql = "SELECT task_id, stream, position, state FROM calls \
-                   WHERE order_id = ?1 AND task_id = ?2 ORDER BY stream, position";
-        self.read(|db| db.query(sql, params![order_id, task_id]))?.iter().map(read_outline).collect()
+        self.read(|db| outlines(db, order_id, task_id))
     }
 
     /// Every call of an order, inherited ones included.
@@ -322,18 +326,6 @@ impl Store {
     /// What a task's calls have spent, over all its attempts.
     pub fn task_spend(&self, order_id: &OrderId, task_id: &TaskId) -> Result<Spend> {
         Ok(self.call_outlines(order_id, task_id)?.iter().map(Call::spend).fold(Spend::NOTHING, Spend::plus))
-    }
-
-    /// The order, with what its stopped and running tasks have spent added to the totals of the finished ones.
-    pub fn order_with_all_spend(&self, order_id: &OrderId) -> Result<Order> {
-        let Snapshot { mut order, tasks, .. } = self.snapshot(order_id)?;
-        for task in tasks.iter().filter(|task| task.claims > 0 && !task.usage_recorded) {
-            let spend = self.task_spend(order_id, &task.id)?;
-            if spend != Spend::NOTHING {
-                order.usage.add_run(spend);
-            }
-        }
-        Ok(order)
     }
 
     pub fn unsettled_calls(&self, order_id: &OrderId) -> Result<Vec<Call>> {

@@ -88,6 +88,8 @@ pub struct Completion {
     pub scoped_reads: Map<String, Value>,
     /// Each one's type and data.
     pub events: Vec<(String, Value)>,
+    /// Why the order's work goes back to its implementer.
+    pub objections: Option<String>,
     /// The workspace as this task leaves it, for an order whose tasks build on each other's files.
     pub workspace: Option<Vec<u8>>,
 }
@@ -355,6 +357,9 @@ impl LockedOrder<'_> {
             }
             if let Some(completion) = completion {
                 self.publish(&task, completion)?;
+                if let Some(objections) = &completion.objections {
+                    self.add_round(objections, &task.worker_id)?;
+                }
             }
         }
         for (field, value) in [(&mut task.run_id, &settlement.run_id), (&mut task.session_id, &settlement.session_id)] {
@@ -400,7 +405,7 @@ impl LockedOrder<'_> {
     }
 
     fn record_usage(&mut self, task: &Task, run: &RunUsage) -> Result<()> {
-        self.order.usage.add_run(run.spend);
+        self.close_account(&task.id, run.spend)?;
         self.order.usage.tool_calls += run.uncharged;
         self.order.usage.iterations += run.iterations;
         self.order.usage.latency_ms += run.latency_ms;

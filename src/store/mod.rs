@@ -3,6 +3,7 @@
 #[macro_use]
 mod sql;
 
+mod accounts;
 mod blobs;
 mod calls;
 mod claims;
@@ -25,6 +26,7 @@ mod postgres_passfile;
 mod postgres_pipeline;
 mod postgres_url;
 mod queries;
+mod rounds;
 mod schedules;
 mod sqlite;
 mod sqlite_contention;

@@ -186,8 +186,8 @@ impl LockedOrder<'_> {
         let mut seen = std::collections::HashSet::new();
         task.dependencies.retain(|needed| seen.insert(needed.clone()));
         self.add_task(&mut task)?;
-        let invalid =
-            |message: String| Error::new(Code::InvalidInput, message).remedy(Remedy::SeeTasks(self.id.clone()));
+        let remedy = Remedy::SeeTasks(self.id.clone());
+        let invalid = |message: String| Error::new(Code::InvalidInput, message).remedy(remedy.clone());
         let exists = "SELECT task_id FROM tasks WHERE order_id = ?1 AND task_id = ?2";
         if self.db.first(exists, params![self.id, task.id])?.is_some() {
             return Err(invalid(format!("there is a task `{}` already", task.id)));
@@ -202,7 +202,7 @@ impl LockedOrder<'_> {
                 let known: Vec<_> = known.iter().map(|task| &*task.id).collect();
                 return Err(invalid(text::unknown("dependency", needed, &known)));
             }
-            self.db.execute("INSERT INTO dependencies VALUES (?1, ?2, ?3)", params![self.id, needed, task.id])?;
+            self.add_dependency(needed, &task.id)?;
         }
         if let Some(program) = &new.program {
             task.program_id = Some(program.id.clone());

@@ -21,6 +21,7 @@ pub mod policy;
 mod remote;
 mod search;
 mod secret;
+mod shell;
 mod spec;
 mod text_file;
 mod tool;
@@ -45,8 +46,9 @@ pub use self::{
     hooks::{Hook, ToolCall, Verdict},
     logins::{Logins, is_token_request},
     masks::Masks,
-    models::Models,
+    models::{Ledger, Models},
     paths::os_error,
+    shell::Shell,
     spec::{Declaration, Spec},
     tool::{Conduct, Interpreter, Relay, Sending},
 };
@@ -73,10 +75,7 @@ use crate::{
     },
     journal::Permit,
     mcp,
-    os::{
-        confine::Bounds,
-        stop::{Stop, Watch},
-    },
+    os::stop::{Stop, Watch},
     workspace::{TaskTree, Workspace},
 };
 
@@ -97,6 +96,8 @@ pub struct Toolbox {
     pub home: PathBuf,
     pub tree: Option<Arc<TaskTree>>,
     pub shell: Shell,
+    /// A tester has the shell in a worktree, and where a person has asked for the checkout.
+    pub serves_testers: bool,
     /// What the task's dependencies left for it to read, by reference.
     pub handed_over: Arc<BTreeMap<String, String>>,
     pub policy: Arc<Policy>,
@@ -120,16 +121,6 @@ pub struct Toolbox {
     pub only_replay_safe: bool,
     /// A command of a model's program is not given the user's credentials.
     pub is_for_a_model: bool,
-}
-
-/// Where a model's commands run.
-#[derive(Clone)]
-pub enum Shell {
-    /// With the user's own rights. A tester has it only where a person has accepted that.
-    Open {
-        serves_testers: bool,
-    },
-    Confined(Arc<Bounds>),
 }
 
 /// A call that has passed validation, hooks and policy.
@@ -244,7 +235,7 @@ impl Toolbox {
 
     /// Whether all that a command can change is in the task's worktree.
     pub fn is_shell_contained(&self) -> bool {
-        matches!(&self.shell, Shell::Confined(bounds) if !bounds.has_network)
+        self.tree.is_some() && matches!(&self.shell, Shell::Confined(bounds) if !bounds.has_network)
     }
 
     /// A worktree is put back before a task goes on, so a write there can be made again.

@@ -2,24 +2,50 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Condvar, Mutex, PoisonError},
+    sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use crate::{
     config::harness::ModelPolicy,
     domain::{
         Code, Error, OrderId, Remedy, Result,
-        budget::{Budget, BudgetPhase, Money, Spend, Usage},
+        account::{Account, Amount},
+        budget::{Budget, BudgetPhase, Spend, Usage},
+        call::Dispatched,
         order::Order,
         remedy::Cap,
         text,
     },
-    llm::{Choice, Model, Prices, Request},
-    os,
+    journal::Permit,
+    llm::{Choice, Model, Prices, Reply, Request},
+    os::{self, stop::Stop},
 };
 
 /// A shorter reply would likely be cut off, and paid for in vain.
 const FEWEST_TOKENS: u64 = 64;
+/// How often a request that waits for room looks again.
+const PAUSE: Duration = Duration::from_millis(20);
+
+/// Where the account of a cap is kept.
+pub trait Ledger: Send + Sync {
+    /// `size` says what to set aside, or that there is no room yet.
+    fn reserve(&self, size: &dyn Fn(&Account) -> Result<Option<Amount>>) -> Result<Option<Amount>>;
+    fn settle(&self, reserved: Amount, spend: Spend);
+}
+
+impl Ledger for Mutex<Account> {
+    fn reserve(&self, size: &dyn Fn(&Account) -> Result<Option<Amount>>) -> Result<Option<Amount>> {
+        let mut account = os::lock(self);
+        let amount = size(&account)?;
+        account.reserved = account.reserved.plus(amount.unwrap_or_default());
+        Ok(amount)
+    }
+
+    fn settle(&self, reserved: Amount, spend: Spend) {
+        os::lock(self).settle(reserved, spend);
+    }
+}
 
 #[derive(Default)]
 pub struct Models {
@@ -27,46 +53,23 @@ pub struct Models {
     order_id: OrderId,
     budget: Budget,
     located: Mutex<HashMap<Option<String>, Arc<Model>>>,
-    account: Mutex<Account>,
-    settled: Condvar,
-}
-
-#[derive(Default)]
-struct Account {
-    spent: Usage,
-    /// The most that the requests in flight can come to.
-    reserved_tokens: u64,
-    reserved_cost: u64,
+    /// There is one under a cap.
+    ledger: Option<Box<dyn Ledger>>,
 }
 
 pub struct Reservation {
     pub max_tokens: Option<u64>,
-    tokens: u64,
-    cost: u64,
-}
-
-impl Reservation {
-    /// For a request whose true cost is unknown.
-    pub fn worst_case(&self) -> Spend {
-        Spend { cost: Some(Money(self.cost)), ..Spend::NOTHING }
-    }
+    amount: Amount,
 }
 
 impl Models {
-    pub fn new(usual: Choice, order: &Order) -> Self {
-        let account = Account { spent: order.usage.clone(), ..Account::default() };
-        Self {
-            usual,
-            order_id: order.id.clone(),
-            budget: order.budget.clone(),
-            account: account.into(),
-            ..Self::default()
-        }
+    pub fn new(usual: Choice, order: &Order, ledger: Option<Box<dyn Ledger>>) -> Self {
+        Self { usual, order_id: order.id.clone(), budget: order.budget.clone(), ledger, ..Self::default() }
     }
 
-    /// Counts what the task's earlier attempts spent.
+    /// Counts what was spent with no reservation.
     pub fn add_spend(&self, spend: Spend) {
-        os::lock(&self.account).spent.add_run(spend);
+        self.ledger.iter().for_each(|ledger| ledger.settle(Amount::default(), spend));
     }
 
     pub fn locate(&self, name: Option<&str>, policy: &ModelPolicy) -> Result<Arc<Model>> {
@@ -81,7 +84,7 @@ impl Models {
     }
 
     /// Sets aside the most that a request can cost, once those in flight leave room. A token has at least a byte.
-    pub fn reserve(&self, model: &Model, request: &Request) -> Result<Reservation> {
+    fn reserve(&self, model: &Model, request: &Request) -> Result<Reservation> {
         self.set_aside(model, || text::json_size(&model.body(request)) as u64, request.max_tokens, FEWEST_TOKENS)
     }
 
@@ -97,9 +100,7 @@ impl Models {
         max_tokens: Option<u64>,
         fewest: u64,
     ) -> Result<Reservation> {
-        if !self.budget.caps_spend() {
-            return Ok(Reservation { max_tokens, tokens: 0, cost: 0 });
-        }
+        let Some(ledger) = &self.ledger else { return Ok(Reservation { max_tokens, amount: Amount::default() }) };
         let prompt_bytes = prompt_bytes();
         let prices = model.prices();
         if self.budget.max_cost.is_some() && prices.is_none() {
@@ -109,48 +110,84 @@ impl Models {
         }
         let prices = prices.unwrap_or(Prices(0.0, 0.0));
         let wanted = max_tokens.unwrap_or(model.usual_max_tokens());
-        let mut account = os::lock(&self.account);
-        loop {
-            let spent = Usage { tool_calls: 0, ..account.spent.clone() };
+        let size = |Account { spent, reserved }: &Account| {
+            let spent = Usage { tool_calls: 0, ..spent.clone() };
             if let Some(violation) =
                 self.budget.violations(BudgetPhase::Admission, &spent, 0.0, None).into_iter().next()
             {
                 return Err(violation.into_error(&self.order_id));
             }
-            let by_tokens = self
-                .budget
-                .max_tokens
-                .map_or(u64::MAX, |cap| cap.saturating_sub(spent.tokens() + account.reserved_tokens + prompt_bytes));
+            let taken = spent.tokens() + reserved.tokens_in + reserved.tokens_out + prompt_bytes;
+            let by_tokens = self.budget.max_tokens.map_or(u64::MAX, |cap| cap.saturating_sub(taken));
             let by_cost = self.budget.max_cost.map_or(u64::MAX, |cap| {
-                let left = cap.0.checked_sub(spent.cost.0 + account.reserved_cost + prices.of(prompt_bytes, 0).0);
+                let left = cap.0.checked_sub(spent.cost.0 + reserved.cost.0 + prices.of(prompt_bytes, 0).0);
                 left.map_or(0, |left| if prices.1 > 0.0 { (left as f64 / prices.1) as u64 } else { u64::MAX })
             });
-            let room = wanted.min(by_tokens).min(by_cost);
-            if room < wanted && account.reserved_tokens > 0 {
-                account = self.settled.wait(account).unwrap_or_else(PoisonError::into_inner);
-                continue;
+            let left = by_tokens.min(by_cost);
+            // Unless its length was asked for, one lost reply must not use up all that is left.
+            let share = if max_tokens.is_none() { (left / 2).max(left.min(fewest)) } else { left };
+            let room = wanted.min(share);
+            if room < wanted && *reserved != Amount::default() {
+                return Ok(None);
             }
             if room < wanted.min(fewest) {
                 let cap = if by_cost < by_tokens { Cap::Cost } else { Cap::Tokens };
                 let error = Error::new(Code::BudgetExhausted, "the order's budget has no room for another request");
                 return Err(error.remedy(Remedy::RaiseBudget(self.order_id.clone(), cap)));
             }
-            let reservation = Reservation {
-                max_tokens: Some(room),
-                tokens: prompt_bytes + room,
-                cost: prices.of(prompt_bytes, room).0,
-            };
-            account.reserved_tokens += reservation.tokens;
-            account.reserved_cost += reservation.cost;
-            return Ok(reservation);
+            Ok(Some(Amount { tokens_in: prompt_bytes, tokens_out: room, cost: prices.of(prompt_bytes, room) }))
+        };
+        loop {
+            if let Some(amount) = ledger.reserve(&size)? {
+                return Ok(Reservation { max_tokens: Some(amount.tokens_out), amount });
+            }
+            std::thread::sleep(PAUSE);
         }
     }
 
-    pub fn settle(&self, reservation: Reservation, spend: Spend) {
-        let mut account = os::lock(&self.account);
-        account.reserved_tokens -= reservation.tokens;
-        account.reserved_cost -= reservation.cost;
-        account.spent.add_run(spend);
-        self.settled.notify_all();
+    /// As much again, for a request that holds its room, and so must not wait for it.
+    fn reserve_beside(&self, held: &Reservation) -> Result<Reservation> {
+        let size = |Account { spent, reserved }: &Account| {
+            let mut worst = Usage { tool_calls: 0, ..spent.clone() };
+            worst.add(reserved.plus(held.amount).as_spend());
+            let violations = self.budget.violations(BudgetPhase::Completion, &worst, 0.0, None);
+            violations.into_iter().next().map_or(Ok(Some(held.amount)), |over| Err(over.into_error(&self.order_id)))
+        };
+        self.ledger.iter().try_for_each(|ledger| ledger.reserve(&size).map(drop))?;
+        Ok(Reservation { ..*held })
+    }
+
+    /// What is not known of `spend` counts at the reservation.
+    pub fn settle(&self, Reservation { amount, .. }: Reservation, spend: Spend) {
+        let counted = Spend {
+            tokens_in: spend.tokens_in.or(Some(amount.tokens_in)),
+            tokens_out: spend.tokens_out.or(Some(amount.tokens_out)),
+            // A model with no price sets no money aside, and is not free for that.
+            cost: spend.cost.or(self.budget.max_cost.map(|_| amount.cost)),
+        };
+        self.ledger.iter().for_each(|ledger| ledger.settle(amount, counted));
+    }
+
+    /// Sends a request that the caps have room for.
+    pub fn send(&self, model: &Model, request: Request, permit: &Permit, stop: &Stop) -> Dispatched<(Reply, Spend)> {
+        let reservation = match self.reserve(model, &request) {
+            Ok(reservation) => reservation,
+            Err(refusal) => return Dispatched::Unsent(refusal),
+        };
+        let body = model.body(&Request { max_tokens: reservation.max_tokens, ..request });
+        // A try that a gateway gave up on may have been billed, so the next needs room of its own.
+        let pay_again = || {
+            let another = self.reserve_beside(&reservation)?;
+            self.settle(another, Spend::UNKNOWN);
+            Ok(())
+        };
+        let fate = model.send(permit, &body, stop, &pay_again);
+        let spend = match &fate {
+            Dispatched::Answered((_, spend)) => *spend,
+            Dispatched::Unsent(_) => Spend::NOTHING,
+            Dispatched::Unknown(_) | Dispatched::Unrepeatable(_) => Spend::UNKNOWN,
+        };
+        self.settle(reservation, spend);
+        fate
     }
 }

@@ -2,19 +2,61 @@
 
 use std::{fs::File, sync::Arc};
 
+use tempfile::TempDir;
+
 use super::Runner;
 use crate::{
-    config::harness::ShellSandbox,
     delivery::Workplace,
-    domain::{Code, Error, Remedy, Result, delivery::Isolation, grant::GrantKind},
+    domain::{Error, Result, delivery::Isolation, grant::GrantKind, task::Role},
     driver::HeldTask,
-    os::{confine, files},
+    os::files,
     tools::{Caller, Shell, Toolbox},
+    workspace::Site,
 };
 
 /// Whether a model could change files with these tools, given a worktree.
 pub fn lets_model_write(tools: &Toolbox) -> bool {
-    Toolbox { shell: Shell::Confined(Arc::default()), ..tools.for_caller(Caller::Model) }.can_write_workspace()
+    let in_a_worktree = Toolbox { serves_testers: true, ..sandboxed(tools) };
+    (tools.harness.command_agent.is_some() && tools.may_write()) || in_a_worktree.can_write_workspace()
+}
+
+/// The tools that a model would be offered in the sandbox.
+fn sandboxed(tools: &Toolbox) -> Toolbox {
+    Toolbox { shell: Shell::Confined(Arc::default()), ..tools.for_caller(Caller::Model) }
+}
+
+fn runs_commands(tools: &Toolbox) -> bool {
+    tools.harness.command_agent.is_some() || sandboxed(tools).spec("bash").is_some()
+}
+
+pub(super) fn move_into(workplace: &Workplace, tools: &mut Toolbox, is_program: bool) -> Result<()> {
+    let mut workspace = tools.workspace.moved_to(&workplace.root())?;
+    if !is_program {
+        let worktree = &workplace.tree.worktree;
+        workspace = workspace.shown_at(&worktree.trees.checkout, &worktree.dir);
+    }
+    tools.workspace = workspace.into();
+    tools.tree = Some(workplace.tree.clone());
+    tools.serves_testers = true;
+    if is_program || runs_commands(tools) {
+        tools.shell = workplace.furnish(tools, !is_program)?;
+    }
+    Ok(())
+}
+
+/// For a model with no worktree. Its shell keeps its home and its temporary files in the folder.
+pub(super) fn with_shell_in_place(tools: &Toolbox) -> Result<(Toolbox, Option<TempDir>)> {
+    if tools.tree.is_some() || !runs_commands(tools) {
+        return Ok((tools.clone(), None));
+    }
+    let scratch = tempfile::tempdir().map_err(|cause| Error::io("make a folder in", &std::env::temp_dir(), cause))?;
+    let site = Site::in_place(tools.workspace.root(), &tools.home, scratch.path().to_owned());
+    let mut shell = Shell::confined(&site, tools)?;
+    // Here nothing would take a change back. A tester's are for the person who asked for this place to judge.
+    if !tools.harness.allow_write || matches!(tools.role, Role::Reviewer | Role::Investigator) {
+        shell = shell.with_bounds(|bounds| bounds.readable.append(&mut bounds.writable));
+    }
+    Ok((Toolbox { shell, ..tools.clone() }, Some(scratch)))
 }
 
 impl Runner {
@@ -38,34 +80,6 @@ impl Runner {
         Ok(wants_one && (!may_have_begun || held.store.call_outlines(&order.id, &task.id)?.is_empty()))
     }
 
-    pub(super) fn move_into(&self, workplace: &Workplace, tools: &mut Toolbox, is_program: bool) -> Result<()> {
-        tools.workspace = tools.workspace.moved_to(&workplace.root())?.into();
-        tools.tree = Some(workplace.tree.clone());
-        tools.shell = Shell::Open { serves_testers: true };
-        if is_program || !tools.harness.has_tool("bash") {
-            return Ok(());
-        }
-        let obstacle = match tools.harness.sandbox {
-            ShellSandbox::Off => Some("the harness has `sandbox: none`"),
-            _ => confine::obstacle(),
-        };
-        match obstacle {
-            Some(obstacle) => {
-                require_sandbox_optional(tools, obstacle)?;
-                tracing::warn!(
-                    "the model's shell is not sandboxed, and a command that is cut short needs a person: {obstacle}"
-                );
-            }
-            None => {
-                let mut bounds = workplace.tree.worktree.bounds(&self.store.location().files());
-                bounds.hidden.push(tools.home.join(files::PROJECT_DIR));
-                bounds.has_network = tools.harness.grants_network;
-                tools.shell = Shell::Confined(bounds.into());
-            }
-        }
-        Ok(())
-    }
-
     /// The file marks the checkout as having a writer, for as long as it is open.
     pub(super) fn stay_in_checkout(
         &self,
@@ -75,10 +89,10 @@ impl Runner {
     ) -> Result<Option<File>> {
         let task = &held.claimed.task;
         let is_asked_for = self.options.isolation == Isolation::None || task.isolation == Some(Isolation::None);
-        tools.shell = Shell::Open { serves_testers: is_asked_for };
+        tools.serves_testers = is_asked_for;
         let writes = match is_program {
             true => tools.grants.has_whole(GrantKind::Write),
-            false => tools.for_caller(Caller::Model).can_write_workspace(),
+            false => lets_model_write(tools),
         };
         if !writes {
             return Ok(None);
@@ -101,14 +115,4 @@ impl Runner {
         }
         Ok(checkout.lock_shared().is_ok().then_some(checkout))
     }
-}
-
-/// Refuses an open shell to a harness that demands a sandbox.
-pub(super) fn require_sandbox_optional(tools: &Toolbox, obstacle: &str) -> Result<()> {
-    let is_demanded = matches!(tools.harness.sandbox, ShellSandbox::Required | ShellSandbox::Docker);
-    if !is_demanded || !tools.harness.has_tool("bash") {
-        return Ok(());
-    }
-    let message = format!("the harness {} demands a sandbox for its shell, and {obstacle}", tools.harness.name);
-    Err(Error::new(Code::InvalidConfig, message).remedy(Remedy::NeedSandbox))
 }

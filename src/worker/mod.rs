@@ -4,6 +4,7 @@ pub mod fork;
 pub mod guards;
 mod isolation;
 mod keeper;
+mod ledger;
 mod overwritten;
 pub mod pool;
 mod review;
@@ -19,7 +20,7 @@ use std::{
 
 pub use self::{
     isolation::lets_model_write,
-    work::{Conversation, toolbox},
+    work::{Conversation, task_toolbox, toolbox},
 };
 use crate::{
     domain::{
@@ -194,8 +195,10 @@ impl Runner {
 
     fn ending_for(&self, error: &Error, task: &Task) -> Ending {
         let mut problem = error.clone();
-        // These two are about this attempt, and say nothing to whoever continues the task.
-        problem.cause.take_if(|cause| matches!(**cause, Cause::Budget { .. } | Cause::ModelRefusal { .. }));
+        // These are about this attempt, and say nothing to whoever continues the task.
+        problem.cause.take_if(|cause| {
+            matches!(**cause, Cause::Budget { .. } | Cause::ModelRefusal { .. } | Cause::ContextOverflow)
+        });
         problem.message = secrets::redact_known(&problem.message);
         if let Some(Cause::Exception { traceback }) = problem.cause.as_deref_mut() {
             *traceback = secrets::redact_known(traceback);

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use super::{Execution, Observer, Runner, isolation, review};
+use super::{Execution, Observer, Runner, isolation, ledger::StoredLedger, review};
 use crate::{
     agent::{self, Assignment, request::Asking},
     config::{harness::Harness, policy},
@@ -21,7 +21,7 @@ use crate::{
     driver::{HeldTask, recheck},
     llm::{Choice, Model},
     program::{self, Outcome, ProgramResult, Recovery, TaskOutput},
-    store::{Claimed, Completion},
+    store::{Claimed, Completion, Store},
     tools::{self, Caller, Extensions, Masks, Models, Shell, Toolbox, policy::Policy, vault::Vault},
     workspace::Workspace,
 };
@@ -41,7 +41,8 @@ pub fn toolbox(
         policy: Arc::new(Policy { layers, provider: String::new(), runtime: harness.runtime() }),
         home: workspace.root().to_owned(),
         tree: None,
-        shell: Shell::Open { serves_testers: false },
+        shell: Shell::Open(Vec::new()),
+        serves_testers: false,
         handed_over: Arc::default(),
         workspace: Arc::new(workspace.allowing(&harness.allow_paths)),
         limits: harness.limits,
@@ -73,47 +74,57 @@ pub struct Conversation<'a> {
     pub keeps_transcript: bool,
 }
 
-/// All that can still block a task whose work is done.
+/// A task's tools, less all that depends on who runs it.
+pub fn task_toolbox(
+    store: &Store,
+    order: &Order,
+    task: &Task,
+    repo: &Path,
+    extensions: &Arc<Extensions>,
+) -> Result<Toolbox> {
+    let governance = order.metadata.get("governance");
+    let mut tools = toolbox(&task.harness_source, repo, governance, store.location().files(), extensions)?;
+    Arc::make_mut(&mut tools.grants).add(&order.grants);
+    Arc::make_mut(&mut tools.grants).add(&task.grants);
+    tools.masks = Arc::new(Masks::of_grants(&tools.grants));
+    tools.is_for_a_model = task.is_written_by_model;
+    tools.trusts_declarations |= !task.is_written_by_model;
+    tools.replay_safe = Arc::new(task.replay_safe.clone());
+    tools.limits = tools.limits.overridden(&task.limits);
+    Ok(Toolbox { role: task.role, caps_spend: order.budget.caps_spend(), ..tools })
+}
+
+/// All that can still block a task whose work is done, or send that work back.
 fn conclude(
     held: HeldTask,
     tools: &Toolbox,
     workplace: Option<&Workplace>,
-    completion: &Completion,
+    mut completion: Completion,
     kept: &mut Vec<Artifact>,
-) -> Result<()> {
+) -> Result<Completion> {
     if let Some(workplace) = workplace {
         workplace.finish(tools.may_write(), kept)?;
     }
-    if held.claimed.task.role == Role::Reviewer {
-        review::judge(held, &TaskOutput::read(&completion.result)?.output, workplace.is_some(), kept)?;
-    }
+    completion.objections = if held.claimed.task.role == Role::Reviewer {
+        review::judge(held, &TaskOutput::read(&completion.result)?.output, workplace.is_some(), kept)?
+    } else {
+        review::try_acceptance_tests(held, tools, workplace, kept)?
+    };
     if held.claimed.order.reuses_evidence {
         kept.push(evidence::artifact(&tools.workspace)?);
     }
-    Ok(())
+    Ok(completion)
 }
 
 impl Runner {
     pub fn toolbox(&self, order: &Order, task: &Task) -> Result<Toolbox> {
         let repo = self.options.repo.as_ref().unwrap_or(&order.repository);
-        let mut tools = toolbox(
-            &task.harness_source,
-            repo,
-            order.metadata.get("governance"),
-            self.store.location().files(),
-            &self.extensions,
-        )?;
+        let mut tools = task_toolbox(&self.store, order, task, repo, &self.extensions)?;
         let choice = self.choice(task, &tools);
         Arc::make_mut(&mut tools.policy).provider.clone_from(&choice.provider);
-        Arc::make_mut(&mut tools.grants).add(&order.grants);
-        Arc::make_mut(&mut tools.grants).add(&task.grants);
-        tools.masks = Arc::new(Masks::of_grants(&tools.grants));
-        tools.is_for_a_model = task.is_written_by_model;
-        tools.trusts_declarations |= !task.is_written_by_model;
-        tools.replay_safe = Arc::new(task.replay_safe.clone());
-        tools.limits = tools.limits.overridden(&task.limits).overridden(&self.options.limits);
-        tools.models = Arc::new(Models::new(choice, order));
-        Ok(Toolbox { mcp: self.mcp.clone(), role: task.role, caps_spend: order.budget.caps_spend(), ..tools })
+        tools.limits = tools.limits.overridden(&self.options.limits);
+        tools.models = Arc::new(Models::new(choice, order, None));
+        Ok(Toolbox { mcp: self.mcp.clone(), ..tools })
     }
 
     /// Runs `program`, or else what is stored with the task.
@@ -127,6 +138,9 @@ impl Runner {
         let Claimed { order, task, .. } = held.claimed;
         let mut tools = self.toolbox(order, task)?;
         tools.only_replay_safe = !self.store.is_durable();
+        if let Some(ledger) = StoredLedger::open(&self.store, held.claimed, tools.caps_spend)? {
+            tools.models = Arc::new(Models::new(self.choice(task, &tools), order, Some(Box::new(ledger))));
+        }
         let stored = if program.is_none() { self.store.stored_program(&order.id, task)? } else { None };
         let stored = stored.map(|program| Program { is_stored: true, ..program });
         let program = program.or(stored.as_ref());
@@ -135,7 +149,7 @@ impl Runner {
         let workplace =
             self.needs_worktree(held, &tools, is_program)?.then(|| Workplace::open(held, &tools.home)).transpose()?;
         let _writers_mark = match &workplace {
-            Some(workplace) => self.move_into(workplace, &mut tools, is_program).map(|()| None)?,
+            Some(workplace) => isolation::move_into(workplace, &mut tools, is_program).map(|()| None)?,
             None => self.stay_in_checkout(held, &mut tools, is_program)?,
         };
         let mut outcome = match program {
@@ -160,9 +174,9 @@ impl Runner {
                 )?
             }
         };
-        outcome.result = outcome.result.and_then(|completion| {
-            conclude(held, &tools, workplace.as_ref(), &completion, &mut outcome.artifacts).map(|()| completion)
-        });
+        outcome.result = outcome
+            .result
+            .and_then(|completion| conclude(held, &tools, workplace.as_ref(), completion, &mut outcome.artifacts));
         Ok(outcome)
     }
 
@@ -181,11 +195,12 @@ impl Runner {
 
     pub fn converse(&self, held: HeldTask, tools: &Toolbox, conversation: Conversation) -> Result<Outcome> {
         let Conversation { prompt, envelope, briefing, asking, keeps_transcript } = conversation;
-        if tools.tree.is_none() && tools.for_caller(Caller::Model).spec("bash").is_some() {
-            isolation::require_sandbox_optional(tools, "there is one only in a worktree")?;
-        }
+        let (tools, _scratch) = &isolation::with_shell_in_place(tools)?;
         let order = &held.claimed.order;
         let task = &held.claimed.task;
+        if let Some(agent) = &tools.harness.command_agent {
+            return Ok(agent::run_command(held, tools, agent, prompt, &self.named_model(task, tools)));
+        }
         let model = Model::locate(&self.choice(task, tools), &tools.harness.model)?;
         let home = self.options.repo.as_ref().unwrap_or(&order.repository);
         let earlier_session = self.options.session.clone().or(task.session.as_ref().map(|file| home.join(file)));
@@ -200,6 +215,7 @@ impl Runner {
             briefing,
             asking,
             keeps_transcript,
+            blocks_at_turn_limit: !order.is_evaluation(),
         };
         Ok(agent::run_task(held, &assignment))
     }
@@ -245,7 +261,16 @@ impl Runner {
         if task.harness_source == "program" {
             return refuse("has no program".into(), Remedy::GiveProgram(order.id.clone()));
         }
+        if tools.harness.command_agent.is_some() {
+            return None;
+        }
         Model::locate(&self.choice(task, &tools), &tools.harness.model).err()
+    }
+
+    /// For an agent that has a default of its own, and its own names for providers.
+    fn named_model(&self, task: &Task, tools: &Toolbox) -> String {
+        let named = [Some(&self.options.model.model), Some(&task.model), tools.harness.model.primary.as_ref()];
+        if named.into_iter().flatten().all(String::is_empty) { String::new() } else { self.choice(task, tools).model }
     }
 
     pub fn choice(&self, task: &Task, tools: &Toolbox) -> Choice {
@@ -258,6 +283,11 @@ impl Runner {
         let mut prompt = task.goal.clone();
         if task.goal != order.goal {
             prompt += &format!("\n\nThis is one task towards a larger goal: {}", order.goal);
+        }
+        if let Some(objections) = &task.objections {
+            prompt += &format!(
+                "\n\nThe files have the work of an earlier round, which was sent back. Mend this:\n{objections}"
+            );
         }
         Ok(prompt + &describe_results(&program::dependency_results(&self.store, order, task)?))
     }

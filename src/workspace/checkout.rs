@@ -1,18 +1,22 @@
 //! The user's own files: read as a tree, and changed from one tree to another. Their index and branches are left alone.
 
 use std::{
-    ffi::OsStr,
-    fs::{self, File},
+    collections::{BTreeMap, HashSet},
+    fs::{self, File, Permissions},
     io::{self, BufRead, Read, Write},
-    os::unix::{
-        ffi::OsStrExt,
-        fs::{OpenOptionsExt, PermissionsExt, symlink},
-    },
+    os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use super::{Trees, Worktree, git};
+use rustix::fs::Access;
+
+use super::{
+    Trees, Worktree,
+    git::{self, Git},
+    packs::Object,
+    trees::CREDENTIAL_FILES,
+};
 use crate::{
     domain::{Error, Result, TreeId, delivery::Move},
     os::crash,
@@ -21,7 +25,11 @@ use crate::{
 /// A file is written under this name and then renamed. After a kill, the same file takes the name up again.
 const TEMPORARY: &str = ".sq-merge.tmp";
 
-pub struct Checkout(Worktree);
+pub struct Checkout {
+    files: Worktree,
+    /// What a sparse checkout leaves out. It is not there, and has not been deleted.
+    left_out: HashSet<PathBuf>,
+}
 
 #[derive(PartialEq)]
 enum Entry {
@@ -40,7 +48,8 @@ struct Edit {
 pub struct Plan {
     root: PathBuf,
     edits: Vec<Edit>,
-    /// The files that are neither, which the move would overwrite.
+    modes: BTreeMap<String, u32>,
+    /// The files that are neither, which the move would overwrite, and those that cannot be written.
     pub obstacles: Vec<String>,
 }
 
@@ -49,35 +58,67 @@ impl Checkout {
     pub fn open(trees: &Arc<Trees>) -> Result<Self> {
         let lock = File::open(&trees.users_git).and_then(|folder| folder.lock().map(|()| folder));
         let lock = lock.map_err(|cause| Error::io("lock", &trees.users_git, cause))?;
-        Ok(Self(Worktree::at(trees, "checkout", trees.checkout.clone(), lock)))
+        let listing = Git::in_folder(&trees.checkout).run(&["ls-files", "-z", "-t"])?;
+        let left_out =
+            git::fields(&listing).filter_map(|line| line.strip_prefix(b"S ")).map(|name| git::path(name).to_owned());
+        Ok(Self { files: Worktree::at(trees, "checkout", trees.checkout.clone(), lock), left_out: left_out.collect() })
     }
 
     /// The files that git does not ignore, and those of `like` even if it does.
     pub fn tree(&self, like: &TreeId) -> Result<TreeId> {
-        self.0.git().run(&["read-tree", "--reset", like])?;
-        self.0.tree()
+        self.files.git().run(&["read-tree", "--reset", "--no-sparse-checkout", like])?;
+        self.files.scan(&CREDENTIAL_FILES, &self.left_out)?;
+        self.files.indexed_tree()
+    }
+
+    /// The modes of the files that a move replaces, and of their folders, under the names that they have and will have.
+    pub fn modes(&self, step: &Move) -> Result<BTreeMap<String, u32>> {
+        let mode_of = |name: &Path| Some(self.files.dir.join(name).metadata().ok()?.permissions().mode() & 0o7777);
+        let differences = self.files.trees.differences(&step.from, &step.to)?;
+        let removed: BTreeMap<_, _> = differences
+            .iter()
+            .filter(|it| it.new.is_none())
+            .filter_map(|it| Some((&it.old.as_ref()?.id, &it.path)))
+            .collect();
+        let mut modes = BTreeMap::new();
+        for changed in &differences {
+            let former_name = match (&changed.old, &changed.new) {
+                (None, Some(new)) => removed.get(&new.id).copied(),
+                _ => Some(&changed.path),
+            };
+            let mode = former_name.and_then(|name| mode_of(name));
+            modes.extend(mode.map(|mode| (changed.path.to_string_lossy().into_owned(), mode)));
+        }
+        Ok(modes)
     }
 
     pub fn plan(&self, step: &Move) -> Result<Plan> {
-        let root = &self.0.dir;
+        let root = &self.files.dir;
         let all = self.edits(step)?;
-        let removed: Vec<_> =
-            all.iter().filter(|edit| edit.new == Entry::Absent).map(|edit| edit.path.clone()).collect();
-        let mut plan = Plan { root: root.clone(), edits: Vec::new(), obstacles: Vec::new() };
+        let removed: HashSet<_> =
+            all.iter().filter(|edit| edit.new == Entry::Absent).map(|edit| root.join(&edit.path)).collect();
+        let mut plan = Plan { root: root.clone(), edits: Vec::new(), modes: step.modes.clone(), obstacles: Vec::new() };
         for edit in all {
-            let is_no_folder = |parent: &&Path| root.join(parent).symlink_metadata().is_ok_and(|found| !found.is_dir());
-            let in_the_way = edit.path.ancestors().skip(1).find(is_no_folder);
+            let path = root.join(&edit.path);
+            let is_no_folder = |parent: &&Path| parent.symlink_metadata().is_ok_and(|found| !found.is_dir());
+            let in_the_way = path.ancestors().skip(1).take_while(|parent| parent != root).find(is_no_folder);
             let current = match in_the_way {
                 Some(_) => Entry::Absent,
-                None => Entry::at(&root.join(&edit.path)).map_err(|cause| Error::io("read", &edit.path, cause))?,
+                None => Entry::at(&path).map_err(|cause| Error::io("read", &edit.path, cause))?,
             };
-            if current == edit.new {
+            let is_left_out = current == Entry::Absent && self.left_out.contains(&edit.path);
+            let obstacle = if is_left_out && edit.new == Entry::Absent {
+                Some(" (it is to be deleted, and lies outside the sparse checkout)")
+            } else if current == edit.new {
                 continue;
-            }
-            if current == edit.old && in_the_way.is_none_or(|file| removed.iter().any(|gone| gone == file)) {
-                plan.edits.push(edit);
+            } else if (current != edit.old && !is_left_out) || in_the_way.is_some_and(|file| !removed.contains(file)) {
+                Some("")
             } else {
-                plan.obstacles.push(edit.path.display().to_string());
+                hindrance(&path, &removed)
+            };
+            match obstacle {
+                Some(why) => plan.obstacles.push(format!("{}{why}", edit.path.display())),
+                None => plan.edits.push(edit),
             }
         }
         // A folder may take the place of a file, or a file that of a folder.
@@ -85,41 +126,41 @@ impl Checkout {
         Ok(plan)
     }
 
-    fn edits(&self, Move { from, to }: &Move) -> Result<Vec<Edit>> {
-        let trees = &self.0.trees;
+    fn edits(&self, step: &Move) -> Result<Vec<Edit>> {
+        let trees = &self.files.trees;
         let unreadable = || Error::damaged("git's account of a change cannot be read");
-        let listing =
-            trees.git().run(&["diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--ignore-submodules", from, to])?;
-        let mut changes = Vec::new();
-        let mut wanted = String::new();
-        for [summary, path] in git::fields(&listing).collect::<Vec<_>>().as_chunks().0 {
-            let words: Vec<_> = git::name(&summary[1..]).split(' ').map(str::to_owned).collect();
-            let [old_mode, new_mode, old_id, new_id, _] = words.try_into().map_err(|_| unreadable())?;
-            for (mode, id) in [(&old_mode, old_id), (&new_mode, new_id)] {
-                if mode != "000000" {
-                    wanted += &format!("{id}\n");
-                }
-            }
-            changes.push((PathBuf::from(OsStr::from_bytes(path)), old_mode, new_mode));
-        }
+        let mut changes = trees.differences(&step.from, &step.to)?;
+        changes.retain(|changed| !changed.is_of_a_folder());
+        let objects = changes.iter().flat_map(|changed| changed.old.iter().chain(&changed.new));
+        let wanted: String = objects.map(|object| format!("{}\n", object.id)).collect();
         let blobs = trees.git().feed(&["cat-file", "--batch=%(objectsize)"], wanted.as_bytes())?;
         let mut blobs = blobs.as_slice();
         let mut edits = Vec::new();
-        for (path, old_mode, new_mode) in changes {
-            let old = Entry::next_in(&mut blobs, &old_mode).ok_or_else(unreadable)?;
-            let new = Entry::next_in(&mut blobs, &new_mode).ok_or_else(unreadable)?;
-            edits.push(Edit { path, old, new });
+        for changed in changes {
+            let old = Entry::next_in(&mut blobs, changed.old).ok_or_else(unreadable)?;
+            let new = Entry::next_in(&mut blobs, changed.new).ok_or_else(unreadable)?;
+            edits.push(Edit { path: changed.path, old, new });
         }
         Ok(edits)
     }
 }
 
+/// Why nothing could be put at `path`, even once the `removed` files are gone.
+fn hindrance(path: &Path, removed: &HashSet<PathBuf>) -> Option<&'static str> {
+    if path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        let mut inside = ignore::WalkBuilder::new(path).standard_filters(false).build().flatten();
+        if inside.any(|entry| !entry.file_type().is_some_and(|kind| kind.is_dir()) && !removed.contains(entry.path())) {
+            return Some(" (a folder with other files is in its place)");
+        }
+    }
+    let folder = path.ancestors().skip(1).find(|folder| folder.is_dir())?;
+    rustix::fs::access(folder, Access::WRITE_OK).is_err().then_some(" (its folder cannot be written)")
+}
+
 impl Entry {
     /// Takes a size, a line end, that many bytes and another line end.
-    fn next_in(blobs: &mut &[u8], mode: &str) -> Option<Self> {
-        if mode == "000000" {
-            return Some(Self::Absent);
-        }
+    fn next_in(blobs: &mut &[u8], object: Option<Object>) -> Option<Self> {
+        let Some(Object { mode, .. }) = object else { return Some(Self::Absent) };
         let mut size = String::new();
         blobs.read_line(&mut size).ok()?;
         let mut content = vec![0; size.trim().parse::<usize>().ok()? + 1];
@@ -155,10 +196,25 @@ impl Plan {
         Ok(())
     }
 
+    fn recorded_mode(&self, path: &Path) -> Option<u32> {
+        self.modes.get(path.strip_prefix(&self.root).ok()?.to_str()?).copied()
+    }
+
+    fn make_folder(&self, folder: &Path) -> io::Result<()> {
+        if folder.is_dir() {
+            return Ok(());
+        }
+        folder.parent().map_or(Ok(()), |parent| self.make_folder(parent))?;
+        fs::create_dir(folder)?;
+        // A file may have had its name.
+        let recorded = self.recorded_mode(folder).filter(|mode| mode & 0o700 == 0o700);
+        recorded.map_or(Ok(()), |mode| fs::set_permissions(folder, Permissions::from_mode(mode)))
+    }
+
     fn put(&self, path: &Path, entry: &Entry) -> io::Result<()> {
         let mut folder = path.parent().unwrap_or(&self.root);
         let temporary = folder.join(TEMPORARY);
-        fs::create_dir_all(folder)?;
+        self.make_folder(folder)?;
         let _ = fs::remove_file(&temporary);
         match entry {
             Entry::Absent => {
@@ -168,24 +224,32 @@ impl Plan {
                 }
                 return File::open(folder)?.sync_all();
             }
-            Entry::Link(target) => symlink(OsStr::from_bytes(target), &temporary)?,
+            Entry::Link(target) => symlink(git::path(target), &temporary)?,
             Entry::File { content, is_executable } => {
                 let usual_mode = if *is_executable { 0o777 } else { 0o666 };
                 let mut file = File::options().write(true).create_new(true).mode(usual_mode).open(&temporary)?;
-                // A private file stays private.
-                if let Some(old) = path.symlink_metadata().ok().filter(fs::Metadata::is_file) {
-                    let kept = old.permissions().mode() & 0o666;
-                    let mode = if *is_executable { kept | (kept & 0o444) >> 2 } else { kept };
-                    file.set_permissions(fs::Permissions::from_mode(mode))?;
+                let present = path.symlink_metadata().ok().filter(fs::Metadata::is_file);
+                let known = present.map(|old| old.permissions().mode()).into_iter().chain(self.recorded_mode(path));
+                if let Some(mode) = fitting_mode(known.collect(), *is_executable) {
+                    file.set_permissions(Permissions::from_mode(mode))?;
                 }
                 file.write_all(content)?;
                 file.sync_all()?;
             }
         }
         crash::point("file-staged");
-        // Only an empty folder gives way.
-        let _ = fs::remove_dir(path);
+        // The plan has seen that it holds only empty folders.
+        if path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            fs::remove_dir_all(path)?;
+        }
         fs::rename(&temporary, path).inspect_err(|_| drop(fs::remove_file(&temporary)))?;
         File::open(folder)?.sync_all()
     }
+}
+
+/// Git knows only whether a file is executable. The rest comes from the modes that the file has had, the latest first.
+fn fitting_mode(known: Vec<u32>, is_executable: bool) -> Option<u32> {
+    let plain = known.first()? & 0o666;
+    let adapted = if is_executable { plain | (plain & 0o444) >> 2 } else { plain };
+    Some(known.into_iter().find(|mode| (mode & 0o100 != 0) == is_executable).unwrap_or(adapted))
 }

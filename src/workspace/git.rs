@@ -1,7 +1,9 @@
 //! Running git, and what only it knows about a checkout: its revision, and which files it tracks.
 
 use std::{
+    ffi::OsStr,
     io::{self, Write},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::{Child, Command, Output, Stdio},
     sync::{Arc, Mutex},
@@ -132,4 +134,13 @@ pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 pub fn name(path: &[u8]) -> String {
     String::from_utf8_lossy(path).into_owned()
+}
+
+pub fn path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// For a command that reads its paths under `-z`.
+pub fn terminated(paths: &[&[u8]]) -> Vec<u8> {
+    paths.iter().flat_map(|path| path.iter().chain(&[0])).copied().collect()
 }

@@ -1,9 +1,13 @@
 //! The repository that a task works in: what is in it, what may be reached, and its fingerprint.
 
+mod branch;
 mod checkout;
+mod furnishing;
 pub mod git;
 mod manifest;
+mod packs;
 mod records;
+mod site;
 mod stat_cache;
 mod trees;
 mod worktree;
@@ -21,6 +25,7 @@ use std::{
 pub use self::{
     checkout::Checkout,
     manifest::Manifest,
+    site::Site,
     trees::{Merged, Trees},
     worktree::{TaskTree, Worktree},
 };
@@ -36,11 +41,13 @@ pub struct Workspace {
     allowed: Vec<PathBuf>,
     /// Our own state, beyond what is in `.superqode`.
     hidden: Vec<PathBuf>,
+    /// A path under the first stands for the same under the second.
+    alias: Option<(PathBuf, PathBuf)>,
 }
 
 impl Workspace {
     pub fn open(root: &Path, hidden: Vec<PathBuf>) -> Result<Self> {
-        Ok(Self { root: files::canonical_dir(root)?, allowed: Vec::new(), hidden })
+        Ok(Self { root: files::canonical_dir(root)?, allowed: Vec::new(), hidden, alias: None })
     }
 
     pub fn allowing(mut self, paths: &[PathBuf]) -> Self {
@@ -52,8 +59,17 @@ impl Workspace {
         &self.root
     }
 
+    pub fn allowed(&self) -> &[PathBuf] {
+        &self.allowed
+    }
+
+    /// A model's shell shows its worktree at the checkout's path, and so the model names files from there.
+    pub fn shown_at(self, checkout: &Path, worktree: &Path) -> Self {
+        Self { alias: Some((checkout.to_owned(), worktree.to_owned())), ..self }
+    }
+
     pub fn moved_to(&self, root: &Path) -> Result<Self> {
-        Ok(Self { root: files::canonical_dir(root)?, ..self.clone() })
+        Ok(Self { root: files::canonical_dir(root)?, alias: None, ..self.clone() })
     }
 
     /// A workspace in `dir` with a copy of the files that git tracks or would track. `keep` spares a copy that is there.
@@ -75,7 +91,7 @@ impl Workspace {
 
     /// A file's name in the manifest, if it lies in the workspace. It need not exist yet.
     pub fn name_of(root: &Path, file: &Path) -> Option<String> {
-        let whole = Self { root: PathBuf::new(), allowed: Vec::new(), hidden: Vec::new() }
+        let whole = Self { root: PathBuf::new(), allowed: Vec::new(), hidden: Vec::new(), alias: None }
             .locate(std::path::absolute(file).ok()?.to_str()?)
             .ok()?;
         Some(whole.strip_prefix(root).ok()?.to_str()?.to_owned())
@@ -83,7 +99,13 @@ impl Workspace {
 
     /// Where a path leads once every symlink is followed, whether or not the file is there.
     pub fn locate(&self, typed: &str) -> io::Result<PathBuf> {
-        let joined = self.root.join(typed);
+        let mut joined = self.root.join(typed);
+        if let Some((checkout, worktree)) = &self.alias
+            && !joined.starts_with(worktree)
+            && let Ok(inside) = joined.strip_prefix(checkout)
+        {
+            joined = worktree.join(inside);
+        }
         for ancestor in joined.ancestors() {
             let missing = joined.strip_prefix(ancestor).unwrap_or(Path::new(""));
             match ancestor.canonicalize() {

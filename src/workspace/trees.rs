@@ -1,4 +1,4 @@
-//! An order's own git repository, which borrows the objects of the user's and never writes there.
+//! An order's own git repository, which borrows the objects of the user's.
 //!
 //! Its trees hold files byte for byte: no line end is converted and no filter runs, whatever attributes say. So no file
 //! that a model writes can make git run a program. It is only a cache, and is rebuilt from the packs in the store.
@@ -6,27 +6,41 @@
 use std::{
     fs::{self, File},
     io,
-    os::unix::process::CommandExt,
+    os::unix::{fs::symlink, process::CommandExt},
     path::{Path, PathBuf},
+    sync::OnceLock,
 };
 
-use super::git::{self, Git};
+use super::{
+    git::{self, Git},
+    packs::Difference,
+};
 use crate::{
-    domain::{
-        Code, Error, OrderId, Remedy, Result, TreeId,
-        delivery::{Move, Pack},
-        text,
-    },
+    domain::{Code, Error, OrderId, Remedy, Result, TreeId, text},
     os::{self, files, process::ProcessGroup},
 };
 
-const LARGEST_PACK: usize = 256 << 20;
 const CONFIG: &str = "[core]\nbare = true\nautocrlf = false\nfileMode = true\nsymlinks = true\nfsmonitor = false\n\
-    hooksPath = /dev/null\nsparseCheckout = false\nsplitIndex = false\nignoreStat = false\n[index]\nskipHash = true\n[gc]\nauto = 0\n\
+    hooksPath = /dev/null\nsparseCheckout = true\nsparseCheckoutCone = false\nsplitIndex = false\nignoreStat = false\n[index]\nskipHash = true\nsparse = false\n[checkout]\nworkers = 0\n[gc]\nauto = 0\n\
     [merge]\ndirectoryRenames = false\n[user]\nname = sq\nemail = sq@localhost\n";
 const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding !eol !merge !diff\n";
-/// What running Python leaves behind.
-const BYPRODUCTS: &str = "__pycache__/\n.pytest_cache/\n.venv/\n.superqode/cache/\n";
+/// What running tests leaves behind, and the folders of dependencies. With no `/` at its end, a name fits a link too.
+pub(super) const BYPRODUCTS: [&str; 6] =
+    ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".venv", "node_modules"];
+/// Unless git tracks it, such a file is kept from a model as if it were ignored.
+pub(super) const CREDENTIAL_FILES: [&str; 11] = [
+    ".env",
+    ".env.*",
+    "!.env.example",
+    ".envrc",
+    ".npmrc",
+    ".pypirc",
+    ".netrc",
+    "*.pem",
+    "*.key",
+    "id_rsa",
+    "id_ed25519",
+];
 
 pub struct Trees {
     /// The top of the user's checkout.
@@ -37,6 +51,8 @@ pub struct Trees {
     pub home: PathBuf,
     /// A git that outlived us could write into a worktree that has a new holder.
     group: ProcessGroup,
+    /// The files of the baseline that git does not track. The store has one only once a task has changed it.
+    pub(super) untracked: OnceLock<Vec<Difference>>,
 }
 
 /// Two lines of change as one tree. A file in `conflicts` has markers there.
@@ -72,18 +88,20 @@ impl Trees {
             users_git: users_git.into(),
             home: files::canonical_dir(&home)?,
             group: ProcessGroup::new().map_err(|cause| Error::io("start", Path::new("/bin/sh"), cause))?,
+            untracked: OnceLock::new(),
         };
         let _lock = trees.lock("repository")?;
-        if !trees.dir().join("imported").exists() {
+        if !trees.borrowed_objects().is_symlink() {
             let format = Git::in_folder(checkout).line(&["rev-parse", "--show-object-format"])?;
-            trees.create(&format, own_files).map_err(|cause| Error::io("make", &trees.dir(), cause))?;
+            let excludes = Git::in_folder(checkout).line(&["config", "--path", "--default=", "core.excludesFile"])?;
+            trees.create(&format, &excludes, own_files).map_err(|cause| Error::io("make", &trees.dir(), cause))?;
         }
         Ok(trees)
     }
 
-    fn create(&self, object_format: &str, own_files: &[PathBuf]) -> io::Result<()> {
+    fn create(&self, object_format: &str, excludes_file: &str, own_files: &[PathBuf]) -> io::Result<()> {
         let dir = self.dir();
-        for folder in ["objects/info", "objects/pack", "refs", "info"] {
+        for folder in ["objects/info", "objects/pack", "refs", "info", "imported"] {
             fs::create_dir_all(dir.join(folder))?;
         }
         let version = match object_format {
@@ -93,19 +111,33 @@ impl Trees {
         fs::write(dir.join("config"), version + CONFIG)?;
         fs::write(dir.join("HEAD"), "ref: refs/heads/none\n")?;
         fs::write(dir.join("info/attributes"), ATTRIBUTES)?;
-        fs::write(dir.join("objects/info/alternates"), format!("{}\n", self.users_git.join("objects").display()))?;
+        fs::write(dir.join("objects/info/alternates"), format!("{}\n", self.borrowed_objects().display()))?;
         if self.users_git.join("shallow").exists() {
             fs::copy(self.users_git.join("shallow"), dir.join("shallow"))?;
         }
-        let mut excluded = fs::read(self.users_git.join("info/exclude")).unwrap_or_else(|_| Vec::new());
-        excluded.extend(format!("\n{BYPRODUCTS}").bytes());
+        let mut excluded = Vec::new();
+        for list in [self.checkout.join(excludes_file), self.users_git.join("info/exclude")] {
+            excluded.extend(fs::read(list).into_iter().flatten().chain(*b"\n"));
+        }
+        excluded.extend(format!("{}\n.superqode/cache/\n", BYPRODUCTS.join("\n")).bytes());
         let inside = own_files.iter().map(PathBuf::as_path).chain([self.home.as_path()]);
         for own in inside.filter_map(|file| file.strip_prefix(&self.checkout).ok()) {
-            excluded.extend(format!("/{}\n", globset::escape(&own.to_string_lossy())).bytes());
+            excluded.extend(pattern_for(&own.to_string_lossy()).bytes());
         }
         fs::write(dir.join("info/exclude"), excluded)?;
         // It comes last, and says that all the rest is there.
-        fs::create_dir(dir.join("imported"))
+        symlink(self.users_git.join("objects"), self.borrowed_objects())
+    }
+
+    /// A link to the user's. In the sandbox their own path belongs to the worktree.
+    pub(super) fn borrowed_objects(&self) -> PathBuf {
+        self.home.join("borrowed-objects")
+    }
+
+    /// Where tasks' ignored files are kept. No command removes it.
+    pub(super) fn outputs(&self) -> PathBuf {
+        let of_the_repository = self.home.ancestors().nth(2).expect("see `home_of`");
+        of_the_repository.join("outputs").join(self.home.file_name().expect("it is the order's id"))
     }
 
     pub fn dir(&self) -> PathBuf {
@@ -191,38 +223,16 @@ impl Trees {
         self.git().line(&["diff-tree", "-r", "-M", "--stat", "-p", from, to])
     }
 
+    pub fn summary(&self, from: &TreeId, to: &TreeId) -> Result<String> {
+        self.git().line(&["diff-tree", "-r", "-M", "--stat", from, to])
+    }
+
     pub fn changed_files(&self, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
         Ok(git::fields(&self.git().run(&["diff-tree", "-r", "-z", "--name-only", from, to])?).map(git::name).collect())
     }
+}
 
-    /// What a machine that has `from` needs in order to have `to`.
-    pub fn pack(&self, Move { from, to }: &Move) -> Result<Option<Pack>> {
-        if from == to {
-            return Ok(None);
-        }
-        let data =
-            self.git().feed(&["pack-objects", "--revs", "--stdout", "-q"], format!("{to}\n^{from}\n").as_bytes())?;
-        if data.len() > LARGEST_PACK {
-            let files = text::list_some(&self.changed_files(from, to)?, 10);
-            let message = format!("the files that are new or changed come to over {} MiB: {files}", LARGEST_PACK >> 20);
-            return Err(Error::new(Code::LimitReached, message).remedy(Remedy::IgnoreLargeFiles));
-        }
-        let name = format!("{from}-{to}");
-        self.note_imported(&name)?;
-        Ok(Some(Pack { name, data }))
-    }
-
-    pub fn has_pack(&self, name: &str) -> bool {
-        self.dir().join("imported").join(name).exists()
-    }
-
-    pub fn import(&self, pack: &Pack) -> Result<()> {
-        self.git().feed(&["unpack-objects", "-q"], &pack.data)?;
-        self.note_imported(&pack.name)
-    }
-
-    fn note_imported(&self, name: &str) -> Result<()> {
-        let marker = self.dir().join("imported").join(name);
-        fs::write(&marker, "").map_err(|cause| Error::io("write", &marker, cause))
-    }
+/// The line that stands for just this path, in a file like `.gitignore`.
+pub(super) fn pattern_for(path: &str) -> String {
+    format!("/{}\n", globset::escape(path))
 }

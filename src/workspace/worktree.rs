@@ -1,10 +1,9 @@
 //! A folder whose whole content can be read as a tree, and put back as it was.
 
 use std::{
-    ffi::OsStr,
+    collections::HashSet,
     fs::{self, File},
     io,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
@@ -18,7 +17,7 @@ use crate::{
         Error, Result, TreeId,
         delivery::{Contents, Move, Pack, TreeRecord},
     },
-    os::{self, confine::Bounds, files},
+    os::{self, files},
 };
 
 pub struct Worktree {
@@ -58,42 +57,55 @@ impl Worktree {
         git
     }
 
-    /// Brings the index up to date.
-    fn scan(&self) -> Result<()> {
+    /// A file or a folder of ours that belongs to this worktree.
+    pub(super) fn beside(&self, extension: &str) -> PathBuf {
+        self.index.with_extension(extension)
+    }
+
+    /// What `git ls-files --others` finds in the checkout, of all that this worktree's tree lacks.
+    pub(super) fn only_in_checkout(&self, options: &[&str]) -> Result<Vec<PathBuf>> {
+        let mut git = self.git();
+        git.0.env("GIT_WORK_TREE", &self.trees.checkout).current_dir(&self.trees.checkout);
+        let listing = git.run(&[&["ls-files", "-z", "--others"], options].concat())?;
+        Ok(git::fields(&listing).map(|name| git::path(name).components().collect()).collect())
+    }
+
+    /// Brings the index up to date, but for new files that fit `excluded`, and for missing ones in `absent`.
+    pub(super) fn scan(&self, excluded: &[&str], absent: &HashSet<PathBuf>) -> Result<()> {
+        let mut listing = vec!["ls-files", "-z", "--others", "--exclude-standard"];
+        listing.extend(excluded.iter().flat_map(|pattern| ["--exclude", pattern]));
         // Unlike `git add`, these do not run git inside a nested repository, whose settings are not ours.
         let (differing, new) = both(
             || self.git().run(&["diff-files", "-z", "--name-status", "--ignore-submodules"]),
-            || self.git().run(&["ls-files", "-z", "--others", "--exclude-standard"]),
+            || self.git().run(&listing),
         )?;
         let mut removed = Vec::new();
         let mut written: Vec<_> = git::fields(&new).filter(|path| !path.ends_with(b"/")).collect();
         for [status, path] in git::fields(&differing).collect::<Vec<_>>().as_chunks().0 {
             if *status == b"D" { removed.push(*path) } else { written.push(path) }
         }
+        removed.retain(|name| !absent.contains(git::path(name)));
         if !removed.is_empty() {
-            self.git().feed(&["update-index", "-z", "--force-remove", "--stdin"], &terminated(&removed))?;
+            self.git().feed(&["update-index", "-z", "--force-remove", "--stdin"], &git::terminated(&removed))?;
         }
         if !written.is_empty() {
-            self.git()
-                .feed(&["update-index", "-z", "--add", "--remove", "--replace", "--stdin"], &terminated(&written))?;
+            self.git().feed(
+                &["update-index", "-z", "--add", "--remove", "--replace", "--stdin"],
+                &git::terminated(&written),
+            )?;
         }
         Ok(())
     }
 
-    fn indexed_tree(&self) -> Result<TreeId> {
-        Ok(self.git().line(&["write-tree"])?.into())
-    }
-
-    pub fn tree(&self) -> Result<TreeId> {
-        self.scan()?;
-        self.indexed_tree()
+    pub(super) fn indexed_tree(&self) -> Result<TreeId> {
+        Ok(self.git().line(&["write-tree", "--missing-ok"])?.into())
     }
 
     /// The content now, and what a machine that has the tree `known` lacks of it.
     pub fn contents(&self, known: &TreeId) -> Result<(Contents, Option<Pack>)> {
-        self.scan()?;
+        self.scan(&[], &HashSet::new())?;
         let pack = || {
-            let step = Move { from: known.clone(), to: self.indexed_tree()? };
+            let step = Move::new(known.clone(), self.indexed_tree()?);
             Ok((self.trees.pack(&step)?, step.to))
         };
         let ((pack, tree), outside) = both(pack, || self.outside_the_tree())?;
@@ -126,15 +138,17 @@ impl Worktree {
         files::create_private_dir(&self.dir).map_err(failed)?;
         self.git().run(&["read-tree", "--reset", "-u", "--no-recurse-submodules", &contents.tree])?;
         let outside = self.outside_the_tree()?;
-        for later in git::fields(&outside).filter(|path| !contents.ignored.contains(&git::name(path))) {
-            remove(&self.dir.join(OsStr::from_bytes(later))).map_err(failed)?;
+        let mut kept = self.given();
+        kept.extend(contents.ignored.iter().cloned());
+        for later in git::fields(&outside).filter(|path| !kept.contains(&git::name(path))) {
+            remove(&self.dir.join(git::path(later))).map_err(failed)?;
         }
         contents.empty_folders.iter().try_for_each(|folder| fs::create_dir_all(self.dir.join(folder))).map_err(failed)
     }
 
     /// Lets `git status`, `diff` and `log` work in the folder, with `start` as the latest commit.
     pub fn show_to_git(&self, start: &TreeId, base_commit: Option<&str>) -> Result<()> {
-        let git_dir = self.git_dir();
+        let git_dir = self.beside("gitdir");
         let head = self.trees.commit(start, base_commit, "The work so far")?;
         let link = || {
             remove(&git_dir)?;
@@ -152,10 +166,6 @@ impl Worktree {
         git.run(&["read-tree", "--reset", start]).map(drop)
     }
 
-    fn git_dir(&self) -> PathBuf {
-        self.index.with_extension("gitdir")
-    }
-
     /// The folders with work that no tree holds: submodules that are not empty, and repositories made here.
     pub fn nested_repositories(&self, tree: &TreeId) -> Result<Vec<String>> {
         let mut found = self.trees.submodules(tree)?;
@@ -163,19 +173,6 @@ impl Worktree {
         let new = self.git().run(&["ls-files", "-z", "--others", "--exclude-standard"])?;
         found.extend(git::fields(&new).filter(|path| path.ends_with(b"/")).map(git::name));
         Ok(found)
-    }
-
-    /// What a shell here may reach. Of the user's `.git` it can read only the objects, which `git log` needs.
-    pub fn bounds(&self, own_state: &[PathBuf]) -> Bounds {
-        let Trees { checkout, users_git, .. } = &*self.trees;
-        let hidden = [users_git.clone(), checkout.join(".git"), checkout.join(files::PROJECT_DIR)];
-        Bounds {
-            writable: vec![self.dir.clone()],
-            scratch: self.index.with_extension("tmp"),
-            hidden: [&hidden, own_state].concat(),
-            readable: vec![self.trees.dir(), self.git_dir(), users_git.join("objects")],
-            has_network: false,
-        }
     }
 }
 
@@ -196,10 +193,6 @@ impl TaskTree {
     }
 }
 
-fn terminated(paths: &[&[u8]]) -> Vec<u8> {
-    paths.iter().flat_map(|path| path.iter().chain(&[0])).copied().collect()
-}
-
 fn both<A: Send, B>(first: impl FnOnce() -> Result<A> + Send, second: impl FnOnce() -> Result<B>) -> Result<(A, B)> {
     std::thread::scope(|scope| {
         let first = scope.spawn(first);
@@ -211,7 +204,7 @@ fn both<A: Send, B>(first: impl FnOnce() -> Result<A> + Send, second: impl FnOnc
 /// A file, a link, a whole folder or nothing.
 fn remove(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
-        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(found) if found.is_dir() => files::remove_folder(path),
         Ok(_) => fs::remove_file(path),
         Err(_) => Ok(()),
     }

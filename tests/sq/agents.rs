@@ -136,7 +136,8 @@ fn a_conflict_blocks_keeps_both_patches_and_can_be_resolved() {
 fn a_refusal_blocks_until_the_patch_is_mended_and_reviewed_again() {
     let mut project = with_numbers();
     let _model = attach_shell_user(&mut project);
-    let id = project.order_of(&[("echo B''UG > new.txt", ""), ("review", "--role reviewer --depends-on primary")]);
+    let id = project
+        .order_of(&[("echo B''UG > new.txt", "--max-rounds 0"), ("review", "--role reviewer --depends-on primary")]);
     let blocked = project.fails(&format!("work run {id}"), "review_failed");
     assert_eq!(blocked["error"], "Reviewer requested changes: a bug");
     project.fails(&format!("work approve {id}"), "invalid_state");

@@ -149,7 +149,7 @@ fn gc_keeps_a_parent_for_as_long_as_its_fork() {
 fn a_models_task_is_not_started_over_by_a_second_fork() {
     let mut project = Project::new();
     let _model = model::attach(&mut project, |_, said| match said {
-        [] => model::calls(&[("bash", json!({ "command": "echo deploy >> ../effects" }))]),
+        [] => model::calls(&[("bash", json!({ "command": "echo deploy >> deployed" }))]),
         _ => model::says("done"),
     });
     project.write("../one.py", "typo");
@@ -162,7 +162,7 @@ fn a_models_task_is_not_started_over_by_a_second_fork() {
     project.json(&format!("work run {fork} --isolation none"));
     project.write("../one.py", "2");
     project.fails(&format!("work fork {id} --code ../one.py"), "effects_committed");
-    assert_eq!(project.effects(), ["deploy"]);
+    assert_eq!(project.read("deployed"), "deploy\n");
 }
 
 #[test]

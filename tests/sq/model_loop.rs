@@ -98,9 +98,8 @@ fn turns_and_tokens_are_bounded() {
     project.write("h.yaml", "inherits: pipy\nagents: [{id: a, tools: [read], max_iterations: 3}]");
     assert_has(&project.fails(&run(&project.create("--harness h.yaml --queue")), "task_failed")["error"], "turn limit");
     project.fails(&run(&project.create("--harness h.yaml --max-tokens 20 --queue")), "budget_exhausted");
-    assert_eq!(project.json(&format!("work usage {}", project.latest_id()))["total_tokens"], 30);
     project.fails(&run(&project.create("--harness h.yaml --max-cost 1 --model unpriced --queue")), "budget_exhausted");
-    assert_eq!(model.seen().len(), 3 + 2);
+    assert_eq!(model.seen().len(), 3);
 }
 
 #[test]
@@ -198,7 +197,7 @@ fn a_session_is_projected_through_branches_edits_and_compaction() {
 }
 
 #[test]
-fn a_lost_reply_under_a_cap_needs_the_cap_lifted() {
+fn a_lost_reply_under_a_cap_counts_at_its_reservation() {
     let (mut project, count) = (Project::new(), AtomicUsize::new(0));
     let _model =
         attach(
@@ -208,8 +207,9 @@ fn a_lost_reply_under_a_cap_needs_the_cap_lifted() {
     let id = project.create("--harness pipy --max-tokens 10000 --queue");
     project.paste(&project.fails(&run(&id), "unknown_outcome"), "--allow-retry");
     project.json(&format!("work resume {id}"));
-    project.paste(&project.fails(&run(&id), "budget_exhausted"), "--no-spend-caps");
     assert_eq!(project.json(&run(&id))["executions"][0]["content"], "done");
+    let counted = project.json(&format!("work usage {id}"))["total_tokens"].as_u64().unwrap();
+    assert!((5_000..10_000).contains(&counted), "{counted}");
 }
 
 #[test]

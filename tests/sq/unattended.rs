@@ -102,7 +102,7 @@ fn a_run_that_holds_up_a_later_tick_is_overdue_once() {
 
 #[test]
 fn a_runtime_that_sq_lacks_is_refused() {
-    Project::new().fails("work create goal --runtime codex-cli", "usage");
+    Project::new().fails("work create goal --runtime deepagents", "usage");
 }
 
 #[test]

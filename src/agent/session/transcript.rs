@@ -70,6 +70,11 @@ impl Transcript {
         self.append("message", json!({ "message": record }))
     }
 
+    /// `kept` is all that stands beside the summary from here on.
+    pub fn note_compaction(&mut self, summary: &str, kept: &[&Message]) -> Result<()> {
+        self.append("compaction", json!({ "summary": summary, "retainedTail": kept }))
+    }
+
     pub fn note_stored(&mut self, program_id: &str, values: &Map<String, Value>) -> Result<()> {
         self.append(
             "custom",

@@ -27,7 +27,7 @@ use crate::{
         variant_name,
     },
     llm::Choice,
-    os::{confine, signals},
+    os::signals,
     store::{Location, Store},
     tools::Models,
     worker::{Options, Runner},
@@ -139,12 +139,6 @@ impl Job {
             return Err(Error::new(Code::Usage, "cases that share a workspace run one at a time")
                 .hint("Add --fresh-workspace to use --concurrency."));
         }
-        if is_front
-            && cases.iter().any(Case::uses_workspace)
-            && let Some(obstacle) = confine::obstacle()
-        {
-            tracing::warn!("checks are not sandboxed: {obstacle}");
-        }
         let mut specs = [self.specs.as_slice(), &dataset.variants].concat();
         if specs.is_empty() {
             let has_programs = cases.iter().any(|case| matches!(case.work, Work::Program(_)));
@@ -182,7 +176,13 @@ impl Job {
             is_front,
             is_live: self.is_live(),
             asks_again: is_front || self.has(|classic| classic.on_unknown == "retry"),
-            purse: shared.max_cost.map(|dollars| Models::new(Choice::default(), &capped(dollars))),
+            purse: shared.max_cost.map(|dollars| {
+                Models::new(
+                    Choice::default(),
+                    &capped(dollars),
+                    Some(Box::new(std::sync::Mutex::new(crate::domain::account::Account::default()))),
+                )
+            }),
             fresh_workspace,
             concurrency: self.concurrency.min(cases.len()),
             retry_errors: shared.retry_errors,

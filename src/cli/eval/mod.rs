@@ -142,7 +142,7 @@ pub struct HarnessEval {
 #[derive(Args)]
 struct Classic {
     /// builtin or pipy; the harness decides between them
-    #[arg(long, default_value = "", hide_default_value = true, value_parser = super::arguments::runtime)]
+    #[arg(long, default_value = "", hide_default_value = true, value_parser = ["", "builtin", "pipy"], hide_possible_values = true)]
     runtime: String,
     /// Tools run on this machine, so any other sandbox is refused
     #[arg(long, default_value = "local", value_parser = ["local", "none"])]

@@ -10,7 +10,7 @@ use crate::{
         Context, Exit,
         arguments::{self, BudgetFlags, Input, LimitFlags, ModelFlags, ProgramFlags},
     },
-    config::{harness::anchor, policy},
+    config::{command_agent, harness::anchor, policy},
     domain::{
         Code, Error, Result, TaskId,
         budget::Risk,
@@ -69,7 +69,7 @@ impl TaskFlags {
         let repo = &order.repository;
         let program = self.code.as_deref().map(|file| self.input.program(file, Program::DEFAULT_ID)).transpose()?;
         for line in &self.acceptance_test {
-            if let Err(flaw) = super::review::require_runnable(line) {
+            if let Err(flaw) = crate::delivery::checks::words_of(line) {
                 tracing::warn!("the acceptance test `{line}` will fail: {flaw}");
             }
         }
@@ -86,6 +86,17 @@ impl TaskFlags {
         })?;
         if let Some(harness) = &self.harness {
             (task.harness, task.harness_source) = (harness.clone(), anchor(harness, repo));
+        }
+        if command_agent::is_preset(&self.model.runtime) {
+            if self.harness.is_some() || program.is_some() {
+                return Err(Error::new(
+                    Code::Usage,
+                    "--runtime names an agent, and so takes neither --harness nor --code",
+                )
+                .hint("Leave one out. A harness names its agent in runtime.backend."));
+            }
+            task.harness.clone_from(&self.model.runtime);
+            task.harness_source.clone_from(&self.model.runtime);
         }
         // Another machine can check its own copy, when a task there is claimed.
         if repo.is_dir() {
@@ -163,6 +174,9 @@ pub struct Create {
     /// A policy file that applies to this order, on top of the others
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
+    /// A shell command that makes each worktree ready, such as `npm ci`; it has the network
+    #[arg(long, value_name = "COMMAND", value_parser = arguments::not_blank)]
+    setup: Option<String>,
     /// A label, recorded with the order
     #[arg(long, default_value = "", hide_default_value = true)]
     harness_version: String,
@@ -184,6 +198,7 @@ impl Create {
             budget: self.budget.budget(),
             grants: self.task.program.amendment().grants,
             scope: self.scope,
+            setup: self.setup,
             reuses_evidence: self.reuse_evidence,
             ..Order::default()
         };
@@ -255,10 +270,12 @@ impl AddTask {
         let (store, id) = self.order.open(context)?;
         let order = store.order(&id)?;
         let first = store.first_task(&id)?;
-        // A program takes the order's harness only if that was chosen for a program too.
-        let takes_orders = self.task.code.is_none() || first.program_id.is_some();
-        let (harness, harness_source) =
-            if takes_orders { (first.harness, first.harness_source) } else { ("program".into(), "program".into()) };
+        // A task takes the order's harness only if that was chosen for the same kind of work.
+        let (harness, harness_source) = match self.task.code.is_some() {
+            true if first.program_id.is_none() => ("program".into(), "program".into()),
+            false if first.program_id.is_some() => ("coding".into(), "coding".into()),
+            _ => (first.harness, first.harness_source),
+        };
         let task = Task {
             title: self.title.unwrap_or_else(|| self.task_id.to_string()),
             id: self.task_id,

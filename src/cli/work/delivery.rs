@@ -106,13 +106,20 @@ impl Prepare {
 pub struct Diff {
     #[command(flatten)]
     order: Located,
+    /// Only a line for each file
+    #[arg(long)]
+    stat: bool,
 }
 
 impl Diff {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, order, repo) = self.order.open(context)?;
         let delivery = with_edits(&store, &order, &repo, "human")?;
-        let patch = delivery.patch()?;
+        if self.stat && !context.json {
+            let summary = delivery.summary()?;
+            return context.show(&(), || summary.clone());
+        }
+        let patch = if self.stat { delivery.summary()?.into_bytes() } else { delivery.patch()? };
         if !context.json {
             return output::print_bytes(&patch).map(|()| Exit::Success);
         }
@@ -134,6 +141,9 @@ pub struct Merge {
     /// Who merges it
     #[arg(long, default_value = "human")]
     actor: String,
+    /// Commit the patch to this new branch, and leave the checkout alone
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
     /// Remove the order's worktrees afterwards
     #[arg(long)]
     cleanup: bool,
@@ -142,7 +152,11 @@ pub struct Merge {
 impl Merge {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, order, repo) = self.order.open(context)?;
-        with_edits(&store, &order, &repo, &self.actor)?.merge(&self.actor)?;
+        let delivery = with_edits(&store, &order, &repo, &self.actor)?;
+        match &self.branch {
+            Some(branch) => delivery.merge_to_branch(branch, &self.actor)?,
+            None => delivery.merge(&self.actor)?,
+        }
         if self.cleanup {
             clean_up(&store, &order, &repo, &self.actor)?;
         }

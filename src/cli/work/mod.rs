@@ -79,6 +79,7 @@ commands! {
         Rollback(delivery::Rollback),
         Cleanup(delivery::Cleanup),
         Evidence(evidence::Evidence),
+        SendBack(review::SendBack),
         Reject(review::Reject),
         Cancel(control::Cancel),
         Artifacts(artifacts::Artifacts),

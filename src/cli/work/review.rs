@@ -1,7 +1,6 @@
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
 use clap::Args;
-use serde::Serialize;
 use serde_json::json;
 
 use super::{
@@ -14,18 +13,11 @@ use crate::{
         Context, Exit,
         arguments::{self, Signature},
     },
-    delivery::Delivery,
-    domain::{
-        Code, Error, Remedy, Result,
-        lifecycle::Change,
-        order::{Artifact, Order},
-        status::OrderStatus,
-        text,
-    },
-    os::{process, secrets, stop::Watch},
+    delivery::checks::{CheckResult, Checks},
+    domain::{Code, Error, Remedy, Result, lifecycle::Change, order::Order, status::OrderStatus},
+    os::stop::Watch,
+    worker,
 };
-
-const KEPT_OUTPUT: usize = 2_000;
 
 /// Run an order's acceptance tests; exit 2 if one fails
 #[derive(Args)]
@@ -43,77 +35,32 @@ impl Check {
         let id = &order.id;
         store.require(id, Change::require_checkable)?;
         let timeout = Duration::from_secs_f64(self.timeout);
-        let run_all =
-            |dir: &Path| order.acceptance_tests.iter().map(|line| run_test(line, dir, timeout)).collect::<Vec<_>>();
-        let results = match order.worktrees {
-            Some(_) => {
-                let integration = Delivery::open(&store, &order, &repo)?.integration("human")?;
-                integration.discarding_changes(|| run_all(&integration.root))?
-            }
-            None => run_all(&repo),
-        };
-        let failed = order.acceptance_tests.iter().zip(&results).filter(|(_, result)| result.returncode != 0);
-        let failed: Vec<_> = failed.map(|(line, _)| line.clone()).collect();
-        let artifacts: Vec<_> = results
-            .iter()
-            .map(|result| Artifact {
-                content: text::to_json(result),
-                ..Artifact::new("check_result", text::to_value(result))
-            })
-            .collect();
+        let tasks = store.tasks(id)?;
+        let writer = tasks.iter().rfind(|task| task.lets_model_write());
+        let tools = worker::task_toolbox(&store, &order, writer.unwrap_or(&tasks[0]), &repo, &context.extensions)?;
+        let has_model_written = writer.is_some();
+        let results = Checks {
+            store: &store,
+            order: &order,
+            tools: &tools,
+            has_model_written,
+            timeout,
+            watch: &Watch::default(),
+        }
+        .run()?;
+        let failed: Vec<_> =
+            results.iter().filter(|result| result.has_failed()).map(|result| result.command.clone()).collect();
+        let artifacts: Vec<_> = results.iter().map(CheckResult::artifact).collect();
         store.record_checks(id, &artifacts, &failed)?;
         let snapshot = store.snapshot(id)?;
-        let line = |CheckResult { command, status, returncode, stdout, stderr }: &CheckResult| {
-            let said = [stdout, stderr].into_iter().filter(|said| *returncode != 0 && !said.is_empty());
-            let said: String = said.map(|said| format!("  {said}\n")).collect();
-            format!("{} {command} (exit {returncode})\n{said}", status.to_uppercase())
-        };
         context.show(&json!({ "work_order": views::order(context, &snapshot), "results": results }), || {
-            format!("{}WorkOrder status: {}", results.iter().map(line).collect::<String>(), snapshot.order.status)
+            format!(
+                "{}WorkOrder status: {}",
+                results.iter().map(CheckResult::describe).collect::<String>(),
+                snapshot.order.status
+            )
         })?;
         Ok(if failed.is_empty() { Exit::Success } else { Exit::Refused })
-    }
-}
-
-#[derive(Serialize)]
-struct CheckResult {
-    command: String,
-    status: &'static str,
-    returncode: i32,
-    stdout: String,
-    stderr: String,
-}
-
-/// With no shell, `a && b` would pass on `a` alone.
-pub fn require_runnable(line: &str) -> Result<(), String> {
-    let words = shlex::split(line).filter(|words| !words.is_empty()).ok_or("it is empty, or a quote is not closed")?;
-    let is_bare = |operator: &&&str| {
-        words.iter().any(|word| word == **operator) && line.split_whitespace().any(|word| word == **operator)
-    };
-    match ["&&", "||", "|"].iter().find(is_bare) {
-        Some(operator) => Err(format!("`{operator}` needs a shell; write: sh -c {}", text::shell_word(line))),
-        None => Ok(()),
-    }
-}
-
-fn run_test(line: &str, repo: &Path, timeout: Duration) -> CheckResult {
-    let finished = require_runnable(line)
-        .map_err(std::io::Error::other)
-        .and_then(|()| process::command_from_line(line))
-        .and_then(|mut command| process::run(command.current_dir(repo), &[], timeout, KEPT_OUTPUT, &Watch::default()));
-    // The codes are a shell's for a command that is missing, and `timeout`'s.
-    let (code, stdout, stderr) = match finished {
-        Ok(process::Finished { exit: process::Exit::Code(code), stdout, stderr, .. }) => (code, stdout, stderr),
-        Ok(finished) => (124, finished.stdout, format!("timed out after {timeout:?}")),
-        Err(cause) => (127, String::new(), format!("cannot run it: {cause}")),
-    };
-    let [stdout, stderr] = [stdout, stderr].map(|said| secrets::redact(said.trim()).replace('\n', " "));
-    CheckResult {
-        command: line.into(),
-        status: if code == 0 { "passed" } else { "failed" },
-        returncode: code,
-        stdout,
-        stderr,
     }
 }
 
@@ -165,6 +112,35 @@ impl Approve {
             }
             None => Ok(()),
         }
+    }
+}
+
+/// Have the implementer do another round, with your comment
+#[derive(Args)]
+pub struct SendBack {
+    #[command(flatten)]
+    order: Located,
+    /// What should change; the latest objections and failed tests go with it
+    #[arg(long, alias = "reason", value_name = "TEXT", value_parser = arguments::not_blank)]
+    comment: String,
+    /// Who sends it back
+    #[arg(long, default_value = "human")]
+    actor: String,
+}
+
+impl SendBack {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (store, order, repo) = self.order.open(context)?;
+        if order.worktrees.is_some() && repo.is_dir() {
+            with_edits(&store, &order, &repo, &self.actor)?;
+        }
+        let snapshot = store.snapshot(&order.id)?;
+        let problems = snapshot.tasks.iter().map(|task| &task.problem).chain([&order.problem]).flatten();
+        let objections = problems.filter(|problem| matches!(problem.code, Code::ReviewFailed | Code::CheckFailed));
+        let said: Vec<_> =
+            [&self.comment].into_iter().chain(objections.map(|problem| &problem.message)).cloned().collect();
+        store.send_back(&order.id, &said.join("\n\n"), &self.actor)?;
+        views::show_order(context, &store, &order.id)
     }
 }
 

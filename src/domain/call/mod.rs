@@ -409,6 +409,14 @@ impl Call {
         }
     }
 
+    /// Its spend in parts, so that a lost sending does not hide what a later one reported.
+    pub fn spends(&self) -> [Spend; 2] {
+        match self.notes.spend {
+            Some(reported) if self.outcome().is_some() && self.progress.lost_a_sending() => [reported, Spend::UNKNOWN],
+            _ => [self.spend(), Spend::NOTHING],
+        }
+    }
+
     /// Leaves out a sending that is still in flight.
     pub fn reported_spend(&self) -> Spend {
         match self.notes.spend {

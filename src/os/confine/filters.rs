@@ -1,4 +1,4 @@
-//! Landlock for files and signals, seccomp for sockets, and no capabilities.
+//! Landlock where there are no namespaces, seccomp for sockets, and no capabilities.
 
 use std::{
     collections::BTreeMap,
@@ -18,38 +18,43 @@ use super::{Bounds, Failure};
 
 const NEWEST: ABI = ABI::V6;
 /// The rest of `/dev` has disks and the user's terminal.
-const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+pub const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 /// On x86-64, each system call has a second number with this bit.
 const X32: i64 = 0x4000_0000;
 
-pub fn apply(bounds: &Bounds, has_namespaces: bool) -> Result<(), Failure> {
-    restrict_files(bounds, has_namespaces).map_err(|cause| format!("Landlock is not available ({cause})"))?;
-    restrict_calls(bounds, has_namespaces)?;
-    let none = CapabilitySet::empty();
-    Ok(set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?)
-}
-
-fn restrict_files(bounds: &Bounds, has_namespaces: bool) -> Result<(), Failure> {
+pub fn restrict_files(bounds: &Bounds) -> Result<(), Failure> {
     let mut hidden: Vec<_> = bounds.hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
-    hidden.push("/dev".into());
-    let mut readable = bounds.readable.clone();
-    add_all_but(Path::new("/"), &hidden, &mut readable);
+    let mut readable = vec![PathBuf::from("/proc")];
+    if let Some(stand_in) = &bounds.stand_in {
+        hidden.push(stand_in.checkout.clone());
+        readable.extend(stand_in.lent.iter().map(|name| stand_in.checkout.join(name)));
+    }
+    let mut listed = Vec::new();
+    for path in &bounds.readable {
+        if hidden.iter().any(|secret| secret.starts_with(path)) {
+            add_all_but(path, &hidden, &mut readable);
+            listed.push(path);
+        } else {
+            readable.push(path.clone());
+        }
+    }
     let mut writable = bounds.writable.clone();
     writable.extend(DEVICES.map(PathBuf::from));
-    writable.extend(has_namespaces.then(|| "/dev/shm".into()));
-    // Before its third version Landlock lets any file be truncated, which read-only mounts prevent too.
-    let oldest = if has_namespaces { ABI::V2 } else { ABI::V3 };
-    Ruleset::default()
-        .set_compatibility(CompatLevel::HardRequirement)
-        .handle_access(AccessFs::from_all(oldest))?
-        .set_compatibility(CompatLevel::BestEffort)
-        .handle_access(AccessFs::from_all(NEWEST))?
-        .scope(Scope::from_all(NEWEST))?
-        .create()?
-        .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
-        .add_rules(path_beneath_rules(readable, AccessFs::from_read(NEWEST)))?
-        .add_rules(path_beneath_rules(writable, AccessFs::from_all(NEWEST)))?
-        .restrict_self()?;
+    let restrict = || {
+        Ruleset::default()
+            .set_compatibility(CompatLevel::HardRequirement)
+            // Before its third version Landlock lets any file be truncated.
+            .handle_access(AccessFs::from_all(ABI::V3))?
+            .set_compatibility(CompatLevel::BestEffort)
+            .handle_access(AccessFs::from_all(NEWEST))?
+            .scope(Scope::from_all(NEWEST))?
+            .create()?
+            .add_rules(path_beneath_rules(listed, AccessFs::ReadDir))?
+            .add_rules(path_beneath_rules(readable, AccessFs::from_read(NEWEST)))?
+            .add_rules(path_beneath_rules(writable, AccessFs::from_all(NEWEST)))?
+            .restrict_self()
+    };
+    restrict().map_err(|cause| format!("neither user namespaces nor Landlock are available ({cause})"))?;
     Ok(())
 }
 
@@ -69,28 +74,30 @@ fn add_all_but(folder: &Path, hidden: &[PathBuf], allowed: &mut Vec<PathBuf>) {
     }
 }
 
-fn restrict_calls(bounds: &Bounds, has_namespaces: bool) -> Result<(), Failure> {
-    // A Unix socket, such as a database's or Docker's, is reached through no namespace and no rule above.
-    let mut is_another_family = Vec::new();
+pub fn restrict_calls(bounds: &Bounds, has_namespaces: bool) -> Result<(), Failure> {
+    let mut families = Vec::new();
     if bounds.has_network || has_namespaces {
-        let is_not = |family: i32| SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, family as u64);
-        let conditions = [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK].map(is_not);
-        is_another_family.push(SeccompRule::new(conditions.into_iter().collect::<Result<_, _>>()?)?);
+        families.extend([libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK]);
     }
-    // One end of a pair of datagram sockets can still send to any path.
-    let is_datagram =
-        SeccompCondition::new(1, SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(0xe), libc::SOCK_DGRAM as u64)?;
-    let refused = [
-        (libc::SYS_socket, is_another_family),
-        (libc::SYS_socketpair, vec![SeccompRule::new(vec![is_datagram])?]),
-        (libc::SYS_io_uring_setup, Vec::new()),
-    ];
+    let mut refused = vec![(libc::SYS_io_uring_setup, Vec::new()), (libc::SYS_keyctl, Vec::new())];
+    // Only with a root and a network of its own can it reach no Unix socket but its own.
+    if has_namespaces && !bounds.has_network {
+        families.push(libc::AF_UNIX);
+    } else {
+        // One end of a pair of datagram sockets can still send to any path.
+        let is_datagram =
+            SeccompCondition::new(1, SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(0xe), libc::SOCK_DGRAM as u64)?;
+        refused.push((libc::SYS_socketpair, vec![SeccompRule::new(vec![is_datagram])?]));
+    }
+    let is_not = |family: &i32| SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, *family as u64);
+    let mut is_another_family = Vec::new();
+    if !families.is_empty() {
+        is_another_family.push(SeccompRule::new(families.iter().map(is_not).collect::<Result<_, _>>()?)?);
+    }
+    refused.push((libc::SYS_socket, is_another_family));
     answer_with(libc::EACCES, &refused)?;
-    if !has_namespaces {
-        // A process that left our group would outlive a kill. It is told that it has left.
-        answer_with(0, &[(libc::SYS_setsid, Vec::new()), (libc::SYS_setpgid, Vec::new())])?;
-    }
-    Ok(())
+    let none = CapabilitySet::empty();
+    Ok(set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?)
 }
 
 /// A call with no rules is answered whatever its arguments.

@@ -1,23 +1,19 @@
-//! A view of the system that is read-only, with processes and a loopback of its own.
+//! A root, processes and a loopback of the command's own.
 
-use std::{
-    ffi::CString,
-    fs, io,
-    net::UdpSocket,
-    os::{fd::AsRawFd, unix::ffi::OsStrExt},
-    path::Path,
-};
+use std::{fs, io, net::UdpSocket, os::fd::AsRawFd};
 
-use rustix::{
-    mount::{MountFlags, MountPropagationFlags, mount, mount_bind_recursive, mount_change},
-    process::{WaitOptions, getegid, geteuid, wait},
-};
+use rustix::process::{WaitOptions, getegid, geteuid, wait};
 
-use super::{Bounds, Failure};
+use super::{Bounds, Failure, root};
 
 /// Returns in a grandchild. Its parent is the namespace's first process, whose end ends all the others.
 pub fn enter(bounds: &Bounds) -> Result<(), Failure> {
-    let folder = std::env::current_dir()?;
+    let mut folder = std::env::current_dir()?;
+    if let Some(stand_in) = &bounds.stand_in
+        && let Ok(inside) = folder.strip_prefix(&stand_in.worktree)
+    {
+        folder = stand_in.checkout.join(inside);
+    }
     let user = geteuid().as_raw();
     let group = getegid().as_raw();
     let network = if bounds.has_network { 0 } else { libc::CLONE_NEWNET };
@@ -31,27 +27,12 @@ pub fn enter(bounds: &Bounds) -> Result<(), Failure> {
         raise_loopback()?;
     }
     go_on_in_child()?;
-
-    mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
-    mount("proc", "/proc", "proc", MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC, None)?;
-    set_read_only(Path::new("/"), true)?;
-    // A folder's mount comes before those of what lies in it.
-    let mut mounts: Vec<_> = bounds.writable.iter().map(|path| (path, false)).collect();
-    mounts.extend(bounds.hidden_in_writable().map(|path| (path, true)));
-    mounts.sort();
-    for (path, is_read_only) in mounts {
-        mount_bind_recursive(path, path)?;
-        set_read_only(path, is_read_only)?;
-    }
-    if !bounds.writable.iter().any(|writable| writable.starts_with("/dev/shm")) {
-        mount("tmpfs", "/dev/shm", "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, None)?;
-    }
-    // The current folder is still on the read-only mount beneath.
+    root::enter(bounds)?;
     std::env::set_current_dir(folder)?;
     Ok(go_on_in_child()?)
 }
 
-fn checked(returned: libc::c_long) -> io::Result<libc::c_long> {
+pub fn checked(returned: libc::c_long) -> io::Result<libc::c_long> {
     if returned < 0 { Err(io::Error::last_os_error()) } else { Ok(returned) }
 }
 
@@ -69,24 +50,6 @@ fn go_on_in_child() -> io::Result<()> {
             std::process::exit(status.exit_status().unwrap_or(128 + status.terminating_signal().unwrap_or(0)));
         }
     }
-}
-
-fn set_read_only(path: &Path, is_read_only: bool) -> io::Result<()> {
-    let path = CString::new(path.as_os_str().as_bytes())?;
-    let (attr_set, attr_clr) = if is_read_only { (libc::MOUNT_ATTR_RDONLY, 0) } else { (0, libc::MOUNT_ATTR_RDONLY) };
-    let change = libc::mount_attr { attr_set, attr_clr, propagation: 0, userns_fd: 0 };
-    // SAFETY: both pointers are to values that outlive the call, and the size is the struct's.
-    let returned = unsafe {
-        libc::syscall(
-            libc::SYS_mount_setattr,
-            libc::AT_FDCWD,
-            path.as_ptr(),
-            libc::AT_RECURSIVE,
-            &raw const change,
-            size_of_val(&change),
-        )
-    };
-    checked(returned).map(drop)
 }
 
 /// Test suites start servers there.

@@ -5,7 +5,10 @@ use std::{
     process::Command,
 };
 
-use super::messages::{Connect, Says, Spawn, Text, Trust};
+use super::{
+    interpreter,
+    messages::{Connect, Says, Spawn, Text, Trust},
+};
 use crate::tools::vault::Vault;
 use crate::{
     domain::{
@@ -44,10 +47,12 @@ pub fn command(python: &Path, tools: &Toolbox, vault: &Vault, stack: &Path) -> R
     writable.extend(granted_folders(tools));
     let mut hidden = vec![root.join(".git"), tools.home.join(files::PROJECT_DIR)];
     hidden.extend_from_slice(tools.workspace.own_files());
-    // A worktree lies under what is hidden.
-    let readable = Vec::from_iter(tools.tree.is_some().then(|| root.to_owned()));
-    let bounds = Bounds { writable, hidden, readable, scratch: scratch.join("tmp"), has_network: false };
-    let mut command = bounds.command(&python.to_string_lossy()).map_err(cannot_start)?.into_std();
+    let mut readable = vec![root.to_owned(), interpreter::package()?.to_owned()];
+    readable.extend_from_slice(tools.workspace.allowed());
+    // The variables are narrowed below, by the same list that the script is told of.
+    let inherited = vec!["*".into()];
+    let bounds = Bounds { writable, hidden, readable, inherited, scratch: scratch.join("tmp"), ..Bounds::default() };
+    let mut command = bounds.command(python, root).map_err(cannot_start)?;
     for name in withheld_variables(tools) {
         command.env_remove(name);
     }

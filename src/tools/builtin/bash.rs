@@ -5,7 +5,6 @@ use std::{io, time::Duration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::process::Command;
 
 use crate::{
     domain::{
@@ -50,12 +49,12 @@ impl Tool for Bash {
 
     fn is_offered(&self, tools: &Toolbox) -> bool {
         let harness = &tools.harness;
-        let (is_within_switches, serves_testers) = match tools.shell {
-            // An open shell can do all that these switches forbid.
-            Shell::Open { serves_testers } => (harness.allow_write && harness.allow_network, serves_testers),
-            Shell::Confined(_) => (true, true),
+        // An open shell can do all that these switches forbid.
+        let is_within_switches = match tools.shell {
+            Shell::Open(_) => harness.allow_write && harness.allow_network,
+            Shell::Confined(_) => true,
         };
-        let suits_role = !tools.role.is_evidence_only() || (tools.role == Role::Tester && serves_testers);
+        let suits_role = !tools.role.is_evidence_only() || (tools.role == Role::Tester && tools.serves_testers);
         tools.caller == Caller::Model && harness.has_tool("bash") && is_within_switches && suits_role
     }
 
@@ -110,11 +109,6 @@ impl Tool for Bash {
 }
 
 fn run(call: &Sending, line: &str, timeout: Duration) -> io::Result<process::Finished> {
-    let mut command = match &call.tools.shell {
-        Shell::Open { .. } => Command::new("bash"),
-        Shell::Confined(bounds) => bounds.command("bash")?,
-    };
-    // One stream keeps output and errors in the order they were written.
-    command.args(["-c", &format!("exec 2>&1; {line}")]).current_dir(call.tools.workspace.root());
-    process::run(process::withhold_secrets(&mut command), &[], timeout, paths::USUAL_BYTES, call.watch)
+    let mut command = call.tools.shell.models_command(line, call.tools.workspace.root())?;
+    process::run(&mut command, &[], timeout, paths::USUAL_BYTES, call.watch)
 }

@@ -8,7 +8,6 @@ use crate::{
     config::document::Strings,
     domain::{
         Result,
-        budget::Spend,
         call::Dispatched,
         grant::{Grant, GrantKind},
         safety::Safety,
@@ -98,16 +97,7 @@ fn ask(call: &Sending, arguments: &Arguments) -> Result<Dispatched<ToolResult>> 
         max_tokens: arguments.max_tokens.or(model.policy.config.max_tokens),
         schema: schema.filter(|schema| schema["type"] == "object"),
     };
-    let reservation = models.reserve(&model, &request)?;
-    let fate =
-        model.send(call.permit, &model.body(&Request { max_tokens: reservation.max_tokens, ..request }), call.stop);
-    let spend = match &fate {
-        Dispatched::Answered((_, spend)) => *spend,
-        Dispatched::Unsent(_) => Spend::NOTHING,
-        Dispatched::Unknown(_) | Dispatched::Unrepeatable(_) => Spend::UNKNOWN,
-    };
-    models.settle(reservation, spend);
-    Ok(fate.map(|(reply, _)| ToolResult {
+    Ok(models.send(&model, request, call.permit, call.stop).map(|(reply, spend)| ToolResult {
         spend: Some(spend),
         usage: text::to_value(&spend.report()),
         ..answer(reply, schema)

@@ -52,4 +52,5 @@ mod unattended;
 mod waits;
 mod wholeness;
 mod workers;
+mod worktrees;
 mod writing;

@@ -37,6 +37,7 @@ mod released_store;
 mod repeats;
 mod requests;
 mod retries;
+mod rounds;
 mod sandbox;
 mod schedules;
 mod script_recovery;

@@ -23,6 +23,7 @@ mod library;
 mod lifecycle;
 mod limits;
 mod logs;
+mod long_work;
 mod mcp_servers;
 mod model_client;
 mod model_loop;

@@ -3,6 +3,7 @@
 
 mod agents;
 mod check;
+mod command_agents;
 mod commands;
 mod control;
 mod cpython;

@@ -22,6 +22,7 @@ BENCHMARKS = [
     ordinary.start,
     ordinary.posts,
     ordinary.replay,
+    agents.worktree,
     agents.writing_call,
     evaluations.evaluation,
     evaluations.evaluation_cpu,

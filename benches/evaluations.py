@@ -23,7 +23,7 @@ def with_cases(count: int) -> Path:
 
 def through_sq(url: str, count: int) -> float:
     command = [SQ, "eval", "run", "sums.yaml", "--model", "m", "--repeats", "3", "--concurrency", "16", "--min-score", "1"]
-    return timed(command, with_cases(count), OPENAI_BASE_URL=url)[0]
+    return timed(command, with_cases(count), OPENAI_BASE_URL=url, SUPERQODE_MODEL="gpt-4o-mini")[0]
 
 
 def through_inspect(url: str, count: int) -> float:

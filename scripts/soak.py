@@ -113,7 +113,7 @@ class Soak:
                 ["psql", "-q", f"{server}/postgres", "-c", f'CREATE DATABASE "{self.home.name}"'], check=True
             )
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "TMPDIR": str(self.home)}
-        self.env |= {"SQ_STORE": self.store, "OPENAI_BASE_URL": service.url}
+        self.env |= {"SQ_STORE": self.store, "OPENAI_BASE_URL": service.url, "SUPERQODE_MODEL": "gpt-4o-mini"}
         self.log = self.home / "effects"
         self.log.touch()
         ledger = {"command": str(build / "examples/fixture-server"), "env": {"EFFECTS": str(self.log)}}

@@ -23,12 +23,12 @@ use crate::{
     driver::{Driver, HeldTask, Purpose, Watched, tool_request},
     journal::Ticket,
     llm::{
-        self, Reply,
+        self, Offer, Reply,
         message::{Message, Role},
     },
     os::files,
     program::{StepInterpreter, description},
-    tools::{Caller, Declaration, Spec, Toolbox},
+    tools::{Caller, Spec, Toolbox},
 };
 
 pub const STREAM: &str = "agent";
@@ -138,12 +138,12 @@ impl Turns<'_> {
         Ok(())
     }
 
-    fn tool_schemas(&self) -> Vec<Value> {
+    fn tool_schemas(&self) -> Vec<Offer> {
         let offered = self.driver.tools.offered().into_iter();
         let is_active = |name: &String| self.context.active_tools.as_ref().is_none_or(|active| active.contains(name));
-        let declare = |spec: &Spec| {
-            let description = &description::of(spec, self.assignment.tools);
-            text::to_value(&Declaration { description, ..spec.declaration() })
+        let declare = |spec: &Spec| Offer {
+            description: description::of(spec, self.assignment.tools).to_string(),
+            ..spec.offer()
         };
         offered.filter(|spec| is_active(&spec.name)).map(declare).collect()
     }
@@ -163,7 +163,7 @@ impl Turns<'_> {
         Err(Error::new(Code::InvalidInput, problem).remedy(Remedy::LeaveImagesOut))
     }
 
-    fn ask(&mut self, turn: u64, system: &str, tools: &[Value]) -> Result<Message> {
+    fn ask(&mut self, turn: u64, system: &str, tools: &[Offer]) -> Result<Message> {
         let model = self.assignment.model;
         let asking = self.assignment.asking;
         let opening = (turn == 1).then(|| text::sha256(text::to_json(&self.context.messages)));

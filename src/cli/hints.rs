@@ -168,6 +168,7 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::NameEmptyStore => "It was left untouched. Name a new file or an empty database with --store. In a shared database, give sq a schema of its own: ALTER ROLE … SET search_path = sq.".into(),
         Remedy::Upgrade => "It was left untouched. Upgrade sq to open it.".into(),
         Remedy::AskAgain => "None of its tool calls ran. If it was too long, raise max_tokens in model_policy.config. Going on asks again.".into(),
+        Remedy::NameModel => "Name one with --model PROVIDER/NAME or SUPERQODE_MODEL, or in sq.ask with model=.".into(),
         Remedy::CheckModel => "Check the endpoint, the key and the model's name, then run the same command.".into(),
         Remedy::StartFromClient => "This command is for an MCP client to start. `sq mcp serve --help` shows how.".into(),
         Remedy::CorrectToolArguments => "Correct the arguments, then call it again.".into(),

@@ -217,6 +217,7 @@ pub enum Remedy {
 
     // Models and evaluations.
     CheckModel,
+    NameModel,
     AskAgain,
     UseCompatibleProvider,
     SetProviderVariable,

@@ -1,11 +1,12 @@
 //! Anthropic's Messages API.
 
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
 use super::{
-    Model, Request,
+    Model, Offer, Request, closed_schema,
     message::{Block, Message, Role, with_attachments},
-    reply::{self, Reading, Tokens},
+    reply::{self, Reading, Tokens, or_empty},
 };
 use crate::config::harness::Api;
 
@@ -22,13 +23,8 @@ pub fn body(model: &Model, request: &Request) -> Value {
         let role = if is_assistant(&turn[0]) { "assistant" } else { "user" };
         json!({ "role": role, "content": turn.iter().flat_map(parts).collect::<Value>() })
     });
-    let tool = |tool: &Value| {
-        json!({
-            "name": tool["name"],
-            "description": tool["description"],
-            "input_schema": tool["parameters"],
-        })
-    };
+    let tool =
+        |tool: &Offer| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters });
     let has_tools = !request.tools.is_empty();
     // The API requires a limit.
     let max_tokens = request.max_tokens.unwrap_or(model.usual_max_tokens());
@@ -58,6 +54,9 @@ pub fn body(model: &Model, request: &Request) -> Value {
         }
         None => {}
     }
+    if let Some(schema) = request.schema.and_then(closed_schema::of) {
+        body["output_config"]["format"] = json!({ "type": "json_schema", "schema": schema });
+    }
     body
 }
 
@@ -81,51 +80,131 @@ fn blocks(message: &Message) -> Vec<Value> {
     message.content.iter().filter_map(block).collect()
 }
 
+#[derive(Deserialize)]
+struct Response {
+    /// As it came, since thinking goes back so.
+    content: Vec<Value>,
+    stop_reason: Option<String>,
+    #[serde(default, deserialize_with = "or_empty")]
+    usage: Usage,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Part {
+    Text {
+        text: String,
+    },
+    Thinking {
+        thinking: String,
+    },
+    RedactedThinking,
+    ToolUse {
+        id: String,
+        name: String,
+        input: Value,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Default, Deserialize)]
+struct Usage {
+    /// Without those of the cache.
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    cache_read_input_tokens: Option<u64>,
+    cache_creation_input_tokens: Option<u64>,
+    cache_creation: Option<CacheCreation>,
+    service_tier: Option<String>,
+    speed: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct CacheCreation {
+    #[serde(default)]
+    ephemeral_1h_input_tokens: u64,
+}
+
 pub fn read(reply: &Value) -> Option<Reading> {
-    let parts = reply["content"].as_array()?;
-    let block = |block: &Value| match block["type"].as_str()? {
-        "text" => Some(Block::Text { text: block["text"].as_str()?.into() }),
-        "thinking" => Some(Block::Thinking { thinking: block["thinking"].as_str()?.into() }),
-        "tool_use" => Some(Block::ToolCall {
-            id: block["id"].as_str()?.into(),
-            name: block["name"].as_str()?.into(),
-            arguments: block["input"].clone(),
-        }),
-        _ => None,
+    let Response { content: parts, stop_reason, usage } = Response::deserialize(reply).ok()?;
+    let mut content = Vec::new();
+    let mut native_parts = Vec::new();
+    let mut has_thinking = false;
+    for written in parts {
+        let part = Part::deserialize(&written).ok()?;
+        has_thinking |= matches!(part, Part::Thinking { .. } | Part::RedactedThinking);
+        // The API sends empty text blocks, and refuses to take them.
+        if !matches!(&part, Part::Text { text } if text.trim().is_empty()) {
+            native_parts.push(written);
+        }
+        match part {
+            Part::Text { text } => content.push(Block::Text { text }),
+            Part::Thinking { thinking } => content.push(Block::Thinking { thinking }),
+            Part::ToolUse { id, name, input } => content.push(Block::ToolCall { id, name, arguments: input }),
+            Part::RedactedThinking | Part::Other => {}
+        }
+    }
+    let cache_read = usage.cache_read_input_tokens.unwrap_or(0);
+    let cache_written = usage.cache_creation_input_tokens.unwrap_or(0);
+    let tokens = Tokens {
+        input: usage.input_tokens.map(|uncached| uncached.saturating_add(cache_read).saturating_add(cache_written)),
+        cache_read,
+        cache_written,
+        cache_written_for_an_hour: usage.cache_creation.map_or(0, |written| written.ephemeral_1h_input_tokens),
+        output: usage.output_tokens,
     };
-    let usage = &reply["usage"];
-    let cache_read = usage["cache_read_input_tokens"].as_u64().unwrap_or(0);
-    let cache_written = usage["cache_creation_input_tokens"].as_u64().unwrap_or(0);
-    let input = usage["input_tokens"]
-        .as_u64()
-        .map(|uncached| uncached.saturating_add(cache_read).saturating_add(cache_written));
-    let has_thinking = parts.iter().any(|part| part["type"] == "thinking" || part["type"] == "redacted_thinking");
-    // The API sends empty text blocks, and refuses to take them.
-    let native_parts =
-        parts.iter().filter(|part| has_thinking && part["text"].as_str().is_none_or(|text| !text.trim().is_empty()));
     Some(Reading {
-        content: parts.iter().filter_map(block).collect(),
-        native_parts: native_parts.cloned().collect(),
-        flaw: reply::flaw_of_ending(reply["stop_reason"].as_str().unwrap_or("")),
-        tokens: Tokens { input, cache_read, cache_written, output: usage["output_tokens"].as_u64() },
+        content,
+        native_parts: if has_thinking { native_parts } else { Vec::new() },
+        flaw: reply::flaw_of_ending(stop_reason.as_deref().unwrap_or("")),
+        tokens,
         cost: None,
+        tier: usage.speed.filter(|speed| speed != "standard").or(usage.service_tier),
     })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Event {
+    message: Option<Box<Event>>,
+    #[serde(deserialize_with = "or_empty")]
+    usage: Map<String, Value>,
+    index: usize,
+    content_block: Option<Map<String, Value>>,
+    #[serde(deserialize_with = "or_empty")]
+    delta: Delta,
+}
+
+#[derive(Default, Deserialize)]
+struct Delta {
+    stop_reason: Option<String>,
+    text: Option<String>,
+    thinking: Option<String>,
+    signature: Option<String>,
+    partial_json: Option<String>,
 }
 
 /// The reply that a stream's events add up to. `None` if the stream ended before the reply did.
 pub fn assemble(events: &[Value]) -> Option<Value> {
-    let mut usage = serde_json::Map::new();
+    let mut usage = Map::new();
     let mut parts = Vec::new();
     let mut stop_reason = None;
     for event in events {
-        let counts = event["usage"].as_object().or(event["message"]["usage"].as_object()).into_iter().flatten();
-        usage.extend(counts.filter(|(_, count)| !count.is_null()).map(|(name, count)| (name.clone(), count.clone())));
-        stop_reason = event["delta"]["stop_reason"].as_str().or(stop_reason);
-        parts.extend(event["content_block"].as_object().cloned());
-        for field in ["text", "thinking", "signature", "partial_json"] {
-            if let Some(piece) = event["delta"][field].as_str() {
-                let part = parts.get_mut(usize::try_from(event["index"].as_u64()?).ok()?)?;
-                reply::append(part.entry(field).or_insert(Value::Null), piece);
+        let Event { message, usage: counts, index, content_block, delta } = Event::deserialize(event).ok()?;
+        let counts = message.into_iter().flat_map(|message| message.usage).chain(counts);
+        usage.extend(counts.filter(|(_, count)| !count.is_null()));
+        stop_reason = delta.stop_reason.or(stop_reason);
+        parts.extend(content_block);
+        let pieces = [
+            ("text", delta.text),
+            ("thinking", delta.thinking),
+            ("signature", delta.signature),
+            ("partial_json", delta.partial_json),
+        ];
+        for (field, piece) in pieces {
+            if let Some(piece) = piece {
+                reply::append(parts.get_mut(index)?.entry(field).or_insert(Value::Null), &piece);
             }
         }
     }

@@ -1,17 +1,14 @@
 //! The Chat Completions API, which Ollama, llama.cpp and vLLM also speak.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
     Model, Request,
     message::{Block, Message, Role, with_attachments},
-    reply::{self, Reading, Tokens, items},
+    reply::{self, Reading, Usage, or_empty},
 };
-use crate::config::harness::Api;
-
-/// The fields in which servers put reasoning that they want back. Gemini's signatures are in `extra_content`.
-const REASONING_FIELDS: [&str; 5] =
-    ["reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "extra_content"];
+use crate::{config::harness::Api, domain::text};
 
 pub fn body(model: &Model, request: &Request) -> Value {
     let system = (!request.system.is_empty()).then(|| json!({ "role": "system", "content": request.system }));
@@ -56,104 +53,185 @@ fn message(message: &Message) -> Value {
     }
 }
 
+#[derive(Deserialize)]
+struct Completion {
+    choices: Vec<Choice>,
+    #[serde(default, deserialize_with = "or_empty")]
+    usage: Usage,
+    service_tier: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    message: Option<Said>,
+    finish_reason: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Said {
+    content: Option<Content>,
+    refusal: Option<String>,
+    #[serde(default, deserialize_with = "or_empty")]
+    tool_calls: Vec<ToolCall>,
+    /// The older form of one call.
+    function_call: Option<Function>,
+    #[serde(flatten)]
+    reasoning: Reasoning,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Content {
+    Text(String),
+    Parts(Vec<Content>),
+    Part {
+        #[serde(rename = "type")]
+        kind: Option<String>,
+        text: Option<String>,
+        refusal: Option<String>,
+    },
+}
+
+#[derive(Deserialize)]
+struct ToolCall {
+    id: Option<String>,
+    #[serde(default, deserialize_with = "or_empty")]
+    function: Function,
+    #[serde(flatten)]
+    reasoning: Reasoning,
+}
+
+#[derive(Default, Deserialize)]
+struct Function {
+    name: Option<String>,
+    #[serde(default)]
+    arguments: Value,
+}
+
+/// Where servers put reasoning that they want back. Gemini's signatures are in `extra_content`.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct Reasoning {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_content: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_details: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thinking_blocks: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra_content: Option<Value>,
+}
+
+impl Content {
+    fn gather(self, said: &mut String, refused: &mut Option<String>) {
+        match self {
+            Self::Text(text) => said.push_str(&text),
+            Self::Parts(parts) => parts.into_iter().for_each(|part| part.gather(said, refused)),
+            Self::Part { kind: Some(kind), .. } if kind == "reasoning" => {}
+            Self::Part { text, refusal, .. } => {
+                said.extend(text);
+                *refused = refusal.or(refused.take());
+            }
+        }
+    }
+}
+
 pub fn read(reply: &Value) -> Option<Reading> {
-    let choice = &reply["choices"][0];
-    let mut flaw = reply::flaw_of_ending(choice["finish_reason"].as_str().unwrap_or(""));
-    let said = &choice["message"];
-    if !said.is_object() && flaw.is_none() {
+    let Completion { choices, usage, service_tier } = Completion::deserialize(reply).ok()?;
+    let choice = choices.into_iter().next()?;
+    let ending = reply::flaw_of_ending(choice.finish_reason.as_deref().unwrap_or(""));
+    if choice.message.is_none() && ending.is_none() {
         return None;
     }
+    let mut said = choice.message.unwrap_or_default();
+    let mut text = String::new();
+    said.content.into_iter().for_each(|content| content.gather(&mut text, &mut said.refusal));
+    let flaw = said.refusal.filter(|words| !words.is_empty()).map(|words| reply::flaw_of_refusal(&words)).or(ending);
+
     let mut content = Vec::new();
-    let thinking = said["reasoning_content"].as_str().or(said["reasoning"].as_str());
+    let thinking =
+        [&said.reasoning.reasoning_content, &said.reasoning.reasoning].into_iter().flatten().find_map(Value::as_str);
     content.extend(thinking.map(|thinking| Block::Thinking { thinking: thinking.into() }));
-    let parts = items(&said["content"]);
-    let texts = parts
-        .iter()
-        .filter(|part| part["type"] != "reasoning")
-        .filter_map(|part| part["text"].as_str().or(part.as_str()));
-    let text: String = said["content"].as_str().into_iter().chain(texts).collect();
     if !text.is_empty() {
         content.push(Block::Text { text });
     }
-    let refusal =
-        [said].into_iter().chain(parts).find_map(|part| part["refusal"].as_str().filter(|words| !words.is_empty()));
-    flaw = refusal.map(reply::flaw_of_refusal).or(flaw);
-
-    let legacy_call = said
-        .get("function_call")
-        .filter(|function| function.is_object())
-        .map(|function| json!({ "function": function }));
-    let calls: Vec<_> = items(&said["tool_calls"]).iter().chain(&legacy_call).collect();
-    for (call, number) in calls.iter().zip(1..).filter(|_| flaw.is_none()) {
-        let id =
-            call["id"].as_str().filter(|id| !id.is_empty()).map_or_else(|| format!("call_{number}"), str::to_owned);
-        let function = &call["function"];
-        content.push(Block::ToolCall {
-            id,
-            name: function["name"].as_str()?.into(),
-            arguments: reply::arguments(&function["arguments"]),
-        });
+    let mut calls = said.tool_calls;
+    calls.extend(said.function_call.map(|function| ToolCall { id: None, function, reasoning: Reasoning::default() }));
+    if flaw.is_some() {
+        calls.clear();
     }
-    let usage = &reply["usage"];
-    let tokens = Tokens {
-        input: usage["prompt_tokens"].as_u64(),
-        cache_read: usage["prompt_tokens_details"]["cached_tokens"].as_u64().unwrap_or(0),
-        cache_written: 0,
-        output: usage["completion_tokens"].as_u64(),
-    };
-    Some(Reading {
-        native_parts: with_reasoning(&content, said, &calls).into_iter().collect(),
-        content,
-        flaw,
-        tokens: tokens.with_total(usage["total_tokens"].as_u64()),
-        cost: usage["cost"].as_f64(),
-    })
+    for (call, number) in calls.iter().zip(1..) {
+        let id = call.id.clone().filter(|id| !id.is_empty()).unwrap_or_else(|| format!("call_{number}"));
+        let arguments = reply::arguments(&call.function.arguments);
+        content.push(Block::ToolCall { id, name: call.function.name.clone()?, arguments });
+    }
+    let native_parts = with_reasoning(&content, &said.reasoning, &calls).into_iter().collect();
+    Some(Reading { native_parts, content, flaw, tokens: usage.tokens(), cost: usage.cost(), tier: service_tier })
 }
 
 /// The turn as we would write it, with the server's own fields put back. `None` if it had none.
-fn with_reasoning(content: &[Block], said: &Value, calls: &[&Value]) -> Option<Value> {
+fn with_reasoning(content: &[Block], reasoning: &Reasoning, calls: &[ToolCall]) -> Option<Value> {
     let plain = message(&Message { role: Role::Assistant, content: content.to_vec(), ..Message::default() });
     let mut turn = plain.clone();
-    let copy = |from: &Value, to: &mut Value| {
-        for field in REASONING_FIELDS.into_iter().filter(|field| !from[field].is_null()) {
-            to[field] = from[field].clone();
-        }
-    };
-    copy(said, &mut turn);
+    text::merge(&mut turn, text::to_value(reasoning));
     for (from, to) in calls.iter().zip(turn.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten()) {
-        copy(from, to);
+        text::merge(to, text::to_value(&from.reasoning));
     }
     (turn != plain).then_some(turn)
+}
+
+#[derive(Deserialize)]
+struct Chunk {
+    #[serde(default, deserialize_with = "or_empty")]
+    choices: Vec<ChunkChoice>,
+    usage: Option<Value>,
+    service_tier: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct ChunkChoice {
+    /// Any field may come in pieces, also one that we do not know.
+    #[serde(default)]
+    delta: Value,
+    finish_reason: Option<String>,
+}
+
+/// Some servers give no index, or the same to every call. A new id then begins a new call.
+#[derive(Deserialize)]
+struct CallName {
+    index: Option<u64>,
+    id: Option<String>,
 }
 
 /// The reply that a stream's chunks add up to. `None` if the stream ended before the reply did.
 pub fn assemble(chunks: &[Value], has_end_mark: bool) -> Option<Value> {
     let mut said = json!({});
-    let mut calls: Vec<Value> = Vec::new();
-    let mut ending = &Value::Null;
-    let mut usage = &Value::Null;
+    let mut calls: Vec<(CallName, Value)> = Vec::new();
+    let mut ending = None;
+    let mut usage = None;
+    let mut tier = None;
     for chunk in chunks {
-        let choice = &chunk["choices"][0];
-        usage = Some(&chunk["usage"]).filter(|usage| usage.is_object()).unwrap_or(usage);
-        ending = Some(&choice["finish_reason"])
-            .filter(|reason| reason.as_str().is_some_and(|reason| !reason.is_empty()))
-            .unwrap_or(ending);
-        add_delta(&mut said, &choice["delta"]);
-        for delta in items(&choice["delta"]["tool_calls"]) {
-            // Some servers give no index, or the same to every call. A new id then begins a new call.
-            let has_no_id = delta["id"].as_str().is_none_or(str::is_empty);
-            match calls
-                .iter_mut()
-                .rfind(|call| call["index"] == delta["index"] && (has_no_id || call["id"] == delta["id"]))
-            {
-                Some(call) => add_delta(call, delta),
-                None => calls.push(delta.clone()),
+        let chunk = Chunk::deserialize(chunk).ok()?;
+        usage = chunk.usage.or(usage);
+        tier = chunk.service_tier.or(tier);
+        let Some(ChunkChoice { delta, finish_reason }) = chunk.choices.into_iter().next() else { continue };
+        ending = finish_reason.filter(|reason| !reason.is_empty()).or(ending);
+        add_delta(&mut said, &delta);
+        for piece in delta.get("tool_calls").and_then(Value::as_array).into_iter().flatten() {
+            let name = CallName::deserialize(piece).ok()?;
+            let has_no_id = name.id.as_deref().is_none_or(str::is_empty);
+            match calls.iter_mut().rfind(|(known, _)| known.index == name.index && (has_no_id || known.id == name.id)) {
+                Some((_, call)) => add_delta(call, piece),
+                None => calls.push((name, piece.clone())),
             }
         }
     }
-    said["tool_calls"] = calls.into();
-    let is_whole = !ending.is_null() || (has_end_mark && !chunks.is_empty());
-    is_whole.then(|| json!({ "choices": [{ "message": said, "finish_reason": ending }], "usage": usage }))
+    said["tool_calls"] = calls.into_iter().map(|(_, call)| call).collect();
+    let is_whole = ending.is_some() || (has_end_mark && !chunks.is_empty());
+    is_whole.then(
+        || json!({ "choices": [{ "message": said, "finish_reason": ending }], "usage": usage, "service_tier": tier }),
+    )
 }
 
 fn add_delta(whole: &mut Value, delta: &Value) {

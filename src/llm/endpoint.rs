@@ -58,13 +58,14 @@ pub struct Choice {
 }
 
 impl Choice {
-    /// Fills in what is empty from `fallbacks`, the harness, the environment and our default, in that order.
+    /// Fills in what is empty from `fallbacks`, the harness and the environment, in that order. No model is the
+    /// default, since each is retired in time.
     pub fn settled(&self, fallbacks: &[Self], policy: &ModelPolicy) -> Self {
         let variable = |name| os::env(name).unwrap_or_default();
         let rest = [
             Self { provider: String::new(), model: policy.primary.clone().unwrap_or_default() },
             Self { provider: variable("SUPERQODE_PROVIDER"), model: variable("SUPERQODE_MODEL") },
-            Self { provider: "openai".into(), model: "gpt-4o-mini".into() },
+            Self { provider: "openai".into(), model: String::new() },
         ];
         let all: Vec<_> = [self].into_iter().chain(fallbacks).chain(&rest).map(Self::split).collect();
         let first = |field: fn(&Self) -> &String| {
@@ -97,17 +98,29 @@ pub struct Model {
     pub api: Api,
     pub(super) base: String,
     key: Option<String>,
+    headers: Vec<(&'static str, String)>,
 }
 
 impl Model {
     /// One that is only priced, and never asked.
     pub(super) fn for_metering(provider: &str, name: String, api: Api, base: &str, policy: &ModelPolicy) -> Self {
-        Self { provider: provider.into(), name, policy: policy.clone(), api, base: base.into(), key: None }
+        Self {
+            provider: provider.into(),
+            name,
+            policy: policy.clone(),
+            api,
+            base: base.into(),
+            key: None,
+            headers: Vec::new(),
+        }
     }
 
     /// `choice` is settled. Nothing is sent.
     pub fn locate(choice: &Choice, policy: &ModelPolicy) -> Result<Self> {
         let unavailable = |message: String, remedy| Error::new(Code::ModelUnavailable, message).remedy(remedy);
+        if choice.model.is_empty() {
+            return Err(unavailable("no model is named".into(), Remedy::NameModel));
+        }
         let (_, variables, usual, key_variable) =
             PROVIDERS.iter().find(|(name, ..)| *name == choice.provider).ok_or_else(|| {
                 unavailable(
@@ -121,7 +134,22 @@ impl Model {
             .as_ref()
             .filter(|(name, _)| *name == "OPENAI_BASE_URL")
             .and_then(|_| os::env("OPENAI_API_KEY")));
-        if configured.is_none() && (usual.is_empty() || (usual.starts_with("https") && key.is_none())) {
+        let mut headers = Vec::new();
+        match choice.provider.as_str() {
+            "anthropic" if key.is_none() => {
+                if let Some(token) = os::env("ANTHROPIC_AUTH_TOKEN") {
+                    secrets::register(&token);
+                    headers.push(("authorization", format!("Bearer {token}")));
+                }
+            }
+            "openai" => {
+                let named = [("openai-project", "OPENAI_PROJECT_ID"), ("openai-organization", "OPENAI_ORG_ID")];
+                headers.extend(named.into_iter().filter_map(|(header, variable)| Some((header, os::env(variable)?))));
+            }
+            _ => {}
+        }
+        let can_log_in = key.is_some() || headers.iter().any(|(name, _)| *name == "authorization");
+        if configured.is_none() && (usual.is_empty() || (usual.starts_with("https") && !can_log_in)) {
             let needed =
                 if usual.is_empty() { variables[0].to_owned() } else { format!("{key_variable} or {}", variables[0]) };
             return Err(unavailable(
@@ -144,6 +172,7 @@ impl Model {
             api,
             base,
             key,
+            headers,
         };
         model.warn_of_unsent_settings();
         Ok(model)
@@ -152,6 +181,8 @@ impl Model {
     fn warn_of_unsent_settings(&self) {
         static WARNED: Once = Once::new();
         let settings = [
+            ("temperature", self.policy.temperature.is_some() && !self.takes_sampling()),
+            ("top_p", self.policy.config.top_p.is_some() && !self.takes_sampling()),
             ("seed", self.policy.config.seed.is_some() && self.api != Api::Chat),
             ("stop", self.policy.config.stop.is_some() && self.api == Api::Responses),
             ("reasoning", self.policy.reasoning.is_some() && !self.can_reason()),
@@ -167,6 +198,16 @@ impl Model {
                 )
             });
         }
+    }
+
+    /// Anthropic's API has dropped `temperature` and `top_p`.
+    pub(super) fn takes_sampling(&self) -> bool {
+        self.provider != "anthropic"
+    }
+
+    /// The server that answers, whatever it calls its model.
+    pub fn endpoint(&self) -> &str {
+        &self.base
     }
 
     pub(super) fn can_reason(&self) -> bool {
@@ -208,13 +249,18 @@ impl Model {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(free) => free.insert(os::http::client(Duration::from_secs(seconds.into()))?).clone(),
         };
-        if self.api == Api::Messages {
-            let request = client
-                .post(format!("{}/v1/messages", self.base.trim_end_matches("/v1")))
-                .header("anthropic-version", "2023-06-01");
-            return Ok(self.key.iter().fold(request, |request, key| request.header("x-api-key", key)));
+        let mut request = match self.api {
+            Api::Messages => {
+                let url = format!("{}/v1/messages", self.base.trim_end_matches("/v1"));
+                client.post(url).header("anthropic-version", "2023-06-01")
+            }
+            Api::Responses => client.post(format!("{}/responses", self.base)),
+            Api::Chat => client.post(format!("{}/chat/completions", self.base)),
+        };
+        if let Some(key) = &self.key {
+            request =
+                if self.api == Api::Messages { request.header("x-api-key", key) } else { request.bearer_auth(key) };
         }
-        let path = if self.api == Api::Responses { "responses" } else { "chat/completions" };
-        Ok(self.key.iter().fold(client.post(format!("{}/{path}", self.base)), reqwest::RequestBuilder::bearer_auth))
+        Ok(self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value)))
     }
 }

@@ -97,6 +97,6 @@ impl ForeignRequest {
         let Ok(Metered { usage }) = Metered::deserialize(&document) else { return Spend::UNKNOWN };
         let tokens =
             Tokens { input: Some(usage.prompt_tokens), output: Some(usage.completion_tokens), ..Tokens::default() };
-        Spend { tokens_in: tokens.input, tokens_out: tokens.output, cost: self.model.cost(tokens) }
+        Spend { tokens_in: tokens.input, tokens_out: tokens.output, cost: self.model.cost(tokens, None) }
     }
 }

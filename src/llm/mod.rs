@@ -5,6 +5,7 @@
 
 mod anthropic;
 mod chat;
+mod closed_schema;
 mod endpoint;
 mod foreign;
 pub mod message;
@@ -18,6 +19,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use self::{
@@ -47,12 +49,19 @@ const USUAL_RETRY_SECONDS: u32 = 300;
 const PATIENCE_WITH_STRANGERS: Duration = Duration::from_secs(4);
 static HAS_BEEN_ANSWERED: AtomicBool = AtomicBool::new(false);
 
+/// A tool as a model is told of it.
+#[derive(Serialize)]
+pub struct Offer {
+    pub name: String,
+    pub description: String,
+    pub parameters: Value,
+}
+
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub system: &'a str,
     pub messages: &'a [Message],
-    /// Each has `name`, `description` and `parameters`.
-    pub tools: &'a [Value],
+    pub tools: &'a [Offer],
     pub max_tokens: Option<u64>,
     /// Of an object, for the APIs that can hold a reply to it.
     pub schema: Option<&'a Value>,
@@ -66,8 +75,11 @@ impl Model {
             Api::Messages => anthropic::body(self, request),
         };
         let policy = &self.policy;
-        let shared = json!({ "model": self.name, "temperature": policy.temperature, "top_p": policy.config.top_p, "stream": self.streams().then_some(true) });
-        text::merge(&mut body, shared);
+        text::merge(&mut body, json!({ "model": self.name }));
+        if self.takes_sampling() {
+            text::merge(&mut body, json!({ "temperature": policy.temperature, "top_p": policy.config.top_p }));
+        }
+        text::merge(&mut body, json!({ "stream": self.streams().then_some(true) }));
         text::merge(&mut body, policy.config.extra_body.clone().into());
         if let Some(fields) = body.as_object_mut() {
             fields.retain(|_, value| !value.is_null());
@@ -172,7 +184,7 @@ impl Model {
             model: self.name.clone(),
             parts: reading.native_parts,
         });
-        let cost = reading.cost.map(Money::from_dollars).or_else(|| self.cost(reading.tokens));
+        let cost = reading.cost.map(Money::from_dollars).or_else(|| self.cost(reading.tokens, reading.tier.as_deref()));
         let spend = Spend { tokens_in: reading.tokens.input, tokens_out: reading.tokens.output, cost };
         Dispatched::Answered((Reply { content: reading.content, native, flaw: reading.flaw, reused: None }, spend))
     }

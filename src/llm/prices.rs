@@ -24,17 +24,20 @@ impl Model {
     pub fn prices(&self) -> Option<Prices> {
         // Few enough for the lowest tier.
         const SAMPLE: u64 = 100_000;
+        let extra = &self.policy.config.extra_body;
+        let tier = extra.get("speed").or(extra.get("service_tier")).and_then(|tier| tier.as_str());
         let rate = |input, output| {
-            let cost = self.list_price(Tokens { input: Some(input), output: Some(output), ..Tokens::default() })?;
+            let cost =
+                self.list_price(Tokens { input: Some(input), output: Some(output), ..Tokens::default() }, tier)?;
             Some(cost.0 as f64 / SAMPLE as f64)
         };
         self.own_prices().or_else(|| Some(Prices(rate(SAMPLE, 0)?, rate(0, SAMPLE)?)))
     }
 
-    pub(super) fn cost(&self, tokens: Tokens) -> Option<Money> {
+    pub(super) fn cost(&self, tokens: Tokens, tier: Option<&str>) -> Option<Money> {
         match self.own_prices() {
             Some(prices) => Some(prices.of(tokens.input?, tokens.output?)),
-            None => self.list_price(tokens),
+            None => self.list_price(tokens, tier),
         }
     }
 
@@ -47,25 +50,29 @@ impl Model {
     /// In tokens, if the harness or the list says.
     pub fn context_window(&self) -> Option<u64> {
         self.policy.context_window.or_else(|| {
-            let listed = self.look_up(Tokens { input: Some(0), output: Some(0), ..Tokens::default() })?;
+            let listed = self.look_up(Tokens { input: Some(0), output: Some(0), ..Tokens::default() }, None)?;
             let provider = Calculator::bundled().providers().find(|provider| provider.id() == listed.provider_id)?;
             provider.models().find(|model| model.id() == listed.model_id)?.context_window()
         })
     }
 
-    fn list_price(&self, tokens: Tokens) -> Option<Money> {
-        Some(Money::from_dollars(self.look_up(tokens)?.total_price))
+    fn list_price(&self, tokens: Tokens, tier: Option<&str>) -> Option<Money> {
+        Some(Money::from_dollars(self.look_up(tokens, tier)?.total_price))
     }
 
     /// The list is decoded on first use. A model on the user's own server has no price, whatever its name.
-    fn look_up(&self, tokens: Tokens) -> Option<PriceCalculation> {
+    fn look_up(&self, tokens: Tokens, tier: Option<&str>) -> Option<PriceCalculation> {
         let usage = Usage::from([
             (UsageKey::INPUT_TOKENS, tokens.input? as f64),
             (UsageKey::CACHE_READ_TOKENS, tokens.cache_read as f64),
             (UsageKey::CACHE_WRITE_TOKENS, tokens.cache_written as f64),
+            (UsageKey::CACHE_WRITE_1H_TOKENS, tokens.cache_written_for_an_hour as f64),
             (UsageKey::OUTPUT_TOKENS, tokens.output? as f64),
         ]);
-        let request = PriceRequest::new(&self.name, &usage);
+        let mut request = PriceRequest::new(&self.name, &usage);
+        if let Some(tier) = tier {
+            request = request.with_price_context("service_tier", tier).with_price_context("speed", tier);
+        }
         let request = match self.provider.as_str() {
             "openai" | "anthropic" => request.with_provider_id(&self.provider),
             "openai-compatible" => request.with_provider_api_url(&self.base),

@@ -1,11 +1,12 @@
 //! OpenAI's Responses API. Nothing is stored there, so reasoning travels back with each request, encrypted.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Model, Request,
+    Model, Offer, Request,
     message::{Block, Message, Role, with_attachments},
-    reply::{self, Reading, Tokens, items},
+    reply::{self, Reading, Usage, or_empty},
 };
 use crate::config::harness::Api;
 
@@ -15,7 +16,7 @@ pub fn body(model: &Model, request: &Request) -> Value {
         .iter()
         .flat_map(|each| each.native_parts(Api::Responses, &model.name).unwrap_or_else(|| input_items(each)));
     // Strict mode is the default here, and allows no optional argument.
-    let tool = |tool: &Value| json!({ "type": "function", "name": tool["name"], "description": tool["description"], "parameters": tool["parameters"], "strict": false });
+    let tool = |tool: &Offer| json!({ "type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false });
     let tools: Vec<_> = request.tools.iter().map(tool).collect();
     let format =
         |schema| json!({ "format": { "type": "json_schema", "name": "answer", "schema": schema, "strict": false } });
@@ -57,48 +58,98 @@ fn input_items(message: &Message) -> Vec<Value> {
     }
 }
 
+#[derive(Deserialize)]
+struct Response {
+    /// As it came, since it goes back so.
+    output: Vec<Value>,
+    status: Option<String>,
+    #[serde(default, deserialize_with = "or_empty")]
+    incomplete_details: Incomplete,
+    #[serde(default, deserialize_with = "or_empty")]
+    usage: Usage,
+    service_tier: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Incomplete {
+    reason: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Item {
+    Message {
+        #[serde(default, deserialize_with = "or_empty")]
+        content: Vec<Part>,
+        phase: Option<String>,
+    },
+    Reasoning {
+        #[serde(default, deserialize_with = "or_empty")]
+        summary: Vec<Part>,
+    },
+    FunctionCall {
+        call_id: String,
+        name: String,
+        #[serde(default)]
+        arguments: Value,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+struct Part {
+    text: Option<String>,
+    refusal: Option<String>,
+}
+
 pub fn read(reply: &Value) -> Option<Reading> {
-    let output = reply["output"].as_array()?;
-    let mut flaw = reply::flaw_of_ending(
-        reply["incomplete_details"]["reason"].as_str().or(reply["status"].as_str()).unwrap_or(""),
-    );
+    let response = Response::deserialize(reply).ok()?;
+    let ending = response.incomplete_details.reason.or(response.status);
+    let mut flaw = reply::flaw_of_ending(ending.as_deref().unwrap_or(""));
     let mut content = Vec::new();
-    for item in output {
-        match item["type"].as_str() {
-            Some("message") => {
-                let parts = items(&item["content"]);
-                flaw = parts.iter().find_map(|part| part["refusal"].as_str()).map(reply::flaw_of_refusal).or(flaw);
-                content.push(Block::Text { text: parts.iter().filter_map(|part| part["text"].as_str()).collect() });
+    let mut has_state = false;
+    for item in &response.output {
+        match Item::deserialize(item).ok()? {
+            Item::Message { content: parts, phase } => {
+                has_state |= phase.is_some();
+                flaw = parts.iter().find_map(|part| part.refusal.as_deref()).map(reply::flaw_of_refusal).or(flaw);
+                let text = parts.into_iter().filter_map(|part| part.text).collect();
+                let is_answer = phase.is_none_or(|phase| phase == "final_answer");
+                content.push(if is_answer { Block::Text { text } } else { Block::Thinking { thinking: text } });
             }
-            Some("reasoning") => {
-                let summaries = items(&item["summary"]).iter().filter_map(|part| part["text"].as_str());
-                content.extend(summaries.map(|thinking| Block::Thinking { thinking: thinking.into() }));
+            Item::Reasoning { summary } => {
+                has_state = true;
+                content.extend(
+                    summary.into_iter().filter_map(|part| part.text).map(|thinking| Block::Thinking { thinking }),
+                );
             }
-            Some("function_call") => content.push(Block::ToolCall {
-                id: item["call_id"].as_str()?.into(),
-                name: item["name"].as_str()?.into(),
-                arguments: reply::arguments(&item["arguments"]),
-            }),
-            _ => {}
+            Item::FunctionCall { call_id, name, arguments } => {
+                content.push(Block::ToolCall { id: call_id, name, arguments: reply::arguments(&arguments) })
+            }
+            Item::Other => {}
         }
     }
-    let usage = &reply["usage"];
-    let cached = |key: &str| usage["input_tokens_details"][key].as_u64().unwrap_or(0);
-    let tokens = Tokens {
-        input: usage["input_tokens"].as_u64(),
-        cache_read: cached("cached_tokens"),
-        cache_written: cached("cache_write_tokens"),
-        output: usage["output_tokens"].as_u64(),
-    };
-    let has_state = output.iter().any(|item| item["type"] == "reasoning" || item["phase"].is_string());
-    let native_parts = if has_state { output.clone() } else { Vec::new() };
-    Some(Reading { content, native_parts, flaw, tokens: tokens.with_total(usage["total_tokens"].as_u64()), cost: None })
+    Some(Reading {
+        content,
+        native_parts: if has_state { response.output } else { Vec::new() },
+        flaw,
+        tokens: response.usage.tokens(),
+        cost: response.usage.cost(),
+        tier: response.service_tier,
+    })
+}
+
+#[derive(Deserialize)]
+struct Event {
+    #[serde(rename = "type")]
+    kind: String,
+    response: Value,
 }
 
 /// A stream's last event holds the whole reply.
 pub fn assemble(events: &[Value]) -> Option<Value> {
-    let is_last = |event: &&Value| {
-        matches!(event["type"].as_str(), Some("response.completed" | "response.incomplete" | "response.failed"))
-    };
-    Some(events.iter().rfind(is_last)?["response"].clone())
+    let is_last =
+        |event: &Event| ["response.completed", "response.incomplete", "response.failed"].contains(&event.kind.as_str());
+    Some(events.iter().rev().filter_map(|event| Event::deserialize(event).ok()).find(is_last)?.response)
 }

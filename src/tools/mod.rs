@@ -49,7 +49,7 @@ pub use self::{
     models::{Ledger, Models},
     paths::os_error,
     shell::Shell,
-    spec::{Declaration, Spec},
+    spec::Spec,
     tool::{Conduct, Interpreter, Relay, Sending},
 };
 use self::{

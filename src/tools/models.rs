@@ -181,7 +181,12 @@ impl Models {
             self.settle(another, Spend::UNKNOWN);
             Ok(())
         };
-        let fate = model.send(permit, &body, stop, &pay_again);
+        let mut fate = model.send(permit, &body, stop, &pay_again);
+        if let Dispatched::Answered((reply, _)) = &mut fate
+            && reservation.max_tokens.is_some_and(|room| room < request.max_tokens.unwrap_or(model.usual_max_tokens()))
+        {
+            reply.blame_the_budget();
+        }
         let spend = match &fate {
             Dispatched::Answered((_, spend)) => *spend,
             Dispatched::Unsent(_) => Spend::NOTHING,

@@ -31,7 +31,7 @@ impl Toolbox {
         let entries = self
             .offered()
             .iter()
-            .map(|spec| text::to_value(&spec.declaration()))
+            .map(|spec| text::to_value(&spec.offer()))
             .chain(remote.into_iter().map(as_call))
             .collect();
         Ok(rank(entries, query, limit).into())

@@ -9,6 +9,7 @@ use crate::domain::{
     schema::Schema,
     tool_names::{Group, ToolName},
 };
+use crate::llm::Offer;
 
 pub struct Spec {
     /// As the caller knows it.
@@ -18,14 +19,6 @@ pub struct Spec {
     /// The schema of a result's `details`, with the title of each struct, where stubs should know it.
     pub details: Option<Value>,
     pub names: ToolName,
-}
-
-/// A tool as a model or a search is told of it.
-#[derive(Serialize)]
-pub struct Declaration<'a> {
-    pub name: &'a str,
-    pub description: &'a str,
-    pub parameters: &'a Value,
 }
 
 impl Spec {
@@ -62,8 +55,8 @@ impl Spec {
         self
     }
 
-    pub fn declaration(&self) -> Declaration<'_> {
-        Declaration { name: &self.name, description: &self.description, parameters: &self.schema.json }
+    pub fn offer(&self) -> Offer {
+        Offer { name: self.name.clone(), description: self.description.clone(), parameters: self.schema.json.clone() }
     }
 }
 

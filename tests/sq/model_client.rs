@@ -13,6 +13,7 @@ fn scripted(policy: &str, replies: Vec<String>) -> (Project, Server, String) {
     let mut project = Project::new();
     let replies = Mutex::new(replies.into_iter());
     let server = Server::start(move |_| replies.lock().unwrap().next().unwrap());
+    project.set("SUPERQODE_MODEL", "gpt-4o-mini");
     project.set("OPENAI_BASE_URL", &server.url);
     project.set("ANTHROPIC_BASE_URL", &server.url);
     project.write(
@@ -161,4 +162,63 @@ fn the_responses_api_carries_tools_and_encrypted_reasoning() {
     assert_eq!((last.path.as_str(), &last.json()["store"]), ("/responses", &json!(false)));
     assert_eq!(json!([input[1], input[2]]), output);
     assert_eq!(input[3], json!({ "type": "function_call_output", "call_id": "c", "output": "# demo\nhello\n" }));
+}
+
+fn ask(project: &Project, arguments: &str) -> Value {
+    project.write("p.py", format!("import sq\nsq.ask('a', {arguments})"));
+    project.json("run p.py --allow-model --fresh")
+}
+
+#[test]
+fn only_the_final_answer_is_the_answer_and_a_tier_has_its_price() {
+    let message = |phase, text| json!({ "type": "message", "phase": phase, "content": [{ "text": text }] });
+    let served_by = |tier| {
+        let output = [message("commentary", "Let me see."), message("final_answer", "42")];
+        let usage = json!({ "input_tokens": 100_000, "output_tokens": 0 });
+        reply(200, &[], &json!({ "output": output, "status": "completed", "service_tier": tier, "usage": usage }))
+    };
+    let (mut project, server, run) =
+        scripted("{primary: gpt-5.4, config: {api: responses}}", vec![served_by("default"), served_by("flex")]);
+    project.set("OPENAI_PROJECT_ID", "proj_1");
+    let again = format!("work run {}", project.create("--harness h.yaml --queue"));
+    let [usual, flex] = [run, again].map(|run| project.json(&run)["executions"][0].take());
+    assert_eq!(usual["content"], "42");
+    assert_eq!(usual["usage"]["cost_usd"].as_f64(), flex["usage"]["cost_usd"].as_f64().map(|cost| cost * 2.0));
+    assert_eq!(server.seen()[0].header("openai-project"), "proj_1");
+}
+
+#[test]
+fn a_routers_fee_is_not_the_whole_cost() {
+    let usage = json!({ "cost": 0.01, "is_byok": true, "cost_details": { "upstream_inference_cost": 0.25 } });
+    let (project, _server, run) = scripted(
+        "{}",
+        vec![reply(200, &[], &json!({ "choices": [{ "message": { "content": "a" } }], "usage": usage }))],
+    );
+    assert_eq!(project.json(&run)["executions"][0]["usage"]["cost_usd"], 0.26);
+}
+
+#[test]
+fn anthropic_gets_a_closed_schema_a_token_and_no_sampling_settings() {
+    let said =
+        reply(200, &[], &json!({ "content": [{ "type": "text", "text": "{\"n\": 1}" }], "stop_reason": "end_turn" }));
+    let (mut project, server, _) = scripted("{}", vec![said.clone(), said]);
+    project.set("ANTHROPIC_AUTH_TOKEN", "a-gateways-token");
+    let closed = "{'type': 'object', 'properties': {'n': {'type': 'integer', 'minimum': 1}}}";
+    for schema in [closed, "{'type': 'object', 'required': ['n']}"] {
+        let asked = ask(&project, &format!("model='anthropic/claude-sonnet-5-5', temperature=0, schema={schema}"));
+        assert_eq!(asked["value"], json!({ "n": 1 }));
+    }
+    let seen = server.seen();
+    let schema =
+        json!({ "type": "object", "properties": { "n": { "type": "integer" } }, "additionalProperties": false });
+    assert_eq!(seen[0].json()["output_config"], json!({ "format": { "type": "json_schema", "schema": schema } }));
+    assert_eq!((seen[0].json().get("temperature"), seen[1].json().get("output_config")), (None, None));
+    assert_eq!(seen[0].header("authorization"), "Bearer a-gateways-token");
+}
+
+#[test]
+fn with_no_model_named_the_error_names_the_flag() {
+    let project = Project::new();
+    let refused = project.fails(&format!("work run {}", project.create("--queue")), "model_unavailable");
+    assert_has(&refused["hint"], "--model");
 }

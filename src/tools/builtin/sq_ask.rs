@@ -113,6 +113,8 @@ fn with_settings(usual: &Model, arguments: &Arguments) -> Model {
         match (name.as_str(), value) {
             ("reasoning", Value::String(effort)) => policy.reasoning = Some(effort.clone()),
             ("stop", _) if let Ok(stop) = Strings::deserialize(value) => policy.config.stop = Some(stop),
+            ("temperature", _) if value.is_number() => policy.temperature = value.as_f64(),
+            ("top_p", _) if value.is_number() => policy.config.top_p = value.as_f64(),
             ("seed", _) if value.is_i64() => policy.config.seed = value.as_i64(),
             ("extra_body", Value::Object(fields)) => policy.config.extra_body.extend(fields.clone()),
             _ => drop(policy.config.extra_body.insert(name.clone(), value.clone())),

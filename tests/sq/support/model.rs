@@ -39,6 +39,7 @@ pub fn attach(project: &mut Project, script: impl Fn(&str, &[&str]) -> String + 
         script(said_by("user")[0], &said_by("tool"))
     });
     project.set("OPENAI_BASE_URL", &format!("{}/v1", server.url));
+    project.set("SUPERQODE_MODEL", "gpt-4o-mini");
     project.set("OPENAI_API_KEY", "key-that-must-stay-secret");
     server
 }

@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use flate2::write::MultiGzDecoder;
 use futures_util::TryStreamExt;
 use reqwest::{Body, RequestBuilder, Response, header};
 use serde::Serialize;
@@ -148,12 +149,28 @@ impl<'a> Exchange<'a> {
     }
 
     async fn read(&self, mut response: Response, take: &mut impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+        let is_packed = is_gzipped(&response);
+        let mut unpacking = None;
         while let Some(piece) = response.chunk().await.map_err(|cause| io::Error::other(describe(&cause)))? {
-            take(&piece)?;
             self.progress.notify_one();
+            if !is_packed {
+                take(&piece)?;
+                continue;
+            }
+            let decoder = unpacking.get_or_insert_with(|| MultiGzDecoder::new(Vec::new()));
+            // A small piece can unpack to a thousand times its size.
+            for small in piece.chunks(8 << 10) {
+                decoder.write_all(small)?;
+                take(&std::mem::take(decoder.get_mut()))?;
+            }
         }
-        Ok(())
+        unpacking.map_or(Ok(()), |decoder| take(&decoder.finish()?))
     }
+}
+
+/// The client's own decoder would stop after a body's first member, and say nothing.
+fn is_gzipped(response: &Response) -> bool {
+    response.headers().get(header::CONTENT_ENCODING).is_some_and(|coding| coding == "gzip")
 }
 
 /// What the status says, if the request is worth sending again.
@@ -181,6 +198,9 @@ fn details_of(response: &Response) -> Details {
             .entry(name.to_string())
             .and_modify(|all| *all += &format!(", {value}"))
             .or_insert_with(|| value.to_string());
+    }
+    if is_gzipped(response) {
+        headers.retain(|name, _| name != "content-encoding" && name != "content-length");
     }
     let status = response.status().as_u16();
     let location = headers.get(header::LOCATION.as_str()).filter(|_| matches!(status, 301 | 302 | 303 | 307 | 308));

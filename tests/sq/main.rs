@@ -5,6 +5,7 @@ mod agents;
 mod check;
 mod command_agents;
 mod commands;
+mod compression;
 mod control;
 mod cpython;
 mod delivery;

@@ -35,7 +35,7 @@ use crate::{
 };
 
 static CLIENT: LazyLock<reqwest::Result<Client>> =
-    LazyLock::new(|| os::http::builder().redirect(Policy::none()).build());
+    LazyLock::new(|| os::http::builder().no_gzip().default_headers(codings()).redirect(Policy::none()).build());
 
 /// Services forget an idempotency key after this many seconds. Stripe's day is the shortest that is usual.
 const KEY_LIFE: f64 = 24.0 * 3600.0;
@@ -244,4 +244,10 @@ impl Tool for SqHttp {
             Err(refusal) => Dispatched::Answered(*refusal),
         }
     }
+}
+
+/// The exchange unpacks gzip itself, so the client would not offer it.
+fn codings() -> reqwest::header::HeaderMap {
+    let offered = reqwest::header::HeaderValue::from_static("gzip,deflate,br");
+    [(reqwest::header::ACCEPT_ENCODING, offered)].into_iter().collect()
 }

@@ -10,7 +10,10 @@ use std::{
     time::Duration,
 };
 
-use flate2::read::GzDecoder;
+use flate2::{
+    Compression,
+    read::{GzEncoder, MultiGzDecoder},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -70,6 +73,9 @@ pub struct Details {
     pub failure: Option<Failure>,
 }
 
+/// A field of ours in a recorded head, for a body that the script is to get compressed again.
+const UNPACKED: &str = "sq-unpacked";
+
 struct Reply {
     head: Head,
     body: Bytes,
@@ -77,15 +83,16 @@ struct Reply {
 }
 
 impl Reply {
-    /// Tokens can be masked only in text, so a compressed reply that has some is passed on as text.
+    /// Tokens can be masked only in text, so a compressed reply that has some is recorded as text.
     fn unpack_tokens(&mut self) {
         let Bytes::Small(packed) = &self.body else { return };
         if !self.head.has("content-encoding", "gzip") {
             return;
         }
-        let unpacked = io::read_to_string(GzDecoder::new(packed.as_slice()).take(1 << 20));
+        let unpacked = io::read_to_string(MultiGzDecoder::new(packed.as_slice()).take(1 << 20));
         if let Some(text) = unpacked.ok().filter(|text| !tokens::in_body(text, &[]).is_empty()) {
             self.head.fields.retain(|(name, _)| !name.eq_ignore_ascii_case("content-encoding"));
+            self.head.fields.push((UNPACKED.into(), "gzip".into()));
             self.body = Bytes::Small(text.into_bytes());
         }
     }
@@ -131,9 +138,15 @@ impl Exchange {
         &self,
         mut head: Head,
         mut body: Box<dyn Read + Send>,
-        size: u64,
+        mut size: u64,
         is_whole: bool,
     ) -> io::Result<mpsc::Receiver<()>> {
+        if let Some((name, _)) = head.fields.iter_mut().find(|(name, _)| name == UNPACKED) {
+            *name = "Content-Encoding".into();
+            let mut packed = Vec::new();
+            size = GzEncoder::new(body, Compression::fast()).read_to_end(&mut packed)? as u64;
+            body = Box::new(io::Cursor::new(packed));
+        }
         let method = self.request.method();
         if is_whole && !head.has_no_body(method) {
             // A hook may have changed the body.

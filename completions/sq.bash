@@ -2790,7 +2790,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__resume)
-            opts="-A -v -h --task --actor --accept-drift --no-spend-caps --reason --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --max-rounds --store --json --verbose --help"
+            opts="-A -v -h --task --actor --accept-drift --no-spend-caps --setup --reason --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --max-rounds --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2801,6 +2801,10 @@ _sq() {
                     return 0
                     ;;
                 --actor)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --setup)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -383,6 +383,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from pause" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l task -d 'Only this task' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l actor -d 'Who resumes it' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l setup -d 'Make worktrees ready with this command from now on' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l reason -d 'Why; it is recorded' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l limits -d 'Start from this set of limits, not the harness\'s' -r

@@ -32,6 +32,7 @@ const STREAM: &str = "command";
 /// In a word of the command. Without it, the prompt comes on standard input.
 const PROMPT: &str = "{prompt}";
 const LONGEST: Duration = Duration::from_secs(86_400);
+const SHORTEST_TOKEN: usize = 16;
 /// Of each stream, the last.
 const KEPT_OUTPUT: usize = 16 << 20;
 
@@ -140,6 +141,11 @@ impl Errand<'_> {
 
     fn run(&self, held: HeldTask) -> io::Result<Finished> {
         let Self { tools, agent, prompt, model } = *self;
+        // It could print its own login.
+        for content in agent.logins.iter().filter_map(|file| std::fs::read_to_string(file).ok()) {
+            let words = content.split(|letter: char| letter.is_whitespace() || "\"'=:,".contains(letter));
+            words.filter(|word| word.len() >= SHORTEST_TOKEN).for_each(secrets::register);
+        }
         let search = std::env::var_os("PATH").unwrap_or_default();
         let program = process::find_program(agent.words[0].as_ref(), &search, &tools.home)
             .ok_or_else(|| io::Error::other("there is no such program"))?;

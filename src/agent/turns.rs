@@ -16,7 +16,7 @@ use crate::{
         Code, Error, Payload, Remedy, Result,
         budget::Spend,
         call::{Call, Request},
-        limit::Limit,
+        limit::{HigherLimit, Limit},
         text,
         tool_result::{Image, ToolResult},
     },
@@ -130,7 +130,9 @@ impl Turns<'_> {
             message.tool_calls().try_for_each(|(id, name, arguments)| self.call_tool(id, name, arguments))?;
         }
         if self.assignment.blocks_at_turn_limit && self.driver.held.store.is_durable() {
-            return Err(limits.reached(Limit::Turns, "the model's work"));
+            let higher = HigherLimit { limit: Limit::Turns, value: most_turns * 4 };
+            let remedy = Remedy::ResumeWithLimit(self.task.claimed.order.id.clone(), higher);
+            return Err(limits.reached(Limit::Turns, "the model's work").instead(remedy));
         }
         self.report.stopped_reason = Some("max_iterations".into());
         self.report.error =

@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::{Delivery, setup::Furnishing};
 use crate::{
     domain::{
-        Error, Result,
+        Error, Result, TreeId,
+        delivery::Contents,
         order::{Artifact, Order},
         text,
     },
@@ -21,6 +22,8 @@ use crate::{
     workspace::Site,
 };
 
+/// Where nobody has set a limit. Only a test that hangs should meet it.
+pub const LONGEST_TEST: Duration = Duration::from_secs(1_800);
 const KEPT_OUTPUT: usize = 6_000;
 
 pub struct Checks<'a> {
@@ -32,6 +35,8 @@ pub struct Checks<'a> {
     /// For each command.
     pub timeout: Duration,
     pub watch: &'a Watch,
+    /// In place of the order's.
+    pub tree: Option<&'a TreeId>,
 }
 
 #[derive(Serialize)]
@@ -62,6 +67,10 @@ impl Checks<'_> {
         let furnishing = Furnishing { order, tools, is_for_a_model: has_model_written, watch };
         integration.discarding_changes(|| {
             let shell = delivery.furnish(&integration.worktree, &integration.tree, &furnishing)?;
+            if let Some(tree) = self.tree {
+                let (found, _) = integration.worktree.contents(&integration.tree)?;
+                integration.worktree.restore(&Contents { tree: tree.clone(), ..found })?;
+            }
             Ok(run_all(&shell, &integration.root))
         })?
     }

@@ -45,8 +45,9 @@ impl Delivery<'_> {
         })
     }
 
-    /// Commits the patch alone on the commit at which the order began.
-    pub fn merge_to_branch(&self, branch: &str, actor: &str) -> Result<()> {
+    /// Commits the patch alone on the commit at which the order began. `test` is given a tree that lacks uncommitted
+    /// changes, and so is not the one that was checked.
+    pub fn merge_to_branch(&self, branch: &str, actor: &str, test: impl FnOnce(&TreeId) -> Result<()>) -> Result<()> {
         self.store.require(&self.order_id, Change::require_mergeable)?;
         let worktrees = self.current()?;
         let parent = worktrees.base_commit.as_deref();
@@ -55,6 +56,9 @@ impl Delivery<'_> {
         if !merged.conflicts.is_empty() {
             let conflict = delivery::conflict("the patch builds on changes that were not committed", &merged.conflicts);
             return Err(conflict.remedy(Remedy::MergeIntoCheckout(self.order_id.clone())));
+        }
+        if merged.tree != worktrees.tree {
+            test(&merged.tree)?;
         }
         let message = format!("{}\n\nWork-Order: {}", self.store.order(&self.order_id)?.goal.trim(), self.order_id);
         let commit = self.trees.commit_to_branch(branch, &merged.tree, parent, &message)?;

@@ -289,8 +289,11 @@ impl Change {
             self.order.problem = None;
             self.emit("checks.completed", None, "checks", json!({}));
         } else {
-            let problem = Error::new(Code::CheckFailed, format!("acceptance test failed: {}", failed.join("; ")))
+            let mut problem = Error::new(Code::CheckFailed, format!("acceptance test failed: {}", failed.join("; ")))
                 .remedy(Remedy::FixAndRunChecks(self.order.id.clone()));
+            if self.order.has_writers && self.order.worktrees.is_some() {
+                problem = problem.remedy(Remedy::SendBack(self.order.id.clone()));
+            }
             self.order.status = OrderStatus::Blocked;
             self.order.problem = Some(problem);
             self.emit("checks.failed", None, "checks", json!({ "failed": failed }));

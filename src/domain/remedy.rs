@@ -167,6 +167,7 @@ pub enum Remedy {
     FinishMerge(OrderId),
     SendBack(OrderId),
     FixSetup(OrderId),
+    ResumeWithLimit(OrderId, HigherLimit),
     CopyUntracked(OrderId),
     NameAnotherBranch,
     DeleteBranch(String),
@@ -253,6 +254,7 @@ impl Remedy {
                 | Self::LeaveRepositoriesOut(_)
                 | Self::ReviewAgain(_)
                 | Self::FixSetup(_)
+                | Self::ResumeWithLimit(..)
                 | Self::FixAgent(_)
                 | Self::CopyUntracked(_)
                 | Self::ClearCheckout(_)

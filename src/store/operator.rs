@@ -36,6 +36,8 @@ pub struct Resumption {
     pub limits: LimitOverrides,
     pub amendment: Amendment,
     pub lifts_spend_caps: bool,
+    /// In place of the order's.
+    pub setup: Option<String>,
 }
 
 impl LockedOrder<'_> {
@@ -111,6 +113,7 @@ impl Store {
                 return Err(order.refuse("resume"));
             }
             order.order.budget = order.order.budget.amended(&resumption.amendment.budget);
+            order.order.setup = resumption.setup.clone().or(order.order.setup.take());
             if resumption.lifts_spend_caps {
                 order.order.budget.max_cost = None;
                 order.order.budget.max_tokens = None;

@@ -1,13 +1,11 @@
 //! What a reviewer is asked, and what follows from its verdict or from a failed test.
 
-use std::time::Duration;
-
 use serde_json::json;
 
 use crate::{
     delivery::{
         Workplace,
-        checks::{self, CheckResult, Checks},
+        checks::{self, CheckResult, Checks, LONGEST_TEST},
     },
     domain::{
         Code, Error, Remedy, Result,
@@ -20,9 +18,6 @@ use crate::{
     driver::HeldTask,
     tools::Toolbox,
 };
-
-/// Only a test that hangs should meet it.
-const LONGEST_TEST: Duration = Duration::from_secs(1_800);
 
 pub fn prompt(workplace: Option<&Workplace>) -> Result<String> {
     let change = match workplace.map(Workplace::diff_so_far).transpose()? {
@@ -53,6 +48,7 @@ pub fn judge(held: HeldTask, reply: &str, is_in_worktree: bool, kept: &mut Vec<A
     let mut block = Error::new(Code::ReviewFailed, objection).remedy(Remedy::ReviewAgain(order.id.clone()));
     if review.is_ok() && rounds::implementer(&held.store.tasks(&order.id)?).is_some() {
         if order.has_rounds_left() {
+            tracing::warn!("{}; the work goes back", block.message);
             return Ok(Some(format!("The reviewer requested changes:\n{reply}")));
         }
         block = block.remedy(Remedy::SendBack(order.id));
@@ -83,15 +79,21 @@ pub fn try_acceptance_tests(
             && !task.is_integrated
             && (task.can_write || task.dependencies.is_empty())
     };
-    if !order.has_rounds_left() || held.store.tasks(&order.id)?.iter().any(will_write) {
+    if order.budget.max_rounds == Some(0) || held.store.tasks(&order.id)?.iter().any(will_write) {
         return Ok(None);
     }
     let watch = &held.stop.watch();
     let mut results =
-        Checks { store: held.store, order, tools, has_model_written: true, timeout: LONGEST_TEST, watch }.run()?;
+        Checks { store: held.store, order, tools, has_model_written: true, timeout: LONGEST_TEST, watch, tree: None }
+            .run()?;
     held.stop.check()?;
     results.retain(CheckResult::has_failed);
     kept.extend(results.iter().map(CheckResult::artifact));
-    let failures: String = results.iter().map(CheckResult::describe).collect();
-    Ok((!results.is_empty()).then(|| format!("An acceptance test failed:\n{failures}")))
+    let Some(first) = results.first() else { return Ok(None) };
+    if !order.has_rounds_left() {
+        tracing::warn!("`{}` still fails, and no round is left, so `sq work check` will fail too", first.command);
+        return Ok(None);
+    }
+    tracing::warn!("`{}` fails, so the work of task {} goes back", first.command, own.id);
+    Ok(Some(format!("An acceptance test failed:\n{}", results.iter().map(CheckResult::describe).collect::<String>())))
 }

@@ -1,12 +1,12 @@
 //! The files of a worktree that are in no tree: those that it is given, and those that a task leaves.
 
 use std::{
-    collections::BTreeSet,
-    fs::{self, File},
-    io::{self, Write},
+    fs, io,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
 };
+
+use serde::{Deserialize, Serialize};
 
 use super::{
     Worktree, git,
@@ -20,6 +20,24 @@ use crate::{
 /// It has patterns like `.gitignore`'s, for the ignored files that a worktree should have.
 const INCLUDES: &str = ".worktreeinclude";
 
+/// What `furnish` left in a worktree.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Given {
+    /// As `Contents::ignored` has them.
+    pub names: Vec<String>,
+    /// The stamp and the name of each file that the set-up made, and that git does not ignore.
+    made: Vec<(String, String)>,
+}
+
+impl Given {
+    /// Those that a task has changed are its work, such as a lock file after a new dependency.
+    pub fn changed_in(&self, folder: &Path) -> impl Iterator<Item = &[u8]> {
+        let is_changed =
+            |(stamp, name): &&(String, String)| files::stamp(&folder.join(name)).is_some_and(|now| now != *stamp);
+        self.made.iter().filter(is_changed).map(|(_, name)| name.as_bytes())
+    }
+}
+
 impl Worktree {
     /// Copies what the checkout asks to have included, and runs `set_up`, once for this folder. It holds `tree`, and
     /// will afterwards too: nothing of this is part of a patch.
@@ -29,22 +47,25 @@ impl Worktree {
         if marker.exists() || (set_up.is_none() && !includes.exists()) {
             return Ok(());
         }
+        let mut included = Vec::new();
         if includes.exists() {
-            for name in self.only_in_checkout(&["--ignored", "--exclude-from", INCLUDES])? {
-                let source = self.trees.checkout.join(&name);
-                self.copy_in(&source, &name).map_err(|cause| Error::io("copy", &source, cause))?;
-            }
+            included = self.only_in_checkout(&["--ignored", "--exclude-from", INCLUDES])?;
+        }
+        for name in &included {
+            let source = self.trees.checkout.join(name);
+            self.copy_in(&source, name).map_err(|cause| Error::io("copy", &source, cause))?;
         }
         set_up.map_or(Ok(()), |set_up| set_up())?;
         let unignored = self.git().run(&["ls-files", "-z", "--others", "--exclude-standard"])?;
-        let patterns: String = git::fields(&unignored).map(|name| pattern_for(&git::name(name))).collect();
-        let excluded = self.trees.dir().join("info/exclude");
-        let appended =
-            File::options().append(true).open(&excluded).and_then(|mut file| file.write_all(patterns.as_bytes()));
-        appended.map_err(|cause| Error::io("write", &excluded, cause))?;
+        let unignored: Vec<_> = git::fields(&unignored).map(git::name).collect();
+        let excluded = self.beside("exclude");
+        let patterns: String = unignored.iter().map(|name| pattern_for(name)).collect();
+        fs::write(&excluded, patterns).map_err(|cause| Error::io("write", &excluded, cause))?;
+        let made = unignored.into_iter().filter(|name| !included.iter().any(|copied| copied == Path::new(name)));
+        let made = made.filter_map(|name| Some((files::stamp(&self.dir.join(&name))?, name))).collect();
         let (found, _) = self.contents(tree)?;
         self.restore(&Contents { tree: tree.clone(), ..found.clone() })?;
-        let written = files::replace_private(&marker, text::to_json(&found.ignored).as_bytes());
+        let written = files::replace_private(&marker, text::to_json(&Given { names: found.ignored, made }).as_bytes());
         written.map(drop).map_err(|cause| Error::io("write", &marker, cause))
     }
 
@@ -61,10 +82,26 @@ impl Worktree {
         }
     }
 
-    /// The ignored files and folders that `furnish` left.
-    pub(super) fn given(&self) -> BTreeSet<String> {
+    pub(super) fn given(&self) -> Given {
         let stored = fs::read(self.beside("given")).ok();
         stored.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+    }
+
+    /// `furnish` starts over if a file of the set-up's is gone, or has a change that the restored tree lacks.
+    pub(super) fn given_after_restore(&self, outside_the_tree: &[u8]) -> Given {
+        let given = self.given();
+        let is_outside =
+            |name: &[u8]| git::fields(outside_the_tree).any(|top| git::path(name).starts_with(git::path(top)));
+        let is_gone = |(_, name): &(String, String)| self.dir.join(name).symlink_metadata().is_err();
+        if !given.made.iter().any(is_gone) && !given.changed_in(&self.dir).any(is_outside) {
+            return given;
+        }
+        for (_, name) in given.made.iter().filter(|(_, name)| is_outside(name.as_bytes())) {
+            let _ = fs::remove_file(self.dir.join(name));
+        }
+        let _ = fs::remove_file(self.beside("given"));
+        let _ = fs::remove_file(self.beside("exclude"));
+        Given::default()
     }
 
     /// Links what a task wrote to ignored paths into a folder that outlasts the worktree. Caches are left.

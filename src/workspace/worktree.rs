@@ -73,6 +73,10 @@ impl Worktree {
     /// Brings the index up to date, but for new files that fit `excluded`, and for missing ones in `absent`.
     pub(super) fn scan(&self, excluded: &[&str], absent: &HashSet<PathBuf>) -> Result<()> {
         let mut listing = vec!["ls-files", "-z", "--others", "--exclude-standard"];
+        let own_list = self.beside("exclude").display().to_string();
+        if Path::new(&own_list).exists() {
+            listing.extend(["--exclude-from", &own_list]);
+        }
         listing.extend(excluded.iter().flat_map(|pattern| ["--exclude", pattern]));
         // Unlike `git add`, these do not run git inside a nested repository, whose settings are not ours.
         let (differing, new) = both(
@@ -84,6 +88,8 @@ impl Worktree {
         for [status, path] in git::fields(&differing).collect::<Vec<_>>().as_chunks().0 {
             if *status == b"D" { removed.push(*path) } else { written.push(path) }
         }
+        let given = self.given();
+        written.extend(given.changed_in(&self.dir));
         removed.retain(|name| !absent.contains(git::path(name)));
         if !removed.is_empty() {
             self.git().feed(&["update-index", "-z", "--force-remove", "--stdin"], &git::terminated(&removed))?;
@@ -138,8 +144,8 @@ impl Worktree {
         files::create_private_dir(&self.dir).map_err(failed)?;
         self.git().run(&["read-tree", "--reset", "-u", "--no-recurse-submodules", &contents.tree])?;
         let outside = self.outside_the_tree()?;
-        let mut kept = self.given();
-        kept.extend(contents.ignored.iter().cloned());
+        let given = self.given_after_restore(&outside);
+        let kept: HashSet<_> = given.names.iter().chain(&contents.ignored).collect();
         for later in git::fields(&outside).filter(|path| !kept.contains(&git::name(path))) {
             remove(&self.dir.join(git::path(later))).map_err(failed)?;
         }

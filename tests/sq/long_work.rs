@@ -68,8 +68,7 @@ fn the_turn_limit_blocks_and_keeps_the_work() {
     let mut project = Project::new();
     let model = attach_shell_user(&mut project);
     let id = project.order_of(&[("echo 1 >> n\necho 2 >> n\ncat n", "--limit turns=2")]);
-    project.fails(&format!("work run {id}"), "limit_reached");
-    project.json(&format!("work resume {id} --limit turns=8"));
+    project.paste(&project.fails(&format!("work run {id}"), "limit_reached"), "resume");
     assert_eq!(project.json(&format!("work run {id}"))["executions"][0]["content"], "||1\n2\n");
     assert_eq!(model.seen().len(), 4);
 }

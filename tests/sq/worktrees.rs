@@ -176,3 +176,27 @@ fn a_branch_gets_the_patch_alone_and_the_checkout_nothing() {
     project.git("fsck");
     assert_has(&project.fails(&format!("work rollback {id}"), "invalid_state")["hint"], "git branch -D fix/one");
 }
+
+#[test]
+fn a_set_ups_file_joins_the_patch_once_a_task_changes_it() {
+    let mut project = Project::new();
+    let _model = attach_shell_user(&mut project);
+    let id = project.order_of(&[("echo model >> lock", "--setup 'typo'")]);
+    assert_has(&project.fails(&format!("work run {id}"), "check_failed")["hint"], "--setup");
+    project.json(&format!("work resume {id} --setup 'echo made > lock; echo made > other'"));
+    assert!(project.crashes_at("after-dispatch:2", &format!("work run {id}")));
+    project.json(&format!("work run {id}"));
+    assert!(project.sq(&format!("work diff {id}")).out.ends_with("+++ b/lock\n@@ -0,0 +1,2 @@\n+made\n+model\n"));
+}
+
+#[test]
+fn a_branch_that_fails_without_the_uncommitted_files_is_not_made() {
+    let mut project = Project::new();
+    project.commit_all();
+    project.write("helper.sh", "true");
+    let _model = attach_shell_user(&mut project);
+    let id = project.order_of(&[("echo . ./helper.sh > main.sh", "--acceptance-test 'sh main.sh'")]);
+    ["run", "check", "approve"].iter().for_each(|step| drop(project.json(&format!("work {step} {id}"))));
+    project.paste(&project.fails(&format!("work merge {id} --branch b"), "check_failed"), "work merge");
+    assert_eq!((project.git("branch --list b"), project.read("main.sh")), (String::new(), ". ./helper.sh\n".into()));
+}

@@ -10,9 +10,9 @@ use crate::{
         arguments::Signature,
         output::{self, Both},
     },
-    delivery::{self, Delivery},
+    delivery::{self, Delivery, checks::LONGEST_TEST},
     domain::{
-        Code, Error, Result,
+        Code, Error, Remedy, Result, TreeId,
         order::{Artifact, Order},
         status::OrderStatus,
     },
@@ -153,8 +153,23 @@ impl Merge {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, order, repo) = self.order.open(context)?;
         let delivery = with_edits(&store, &order, &repo, &self.actor)?;
+        let test = |tree: &TreeId| {
+            if order.acceptance_tests.is_empty() {
+                tracing::warn!(
+                    "the branch has the patch alone, without the uncommitted changes that the order began with"
+                );
+                return Ok(());
+            }
+            let results = super::review::run_checks(context, &store, &order, &repo, LONGEST_TEST, Some(tree))?;
+            let Some(failed) = results.iter().find(|result| result.has_failed()) else { return Ok(()) };
+            let message = format!(
+                "without your uncommitted changes, the branch would fail a test:\n{}",
+                failed.describe().trim_end()
+            );
+            Err(Error::new(Code::CheckFailed, message).remedy(Remedy::MergeIntoCheckout(order.id.clone())))
+        };
         match &self.branch {
-            Some(branch) => delivery.merge_to_branch(branch, &self.actor)?,
+            Some(branch) => delivery.merge_to_branch(branch, &self.actor, test)?,
             None => delivery.merge(&self.actor)?,
         }
         if self.cleanup {

@@ -32,6 +32,9 @@ pub struct Resume {
     /// Remove the token and cost caps, which cannot hold once some spend is unknown
     #[arg(long, conflicts_with_all = ["max_cost", "max_tokens"])]
     no_spend_caps: bool,
+    /// Make worktrees ready with this command from now on
+    #[arg(long, value_name = "COMMAND", value_parser = arguments::not_blank)]
+    setup: Option<String>,
     /// Why; it is recorded
     #[arg(long, value_parser = arguments::not_blank)]
     reason: Option<String>,
@@ -72,6 +75,7 @@ impl Resume {
             limits: self.limits.overrides(),
             amendment: Amendment { budget: self.budget.budget(), ..self.program.amendment() },
             lifts_spend_caps: self.no_spend_caps,
+            setup: self.setup.clone(),
         };
         store.resume(id, &resumption)
     }

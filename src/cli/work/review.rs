@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use clap::Args;
 use serde_json::json;
@@ -14,8 +14,9 @@ use crate::{
         arguments::{self, Signature},
     },
     delivery::checks::{CheckResult, Checks},
-    domain::{Code, Error, Remedy, Result, lifecycle::Change, order::Order, status::OrderStatus},
+    domain::{Code, Error, Remedy, Result, TreeId, lifecycle::Change, order::Order, status::OrderStatus},
     os::stop::Watch,
+    store::Store,
     worker,
 };
 
@@ -34,20 +35,7 @@ impl Check {
         let (store, order, repo) = self.order.open(context)?;
         let id = &order.id;
         store.require(id, Change::require_checkable)?;
-        let timeout = Duration::from_secs_f64(self.timeout);
-        let tasks = store.tasks(id)?;
-        let writer = tasks.iter().rfind(|task| task.lets_model_write());
-        let tools = worker::task_toolbox(&store, &order, writer.unwrap_or(&tasks[0]), &repo, &context.extensions)?;
-        let has_model_written = writer.is_some();
-        let results = Checks {
-            store: &store,
-            order: &order,
-            tools: &tools,
-            has_model_written,
-            timeout,
-            watch: &Watch::default(),
-        }
-        .run()?;
+        let results = run_checks(context, &store, &order, &repo, Duration::from_secs_f64(self.timeout), None)?;
         let failed: Vec<_> =
             results.iter().filter(|result| result.has_failed()).map(|result| result.command.clone()).collect();
         let artifacts: Vec<_> = results.iter().map(CheckResult::artifact).collect();
@@ -62,6 +50,20 @@ impl Check {
         })?;
         Ok(if failed.is_empty() { Exit::Success } else { Exit::Refused })
     }
+}
+
+pub fn run_checks(
+    context: &Context,
+    store: &Store,
+    order: &Order,
+    repo: &Path,
+    timeout: Duration,
+    tree: Option<&TreeId>,
+) -> Result<Vec<CheckResult>> {
+    let tasks = store.tasks(&order.id)?;
+    let writer = tasks.iter().rfind(|task| task.lets_model_write());
+    let tools = &worker::task_toolbox(store, order, writer.unwrap_or(&tasks[0]), repo, &context.extensions)?;
+    Checks { store, order, tools, has_model_written: writer.is_some(), timeout, watch: &Watch::default(), tree }.run()
 }
 
 /// Accept an order whose tasks have succeeded, and whose acceptance tests have passed; a patch can then be merged

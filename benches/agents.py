@@ -21,7 +21,7 @@ def worktree() -> None:
 
         # The whole task is timed: its model answers at once.
         def by_sq() -> float:
-            order = sq(repo, "work", "create", "write 1", "--queue")["work_order_id"]
+            order = sq(repo, "work", "create", "write 2", "--queue")["work_order_id"]
             return timed([SQ, "work", "run", order, "--json"], repo, OPENAI_BASE_URL=url, SUPERQODE_MODEL="scripted", SUPERQODE_HOME=WORK.name)[0]
 
         report("a worktree of 45,000 files", medians(3, {"git worktree add": by_git, "sq": by_sq}))

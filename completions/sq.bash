@@ -404,7 +404,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__eval__subcmd__run)
-            opts="-v -h --spec --concurrency --working-dir --model --provider --repeats --only --split --max-cost --fresh --retry-errors --min-score --baseline --max-drop --junit --html --limit --limits --store --json --verbose --help"
+            opts="-A -v -h --spec --concurrency --working-dir --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --model --provider --repeats --only --split --max-cost --fresh --retry-errors --min-score --baseline --max-drop --junit --html --limit --limits --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -419,6 +419,34 @@ _sq() {
                     return 0
                     ;;
                 --working-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-run)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-net)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-write)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-read)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-env)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-secret)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --allow-mcp)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

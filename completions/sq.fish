@@ -823,6 +823,13 @@ complete -c sq -n "__fish_sq_using_subcommand eval; and not __fish_seen_subcomma
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l spec -d 'A harness, for cases that need tools; give several to compare them' -r -F
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l concurrency -d 'How many cases run at once' -r
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l working-dir -d 'The folder of which each case with tools gets a copy [default: the git root, or else the current folder]' -r -F
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l allow-run -d 'Run these programs, or any, outside the sandbox' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l allow-read -d 'Read under these paths outside the repository' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l allow-env -d 'Read these environment variables, which are journaled, or any' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l model -d 'A model\'s name, or PROVIDER/NAME; give several to compare them' -r
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l provider -d 'openai, anthropic, ollama, llamacpp, vllm or openai-compatible' -r
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l repeats -d 'How often each case is asked' -r
@@ -835,10 +842,12 @@ complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l baseline -d 'Compare with this earlier run, or with a report that --json wrote, in place of the first variant' -r
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l max-drop -d 'Exit 2 if a score is more than this below its baseline\'s, and noise does not explain it [default with --baseline: 0]' -r
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l junit -d 'Write a JUnit XML report' -r -F
-complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l html -d 'Write one page, with the scores plotted and the failures side by side' -r -F
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l html -d 'Write one page, with the scores plotted and the replies side by side' -r -F
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l limits -d 'Start from this set of limits, not the harness\'s' -r
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l allow-model -d 'Ask models'
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -s A -l allow-all -d 'All of these but secrets, and writing anywhere'
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l fresh -d 'Run every case and ask the models again, whatever is stored'
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l retry-errors -d 'Also run again the cases that met an error after using a tool with effects'
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from run" -l json -d 'Print one JSON document, also on failure'
@@ -848,13 +857,13 @@ complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from list" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from list" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
-complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from show" -l html -d 'Write one page instead, with the scores plotted and the failures side by side' -r -F
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from show" -l html -d 'Write one page instead, with the scores plotted and the replies side by side' -r -F
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from show" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from show" -l failed -d 'Only the cases that did not pass'
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from show" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from show" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
-complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from compare" -l html -d 'Also write one page, with the scores plotted and the failures side by side' -r -F
+complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from compare" -l html -d 'Also write one page, with the scores plotted and the replies side by side' -r -F
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from compare" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from compare" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand eval; and __fish_seen_subcommand_from compare" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
@@ -889,7 +898,7 @@ complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcomman
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l baseline -d 'Compare with this earlier run, or with a report that --json wrote, in place of the first variant' -r
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l max-drop -d 'Exit 2 if a score is more than this below its baseline\'s, and noise does not explain it [default with --baseline: 0]' -r
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l junit -d 'Write a JUnit XML report' -r -F
-complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l html -d 'Write one page, with the scores plotted and the failures side by side' -r -F
+complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l html -d 'Write one page, with the scores plotted and the replies side by side' -r -F
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l limits -d 'Start from this set of limits, not the harness\'s' -r
 complete -c sq -n "__fish_sq_using_subcommand harness; and __fish_seen_subcommand_from eval" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r

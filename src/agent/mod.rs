@@ -22,7 +22,7 @@ use crate::{
         order::Artifact,
     },
     driver::{HeldTask, Watched, baseline, recheck},
-    llm::Model,
+    llm::{Model, message::Message},
     os,
     program::Outcome,
     sandbox::Sandbox,
@@ -45,8 +45,12 @@ pub struct Assignment<'a> {
     pub briefing: Option<String>,
     pub asking: request::Asking<'a>,
     pub keeps_transcript: bool,
-    /// In an evaluation, a model that runs out of turns has failed.
-    pub blocks_at_turn_limit: bool,
+    /// In an evaluation, a model that runs out of turns, is cut off or refuses has failed. Elsewhere that blocks.
+    pub is_graded: bool,
+    /// What was said before the prompt.
+    pub earlier_messages: Vec<Message>,
+    /// Each is said once the model has answered the last.
+    pub follow_ups: &'a [String],
 }
 
 /// The name of a stream or a call. Each review of a reviewer's has its own.
@@ -61,6 +65,9 @@ fn in_this_review(held: HeldTask, name: &str) -> String {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Report {
     pub content: String,
+    /// To the prompt and the follow-ups, all but the last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_replies: Vec<String>,
     #[serde(default)]
     pub error: Option<String>,
     #[serde(default)]
@@ -93,6 +100,8 @@ struct ModelResult<'a> {
     output: &'a str,
     value: &'a str,
     session_file: &'a str,
+    #[serde(skip_serializing_if = "<[String]>::is_empty")]
+    earlier_replies: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     reused: Option<Spend>,
 }
@@ -146,6 +155,7 @@ fn outcome(held: HeldTask, report: Report, usage: RunUsage) -> Outcome {
                 output: &report.content,
                 value: &report.content,
                 session_file: &report.session_file,
+                earlier_replies: &report.earlier_replies,
                 reused: report.reused,
             }),
             events: report.events,

@@ -1,5 +1,7 @@
 //! One request to a model: answered by the journal, by a stored reply, or by the model.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -15,7 +17,7 @@ use crate::{
     llm::{Model, Reply, Request},
     os::secrets,
     store::Store,
-    tools::Models,
+    tools::Recall,
 };
 
 #[derive(Clone, Copy, Default)]
@@ -23,8 +25,6 @@ pub struct Asking<'a> {
     /// Whether a request that got no reply is sent again with no person's word.
     pub asks_again: bool,
     pub replies: Option<Replies<'a>>,
-    /// A cap that many tasks share.
-    pub purse: Option<&'a Models>,
     /// Whether a request that is too long gets a reply that says so, in place of an error.
     pub takes_overflow: bool,
 }
@@ -54,10 +54,48 @@ pub fn incomplete(flaw: &str) -> Error {
 }
 
 impl Replies<'_> {
-    /// A cap's limit on the length is left out, since only whole replies are stored.
+    /// A cap's limit on the length is left out, since no reply that it cut off is stored.
     fn key(&self, model: &Model, request: Request) -> String {
         let body = model.body(&Request { max_tokens: model.policy.config.max_tokens, ..request });
         format!("{}/{}", model.digest_of(&body), self.sample)
+    }
+
+    fn find(&self, model: &Model, request: Request) -> Result<Option<Reply>> {
+        let stored = if self.is_fresh { None } else { self.store.reply(&self.key(model, request))? };
+        let kept: Option<Kept> = stored.map(|stored| stored.read()).transpose()?;
+        Ok(kept.map(|Kept { reply, spend }| Reply { reused: Some(model.repriced(spend)), ..reply }))
+    }
+
+    /// Only if it is worth having again.
+    fn keep(&self, model: &Model, request: Request, reply: &Reply, spend: Spend) -> Result<()> {
+        if reply.reused.is_some() || (reply.flaw.is_some() && !reply.is_models_fault()) {
+            return Ok(());
+        }
+        self.store.keep_reply(&self.key(model, request), &Payload::of(&Kept { reply: reply.clone(), spend }))
+    }
+}
+
+/// The same replies, for `sq.ask`.
+pub struct ProgramsReplies {
+    pub store: Arc<Store>,
+    pub sample: String,
+    pub is_fresh: bool,
+}
+
+impl ProgramsReplies {
+    fn at<T>(&self, position: u64, with: impl FnOnce(Replies) -> T) -> T {
+        with(Replies { store: &self.store, sample: &format!("{}/{position}", self.sample), is_fresh: self.is_fresh })
+    }
+}
+
+impl Recall for ProgramsReplies {
+    fn find(&self, model: &Model, request: Request, position: u64) -> Result<Option<Reply>> {
+        self.at(position, |replies| replies.find(model, request))
+    }
+
+    fn keep(&self, model: &Model, request: Request, position: u64, reply: &Reply, spend: Spend) {
+        // The journal has the reply in any case.
+        let _ = self.at(position, |replies| replies.keep(model, request, reply, spend));
     }
 }
 
@@ -67,11 +105,10 @@ impl Asking<'_> {
         // Once a call has been sent, only its own reply or a person settles it.
         if driver.journal.call(ticket).progress.sendings() == 0
             && !driver.is_answered(ticket)
-            && let Some(replies) = self.replies.filter(|replies| !replies.is_fresh)
-            && let Some(stored) = replies.store.reply(&replies.key(model, request))?
+            && let Some(replies) = self.replies
+            && let Some(reply) = replies.find(model, request)?
         {
-            let Kept { reply, spend } = stored.read()?;
-            driver.resolve(ticket, Payload::of(&Reply { reused: Some(model.repriced(spend)), ..reply }))?;
+            driver.resolve(ticket, Payload::of(&reply))?;
         }
         if !driver.is_answered(ticket) {
             self.send(driver, ticket, model, request)?;
@@ -85,13 +122,7 @@ impl Asking<'_> {
         let tools = driver.tools.clone();
         driver.journal.notes(ticket).spend = Some(Spend::UNKNOWN);
         driver.send_alone(ticket, Safety::declared(self.asks_again), |permit, notes| {
-            let fate = match self.purse.unwrap_or(&tools.models).send(model, request, permit, stop) {
-                Dispatched::Unsent(error)
-                    if self.purse.is_some() && error.code == Code::BudgetExhausted && model.prices().is_some() =>
-                {
-                    let error = error.reworded("--max-cost has no room for another request".into());
-                    Dispatched::Unsent(error.instead(Remedy::RaiseEvaluationCap))
-                }
+            let fate = match tools.models.send(model, request, permit, stop) {
                 Dispatched::Unsent(error) if self.takes_overflow && error.cause() == Some(&Cause::ContextOverflow) => {
                     Dispatched::Answered((Reply::out_of_context(), Spend::NOTHING))
                 }
@@ -104,13 +135,7 @@ impl Asking<'_> {
         })
     }
 
-    /// Stores a reply that is worth having again.
     pub fn keep(&self, model: &Model, request: Request, reply: &Reply, spend: Spend) -> Result<()> {
-        match self.replies.filter(|_| reply.reused.is_none() && reply.flaw.is_none()) {
-            Some(replies) => replies
-                .store
-                .keep_reply(&replies.key(model, request), &Payload::of(&Kept { reply: reply.clone(), spend })),
-            None => Ok(()),
-        }
+        self.replies.map_or(Ok(()), |replies| replies.keep(model, request, reply, spend))
     }
 }

@@ -66,7 +66,13 @@ pub fn run(task: HeldTask, steps: HeldTask, assignment: &Assignment, watched: Wa
         .admitted_servers()
         .filter(|server| server.connects_early())
         .for_each(|server| tools.mcp.connect_in_background(server));
-    let context = assignment.earlier_session.map(Context::read).transpose()?.unwrap_or_default();
+    let mut context = assignment.earlier_session.map(Context::read).transpose()?.unwrap_or_default();
+    for message in &assignment.earlier_messages {
+        match message.role {
+            Role::System => context.system.push(message.text()),
+            _ => context.messages.push(message.clone()),
+        }
+    }
     let transcript = Transcript::begin(assignment, &task.claimed.lease, &context)?;
     let report = Report {
         run_id: super::new_run_id(),
@@ -115,21 +121,25 @@ impl Turns<'_> {
             .chain(self.assignment.briefing.as_deref());
         let system = parts.collect::<Vec<_>>().join("\n\n");
         let limits = self.assignment.tools.limits;
-        let most_turns = limits.get(Limit::Turns);
+        let most_turns = limits.get(Limit::Turns) + self.assignment.follow_ups.len() as u64;
         // A limit that was lowered since takes back no turn.
         for turn in 1.. {
             if turn > most_turns && !self.driver.journal.is_replaying() {
                 break;
             }
-            let message = self.ask(turn, &system, &tools)?;
+            let Some(message) = self.ask(turn, &system, &tools)? else { return Ok(()) };
             self.report.content = message.text();
             if message.tool_calls().next().is_none() {
-                self.report.stopped_reason = Some("complete".into());
-                return Ok(());
+                let Some(follow_up) = self.assignment.follow_ups.get(self.report.earlier_replies.len()) else {
+                    self.report.stopped_reason = Some("complete".into());
+                    return Ok(());
+                };
+                self.report.earlier_replies.push(message.text());
+                self.say(Message::new(Role::User, follow_up, []), None)?;
             }
             message.tool_calls().try_for_each(|(id, name, arguments)| self.call_tool(id, name, arguments))?;
         }
-        if self.assignment.blocks_at_turn_limit && self.driver.held.store.is_durable() {
+        if !self.assignment.is_graded && self.driver.held.store.is_durable() {
             let higher = HigherLimit { limit: Limit::Turns, value: most_turns * 4 };
             let remedy = Remedy::ResumeWithLimit(self.task.claimed.order.id.clone(), higher);
             return Err(limits.reached(Limit::Turns, "the model's work").instead(remedy));
@@ -165,7 +175,8 @@ impl Turns<'_> {
         Err(Error::new(Code::InvalidInput, problem).remedy(Remedy::LeaveImagesOut))
     }
 
-    fn ask(&mut self, turn: u64, system: &str, tools: &[Offer]) -> Result<Message> {
+    /// `None` if a model that is graded has failed.
+    fn ask(&mut self, turn: u64, system: &str, tools: &[Offer]) -> Result<Option<Message>> {
         let model = self.assignment.model;
         let asking = self.assignment.asking;
         let opening = (turn == 1).then(|| text::sha256(text::to_json(&self.context.messages)));
@@ -176,7 +187,9 @@ impl Turns<'_> {
             id = format!("model/turn-{turn}.{}", ticket.position());
             let is_replayed = self.driver.is_answered(ticket);
             let messages = &self.context.messages;
-            let can_compact = messages.len() > 1 && compactions < MOST_COMPACTIONS_IN_A_ROW;
+            // A conversation that is only graded must be the one that the case gives.
+            let is_scripted = self.assignment.is_graded && tools.is_empty();
+            let can_compact = messages.len() > 1 && !is_scripted && compactions < MOST_COMPACTIONS_IN_A_ROW;
             let max_tokens = model.policy.config.max_tokens;
             let request = llm::Request { system, messages, tools, max_tokens, schema: None };
             let is_unsent = !is_replayed && self.driver.journal.call(ticket).progress.sendings() == 0;
@@ -196,6 +209,18 @@ impl Turns<'_> {
                     compactions += 1;
                     self.compact(turn, compactions == 1)?;
                 }
+                Some(flaw) if self.assignment.is_graded && reply.is_models_fault() => {
+                    asking.keep(model, request, &reply, spend)?;
+                    self.report.reused = reply.reused.into_iter().chain(self.report.reused).reduce(Spend::plus);
+                    let said = Message { content: reply.content.clone(), ..Message::default() }.text();
+                    let so_far = if said.is_empty() {
+                        said
+                    } else {
+                        format!("; the reply was {:?}", text::abbreviate(&said, 200))
+                    };
+                    self.report.error = Some(request::incomplete(flaw).message + &so_far);
+                    return Ok(None);
+                }
                 // It stopped the run then, and whoever has had the run go on wants another.
                 Some(_) if is_replayed => {}
                 Some(flaw) => return Err(request::incomplete(flaw)),
@@ -211,7 +236,7 @@ impl Turns<'_> {
                     };
                     self.say(message.clone(), Some(spend))?;
                     self.gauge.note(reply.reused.unwrap_or(spend).tokens(), &self.context.messages);
-                    return Ok(message);
+                    return Ok(Some(message));
                 }
             }
         }

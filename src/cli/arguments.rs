@@ -106,7 +106,7 @@ impl LimitFlags {
 
 /// What a program may do and depend on. An order keeps these.
 #[derive(Args)]
-pub struct ProgramFlags {
+pub struct GrantFlags {
     /// Run these programs, or any, outside the sandbox
     #[arg(long, value_name = "PROGRAM", num_args = 0..=1, require_equals = true, default_missing_value = "*", value_delimiter = ',', value_parser = |scope: &str| grant(GrantKind::Run, scope))]
     allow_run: Vec<Grant>,
@@ -134,6 +134,12 @@ pub struct ProgramFlags {
     /// All of these but secrets, and writing anywhere
     #[arg(short = 'A', long)]
     allow_all: bool,
+}
+
+#[derive(Args)]
+pub struct ProgramFlags {
+    #[command(flatten)]
+    grants: GrantFlags,
     /// Send a new unsafe call although a recorded one that it may stand for is unused
     #[arg(long)]
     send_new_effects: bool,
@@ -155,7 +161,7 @@ pub struct ProgramFlags {
     isolation: Option<Isolation>,
 }
 
-impl ProgramFlags {
+impl GrantFlags {
     pub fn amendment(&self) -> Amendment {
         let named = [
             &self.allow_run,
@@ -174,16 +180,21 @@ impl ProgramFlags {
             let unnamed = GrantKind::ALL.iter().filter(|kind| **kind != GrantKind::Secret);
             grants.0.extend(unnamed.copied().map(Grant::whole));
         }
+        Amendment { grants, ..Amendment::default() }
+    }
+}
+
+impl ProgramFlags {
+    pub fn amendment(&self) -> Amendment {
         Amendment {
             drift: self.drift,
             isolation: self.isolation,
-            grants,
             sends_new_effects: self.send_new_effects,
             engine: self.engine,
             // A worker has no environment active, so the task remembers this one.
             python: self.python.clone().or_else(interpreter::active),
             replay_safe: self.replay_safe.iter().cloned().collect(),
-            ..Amendment::default()
+            ..self.grants.amendment()
         }
     }
 }

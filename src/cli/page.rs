@@ -1,6 +1,9 @@
-//! What our HTML pages share. A page has no script and nothing to fetch.
+//! What our HTML pages share. A page has nothing to fetch, and runs no script but its own.
 
 use std::path::Path;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use sha2::{Digest, Sha256};
 
 use crate::{
     domain::{Error, Result, text},
@@ -12,11 +15,21 @@ pub fn escaped(text: &str) -> String {
     html_escape::encode_quoted_attribute(&text::printable(&secrets::redact(text))).into_owned()
 }
 
-pub fn write(path: &Path, title: &str, style: &str, body: &str) -> Result<()> {
+pub struct Page<'a> {
+    pub title: &'a str,
+    pub style: &'a str,
+    /// It may be empty.
+    pub script: &'a str,
+    pub body: &'a str,
+}
+
+pub fn write(path: &Path, Page { title, style, script, body }: &Page) -> Result<()> {
+    let digest = BASE64_STANDARD.encode(Sha256::digest(script));
+    let script = if script.is_empty() { String::new() } else { format!("<script>{script}</script>") };
     let page = format!(
         "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\
-         <title>{}</title><style>{}{style}</style>{body}</html>\n",
+         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'\">\
+         <title>{}</title><style>{}{style}</style>{body}{script}</html>\n",
         escaped(title),
         include_str!("page.css"),
     );

@@ -64,9 +64,10 @@ impl Checks<'_> {
         }
         let delivery = Delivery::open(store, order, repo)?;
         let integration = delivery.integration("human")?;
-        let furnishing = Furnishing { order, tools, is_for_a_model: has_model_written, watch };
+        let furnishing =
+            Furnishing { order, setup: order.setup.as_ref(), tools, is_for_a_model: has_model_written, watch };
         integration.discarding_changes(|| {
-            let shell = delivery.furnish(&integration.worktree, &integration.tree, &furnishing)?;
+            let shell = furnishing.furnish(&integration.worktree, &integration.tree, repo)?;
             if let Some(tree) = self.tree {
                 let (found, _) = integration.worktree.contents(&integration.tree)?;
                 integration.worktree.restore(&Contents { tree: tree.clone(), ..found })?;

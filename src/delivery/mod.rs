@@ -16,7 +16,7 @@ use std::{
     sync::Arc,
 };
 
-pub use self::task::Workplace;
+pub use self::{setup::Furnishing, task::Workplace};
 use crate::{
     domain::{Error, OrderId, Result, delivery::Worktrees, order::Order, text},
     os::files,

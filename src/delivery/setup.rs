@@ -1,8 +1,7 @@
 //! Making a worktree fit to run the project in.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
-use super::Delivery;
 use crate::{
     domain::{Code, Error, Remedy, Result, TreeId, order::Order},
     os::{
@@ -20,29 +19,34 @@ const KEPT_OUTPUT: usize = 2_000;
 
 pub struct Furnishing<'a> {
     pub order: &'a Order,
+    /// In place of the harness's.
+    pub setup: Option<&'a String>,
     pub tools: &'a Toolbox,
     /// Whether a model will work on the files, or has.
     pub is_for_a_model: bool,
     pub watch: &'a Watch,
 }
 
-impl Delivery<'_> {
-    pub(super) fn furnish(&self, worktree: &Worktree, tree: &TreeId, furnishing: &Furnishing) -> Result<Shell> {
-        let Furnishing { order, tools, is_for_a_model, watch } = *furnishing;
+impl Furnishing<'_> {
+    /// `repo` is where the user has what `worktree` is a copy of, or a folder in that. It returns the shell to work with.
+    pub fn furnish(&self, worktree: &Worktree, tree: &TreeId, repo: &Path) -> Result<Shell> {
+        let Self { order, setup, tools, is_for_a_model, watch } = *self;
+        let folder = &worktree.dir.join(repo.strip_prefix(&worktree.trees.checkout).unwrap_or(Path::new("")));
         let shell = || {
-            let site = Site::in_worktree(worktree, &self.repo)?;
+            let site = Site::in_worktree(worktree, repo)?;
             if is_for_a_model { Shell::confined(&site, tools) } else { Ok(Shell::open(&site)) }
         };
-        let set_up = order.setup.as_ref().or(tools.harness.setup.as_ref()).map(|line| {
+        let set_up = setup.or(tools.harness.setup.as_ref()).map(|line| {
             move || {
                 let failed = |how: String| {
-                    Error::new(Code::CheckFailed, format!("the set-up `{line}` {how}"))
-                        .remedy(Remedy::FixSetup(order.id.clone()))
+                    let remedy =
+                        if order.is_evaluation() { Remedy::CorrectFile } else { Remedy::FixSetup(order.id.clone()) };
+                    Error::new(Code::CheckFailed, format!("the set-up `{line}` {how}")).remedy(remedy)
                 };
                 // It is the user's command, but it may run a script that an earlier task wrote.
                 let online = shell()?.with_bounds(|bounds| bounds.has_network = true);
                 let finished = online
-                    .command("sh", &worktree.dir.join(self.subfolder()))
+                    .command("sh", folder)
                     .and_then(|mut command| process::run(command.args(["-c", line]), &[], LONGEST, KEPT_OUTPUT, watch))
                     .map_err(|cause| failed(format!("did not start: {cause}")))?;
                 let said = secrets::redact(&(finished.stdout + &finished.stderr));

@@ -176,8 +176,9 @@ impl<'a> Workplace<'a> {
     pub fn furnish(&self, tools: &Toolbox, is_for_a_model: bool) -> Result<Shell> {
         let tree = os::lock(&self.tree.record).contents.tree.clone();
         let order = &self.held.claimed.order;
-        let furnishing = Furnishing { order, tools, is_for_a_model, watch: &self.held.stop.watch() };
-        self.delivery.furnish(&self.tree.worktree, &tree, &furnishing)
+        let furnishing =
+            Furnishing { order, setup: order.setup.as_ref(), tools, is_for_a_model, watch: &self.held.stop.watch() };
+        furnishing.furnish(&self.tree.worktree, &tree, &self.delivery.repo)
     }
 
     pub fn has_changed_files(&self) -> bool {

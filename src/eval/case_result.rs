@@ -26,6 +26,20 @@ pub struct CaseResult {
     /// Whether the model's last reply was a stored one.
     #[serde(default)]
     pub is_reply_reused: bool,
+    /// `Case::content_digest`, which the results of format 2 lack.
+    #[serde(default)]
+    pub content_digest: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_replies: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolUse>,
+    /// What it changed in its worktree.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub diff: String,
+    #[serde(skip)]
+    pub identity: String,
+    #[serde(skip)]
+    pub tags: Vec<String>,
     #[serde(skip)]
     pub repeat: u32,
     #[serde(skip)]
@@ -36,11 +50,28 @@ pub struct CaseResult {
     pub problem: Option<Error>,
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ToolUse {
+    pub tool: String,
+    /// As JSON. It and the output are cut, if they are long.
+    pub arguments: String,
+    pub success: bool,
+    pub output: String,
+}
+
 impl CaseResult {
     /// With what the store leaves out, since the case itself says it.
     pub fn of(self, case: &Case) -> Self {
-        let prompt = if let Work::Prompt { text, .. } = &case.work { text.clone() } else { String::new() };
-        Self { repeat: case.repeat, prompt, ..self }
+        let prompt =
+            if let Work::Prompt(prompt) = &case.work { prompt.shown(&self.earlier_replies) } else { String::new() };
+        Self {
+            id: case.id.clone(),
+            repeat: case.repeat,
+            prompt,
+            identity: case.identity.clone(),
+            tags: case.tags.clone(),
+            ..self
+        }
     }
 
     pub fn skipped(case: &Case, reason: &str) -> Self {
@@ -49,6 +80,7 @@ impl CaseResult {
             id: case.id.clone(),
             split: case.split.to_string(),
             digest: case.digest.clone(),
+            content_digest: case.content_digest.clone(),
             verdict,
             ..Self::default()
         }

@@ -1,6 +1,9 @@
 //! What a case's reply must be, as its file says it.
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use regex::Regex;
 use serde::Deserialize;
@@ -12,8 +15,9 @@ use super::{
     numbers,
     template::Filler,
 };
-use crate::{config::document::Strings, domain::text, os::files};
+use crate::{config::document::Strings, domain::text, os::files, workspace};
 
+const SCRIPTS: [&str; 6] = ["py", "sh", "js", "mjs", "rb", "pl"];
 const USUAL_CHECK_SECONDS: f64 = 300.0;
 
 #[derive(Clone)]
@@ -26,6 +30,8 @@ pub enum Criterion {
         expected: f64,
         tolerance: f64,
     },
+    Choice(char),
+    AnyOf(Vec<String>),
     Decision(Map<String, Value>),
     Check(Check),
     Python(String),
@@ -39,12 +45,29 @@ pub struct Check {
     pub timeout: Duration,
 }
 
+impl Check {
+    /// The files outside the workspace that its line runs. Those inside count with the workspace.
+    pub fn scripts(&self, workspace: &Path) -> Vec<PathBuf> {
+        let words = self.line.split(|letter: char| letter.is_whitespace() || "'\";<>|&()=".contains(letter));
+        let is_script = |file: &PathBuf| {
+            let is_source = file.extension().is_some_and(|kind| SCRIPTS.iter().any(|known| kind == *known));
+            file.is_file() && (is_source || rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok())
+        };
+        let named = words.filter(|word| word.contains('/')).map(|word| workspace::normalize(&workspace.join(word)));
+        named.filter(|file| !file.starts_with(workspace)).filter(is_script).collect()
+    }
+}
+
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Judge {
     /// Without one, the model judges itself.
     pub model: Option<String>,
     pub rubric: String,
+    /// Its lowest and its highest score. Without one, it says whether the reply passes.
+    pub scale: Option<[f64; 2]>,
+    /// The lowest score that passes. The default is any above the middle.
+    pub pass_mark: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -106,6 +129,15 @@ impl Criterion {
         if let Some(written) = &spec.expect_number {
             criteria.push(Self::number(written, spec.tolerance).map_err(|problem| ("expect_number", problem))?);
         }
+        if let Some(written) = &spec.expect_choice {
+            criteria.push(
+                Self::choice(written)
+                    .ok_or(("expect_choice", format!("{written} is neither a letter nor an index from 0")))?,
+            );
+        }
+        if let Some(targets) = spec.expect_any.clone() {
+            criteria.push(Self::AnyOf(texts("expect_any", targets)?));
+        }
         criteria.extend(spec.evaluator.as_ref().map(Self::evaluator).transpose()?);
         if let Some(python) = &spec.python {
             let is_file = python.ends_with(".py") && !python.contains('\n');
@@ -114,6 +146,9 @@ impl Criterion {
         }
         if let Some(written) = &spec.check {
             criteria.push(Self::check(written, filler).map_err(|problem| ("check", problem))?);
+        }
+        if spec.judge.as_ref().and_then(|judge| judge.scale).is_some_and(|[lowest, highest]| lowest >= highest) {
+            return Err(("judge", "its `scale` is the lowest score and then the highest, such as [1, 10]".into()));
         }
         criteria.extend(spec.judge.clone().map(Self::Judge));
         Ok(criteria)
@@ -128,6 +163,17 @@ impl Criterion {
         let expected = numbers::only_in(&spelled)
             .ok_or_else(|| format!("{:?} is not one number, such as 1,234.5", text::abbreviate(&spelled, 80)))?;
         Ok(Self::Number { expected, tolerance: long.tolerance.or(tolerance).unwrap_or(0.0).abs() })
+    }
+
+    fn choice(written: &Value) -> Option<Self> {
+        let spelled = written
+            .as_str()
+            .map_or_else(|| written.to_string(), |text| text.trim().trim_matches(['(', ')']).to_owned());
+        let letter = match spelled.parse::<usize>() {
+            Ok(index) => ('A'..='Z').nth(index)?,
+            Err(_) => spelled.parse::<char>().ok().filter(char::is_ascii_alphabetic)?,
+        };
+        Some(Self::Choice(letter.to_ascii_uppercase()))
     }
 
     fn check(written: &Value, filler: Option<&Filler>) -> Result<Self, String> {

@@ -1,8 +1,7 @@
 //! An evaluation's file, read into cases: those that it lists, and one for each row of its dataset.
 
 use std::{
-    collections::{HashMap, HashSet},
-    num::NonZeroUsize,
+    collections::{BTreeSet, HashMap, HashSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -11,8 +10,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    criteria::{Criterion, Evaluator, Judge},
-    rows::{self, Row},
+    criteria::{Check, Criterion, Evaluator, Judge},
+    prompt::Prompt,
+    repository::{Files, Fingerprints},
+    rows::{Row, Source},
     template::Filler,
 };
 use crate::{
@@ -29,6 +30,10 @@ named_enum! {
     Split { HeldIn = "held-in", HeldOut = "held-out" }
 }
 
+named_enum! {
+    Extract { Code = "code" }
+}
+
 pub struct Dataset {
     pub cases: Vec<Case>,
     pub variants: Vec<PathBuf>,
@@ -36,6 +41,8 @@ pub struct Dataset {
     pub digest: String,
     /// The tasks file and the programs that it names.
     pub files: Vec<PathBuf>,
+    /// The files and folders that tell the answers, which no agent is shown.
+    pub answers: Vec<PathBuf>,
     pub settings: Settings,
 }
 
@@ -65,11 +72,21 @@ pub struct Case {
     pub criteria: Vec<Criterion>,
     /// Changes with anything that defines the case, and not with how its file was saved.
     pub digest: String,
+    /// The same, whatever its row's number.
+    pub content_digest: String,
+    /// Of what it asks, and not of how that is graded.
+    pub work_digest: String,
+    /// What makes it the same case in another run: the id that it was given, or else its row.
+    pub identity: String,
+    pub tags: Vec<String>,
+    pub files: Arc<Files>,
+    /// Whether its graders get the code in the reply's fence.
+    pub extracts_code: bool,
 }
 
 #[derive(Clone)]
 pub enum Work {
-    Prompt { text: String, images: Vec<PathBuf> },
+    Prompt(Prompt),
     Program(Box<Program>),
 }
 
@@ -82,17 +99,13 @@ struct File {
     case: Option<Map<String, Value>>,
     model_policy: Option<ModelPolicy>,
     system_prompt: Option<String>,
+    /// The columns by whose values the scores are also given.
+    #[serde(default)]
+    group_by: Strings,
     #[serde(default)]
     variants: Vec<Variant>,
     #[serde(default)]
     metadata: serde_json::Map<String, Value>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Source {
-    path: PathBuf,
-    limit: Option<NonZeroUsize>,
 }
 
 #[derive(Deserialize)]
@@ -106,6 +119,13 @@ struct Variant {
 pub struct CaseSpec {
     id: String,
     prompt: Option<String>,
+    messages: Option<Value>,
+    #[serde(default)]
+    turns: Vec<String>,
+    repo: Option<Value>,
+    setup: Option<String>,
+    hidden: Option<Value>,
+    extract: Option<Extract>,
     program: Option<PathBuf>,
     code: Option<String>,
     #[serde(default)]
@@ -117,6 +137,8 @@ pub struct CaseSpec {
     pub expect_equals: Option<Value>,
     pub expect_regex: Option<Strings>,
     pub expect_number: Option<Value>,
+    pub expect_choice: Option<Value>,
+    pub expect_any: Option<Strings>,
     pub tolerance: Option<f64>,
     pub python: Option<String>,
     pub judge: Option<Judge>,
@@ -124,8 +146,8 @@ pub struct CaseSpec {
     pub evaluator: Option<Evaluator>,
     #[serde(default, rename = "description")]
     _description: Value,
-    #[serde(default, rename = "tags")]
-    _tags: Value,
+    #[serde(default)]
+    tags: Value,
     #[serde(default, rename = "metadata")]
     _metadata: Value,
 }
@@ -138,8 +160,8 @@ impl Dataset {
             ["tasks", _, keys @ ..] | ["case", keys @ ..] => {
                 matches!(
                     keys,
-                    ["expect_contains" | "expect_regex", ..]
-                        | ["id" | "prompt" | "code" | "check" | "python" | "expect_equals"]
+                    ["expect_contains" | "expect_regex" | "expect_any" | "turns" | "repo", ..]
+                        | ["id" | "prompt" | "code" | "check" | "python" | "expect_equals" | "setup"]
                 )
             }
             _ => false,
@@ -153,6 +175,7 @@ impl Dataset {
             metadata: file.metadata.into(),
             digest: format!("sha256:{}", text::json_digest(&document.value)),
             files: vec![path.to_owned()],
+            answers: vec![path.to_owned()],
             settings: Settings {
                 digest: settings.iter().any(|setting| !setting.is_null()).then(|| text::json_digest(&json!(settings))),
                 model_policy: file.model_policy,
@@ -162,23 +185,35 @@ impl Dataset {
         let mut seen = Seen::default();
         for (at, spec) in file.tasks.iter().enumerate() {
             let written = &document.value["tasks"][at];
-            let origin = Origin { written, unquoted: &unquoted["tasks"][at], dir, row: None };
-            let made = case(spec, &origin).and_then(|case| seen.admit(case));
+            let origin = Origin { written, unquoted: &unquoted["tasks"][at], dir, row: None, is_numbered: false };
+            let made = case(spec, &origin, &mut seen.folders).and_then(|case| seen.admit(case));
             dataset
                 .cases
                 .push(made.map_err(|(key, problem)| document.mistake(&["tasks", &at.to_string(), key], &problem))?);
             dataset.files.extend(spec.program.as_ref().map(|program| beside(dir, program)));
+            dataset.answers.extend(grader_file(spec.python.as_deref(), dir));
         }
         match (file.dataset, file.case) {
             (Some(source), Some(template)) => {
-                let data = beside(dir, &source.path);
-                let rows = rows::read(&data, source.limit.map_or(usize::MAX, NonZeroUsize::get))?;
-                dataset.cases.extend(cases_of(&rows, template, &unquoted["case"], dir, &mut seen)?);
+                let (rows, data) = source.read(dir)?;
+                dataset.answers.extend(grader_file(template.get("python").and_then(Value::as_str), dir));
+                let mut cases = cases_of(&rows, template, &unquoted["case"], dir, &mut seen)?;
+                for column in &file.group_by.0 {
+                    if rows.iter().all(|row| !row.fields.contains_key(column)) {
+                        return Err(document.mistake(&["group_by"], &format!("no row has `{column}`")));
+                    }
+                    for (case, row) in cases.iter_mut().zip(&rows) {
+                        let values = row.fields.get(column).into_iter().flat_map(labels);
+                        case.tags.extend(values.map(|value| format!("{column}={value}")));
+                    }
+                }
+                dataset.cases.extend(cases);
                 dataset.digest = format!(
                     "sha256:{}",
                     text::sha256(dataset.cases.iter().fold(dataset.digest, |all, case| all + &case.digest))
                 );
-                dataset.files.push(data);
+                dataset.answers.extend_from_slice(&data);
+                dataset.files.extend(data);
             }
             (Some(_), None) => {
                 return Err(document.mistake(&["dataset"], "it needs a `case`, which says what to make of each row"));
@@ -189,6 +224,9 @@ impl Dataset {
             }
             (None, None) => {}
         }
+        let hidden: BTreeSet<_> = dataset.cases.iter().filter_map(|case| case.files.hidden_folder.clone()).collect();
+        dataset.answers.extend(hidden);
+        dataset.answers = dataset.answers.iter().filter_map(|path| path.canonicalize().ok()).collect();
         Ok(dataset)
     }
 }
@@ -196,21 +234,35 @@ impl Dataset {
 impl Case {
     pub fn repeated(&self, repeat: u32) -> Self {
         // The first is the case itself, so that more repeats only add to an evaluation.
-        let digest = if repeat == 1 { self.digest.clone() } else { text::sha256(format!("{}/{repeat}", self.digest)) };
-        Self { repeat, digest, ..self.clone() }
+        let again =
+            |digest: &String| if repeat == 1 { digest.clone() } else { text::sha256(format!("{digest}/{repeat}")) };
+        Self {
+            repeat,
+            digest: again(&self.digest),
+            content_digest: again(&self.content_digest),
+            work_digest: again(&self.work_digest),
+            ..self.clone()
+        }
     }
 
     /// Whether it looks at files, even with a model that has no tools.
     pub fn uses_workspace(&self) -> bool {
-        matches!(self.work, Work::Program(_))
-            || self.criteria.iter().any(|criterion| matches!(criterion, Criterion::Check(_)))
+        matches!(self.work, Work::Program(_)) || self.checks().next().is_some()
+    }
+
+    pub fn checks(&self) -> impl Iterator<Item = &Check> {
+        self.criteria
+            .iter()
+            .filter_map(|criterion| if let Criterion::Check(check) = criterion { Some(check) } else { None })
     }
 }
 
 #[derive(Default)]
 struct Seen {
     ids: HashSet<String>,
-    prompts: HashMap<String, usize>,
+    /// How often each prompt and each digest has come.
+    counts: HashMap<String, usize>,
+    folders: Fingerprints,
 }
 
 impl Seen {
@@ -218,12 +270,39 @@ impl Seen {
         if case.id.trim().is_empty() || !self.ids.insert(case.id.clone()) {
             return Err(("id", format!("each task needs an id of its own, and `{}` is empty or taken", case.id)));
         }
-        if let Work::Prompt { text, .. } = &case.work {
-            let count = self.prompts.entry(text::sha256(text)).or_default();
-            case.twins_before = *count;
-            *count += 1;
+        if let Work::Prompt(prompt) = &case.work {
+            let said = if prompt.is_one_message() { prompt.text.clone() } else { text::to_json(prompt) };
+            case.twins_before = self.count(&text::sha256(said));
+        }
+        // Two rows that are alike are still two cases.
+        for digest in [&mut case.content_digest, &mut case.work_digest, &mut case.identity] {
+            match self.count(digest) {
+                0 => {}
+                twins => *digest += &format!("+{twins}"),
+            }
         }
         Ok(case)
+    }
+
+    /// How often it had come before.
+    fn count(&mut self, digest: &str) -> usize {
+        let count = self.counts.entry(digest.to_owned()).or_default();
+        *count += 1;
+        *count - 1
+    }
+}
+
+fn grader_file(python: Option<&str>, dir: &Path) -> Option<PathBuf> {
+    python.filter(|python| python.ends_with(".py")).map(|file| beside(dir, file.as_ref()))
+}
+
+/// A tag, or a list of them.
+fn labels(written: &Value) -> Vec<String> {
+    match written {
+        Value::Null | Value::Object(_) => Vec::new(),
+        Value::String(text) => vec![text.clone()],
+        Value::Array(items) => items.iter().flat_map(labels).collect(),
+        other => vec![other.to_string()],
     }
 }
 
@@ -234,6 +313,8 @@ struct Origin<'a> {
     unquoted: &'a Value,
     dir: &'a Path,
     row: Option<(&'a Row, &'a Filler)>,
+    /// Its id is only its row's number.
+    is_numbered: bool,
 }
 
 fn cases_of(
@@ -255,12 +336,13 @@ fn cases_of(
     for (row, number) in rows.iter().zip(1usize..) {
         filler.take_row(&row.fields);
         let made = filler.case(&template).and_then(|mut written| {
+            let is_numbered = written["id"].is_null() && !has_own_ids;
             if written["id"].is_null() {
                 written["id"] = own_id(row).filter(|_| has_own_ids).unwrap_or_else(|| number.to_string()).into();
             }
             let spec: CaseSpec = Document::of("case", written.clone()).typed().map_err(|error| error.message)?;
-            let origin = Origin { written: &written, unquoted, dir, row: Some((row, &filler)) };
-            case(&spec, &origin)
+            let origin = Origin { written: &written, unquoted, dir, row: Some((row, &filler)), is_numbered };
+            case(&spec, &origin, &mut seen.folders)
                 .and_then(|case| seen.admit(case))
                 .map_err(|(key, problem)| format!("case.{key}: {problem}"))
         });
@@ -291,8 +373,8 @@ pub(super) fn beside(dir: &Path, path: &Path) -> PathBuf {
     if !dir.join(path).exists() && path.exists() { path.to_owned() } else { dir.join(path) }
 }
 
-fn case(spec: &CaseSpec, origin: &Origin) -> Result<Case, Flaw> {
-    let Origin { written, unquoted, dir, row } = *origin;
+fn case(spec: &CaseSpec, origin: &Origin, folders: &mut Fingerprints) -> Result<Case, Flaw> {
+    let Origin { written, unquoted, dir, row, is_numbered } = *origin;
     let split = match spec.split.as_deref().unwrap_or("held-in").to_lowercase().replace('_', "-").as_str() {
         "held-in" | "heldin" | "in" | "train" | "training" => Split::HeldIn,
         "held-out" | "heldout" | "holdout" | "out" | "validation" | "test" => Split::HeldOut,
@@ -301,8 +383,10 @@ fn case(spec: &CaseSpec, origin: &Origin) -> Result<Case, Flaw> {
     let program = |code: Program| {
         Work::Program(Program { id: Program::DEFAULT_ID.into(), input: spec.input.clone(), ..code }.into())
     };
-    let (work, contents) = match (&spec.prompt, &spec.program, &spec.code) {
-        (Some(prompt), None, None) if !prompt.trim().is_empty() && spec.input.is_null() => {
+    let asks_a_model = spec.prompt.is_some() || spec.messages.is_some() || !spec.turns.is_empty();
+    let (work, contents) = match (asks_a_model, &spec.program, &spec.code) {
+        (true, None, None) if spec.input.is_null() => {
+            let prompt = Prompt::of(spec.messages.as_ref(), spec.prompt.as_ref(), &spec.turns)?;
             let images: Vec<_> = spec
                 .images
                 .0
@@ -314,22 +398,21 @@ fn case(spec: &CaseSpec, origin: &Origin) -> Result<Case, Flaw> {
             }
             let digests = images.iter().map(|image| files::read_image(image).map(|image| text::sha256(image.data)));
             let digests = digests.collect::<Result<String>>().map_err(|error| ("images", error.message))?;
-            (Work::Prompt { text: prompt.clone(), images }, digests)
+            (Work::Prompt(Prompt { images, ..prompt }), digests)
         }
-        (None, Some(file), None) if spec.images.0.is_empty() => {
+        (false, Some(file), None) if spec.images.0.is_empty() => {
             let read = source::read(&beside(dir, file)).map_err(|error| ("program", error.message))?;
             let contents = read.modules.values().fold(read.source.clone(), |all, module| all + &module.source);
             (program(Program { file: file.display().to_string(), ..read }), contents)
         }
-        (None, None, Some(code)) if spec.images.0.is_empty() => (
+        (false, None, Some(code)) if spec.images.0.is_empty() => (
             program(Program { file: format!("{}.py", spec.id), source: code.clone(), ..Program::default() }),
             String::new(),
         ),
-        (Some(_), None, None) if spec.input.is_null() => return Err(("prompt", "it is empty".into())),
         _ => {
             return Err((
                 "id",
-                "a task needs exactly one of `prompt` (with any `images`), `program` or `code` (with any `input`)"
+                "a task needs exactly one of `prompt` (or `messages` or `turns`, with any `images`), `program` or `code` (with any `input`)"
                     .into(),
             ));
         }
@@ -338,17 +421,38 @@ fn case(spec: &CaseSpec, origin: &Origin) -> Result<Case, Flaw> {
     let graders = criteria
         .iter()
         .filter_map(|criterion| if let Criterion::Python(source) = criterion { Some(source.as_str()) } else { None });
-    let contents = graders.fold(contents, |all, source| all + source);
+    let mut files = Files::of(spec.repo.as_ref(), spec.hidden.as_ref(), dir, folders)?;
+    files.setup.clone_from(&spec.setup);
+    let asked = match &work {
+        Work::Prompt(prompt) => text::to_value(prompt),
+        Work::Program(program) => json!([program.source, program.input]),
+    };
+    let work_digest = text::json_digest(&json!([asked, contents, files.digest, files.setup]));
+    let contents = graders.fold(contents, |all, source| all + source) + &files.digest + &files.hidden_digest;
     let fields = row.map(|(row, _)| Value::Object(row.fields.clone()));
-    let definition: Value = [written.clone(), contents.into()].into_iter().chain(fields.clone()).collect();
+    let digest_with = |written: Value| {
+        text::json_digest(&[written, contents.clone().into()].into_iter().chain(fields.clone()).collect())
+    };
+    let mut unnumbered = written.clone();
+    let mut identity = format!("id:{}", spec.id);
+    if is_numbered && let Some(fields) = &fields {
+        unnumbered["id"].take();
+        identity = format!("row:{}", &text::json_digest(fields)[..32]);
+    }
     Ok(Case {
         id: spec.id.clone(),
         repeat: 1,
         twins_before: 0,
-        fields: fields.unwrap_or_else(|| written.clone()).into(),
         split,
         work,
         criteria,
-        digest: text::json_digest(&definition),
+        digest: digest_with(written.clone()),
+        content_digest: digest_with(unnumbered),
+        work_digest,
+        identity,
+        tags: labels(&spec.tags),
+        files: files.into(),
+        extracts_code: spec.extract.is_some(),
+        fields: fields.unwrap_or_else(|| written.clone()).into(),
     })
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::{
     criteria::{Criterion, composed},
+    extraction,
     graders::Bench,
     numbers,
 };
@@ -31,20 +32,30 @@ pub struct Verdict {
     pub status: Grade,
     pub evaluator: String,
     pub reason: String,
+    /// From 0 to 1, where a grader gave a number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<f64>,
 }
 
 impl Verdict {
     pub fn new(status: Grade, evaluator: &str, reason: impl AsRef<str>) -> Self {
-        Self { status, evaluator: evaluator.into(), reason: secrets::redact_known(reason.as_ref()) }
+        Self { status, evaluator: evaluator.into(), reason: secrets::redact_known(reason.as_ref()), score: None }
+    }
+
+    pub fn points(&self) -> f64 {
+        self.score.unwrap_or(f64::from(u8::from(self.status == Grade::Passed)))
     }
 }
 
 /// What a case answered.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Reply {
-    /// A model's text; or what a program printed, followed by its value.
+    /// A model's last text; or what a program printed, followed by its value.
     pub text: String,
     /// Other forms of the same answer: a program's value alone, and its `output`.
     pub other_forms: Vec<String>,
+    /// To the turns before the last.
+    pub earlier: Vec<String>,
 }
 
 impl Reply {
@@ -61,13 +72,23 @@ impl Reply {
 /// Every criterion must pass. An `Err` is no verdict on the reply: a grader broke.
 pub fn grade(bench: &Bench, reply: &Reply) -> Result<Verdict> {
     let mut verdict = Verdict::new(Grade::Ungraded, "none", "the task has no criterion");
+    let mut reply = reply.clone();
+    if bench.case.extracts_code {
+        reply.text = extraction::code_in(&reply.text).to_owned();
+        reply.other_forms.clear();
+    }
+    let mut lowest: Option<f64> = None;
     for criterion in &bench.case.criteria {
-        verdict = apply(criterion, bench, reply)?;
+        verdict = apply(criterion, bench, &reply)?;
+        if verdict.status != Grade::Passed && verdict.score.is_none() {
+            return Ok(verdict);
+        }
+        lowest = lowest.into_iter().chain(verdict.score).reduce(f64::min);
         if verdict.status != Grade::Passed {
             break;
         }
     }
-    Ok(verdict)
+    Ok(Verdict { score: lowest, ..verdict })
 }
 
 fn apply(criterion: &Criterion, bench: &Bench, reply: &Reply) -> Result<Verdict> {
@@ -95,15 +116,32 @@ fn apply(criterion: &Criterion, bench: &Bench, reply: &Reply) -> Result<Verdict>
             )
         }
         Criterion::Number { expected, tolerance } => {
-            let missed = match numbers::last_in(&reply.text) {
-                Some(given) if numbers::is_within(given, *expected, *tolerance) => None,
-                Some(given) => Some(format!("expected {expected}, and the last number is {given}")),
+            let is_right = |given| numbers::is_within(given, *expected, *tolerance);
+            let missed = match numbers::answer_in(&reply.text) {
+                Some(given) if is_right(given.value) || is_right(given.unscaled) => None,
+                Some(given) => Some(format!("expected {expected}, and the answer is {}", given.value)),
                 None => Some(format!("expected {expected}, and there is no number")),
             };
             reply.verdict("number", "expect_number", missed)
         }
+        Criterion::Choice(expected) => {
+            let missed = match extraction::choice_in(&reply.text) {
+                Some(given) if given == *expected => None,
+                Some(given) => Some(format!("expected {expected}, and the choice is {given}")),
+                None => Some(format!("expected {expected}, and no one letter is chosen")),
+            };
+            reply.verdict("choice", "expect_choice", missed)
+        }
+        Criterion::AnyOf(targets) => {
+            let is_given = targets.iter().any(|target| forms().any(|form| extraction::has_phrase(form, target)));
+            reply.verdict(
+                "any",
+                "expect_any",
+                (!is_given).then(|| format!("expected one of {}", text::list_some(targets, 10))),
+            )
+        }
         Criterion::Decision(expected) => match values().find(Value::is_object) {
-            None => Verdict::new(Grade::Error, "decision", "the reply is not a JSON object"),
+            None => Verdict::new(Grade::Failed, "decision", "the reply is not a JSON object"),
             Some(given) if given["status"] == "abstain" => {
                 Verdict::new(Grade::Abstained, "decision", "the reply abstains")
             }
@@ -120,7 +158,7 @@ fn apply(criterion: &Criterion, bench: &Bench, reply: &Reply) -> Result<Verdict>
             }
         },
         Criterion::Check(check) => bench.check(check, &reply.text)?,
-        Criterion::Python(source) => bench.python(source, &reply.text)?,
-        Criterion::Judge(judge) => bench.judge(judge, &reply.text)?,
+        Criterion::Python(source) => bench.python(source, reply)?,
+        Criterion::Judge(judge) => bench.judge(judge, reply)?,
     })
 }

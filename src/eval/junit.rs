@@ -4,28 +4,17 @@ use std::{path::Path, time::Duration};
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{VariantResult, grading::Grade, variant_name};
+use super::{VariantResult, defaults::Command, grading::Grade};
 use crate::domain::{Error, Result, text};
 
-/// The report's name under each command, by which it is known again.
-pub const MARKS: [&str; 2] = ["sq eval", "sq harness eval"];
-
-/// `is_front` is true under `sq eval`.
-pub fn write(path: &Path, variants: &[VariantResult], is_front: bool) -> Result<()> {
-    let [front, classic] = MARKS;
-    let mut report = Report::new(if is_front { front } else { classic });
+pub fn write(path: &Path, variants: &[VariantResult], command: Command) -> Result<()> {
+    let mut report = Report::new(command.name());
     // XML cannot hold control characters, or the last two of the basic plane.
     let as_text = |text: &str| text::printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
     for variant in variants {
         let has_namesake =
             variants.iter().any(|other| other.harness == variant.harness && other.model != variant.model);
-        let name = if is_front {
-            variant_name(&variant.harness, &variant.model)
-        } else if has_namesake {
-            format!("{} {}", variant.harness, variant.model)
-        } else {
-            variant.harness.clone()
-        };
+        let name = command.variant_name(&variant.harness, &variant.model, has_namesake);
         let mut suite = TestSuite::new(as_text(&name));
         for case in &variant.cases {
             let mut status = match case.verdict.status {

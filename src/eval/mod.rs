@@ -1,43 +1,50 @@
 //! Evaluations: each case a task of an order, so that a finished case is never paid for twice.
 
+mod answer;
+mod attempt;
 mod case;
 mod case_result;
 mod criteria;
 pub mod dataset;
+pub mod defaults;
+mod extraction;
 mod graders;
 pub mod grading;
 pub mod junit;
 mod numbers;
 mod orders;
+mod prompt;
+pub mod purse;
+mod repository;
 mod rows;
 pub mod scorecard;
 pub mod statistics;
 mod template;
+mod worktree;
 
 use std::{
     path::{Path, PathBuf},
     sync::{
-        Mutex,
+        Arc, Mutex,
         atomic::{AtomicUsize, Ordering},
     },
     time::Instant,
 };
 
-pub use self::case_result::CaseResult;
+pub use self::case_result::{CaseResult, ToolUse};
 use self::{
     dataset::{Case, Settings},
+    defaults::{Defaults, Files},
     orders::Prepared,
+    purse::Purse,
 };
 use crate::{
-    domain::{Code, Error, OrderId, Result},
+    delivery,
+    domain::{Code, Error, OrderId, Result, order::Amendment},
     llm::Choice,
     os::{self, signals},
-    tools::Models,
     worker::Runner,
 };
-
-/// After so many in a row, the key or the address is wrong, and the other cases would only say so again.
-const MOST_REFUSALS: usize = 20;
 
 pub struct Evaluation<'a> {
     pub file: &'a Path,
@@ -46,23 +53,18 @@ pub struct Evaluation<'a> {
     /// With their repeats.
     pub cases: &'a [Case],
     pub settings: &'a Settings,
-    /// Under `sq eval`. No case then changes the workspace, and an error is left out of the score.
-    pub is_front: bool,
-    /// Whether a request that got no reply is sent again.
-    pub asks_again: bool,
+    pub defaults: &'a Defaults,
     /// The cap on all the variants' spend.
-    pub purse: Option<Models>,
+    pub purse: Option<Arc<Purse>>,
+    /// For every case's task.
+    pub amendment: Amendment,
+    /// The files and folders that no agent is shown.
+    pub answers: &'a [PathBuf],
     pub workspace: PathBuf,
     /// Files in the workspace that are the evaluation's own input or output.
     pub own_files: Vec<String>,
-    /// `--runtime` and `--sandbox`, which only tell evaluations apart.
-    pub labels: [String; 2],
-    pub is_live: bool,
-    pub fresh_workspace: bool,
     pub concurrency: usize,
     pub retry_errors: bool,
-    pub reuse_unchanged: bool,
-    pub accept_drift: bool,
     /// Starts a new evaluation even where an earlier one could be continued or reused.
     pub fresh: bool,
 }
@@ -123,12 +125,13 @@ impl Evaluation<'_> {
                 .filter(|id| runner.store.order(id).is_ok_and(|order| order.all_tasks_succeeded()))
             {
                 runner.store.mark_delivered(id)?;
+                delivery::remove_worktrees(&self.workspace, id)?;
             }
             variants.push(VariantResult {
                 spec: spec.clone(),
                 harness: prepared.harness.name.clone(),
                 model: prepared.model.clone(),
-                counts_errors: !self.is_front,
+                counts_errors: self.defaults.counts_errors,
                 inherits: prepared.harness.inherits.clone(),
                 order_id: prepared.order_id.clone().filter(|_| runner.store.is_durable()),
                 cases: results.iter().zip(self.cases).map(|(result, case)| os::lock(result).clone().of(case)).collect(),
@@ -151,11 +154,11 @@ impl Evaluation<'_> {
             known.get_or_insert_with(signals::interrupted);
         }
         // Later cases in a shared workspace would build on a state that nobody knows.
-        let may_start = known
-            .as_ref()
-            .is_none_or(|error| self.fresh_workspace && matches!(error.code, Code::UnknownOutcome | Code::Waiting));
+        let may_start = known.as_ref().is_none_or(|error| {
+            self.defaults.files != Files::Shared && matches!(error.code, Code::UnknownOutcome | Code::Waiting)
+        });
         drop(known);
-        let is_hopeless = self.is_front && refusals_in_a_row.load(Ordering::SeqCst) >= MOST_REFUSALS;
+        let is_hopeless = refusals_in_a_row.load(Ordering::SeqCst) >= self.defaults.most_refusals;
         let (result, stop) = case::run(self, runner, prepared, case, may_start && !is_hopeless);
         if result.problem.as_ref().is_some_and(|problem| problem.code == Code::ModelUnavailable) {
             refusals_in_a_row.fetch_add(1, Ordering::SeqCst);

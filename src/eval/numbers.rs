@@ -5,37 +5,78 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
+const DIGITS: &str =
+    r"(?:[0-9]{1,3}(?:(?:,[0-9]{3})+|(?:[ \u{a0}\u{202f}\u{2009}][0-9]{3})+)(?-u:\b)|[0-9]+)(?:\.[0-9]+)?|\B\.[0-9]+";
+const SCALES: [(&str, f64); 4] = [("thousand", 1e3), ("million", 1e6), ("billion", 1e9), ("trillion", 1e12)];
+
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    let digits = r"(?:[0-9]{1,3}(?:[,\u{a0}\u{202f}][0-9]{3})+\b|[0-9]+)(?:\.[0-9]+)?|\B\.[0-9]+";
     // A dash after a word or a digit is a hyphen or a range.
-    let pattern = format!(
-        r"(?<minus>\B[-−])?\\?[$€£]?(?<digits>{digits})(?<exponent>[eE][-+]?[0-9]+)?(?:/(?<below>[1-9][0-9]*))?"
-    );
-    Regex::new(&pattern).expect("the pattern is valid")
+    let sign = r"(?<minus>\B[-−–])?\\?[$€£]?";
+    let fraction = r"/(?<below>[1-9][0-9]*)| (?<part>[1-9][0-9]?)/(?<of>[1-9][0-9]*)";
+    let power = r"(?:[eE]| ?(?:[×x*·]|\\times|\\cdot) ?10\^\{?)(?<exponent>[-−+]?[0-9]+)\}?";
+    let scale = r" (?<scale>thousand|million|billion|trillion)\b";
+    // The first two take what only looks like a number: a power, and the digit of `m2` or `CO2`.
+    let others = r"\^\{?-?[0-9]+|[A-Za-z][0-9]+";
+    compiled(&format!("{others}|{sign}(?<digits>{DIGITS})(?:{fraction}|{power})?(?:{scale})?"))
 });
-static FRACTION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\\[dt]?frac\{([0-9]+)\}\{([0-9]+)\}").expect("the pattern is valid"));
+static FRACTION: LazyLock<Regex> = LazyLock::new(|| compiled(r"\\[dt]?frac\{([0-9]+)\}\{([0-9]+)\}"));
+static MIXED: LazyLock<Regex> = LazyLock::new(|| compiled(r"([0-9])(\\[dt]?frac)"));
+/// The surest first. Each has what follows the mark.
+static MARKS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+    [
+        r"(?m)####[ \t*]*(\S?\S?[0-9][^\sA-Za-z]*)[ \t]*$",
+        r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}",
+        r"(?i)\banswer[* ]*(?:is\b|[:=])[\s:*]*((?:[^\n.]|\.[0-9])*)",
+    ]
+    .map(compiled)
+});
+
+pub(super) fn compiled(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
+}
 
 fn without_latex(text: &str) -> String {
-    FRACTION.replace_all(text, "$1/$2").replace("{,}", ",").replace(r"\,", ",").replace(r",\!", ",")
+    let mixed = MIXED.replace_all(text, "$1 $2");
+    FRACTION.replace_all(&mixed, "$1/$2").replace("{,}", ",").replace(r"\,", ",").replace(r",\!", ",")
 }
 
-fn value_of(found: &Captures) -> Option<f64> {
-    let digits: String = found["digits"].chars().filter(|digit| digit.is_ascii_digit() || *digit == '.').collect();
-    let size: f64 =
-        format!("{digits}{}", found.name("exponent").map_or("", |exponent| exponent.as_str())).parse().ok()?;
-    let below: f64 = found.name("below").map_or(Ok(1.0), |below| below.as_str().parse()).ok()?;
-    Some(if found.name("minus").is_some() { -size } else { size } / below).filter(|number| number.is_finite())
+/// A number, and the same without its word of scale: to "how many million?", `2.5 million` says 2.5.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Said {
+    pub value: f64,
+    pub unscaled: f64,
 }
 
-pub fn last_in(text: &str) -> Option<f64> {
-    value_of(&NUMBER.captures_iter(&without_latex(text)).last()?)
+fn value_of(found: Captures) -> Option<Said> {
+    let part = |name: &str| found.name(name).map(|part| part.as_str());
+    let number = |name: &str, otherwise: f64| part(name).map_or(Some(otherwise), |digits| digits.parse().ok());
+    let digits: String = part("digits")?.chars().filter(|digit| digit.is_ascii_digit() || *digit == '.').collect();
+    let whole: f64 = format!("{digits}e{}", part("exponent").unwrap_or("0").replace('−', "-")).parse().ok()?;
+    let size = whole / number("below", 1.0)? + number("part", 0.0)? / number("of", 1.0)?;
+    let unscaled = if part("minus").is_some() { -size } else { size };
+    let scale = SCALES.iter().find(|(word, _)| Some(*word) == part("scale")).map_or(1.0, |(_, scale)| *scale);
+    unscaled.is_finite().then_some(Said { value: unscaled * scale, unscaled })
+}
+
+fn all_in(text: &str) -> impl Iterator<Item = Said> {
+    NUMBER.captures_iter(text).filter_map(value_of)
+}
+
+/// The one that a reply marks as its answer, or else its last.
+pub fn answer_in(reply: &str) -> Option<Said> {
+    let reply = without_latex(reply);
+    // In `the answer is 3 + 4 = 7`, it follows the last `=`.
+    let first_after = |mark: Captures| all_in(mark.get(1)?.as_str().rsplit('=').next()?).next();
+    MARKS
+        .iter()
+        .find_map(|mark| mark.captures_iter(&reply).filter_map(first_after).last())
+        .or_else(|| all_in(&reply).last())
 }
 
 /// The text is one number and nothing else. So `1,5` is refused, and not taken for 5.
 pub fn only_in(text: &str) -> Option<f64> {
     let plain = without_latex(text.trim().trim_end_matches(['%', '.']));
-    value_of(&NUMBER.captures(&plain).filter(|found| found[0].len() == plain.len())?)
+    Some(value_of(NUMBER.captures(&plain).filter(|found| found[0].len() == plain.len())?)?.value)
 }
 
 pub fn is_within(given: f64, expected: f64, tolerance: f64) -> bool {
@@ -63,7 +104,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_last_number_is_read_however_it_is_written() {
+    fn the_answer_is_read_however_it_is_written() {
         for (text, number) in [
             ("3 + 4 = 7.", 7.0),
             ("She pays $1,234.50", 1234.5),
@@ -75,8 +116,22 @@ mod tests {
             (r"\boxed{70{,}000}", 70_000.0),
             (r"\frac{3}{4}", 0.75),
             ("1.5e3 m", 1500.0),
+            ("The answer is 18.\n\nShe earns that over 7 days.", 18.0),
+            ("The answer is 3 + 4 = 7, as step 2 shows", 7.0),
+            ("**Final answer:**\n$1,200 for 3 days", 1200.0),
+            ("#### 1. Add\n5 and 6\n#### 11\nI hope that these 2 steps help", 11.0),
+            ("#### 1. Add\nThat makes 11", 11.0),
+            (r"\boxed{42} (see step 3)", 42.0),
+            (r"\boxed{-\frac{1}{2}}", -0.5),
+            (r"2\frac{1}{2}", 2.5),
+            ("24 cm^2, or 24 m2 of CO2", 24.0),
+            ("It costs 1 200 euros", 1200.0),
+            ("It is –5", -5.0),
+            ("2.5 million", 2.5e6),
+            ("1 1/2 cups", 1.5),
+            ("3 × 10^8", 3e8),
         ] {
-            assert_eq!(last_in(text), Some(number), "{text}");
+            assert_eq!(answer_in(text).map(|said| said.value), Some(number), "{text}");
         }
         assert_eq!([" 2,125\r", "1,5", "", "about 3"].map(only_in), [Some(2125.0), None, None, None]);
     }

@@ -1,19 +1,26 @@
 //! Which order holds each variant's cases: an earlier one that still applies, or a new one.
 
-use std::{collections::HashMap, fs, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    fs,
+    sync::Arc,
+};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
     CaseResult, Evaluation,
+    answer::Answer,
+    criteria::Criterion,
     dataset::{Case, Work},
+    defaults::{Command, Files},
     variant_name,
 };
 use crate::{
-    config::harness::{Harness, anchor},
+    config::harness::{Harness, ModelPolicy, anchor},
     domain::{
         Code, Error, OrderId, Remedy, Result, TaskId, Time,
-        budget::Spend,
         call::{Call, CallKind},
         limits::{Limits, Preset},
         order::Order,
@@ -22,7 +29,7 @@ use crate::{
         text,
     },
     driver::baseline,
-    llm::Choice,
+    llm::{Choice, Model},
     store::{Created, NewOrder, NewTask, OrderKey, Store},
     tools::{Caller, Toolbox},
     worker::{self, Runner, guards},
@@ -32,21 +39,27 @@ use crate::{
 /// A case goes on however often its command is killed.
 const ATTEMPTS: u32 = 1_000_000_000;
 
+/// What stands for no model in the digest by which stored evaluations are known.
+const NO_MODEL: &str = "gpt-4o-mini";
+
 pub struct Prepared {
     pub harness: Arc<Harness>,
     /// Absent without `--live`.
     pub order_id: Option<OrderId>,
-    /// Earlier results that `--reuse-unchanged` takes over, by the case's digest.
-    pub carried: HashMap<String, CaseResult>,
+    /// Earlier results that are taken over, by either of the case's digests.
+    carried: HashMap<String, CaseResult>,
+    /// A digest of all but the case that an answer rests on.
+    pub grounds: String,
     pub model: String,
     pub has_tools: bool,
     has_effects: bool,
 }
 
 impl Prepared {
-    fn of(variant: Variant, order_id: Option<OrderId>, carried: HashMap<String, CaseResult>) -> Self {
+    fn of(variant: Variant, order_id: Option<OrderId>, carried: HashMap<String, CaseResult>, origin: &str) -> Self {
         let tools = variant.tools.for_caller(Caller::Model);
         Self {
+            grounds: variant.grounds(origin),
             has_tools: variant.has_tools(),
             has_effects: tools.has_effects(),
             harness: tools.harness,
@@ -54,6 +67,22 @@ impl Prepared {
             order_id,
             carried,
         }
+    }
+
+    pub fn carried_for(&self, case: &Case) -> Option<&CaseResult> {
+        carried_for(&self.carried, case)
+    }
+
+    /// Whether the case needs files of its own, where cases do not share the workspace.
+    pub fn may_change_files(&self, evaluation: &Evaluation, case: &Case) -> bool {
+        let works_on_files = self.has_tools || matches!(case.work, Work::Program(_));
+        case.files.are_its_own()
+            || match evaluation.defaults.files {
+                Files::Shared => false,
+                Files::Copied => works_on_files || case.uses_workspace(),
+                // A check in the sandbox cannot write to the workspace.
+                Files::Worktrees => works_on_files,
+            }
     }
 
     /// Whether all that an open call can have done is to ask a model.
@@ -64,8 +93,16 @@ impl Prepared {
 
 impl Variant {
     fn has_tools(&self) -> bool {
-        !self.tools.for_caller(Caller::Model).offered().is_empty()
+        self.tools.harness.command_agent.is_some() || !self.tools.for_caller(Caller::Model).offered().is_empty()
     }
+
+    fn grounds(&self, origin: &str) -> String {
+        text::json_digest(&json!([self.configuration, self.endpoint, origin]))
+    }
+}
+
+fn carried_for<'a>(results: &'a HashMap<String, CaseResult>, case: &Case) -> Option<&'a CaseResult> {
+    results.get(&case.content_digest).or(results.get(&case.digest))
 }
 
 struct Variant {
@@ -73,6 +110,10 @@ struct Variant {
     tools: Toolbox,
     /// A digest of all but the cases.
     configuration: String,
+    /// The server that answers.
+    endpoint: String,
+    /// What grades rest on outside the cases and the workspace: each judge's server, and each check's scripts.
+    graders: BTreeMap<String, String>,
     key: String,
     model: String,
     earlier: Option<Order>,
@@ -89,8 +130,8 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
         .iter()
         .map(|(spec, model)| variant(evaluation, runner, &spec.display().to_string(), model))
         .collect::<Result<Vec<_>>>()?;
-    if !evaluation.is_live {
-        return Ok(variants.into_iter().map(|variant| Prepared::of(variant, None, HashMap::new())).collect());
+    if !evaluation.defaults.is_live {
+        return Ok(variants.into_iter().map(|variant| Prepared::of(variant, None, HashMap::new(), "")).collect());
     }
     let mut on_workspace = runner.store.evaluation_orders()?;
     on_workspace.retain(|order| order.repository == evaluation.workspace);
@@ -103,8 +144,15 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
     let origin = origin(evaluation, runner, &variants, &on_workspace)?;
     let prepare = |variant: Variant| {
         let configuration = variant.configuration.clone();
-        let is_alike = |order: &&Order| {
+        let basis = Basis { endpoint: Some(variant.endpoint.clone()), graders: variant.graders.clone() };
+        let has_same_answers = |order: &&Order| {
             order.metadata["evaluation"] == json!({ "origin": origin, "configuration": configuration })
+                && Basis::of(order).endpoint.is_none_or(|endpoint| Some(endpoint) == basis.endpoint)
+        };
+        let is_alike = |order: &&Order| {
+            let theirs = Basis::of(order).graders;
+            has_same_answers(order)
+                && basis.graders.iter().all(|(name, now)| theirs.get(name).is_none_or(|then| then == now))
         };
         // An earlier variant of this same command may be this one's twin, and have made its order.
         let variant = Variant {
@@ -118,31 +166,46 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
         let is_source = |order: &&Order| {
             let is_taken_up = continued.is_none() && earlier.is_some_and(|earlier| earlier.id == order.id);
             let is_own = continued.is_some_and(|own| own.id == order.id);
-            (evaluation.reuse_unchanged || is_taken_up) && !is_own && order.forked_from.is_none()
+            let starts_over = evaluation.fresh || continued.is_some_and(|own| own.started_over);
+            ((evaluation.defaults.reuses_unchanged && !starts_over) || is_taken_up)
+                && !is_own
+                && order.forked_from.is_none()
         };
         let sources: Vec<_> = on_workspace.iter().rev().filter(is_alike).filter(is_source).collect();
         let outdated = earlier.filter(|order| !is_alike(order));
+        let is_finished = continued.is_some_and(|own| own.all_tasks_succeeded());
+        let carried = if is_finished { HashMap::new() } else { results_by_digest(&runner.store, &sources)? };
         if continued.is_none() && !evaluation.retry_errors {
-            let may_ask_again = evaluation.is_front && !variant.tools.for_caller(Caller::Model).has_effects();
+            let defaults = evaluation.defaults;
+            let in_worktrees = defaults.files == Files::Worktrees;
+            let may_ask_again = in_worktrees && !variant.tools.for_caller(Caller::Model).has_effects();
+            let grounds = variant.grounds(&origin);
+            let cases: HashMap<_, _> = evaluation.cases.iter().map(|case| (task_id(case), case)).collect();
+            let would_run_again = |task: &Task| {
+                let Some(case) = cases.get(&task.id) else { return Ok(!in_worktrees) };
+                if (may_ask_again && task.program_id.is_none()) || carried_for(&carried, case).is_some() {
+                    return Ok(false);
+                }
+                Ok(!in_worktrees || Answer::stored(&runner.store, &grounds, case)?.is_none())
+            };
             // What outdated it may be the very effect that must not be repeated.
             for order in sources.iter().copied().chain(outdated) {
-                require_nothing_to_repeat(&runner.store, &order.id, may_ask_again)?;
+                require_nothing_to_repeat(&runner.store, &order.id, would_run_again)?;
             }
         }
-        if outdated.is_some() {
+        if outdated.is_some_and(|order| order.metadata["evaluation"]["origin"] != origin) {
             tracing::warn!(
                 "the workspace has changed since the last evaluation, so every case runs again, with its stored replies"
             );
         }
-        let carried = results_by_digest(&runner.store, &sources)?;
         let order_id = continued.map_or_else(
             || create(evaluation, runner, &variant, &origin, &on_workspace),
             |order| Ok(order.id.clone()),
         )?;
         if let Some(purse) = &evaluation.purse {
-            purse.add_spend(Spend { cost: Some(runner.store.order(&order_id)?.usage.cost), ..Spend::NOTHING });
+            purse.count(&runner.store.order(&order_id)?);
         }
-        Ok(Prepared::of(variant, Some(order_id), carried))
+        Ok(Prepared::of(variant, Some(order_id), carried, &origin))
     };
     variants.into_iter().map(prepare).collect()
 }
@@ -156,15 +219,22 @@ fn with_forks(store: &Store, order_id: &OrderId) -> Result<Vec<Order>> {
 }
 
 /// Refuses to start unfinished cases over that have had effects. If a later evaluation took the order's place, that was
-/// settled then. `may_ask_again` leaves out the cases that only asked a model.
-fn require_nothing_to_repeat(store: &Store, order_id: &OrderId, may_ask_again: bool) -> Result<()> {
+/// settled then.
+fn require_nothing_to_repeat(
+    store: &Store,
+    order_id: &OrderId,
+    would_run_again: impl Fn(&Task) -> Result<bool>,
+) -> Result<()> {
     let tries = with_forks(store, order_id)?;
     if tries.last().is_some_and(|last| last.superseded_by.is_some()) {
         return Ok(());
     }
     let mut unfinished = store.tasks(order_id)?;
-    unfinished.retain(|task| task.status != TaskStatus::Succeeded && (task.program_id.is_some() || !may_ask_again));
+    unfinished.retain(|task| task.status != TaskStatus::Succeeded);
     for task in &unfinished {
+        if !would_run_again(task)? {
+            continue;
+        }
         let subject = format!("the case {} did not finish in {order_id}", task.title);
         for order in &tries {
             let refusal = guards::require_no_effects(store, &order.id, &task.id, None, &subject);
@@ -181,7 +251,8 @@ fn results_by_digest(store: &Store, orders: &[&Order]) -> Result<HashMap<String,
         for task in store.tasks(&order.id)? {
             if let Some(stored) = store.result(&order.id, &task.id)? {
                 let result: CaseResult = stored.read()?;
-                results.insert(result.digest.clone(), result);
+                let digest = if result.content_digest.is_empty() { &result.digest } else { &result.content_digest };
+                results.insert(digest.clone(), result);
             }
         }
     }
@@ -201,29 +272,74 @@ fn variant(evaluation: &Evaluation, runner: &Runner, spec: &str, named: &Choice)
     };
     let tools = runner.toolbox(&Order { repository: evaluation.workspace.clone(), ..Order::default() }, &template)?;
     tools.harness.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let model = named.settled(&[], evaluation.settings.model_policy.as_ref().unwrap_or(&tools.harness.model));
+    let policy = evaluation.settings.model_policy.as_ref().unwrap_or(&tools.harness.model);
+    let model = named.settled(&[], policy);
+    let asks_a_model = evaluation.cases.iter().any(|case| matches!(case.work, Work::Prompt(_)));
+    let located = Model::locate(&model, policy);
+    if asks_a_model && evaluation.defaults.is_live && tools.harness.command_agent.is_none() && model.model.is_empty() {
+        located.clone()?;
+    }
+    let endpoint = located.map_or(String::new(), |model| text::sha256(model.endpoint()));
+    let graders = graders(evaluation, &model, policy);
     template.provider.clone_from(&model.provider);
     template.model.clone_from(&model.model);
     let mut settings = vec![
         json!(tools.harness.digest),
         json!(model.provider),
-        json!(model.model),
-        json!(evaluation.labels),
+        json!(if model.model.is_empty() { NO_MODEL } else { &model.model }),
+        json!(evaluation.defaults.labels),
         json!(evaluation.workspace),
-        json!(evaluation.fresh_workspace),
+        json!(evaluation.defaults.files != Files::Shared),
     ];
     // Only where they are set, since stored evaluations are known by this digest.
     settings.extend(evaluation.settings.digest.as_deref().map(Value::from));
-    settings.extend(evaluation.is_front.then(|| "sq eval".into()));
+    settings.extend(evaluation.defaults.command.mark().map(Value::from));
     let configuration = text::json_digest(&settings.into());
     let key = format!(
         "eval:{}",
         text::sha256(evaluation.cases.iter().fold(configuration.clone(), |all, case| all + &case.digest))
     );
     let earlier = runner.store.order_for_key(&key)?.map(|id| runner.store.order(&id)).transpose()?;
-    let asks_a_model = evaluation.cases.iter().any(|case| matches!(case.work, Work::Prompt { .. }));
     let model = if asks_a_model { format!("{}/{}", model.provider, model.model) } else { String::new() };
-    Ok(Variant { template, tools, configuration, key, model, earlier })
+    Ok(Variant { template, tools, configuration, endpoint, graders, key, model, earlier })
+}
+
+/// What an order's results rest on besides its key. Those of format 2 do not say.
+#[derive(Default, Serialize, Deserialize)]
+struct Basis {
+    endpoint: Option<String>,
+    graders: BTreeMap<String, String>,
+}
+
+impl Basis {
+    const KEY: &str = "evaluation_basis";
+
+    fn of(order: &Order) -> Self {
+        order.metadata.get(Self::KEY).and_then(|stored| Self::deserialize(stored).ok()).unwrap_or_default()
+    }
+}
+
+fn graders(evaluation: &Evaluation, own: &Choice, policy: &ModelPolicy) -> BTreeMap<String, String> {
+    let mut found = BTreeMap::new();
+    let mut lines = HashSet::new();
+    for (case, criterion) in evaluation.cases.iter().flat_map(|case| case.criteria.iter().map(move |it| (case, it))) {
+        let folder = case.files.folder.as_ref().unwrap_or(&evaluation.workspace);
+        match criterion {
+            Criterion::Judge(judge) if let Some(name) = &judge.model => {
+                let endpoint =
+                    || judge.locate(own.clone(), policy).map_or(String::new(), |model| text::sha256(model.endpoint()));
+                found.entry(name.clone()).or_insert_with(endpoint);
+            }
+            Criterion::Check(check) if lines.insert((folder, &check.line)) => {
+                for script in check.scripts(folder) {
+                    let digest = || fs::read(&script).map_or(String::new(), text::sha256);
+                    found.entry(script.display().to_string()).or_insert_with(digest);
+                }
+            }
+            _ => {}
+        }
+    }
+    found
 }
 
 /// The workspace's fingerprint from before any case changed it. Only a change from outside gives a new one.
@@ -233,9 +349,10 @@ fn origin(evaluation: &Evaluation, runner: &Runner, variants: &[Variant], on_wor
     if !store.is_durable() {
         return Ok(String::new());
     }
-    if evaluation.is_front {
+    if evaluation.defaults.files == Files::Worktrees {
+        let has_tools = variants.iter().any(Variant::has_tools);
         let uses_workspace =
-            variants.iter().any(Variant::has_tools) || evaluation.cases.iter().any(Case::uses_workspace);
+            evaluation.cases.iter().any(|case| case.files.folder.is_none() && (has_tools || case.uses_workspace()));
         let manifest = uses_workspace
             .then(|| tools.workspace.manifest(&Limits::preset(Preset::Large), &mut evaluation.own_files.clone()));
         return Ok(manifest.transpose()?.map_or(String::new(), |manifest| manifest.content_fingerprint()));
@@ -275,7 +392,7 @@ fn origin(evaluation: &Evaluation, runner: &Runner, variants: &[Variant], on_wor
     changes.retain(|(path, _)| !is_report(&evaluation.workspace.join(path)));
     match unfinished.clone().find(|order| order.count(TaskStatus::Succeeded) > 0) {
         _ if changes.is_empty() => Ok(origin_of(last)),
-        Some(order) if evaluation.accept_drift => Ok(origin_of(order)),
+        Some(order) if evaluation.defaults.accepts_drift => Ok(origin_of(order)),
         Some(order) => Err(Error::new(
             Code::Drift,
             format!("since the evaluation {} stopped, {}", order.id, baseline::describe(&changes)),
@@ -295,7 +412,9 @@ fn is_report(path: &std::path::Path) -> bool {
     was_read
         && ((start.is_empty() && path.extension().is_some_and(|kind| kind == "json"))
             || is_ours("{\n  \"tasks_file\":")
-            || super::junit::MARKS.iter().any(|mark| is_ours(&format!("name=\"{mark}\""))))
+            || [Command::Eval, Command::HarnessEval]
+                .iter()
+                .any(|command| is_ours(&format!("name=\"{}\"", command.name()))))
 }
 
 fn create(
@@ -311,9 +430,9 @@ fn create(
         taken_from.as_ref().map(|id| with_forks(&runner.store, id)).transpose()?.and_then(|mut tries| tries.pop());
     let harness = &variant.tools.harness.name;
     let count = evaluation.cases.len();
-    let goal = match evaluation.is_front {
-        true => format!("{}: {}", evaluation.file.display(), variant_name(harness, &variant.model)),
-        false => format!("Evaluate {harness} on {count} cases"),
+    let goal = match evaluation.defaults.command {
+        Command::Eval => format!("{}: {}", evaluation.file.display(), variant_name(harness, &variant.model)),
+        Command::HarnessEval => format!("Evaluate {harness} on {count} cases"),
     };
     let mut order = Order {
         id: format!("eval-{}", &text::json_digest(&json!([variant.key, taken_from]))[..24]).into(),
@@ -326,13 +445,16 @@ fn create(
             .collect(),
         ..Order::default()
     };
-    order.metadata.extend(evaluation.is_front.then(|| ("command".to_owned(), "sq eval".into())));
-    order.budget.max_workers = (evaluation.fresh_workspace || !variant.has_tools()).then_some(1_000);
+    order.metadata.extend(evaluation.defaults.command.mark().map(|mark| ("command".to_owned(), mark.into())));
+    let basis = Basis { endpoint: Some(variant.endpoint.clone()), graders: variant.graders.clone() };
+    order.metadata.insert(Basis::KEY.into(), text::to_value(&basis));
+    order.budget.max_workers = (evaluation.defaults.files != Files::Shared || !variant.has_tools()).then_some(1_000);
     let new_task = |case: &Case| {
         let mut task =
             Task { id: task_id(case), title: case.id.clone(), goal: case.id.clone(), ..variant.template.clone() };
-        if let Work::Prompt { text, images } = &case.work {
-            (task.goal, task.images) = (text.clone(), images.clone());
+        if let Work::Prompt(prompt) = &case.work {
+            task.goal.clone_from(&prompt.text);
+            task.images.clone_from(&prompt.images);
         }
         NewTask { task, ..NewTask::default() }
     };
@@ -353,7 +475,7 @@ fn require_no_unknown_outcome(evaluation: &Evaluation, runner: &Runner, on_works
         let is_unknown = |call: &Call| {
             call.is_open()
                 && call.notes.failure.is_none()
-                && !(evaluation.asks_again && call.request.kind == CallKind::Model)
+                && !(evaluation.defaults.asks_again && call.request.kind == CallKind::Model)
         };
         if let Some(call) = runner.store.unsettled_calls(&order.id)?.into_iter().find(is_unknown) {
             let open = call.unknown_outcome(&order.id);

@@ -1,7 +1,15 @@
 //! A dataset's rows, from JSON lines, JSON or CSV as they are published or saved.
 
-use std::path::Path;
+use std::{
+    fs::File,
+    io::Read,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
 
+use flate2::read::MultiGzDecoder;
+use regex::bytes::Regex;
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
@@ -11,6 +19,19 @@ use crate::{
 
 const LARGEST: usize = 512 << 20;
 const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
+/// Under a glob, each row has its file's name in this field, less the extensions.
+const FILE: &str = "_file";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    path: PathBuf,
+    limit: Option<NonZeroUsize>,
+    /// For a table whose first row is no heading.
+    columns: Option<Vec<String>>,
+    /// False for a table in which a quotation mark is a character like any other.
+    quotes: Option<bool>,
+}
 
 pub struct Row {
     /// `FILE:LINE`, or for a JSON list the row's number.
@@ -18,19 +39,75 @@ pub struct Row {
     pub fields: Map<String, Value>,
 }
 
-/// The first `limit`.
-pub fn read(path: &Path, limit: usize) -> Result<Vec<Row>> {
-    let content = files::read_text(path, LARGEST)?;
-    let name = path.display().to_string();
-    let extension = path.extension().map(|extension| extension.to_string_lossy().to_lowercase());
-    let rows = match extension.as_deref() {
-        Some("csv" | "tsv") => table(&name, &content, limit),
-        Some("jsonl" | "ndjson") if !content.trim_start().starts_with('[') => lines(&name, &content, limit),
-        Some("json" | "jsonl" | "ndjson") => list(&name, &content, limit),
-        _ => Err(format!("{name}: a dataset's name ends in .jsonl, .json, .csv or .tsv")),
-    };
-    let rows = rows.and_then(|rows| if rows.is_empty() { Err(format!("{name} has no rows")) } else { Ok(rows) });
-    rows.map_err(|problem| Error::new(Code::InvalidInput, problem).remedy(Remedy::CorrectFile))
+fn invalid(problem: String) -> Error {
+    Error::new(Code::InvalidInput, problem).remedy(Remedy::CorrectFile)
+}
+
+impl Source {
+    /// The rows up to the limit, and all the files that it names. `dir` has the evaluation's file.
+    pub fn read(&self, dir: &Path) -> Result<(Vec<Row>, Vec<PathBuf>)> {
+        let limit = self.limit.map_or(usize::MAX, NonZeroUsize::get);
+        let single = super::dataset::beside(dir, &self.path);
+        if single.exists() || !self.path.to_string_lossy().contains(['*', '?', '[']) {
+            return Ok((self.read_file(&single, limit)?, vec![single]));
+        }
+        let pattern = Path::new(&glob::Pattern::escape(&dir.to_string_lossy())).join(&self.path);
+        let found = glob::glob(&pattern.to_string_lossy())
+            .map_err(|cause| invalid(format!("{}: {cause}", self.path.display())))?;
+        let files = found.collect::<Result<Vec<_>, _>>().map_err(|cause| invalid(cause.to_string()))?;
+        if files.is_empty() {
+            return Err(invalid(format!("no file fits {}", pattern.display())));
+        }
+        let mut rows = Vec::new();
+        for file in &files {
+            if rows.len() == limit {
+                break;
+            }
+            let stem = unpacked_name(file).file_stem().map(|stem| stem.to_string_lossy().into_owned());
+            for mut row in self.read_file(file, limit - rows.len())? {
+                row.fields.insert(FILE.into(), stem.clone().into());
+                rows.push(row);
+            }
+        }
+        Ok((rows, files))
+    }
+
+    fn read_file(&self, path: &Path, limit: usize) -> Result<Vec<Row>> {
+        let plain = unpacked_name(path);
+        let content = if plain == path { files::read_text(path, LARGEST)? } else { unpack(path)? };
+        let name = path.display().to_string();
+        let extension = plain.extension().map(|extension| extension.to_string_lossy().to_lowercase());
+        let rows = match extension.as_deref() {
+            Some("csv" | "tsv") => self.table(&name, &content, limit),
+            _ if self.columns.is_some() => Err(format!("{name}: `columns` is for a .csv or a .tsv")),
+            Some("jsonl" | "ndjson") if !content.trim_start().starts_with('[') => lines(&name, &content, limit),
+            Some("json" | "jsonl" | "ndjson") => list(&name, &content, limit),
+            _ => Err(format!("{name}: a dataset's name ends in .jsonl, .json, .csv or .tsv, and then perhaps .gz")),
+        };
+        rows.and_then(|rows| if rows.is_empty() { Err(format!("{name} has no rows")) } else { Ok(rows) })
+            .map_err(invalid)
+    }
+}
+
+fn unpacked_name(path: &Path) -> PathBuf {
+    if path.extension().is_some_and(|last| last.eq_ignore_ascii_case("gz")) {
+        path.with_extension("")
+    } else {
+        path.to_owned()
+    }
+}
+
+fn unpack(path: &Path) -> Result<String> {
+    let file = File::open(path).map_err(|cause| Error::io("read", path, cause))?;
+    let mut bytes = Vec::new();
+    let read = MultiGzDecoder::new(file).take(LARGEST as u64 + 1).read_to_end(&mut bytes);
+    read.map_err(|cause| invalid(format!("{} is no whole gzip file: {cause}", path.display())))?;
+    if bytes.len() > LARGEST {
+        return Err(
+            invalid(format!("{} unpacks to more than {LARGEST} bytes", path.display())).instead(Remedy::UseSmallerFile)
+        );
+    }
+    files::decode(path, &bytes)
 }
 
 fn row(place: String, value: Value) -> Result<Row, String> {
@@ -84,51 +161,72 @@ fn list(name: &str, content: &str, limit: usize) -> Result<Vec<Row>, String> {
         .collect()
 }
 
-fn table(name: &str, content: &str, limit: usize) -> Result<Vec<Row>, String> {
-    let is_heading = |line: &&str| !line.trim_matches(|c: char| c.is_whitespace() || ",;".contains(c)).is_empty();
-    let first_line = content.split(['\r', '\n']).find(is_heading).unwrap_or("");
-    let delimiter = DELIMITERS
-        .into_iter()
-        .rev()
-        .max_by_key(|delimiter| first_line.bytes().filter(|byte| byte == delimiter).count());
-    let mut reader = csv::ReaderBuilder::new()
-        .delimiter(delimiter.unwrap_or(b','))
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(content.as_bytes());
-    let mut columns: Option<Vec<String>> = None;
-    let mut rows = Vec::new();
-    for record in reader.records() {
-        let record = record.map_err(|cause| format!("{name}: {cause}"))?;
-        let place = format!("{name}:{}", record.position().map_or(0, csv::Position::line));
-        // Excel can begin a file with a line that names its delimiter.
-        if record.iter().all(|cell| cell.trim().is_empty()) || (columns.is_none() && record[0].starts_with("sep=")) {
-            continue;
-        }
-        let Some(columns) = &columns else {
-            let names: Vec<_> = record.iter().map(|cell| cell.trim().to_owned()).collect();
-            if let Some(twice) =
-                names.iter().find(|name| !name.is_empty() && names.iter().filter(|other| other == name).count() > 1)
+impl Source {
+    fn table(&self, name: &str, content: &str, limit: usize) -> Result<Vec<Row>, String> {
+        let delimiter = self.delimiter(content);
+        let has_quotes = self.quotes != Some(false);
+        // The reader takes any quotation mark somehow, and would make one cell of all the rows after a stray one.
+        let cell = format!(r#"(?:"(?:[^"]|"")*" *|[^"\r\n{0}][^\r\n{0}]*)?"#, char::from(delimiter));
+        let well_formed = Regex::new(&format!(r"(?-u)\A[\r\n]*{cell}(?:{}{cell})*[\r\n]*\z", char::from(delimiter)))
+            .expect("the pattern is valid");
+        let mut reader = self.reader(delimiter, content);
+        let mut columns = self.columns.clone();
+        let mut rows = Vec::new();
+        let mut record = csv::StringRecord::new();
+        while rows.len() < limit && reader.read_record(&mut record).map_err(|cause| format!("{name}: {cause}"))? {
+            let start = record.position().expect("a record that was read has one");
+            let place = format!("{name}:{}", start.line());
+            if has_quotes
+                && !well_formed.is_match(&content.as_bytes()[start.byte() as usize..reader.position().byte() as usize])
             {
-                return Err(format!("{place}: two columns are named `{twice}`"));
+                return Err(format!(
+                    "{place}: a cell begins with a quotation mark and does not end with one. Quote the cell and double its marks, or if no cell is quoted, set `quotes: false` in `dataset`"
+                ));
             }
-            columns = Some(names);
-            continue;
-        };
-        if record.iter().skip(columns.len()).any(|cell| !cell.trim().is_empty()) {
-            let names = text::list_some(columns, 10);
-            return Err(format!(
-                "{place}: the row has more cells than the first row has names ({names}); put the names first, and quote a cell that holds the delimiter"
-            ));
+            // Excel can begin a file with a line that names its delimiter.
+            if record.iter().all(|cell| cell.trim().is_empty()) || (rows.is_empty() && record[0].starts_with("sep=")) {
+                continue;
+            }
+            let Some(columns) = &columns else {
+                columns = Some(record.iter().map(|cell| cell.trim().to_owned()).collect());
+                continue;
+            };
+            if rows.is_empty() {
+                let is_twice =
+                    |name: &&String| !name.is_empty() && columns.iter().filter(|other| other == name).count() > 1;
+                if let Some(twice) = columns.iter().find(is_twice) {
+                    return Err(format!("{name}: two columns are named `{twice}`"));
+                }
+                if self.columns.is_some() && record.iter().map(str::trim).eq(columns) {
+                    continue;
+                }
+            }
+            if record.iter().skip(columns.len()).any(|cell| !cell.trim().is_empty()) {
+                let names = text::list_some(columns, 10);
+                return Err(format!(
+                    "{place}: the row has more cells than there are names ({names}); put the names first or in `columns`, and quote a cell that holds the delimiter"
+                ));
+            }
+            let cells = columns.iter().zip(&record).filter(|(column, _)| !column.is_empty());
+            let fields = cells.map(|(column, cell)| (column.clone(), cell.replace("\r\n", "\n").into())).collect();
+            rows.push(Row { place, fields });
         }
-        let cells = columns.iter().zip(&record).filter(|(column, _)| !column.is_empty());
-        rows.push(Row {
-            place,
-            fields: cells.map(|(column, cell)| (column.clone(), cell.replace("\r\n", "\n").into())).collect(),
-        });
-        if rows.len() == limit {
-            break;
-        }
+        Ok(rows)
     }
-    Ok(rows)
+
+    fn reader<'a>(&self, delimiter: u8, content: &'a str) -> csv::Reader<&'a [u8]> {
+        let mut builder = csv::ReaderBuilder::new();
+        builder.delimiter(delimiter).quoting(self.quotes != Some(false)).has_headers(false).flexible(true);
+        builder.from_reader(content.as_bytes())
+    }
+
+    /// The one that gives the first row as many cells as there are `columns`, or else the most.
+    fn delimiter(&self, content: &str) -> u8 {
+        let content = content.trim_start_matches(|letter: char| letter.is_whitespace() || ",;".contains(letter));
+        let fitness = |delimiter: &u8| {
+            let cells = self.reader(*delimiter, content).records().flatten().next().map_or(0, |first| first.len());
+            (self.columns.as_ref().is_some_and(|columns| columns.len() == cells), cells)
+        };
+        DELIMITERS.into_iter().rev().max_by_key(fitness).expect("there are three")
+    }
 }

@@ -1,5 +1,7 @@
 //! A variant's score, cost and regressions.
 
+use std::collections::BTreeMap;
+
 use super::statistics::{Estimate, Tallies};
 use super::{CaseResult, VariantResult, grading::Grade};
 use crate::domain::budget::Spend;
@@ -10,13 +12,37 @@ impl VariantResult {
     }
 
     pub fn estimate(&self) -> Estimate {
-        let is_counted = |case: &&CaseResult| self.counts_errors || case.verdict.status.is_judged();
-        Estimate::of(&tallies(self.cases.iter().filter(is_counted).map(|case| (case.id.as_str(), case.verdict.status))))
+        self.estimate_of(self.cases.iter())
+    }
+
+    fn estimate_of<'a>(&self, cases: impl Iterator<Item = &'a CaseResult>) -> Estimate {
+        Estimate::of(&tallies(
+            cases.filter(|case| self.counts_errors || case.verdict.status.is_judged()).map(CaseResult::mark),
+        ))
+    }
+
+    /// With the number of cases that have the tag.
+    pub fn estimates_by_tag(&self) -> BTreeMap<&str, (usize, Estimate)> {
+        let mut tagged: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for case in &self.cases {
+            case.tags.iter().for_each(|tag| tagged.entry(tag.as_str()).or_default().push(case));
+        }
+        let estimate = |cases: Vec<&CaseResult>| {
+            (cases.iter().filter(|case| case.repeat == 1).count(), self.estimate_of(cases.into_iter()))
+        };
+        tagged.into_iter().map(|(tag, cases)| (tag, estimate(cases))).collect()
+    }
+
+    /// The score if every case without a grade were to fail, and if every one were to pass.
+    pub fn range(&self) -> [f64; 2] {
+        let points: f64 = self.cases.iter().map(|case| case.verdict.points()).sum();
+        let open = self.cases.iter().filter(|case| !case.verdict.status.is_judged()).count();
+        [points, points + open as f64].map(|points| points / self.cases.len().max(1) as f64)
     }
 
     /// Of the replies that were judged.
     pub fn tallies(&self) -> Tallies<'_> {
-        judged(self.cases.iter().map(|case| (case.id.as_str(), case.verdict.status)))
+        judged(self.cases.iter().map(CaseResult::mark))
     }
 
     /// Wrong answers do not make an error of a variant, unless `sq harness eval` finds no right one.
@@ -60,16 +86,30 @@ impl Grade {
     }
 }
 
-pub fn judged<'a>(grades: impl Iterator<Item = (&'a str, Grade)>) -> Tallies<'a> {
-    tallies(grades.filter(|(_, grade)| grade.is_judged()))
+/// One reply's grade.
+pub struct Mark<'a> {
+    pub case: &'a str,
+    pub grade: Grade,
+    pub points: f64,
 }
 
-fn tallies<'a>(grades: impl Iterator<Item = (&'a str, Grade)>) -> Tallies<'a> {
+impl CaseResult {
+    fn mark(&self) -> Mark<'_> {
+        Mark { case: &self.id, grade: self.verdict.status, points: self.verdict.points() }
+    }
+}
+
+pub fn judged<'a>(marks: impl Iterator<Item = Mark<'a>>) -> Tallies<'a> {
+    tallies(marks.filter(|mark| mark.grade.is_judged()))
+}
+
+fn tallies<'a>(marks: impl Iterator<Item = Mark<'a>>) -> Tallies<'a> {
     let mut tallies = Tallies::new();
-    for (case, grade) in grades {
+    for Mark { case, grade, points } in marks {
         let tally = tallies.entry(case).or_default();
         tally.counted += 1;
         tally.passed += u32::from(grade == Grade::Passed);
+        tally.points += points;
     }
     tallies
 }

@@ -12,6 +12,8 @@ const Z: f64 = 1.959_964;
 pub struct Tally {
     pub passed: u32,
     pub counted: u32,
+    /// Its replies' scores, added up. A pass is 1, unless a grader gave a number.
+    pub points: f64,
 }
 
 pub type Tallies<'a> = BTreeMap<&'a str, Tally>;
@@ -37,7 +39,7 @@ pub struct Difference {
 
 impl Tally {
     pub fn rate(self) -> f64 {
-        f64::from(self.passed) / f64::from(self.counted)
+        self.points / f64::from(self.counted)
     }
 
     /// Drawing `k` of the replies without putting any back.
@@ -56,9 +58,9 @@ impl Estimate {
         if tallies.is_empty() {
             return Self { interval: [0.0, 1.0], ..Self::default() };
         }
-        let score = tallies.values().map(|tally| f64::from(tally.passed)).sum::<f64>() / replies;
+        let score = tallies.values().map(|tally| tally.points).sum::<f64>() / replies;
         let squares: f64 =
-            tallies.values().map(|tally| (f64::from(tally.passed) - score * f64::from(tally.counted)).powi(2)).sum();
+            tallies.values().map(|tally| (tally.points - score * f64::from(tally.counted)).powi(2)).sum();
         let stderr = (cases > 1.0).then(|| (squares * cases / (cases - 1.0)).sqrt() / replies);
         // As many independent replies as would give that error.
         let worth =
@@ -69,12 +71,14 @@ impl Estimate {
                 tallies.values().filter(|tally| tally.counted >= k).map(|tally| tally.pass_at(k)).collect();
             (k.to_string(), chances.iter().sum::<f64>() / chances.len() as f64)
         };
-        Self {
-            score,
-            stderr,
-            interval: wilson(score, worth.clamp(cases, replies)),
-            pass_at_k: (1..=most_repeats).map(pass_at).collect(),
-        }
+        let is_numeric = tallies.values().any(|tally| tally.points != f64::from(tally.passed));
+        let interval = match stderr {
+            Some(stderr) if is_numeric && stderr > 1e-12 => {
+                [-1.0, 1.0].map(|side| (score + side * student(tallies.len() - 1) * stderr).clamp(0.0, 1.0))
+            }
+            _ => wilson(score, worth.clamp(cases, replies)),
+        };
+        Self { score, stderr, interval, pass_at_k: (1..=most_repeats).map(pass_at).collect() }
     }
 }
 
@@ -131,8 +135,9 @@ mod tests {
 
     #[test]
     fn the_error_is_clustered_by_case() {
-        let tallies =
-            [("a", 3), ("b", 0), ("c", 3), ("d", 1)].map(|(case, passed)| (case, Tally { passed, counted: 3 })).into();
+        let tallies = [("a", 3), ("b", 0), ("c", 3), ("d", 1)]
+            .map(|(case, passed)| (case, Tally { passed, counted: 3, points: passed.into() }))
+            .into();
         let estimate = Estimate::of(&tallies);
         assert!((estimate.score - 7.0 / 12.0).abs() < 1e-9 && (estimate.stderr.unwrap() - 0.25).abs() < 1e-9);
         assert!((estimate.pass_at_k["2"] - 2.0 / 3.0).abs() < 1e-9 && estimate.pass_at_k["3"] == 0.75);
@@ -146,9 +151,9 @@ mod tests {
         let fails = |_: &u32| {
             let ease: Vec<f64> = names.iter().map(|_| chance.random()).collect();
             let [ours, baseline] = [loss, 0.0].map(|loss| {
-                let tally = |ease: &f64| Tally {
-                    passed: (0..repeats).filter(|_| chance.random::<f64>() < ease - loss).count() as u32,
-                    counted: repeats,
+                let tally = |ease: &f64| {
+                    let passed = (0..repeats).filter(|_| chance.random::<f64>() < ease - loss).count() as u32;
+                    Tally { passed, counted: repeats, points: passed.into() }
                 };
                 names.iter().map(String::as_str).zip(ease.iter().map(tally)).collect::<Tallies>()
             });

@@ -12,7 +12,11 @@ static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)\{\{(.*?)
 /// A row's text never becomes code. These get the row as a value.
 const CODE: [&str; 3] = ["check", "code", "python"];
 /// Here a text that is one expression keeps that expression's type.
-const TYPED: [&str; 4] = ["input", "expect_equals", "expect_contains", "images"];
+const TYPED: [&str; 8] =
+    ["input", "expect_equals", "expect_contains", "expect_any", "images", "messages", "turns", "tags"];
+
+const NOT_TEXT: &str =
+    "a list or an object is no text. Use `messages` for a conversation, or a filter such as `join` or `tojson`";
 
 pub struct Filler {
     environment: Environment<'static>,
@@ -24,6 +28,12 @@ impl Filler {
     pub fn new() -> Self {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        environment.set_formatter(|out, state, value| match value.kind() {
+            ValueKind::Seq | ValueKind::Map | ValueKind::Iterable => {
+                Err(minijinja::Error::new(minijinja::ErrorKind::InvalidOperation, NOT_TEXT))
+            }
+            _ => minijinja::escape_formatter(out, state, value),
+        });
         Self { environment, names: Vec::new(), context: minijinja::Value::UNDEFINED }
     }
 

@@ -17,8 +17,12 @@ const LARGEST_SOURCE: usize = 256 << 20;
 
 /// Reads a text file of at most `most` bytes; `-` is standard input.
 pub fn read_text(path: &Path, most: usize) -> Result<String> {
-    let bytes = read_bytes(path, most)?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    decode(path, &read_bytes(path, most)?)
+}
+
+/// The content of `path` as text.
+pub fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if malformed {
         let line = text.split('\u{fffd}').next().unwrap_or_default().matches('\n').count() + 1;
         return Err(Error::new(Code::InvalidInput, format!("{}:{line}: not valid UTF-8", path.display()))

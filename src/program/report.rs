@@ -82,6 +82,8 @@ pub struct TaskOutput {
     pub stdout: String,
     /// What the stored replies that a model's task took had cost.
     pub reused: Option<Spend>,
+    #[serde(default)]
+    pub earlier_replies: Vec<String>,
 }
 
 impl TaskOutput {

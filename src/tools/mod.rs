@@ -46,7 +46,7 @@ pub use self::{
     hooks::{Hook, ToolCall, Verdict},
     logins::{Logins, is_token_request},
     masks::Masks,
-    models::{Ledger, Models},
+    models::{Ledger, Models, Recall},
     paths::os_error,
     shell::Shell,
     spec::Spec,

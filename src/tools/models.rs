@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -47,6 +47,12 @@ impl Ledger for Mutex<Account> {
     }
 }
 
+/// Where an evaluation keeps the replies to a program's requests. `position` tells apart its askings of one request.
+pub trait Recall: Send + Sync {
+    fn find(&self, model: &Model, request: Request, position: u64) -> Result<Option<Reply>>;
+    fn keep(&self, model: &Model, request: Request, position: u64, reply: &Reply, spend: Spend);
+}
+
 #[derive(Default)]
 pub struct Models {
     usual: Choice,
@@ -55,6 +61,7 @@ pub struct Models {
     located: Mutex<HashMap<Option<String>, Arc<Model>>>,
     /// There is one under a cap.
     ledger: Option<Box<dyn Ledger>>,
+    pub recall: OnceLock<Box<dyn Recall>>,
 }
 
 pub struct Reservation {
@@ -65,11 +72,6 @@ pub struct Reservation {
 impl Models {
     pub fn new(usual: Choice, order: &Order, ledger: Option<Box<dyn Ledger>>) -> Self {
         Self { usual, order_id: order.id.clone(), budget: order.budget.clone(), ledger, ..Self::default() }
-    }
-
-    /// Counts what was spent with no reservation.
-    pub fn add_spend(&self, spend: Spend) {
-        self.ledger.iter().for_each(|ledger| ledger.settle(Amount::default(), spend));
     }
 
     pub fn locate(&self, name: Option<&str>, policy: &ModelPolicy) -> Result<Arc<Model>> {

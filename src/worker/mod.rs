@@ -20,6 +20,7 @@ use std::{
 
 pub use self::{
     isolation::lets_model_write,
+    ledger::StoredLedger,
     work::{Conversation, task_toolbox, toolbox},
 };
 use crate::{

@@ -19,7 +19,7 @@ use crate::{
         text,
     },
     driver::{HeldTask, recheck},
-    llm::{Choice, Model},
+    llm::{Choice, Model, message::Message},
     program::{self, Outcome, ProgramResult, Recovery, TaskOutput},
     store::{Claimed, Completion, Store},
     tools::{self, Caller, Extensions, Masks, Models, Shell, Toolbox, policy::Policy, vault::Vault},
@@ -72,6 +72,8 @@ pub struct Conversation<'a> {
     pub briefing: Option<String>,
     pub asking: Asking<'a>,
     pub keeps_transcript: bool,
+    pub earlier_messages: Vec<Message>,
+    pub follow_ups: &'a [String],
 }
 
 /// A task's tools, less all that depends on who runs it.
@@ -170,6 +172,8 @@ impl Runner {
                         briefing,
                         asking,
                         keeps_transcript: true,
+                        earlier_messages: Vec::new(),
+                        follow_ups: &[],
                     },
                 )?
             }
@@ -194,11 +198,17 @@ impl Runner {
     }
 
     pub fn converse(&self, held: HeldTask, tools: &Toolbox, conversation: Conversation) -> Result<Outcome> {
-        let Conversation { prompt, envelope, briefing, asking, keeps_transcript } = conversation;
+        let Conversation { prompt, envelope, briefing, asking, keeps_transcript, earlier_messages, follow_ups } =
+            conversation;
         let (tools, _scratch) = &isolation::with_shell_in_place(tools)?;
         let order = &held.claimed.order;
         let task = &held.claimed.task;
         if let Some(agent) = &tools.harness.command_agent {
+            if !earlier_messages.is_empty() || !follow_ups.is_empty() {
+                let refusal =
+                    Error::new(Code::InvalidConfig, "an agent that is a command takes one prompt, and no conversation");
+                return Err(refusal.remedy(Remedy::CorrectFile));
+            }
             return Ok(agent::run_command(held, tools, agent, prompt, &self.named_model(task, tools)));
         }
         let model = Model::locate(&self.choice(task, tools), &tools.harness.model)?;
@@ -215,7 +225,9 @@ impl Runner {
             briefing,
             asking,
             keeps_transcript,
-            blocks_at_turn_limit: !order.is_evaluation(),
+            is_graded: order.is_evaluation(),
+            earlier_messages,
+            follow_ups,
         };
         Ok(agent::run_task(held, &assignment))
     }

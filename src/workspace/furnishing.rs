@@ -104,36 +104,34 @@ impl Worktree {
         Given::default()
     }
 
-    /// Links what a task wrote to ignored paths into a folder that outlasts the worktree. Caches are left.
+    /// What a task wrote under the `ignored` paths, less caches.
+    pub fn outputs(&self, ignored: &[String]) -> Vec<PathBuf> {
+        let given_at = self.beside("given").metadata().and_then(|marker| marker.modified()).ok();
+        let tops = ignored.iter().map(|name| self.dir.join(name)).filter(|top| !top.is_symlink() && !is_cache(top));
+        let walk = |top| {
+            ignore::WalkBuilder::new(top).standard_filters(false).filter_entry(|entry| !is_cache(entry.path())).build()
+        };
+        let is_new = |entry: &ignore::DirEntry| {
+            entry.metadata().is_ok_and(|found| found.is_file() && found.modified().ok() > given_at)
+        };
+        tops.flat_map(walk).flatten().filter(is_new).map(ignore::DirEntry::into_path).collect()
+    }
+
+    /// Links those into a folder that outlasts the worktree.
     pub fn keep_outputs(&self, ignored: &[String]) -> Result<Option<PathBuf>> {
         let kept = self.trees.outputs().join(self.dir.file_name().expect("a worktree has a name"));
-        let given_at = self.beside("given").metadata().and_then(|marker| marker.modified()).ok();
-        let is_cache = |entry: &ignore::DirEntry| {
-            BYPRODUCTS.iter().any(|name| entry.file_name() == *name)
-                || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| entry.path().join(mark).exists())
-        };
-        let link = |file: &Path| {
+        for file in self.outputs(ignored) {
             let target = kept.join(file.strip_prefix(&self.dir).expect("it was found there"));
-            target.parent().map_or(Ok(()), files::create_private_dir)?;
             let _ = fs::remove_file(&target);
-            fs::hard_link(file, target)
-        };
-        for name in ignored.iter().filter(|name| !BYPRODUCTS.iter().any(|cache| Path::new(name).ends_with(cache))) {
-            let top = self.dir.join(name);
-            if top.is_symlink() || top.join("CACHEDIR.TAG").exists() {
-                continue;
-            }
-            let walk = ignore::WalkBuilder::new(top)
-                .standard_filters(false)
-                .filter_entry(move |entry| !is_cache(entry))
-                .build();
-            for entry in walk.flatten() {
-                let is_output = entry.metadata().is_ok_and(|found| found.is_file() && found.modified().ok() > given_at);
-                if is_output {
-                    link(entry.path()).map_err(|cause| Error::io("keep", entry.path(), cause))?;
-                }
-            }
+            let linked =
+                target.parent().map_or(Ok(()), files::create_private_dir).and_then(|()| fs::hard_link(&file, &target));
+            linked.map_err(|cause| Error::io("keep", &file, cause))?;
         }
         Ok(kept.exists().then_some(kept))
     }
+}
+
+fn is_cache(path: &Path) -> bool {
+    BYPRODUCTS.iter().any(|name| path.ends_with(name))
+        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| path.join(mark).exists())
 }

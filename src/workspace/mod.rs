@@ -8,6 +8,7 @@ mod manifest;
 mod packs;
 mod records;
 mod site;
+mod specimen;
 mod stat_cache;
 mod trees;
 mod worktree;
@@ -26,6 +27,7 @@ pub use self::{
     checkout::Checkout,
     manifest::Manifest,
     site::Site,
+    specimen::Specimen,
     trees::{Merged, Trees},
     worktree::{TaskTree, Worktree},
 };
@@ -59,6 +61,11 @@ impl Workspace {
         &self.root
     }
 
+    /// Keeps these files and folders from tools, as our own state is kept.
+    pub fn hiding(&self, paths: &[PathBuf]) -> Self {
+        Self { hidden: [&self.hidden, paths].concat(), ..self.clone() }
+    }
+
     pub fn allowed(&self) -> &[PathBuf] {
         &self.allowed
     }
@@ -77,7 +84,7 @@ impl Workspace {
         let copy = || {
             let _ = fs::remove_dir_all(dir);
             fs::DirBuilder::new().mode(0o700).create(dir)?;
-            self.files(&self.root, usize::MAX)?.iter().try_for_each(|file| {
+            self.files(&self.root, usize::MAX)?.iter().filter(|file| !self.is_own_state(file)).try_for_each(|file| {
                 let target = dir.join(self.relative(file));
                 target.parent().map_or(Ok(()), fs::create_dir_all)?;
                 if file.is_symlink() { symlink(fs::read_link(file)?, target) } else { fs::copy(file, target).map(drop) }
@@ -175,7 +182,7 @@ impl Workspace {
 
     pub fn is_own_state(&self, real: &Path) -> bool {
         self.relative(real).iter().any(|part| part.eq_ignore_ascii_case(PROJECT_DIR))
-            || self.hidden.iter().any(|file| file == real)
+            || self.hidden.iter().any(|file| real.starts_with(file))
     }
 
     /// A path that `resolve` accepts: relative inside the repository, absolute outside.

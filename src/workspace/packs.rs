@@ -103,6 +103,10 @@ impl Trees {
         Ok(Some(Pack { name, data }))
     }
 
+    pub fn has_tree(&self, tree: &TreeId) -> Result<bool> {
+        Ok(self.git().attempt(&["cat-file", "-e", tree], &[])?.status.success())
+    }
+
     pub fn has_pack(&self, name: &str) -> bool {
         self.dir().join("imported").join(name).exists()
     }

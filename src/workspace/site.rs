@@ -126,7 +126,7 @@ fn editable_sources(venv: &Path, repo: &Path) -> Vec<PathBuf> {
     sources
 }
 
-fn untracked_credentials(folder: &Path) -> Vec<PathBuf> {
+pub(super) fn untracked_credentials(folder: &Path) -> Vec<PathBuf> {
     let Ok(listing) = git::Git::in_folder(folder).run(&["ls-files", "-z", "--others", "--directory"]) else {
         return Vec::new();
     };

@@ -81,18 +81,25 @@ impl Trees {
             return Err(Error::new(Code::InvalidState, message).remedy(Remedy::WaiveIsolation));
         };
         let users_git = Git::in_folder(checkout).line(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?;
-        let home = Self::home_of(repo, order_id);
-        files::create_private_dir(&home).map_err(|cause| Error::io("make", &home, cause))?;
+        Self::at(&Self::home_of(repo, order_id), checkout, users_git.into(), own_files)
+    }
+
+    /// `users_git` is the repository whose objects it borrows.
+    pub(super) fn at(home: &Path, checkout: &Path, users_git: PathBuf, own_files: &[PathBuf]) -> Result<Self> {
+        files::create_private_dir(home).map_err(|cause| Error::io("make", home, cause))?;
         let trees = Self {
             checkout: checkout.to_owned(),
-            users_git: users_git.into(),
-            home: files::canonical_dir(&home)?,
+            users_git,
+            home: files::canonical_dir(home)?,
             group: ProcessGroup::new().map_err(|cause| Error::io("start", Path::new("/bin/sh"), cause))?,
             untracked: OnceLock::new(),
         };
         let _lock = trees.lock("repository")?;
         if !trees.borrowed_objects().is_symlink() {
-            let format = Git::in_folder(checkout).line(&["rev-parse", "--show-object-format"])?;
+            let mut format = "sha1".to_owned();
+            if files::git_root(checkout).is_some() {
+                format = Git::in_folder(checkout).line(&["rev-parse", "--show-object-format"])?;
+            }
             let excludes = Git::in_folder(checkout).line(&["config", "--path", "--default=", "core.excludesFile"])?;
             trees.create(&format, &excludes, own_files).map_err(|cause| Error::io("make", &trees.dir(), cause))?;
         }

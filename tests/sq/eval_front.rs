@@ -40,6 +40,7 @@ fn attach_both(project: &mut Project) -> Server {
             _ => says(&said),
         }
     });
+    project.set("SUPERQODE_MODEL", "gpt-4o-mini");
     project.set("OPENAI_BASE_URL", &server.url);
     project.set("ANTHROPIC_BASE_URL", &server.url);
     server
@@ -96,7 +97,7 @@ fn the_gate_the_table_and_the_views_agree() {
     assert_eq!((shown.code, printed.code, &printed.json()["status"]), (Some(2), Some(2), &json!("regressed")));
     assert_has(shown.out, "openai/b  regressed  0.500");
     for part in
-        [r#"<testsuites name="sq eval""#, r#"<testsuite name="openai/b""#, ">expected 2000, and the last number is 0"]
+        [r#"<testsuites name="sq eval""#, r#"<testsuite name="openai/b""#, ">expected 2000, and the answer is 0"]
     {
         assert_has(project.read("j.xml"), part);
     }
@@ -112,7 +113,8 @@ fn the_gate_the_table_and_the_views_agree() {
     project.fails("eval run gsm8k.yaml --model b --only 1 --baseline ../a.json", "check_failed");
     project.fails("eval run gsm8k.yaml --model b --max-drop 0.1", "usage");
     project.write("reworded.yaml", GSM8K.replace("{{ question }}", "Say: {{ question }}"));
-    assert_has(project.sq("eval run reworded.yaml --model a --baseline ../a.json").ok().err, "have other prompts");
+    let reworded = project.json("eval run reworded.yaml --model a --baseline ../a.json");
+    assert_eq!(reworded["variants"][0]["difference"]["cases"], 20);
 }
 
 #[test]
@@ -175,11 +177,12 @@ fn a_grader_that_broke_is_an_error_and_is_graded_again() {
     let broken = run("1 / 0", json!({ "command": "sleep 60", "timeout": 1 }), "mumble");
     assert_eq!(
         column(&broken["tasks"], "status"),
-        json!(["passed", "failed", "passed", "error", "error", "error", "passed"])
+        json!(["passed", "failed", "passed", "error", "failed", "error", "passed"])
     );
     assert_eq!(broken["tasks"][3]["reply"], broken["tasks"][0]["reply"]);
-    assert_has(project.sq("eval list").ok().out, "(3 with errors)");
-    assert_eq!((&broken["score"], model.seen().len()), (&json!(0.75), 8));
+    assert_has(project.sq("eval list").ok().out, "(2 with errors)");
+    assert_eq!((&broken["score"], model.seen().len()), (&json!(0.6), 8));
+    assert_eq!(broken["score_range"], json!([0.4286, 0.7143]));
     let mended = run("float(reply) == 1 and case['id'] == 'python'", json!("exit 0"), "one");
     assert_eq!(
         column(&mended["tasks"], "status"),
@@ -245,6 +248,7 @@ fn gc_keeps_an_outrun_evaluation_that_had_effects() {
     let outrun = project.latest_id();
     write_cases("cat");
     project.json("eval run e.yaml --harness ledger");
+    assert_eq!(project.effects(), ["a"]);
     project.json("work gc --older-than 0s");
     assert_eq!(column(&project.json("work list"), "work_order_id"), json!([outrun]));
 }

@@ -3,8 +3,8 @@
 use std::{path::PathBuf, time::Instant};
 
 use super::{
-    Classic, Shared, page,
-    record::{self, Record},
+    Shared, page,
+    record::{self, Namesake, Record},
     report::{Report, Standing, VariantView},
 };
 use crate::{
@@ -12,24 +12,20 @@ use crate::{
         Context, Exit, arguments,
         output::{self, Both, one_line, table},
     },
-    domain::{
-        Code, Error, Payload, Result,
-        budget::{Budget, Money},
-        order::Order,
-        text,
-    },
+    domain::{Code, Error, Payload, Result, order::Amendment, text},
     eval::{
         Evaluation, VariantResult,
         dataset::{Case, Dataset, Split, Work},
+        defaults::{Command, Defaults, Files},
         grading::Grade,
         junit,
+        purse::Purse,
         statistics::Difference,
         variant_name,
     },
     llm::Choice,
     os::signals,
     store::{Location, Store},
-    tools::Models,
     worker::{Options, Runner},
 };
 
@@ -42,27 +38,18 @@ pub struct Job {
     pub workspace: PathBuf,
     pub concurrency: usize,
     pub shared: Shared,
-    /// `None` under `sq eval`.
-    pub classic: Option<Classic>,
+    pub defaults: Defaults,
+    pub amendment: Amendment,
 }
 
 impl Job {
-    fn has(&self, flag: fn(&Classic) -> bool) -> bool {
-        self.classic.as_ref().is_some_and(flag)
-    }
-
-    fn is_live(&self) -> bool {
-        !self.has(|classic| !classic.live)
-    }
-
     pub fn run(&self, context: &Context) -> Result<Exit> {
         let began = Instant::now();
         let dataset = Dataset::read(&self.file)?;
         let cases = self.cases(&dataset)?;
         let baseline =
             self.shared.baseline.as_ref().map(|typed| Record::of(&record::load(context, typed)?)).transpose()?;
-        let is_durable = self.is_live() && (self.classic.is_none() || context.store.is_some());
-        let store = if is_durable { context.store()? } else { Store::open(&Location::Temporary)? };
+        let store = if self.defaults.is_stored { context.store()? } else { Store::open(&Location::Temporary)? };
         let options = Options {
             worker_id: format!("eval-{}", std::process::id()),
             lease_seconds: 30.0,
@@ -81,18 +68,17 @@ impl Job {
             duration_seconds: began.elapsed().as_millis() as f64 / 1e3,
             ..self.report(context, &dataset, &variants, &standings)
         };
-        let has_regressed = report.regressed && !self.has(|classic| classic.allow_regressions);
-        let status = if has_regressed && self.classic.is_none() { "regressed" } else { "passed" };
+        let has_regressed = report.regressed && !self.defaults.allows_regressions;
+        let status = if has_regressed && self.defaults.command == Command::Eval { "regressed" } else { "passed" };
         let document = text::to_value(&Both(&report, context.summary(failure.as_ref(), status)));
         let record = Record::of(&document)?;
-        baseline.iter().for_each(|earlier| record.warn_if_reworded(earlier));
         if let Some(id) = &run_id {
             let mut summary = record.clone();
             summary.variants.iter_mut().for_each(|variant| variant.tasks.clear());
             runner.store.keep_evaluation(id, &Payload::of(&summary), &Payload::of(&document))?;
         }
         context.show(&document, || self.describe(context, &variants, &record))?;
-        self.shared.junit.iter().try_for_each(|path| junit::write(path, &variants, self.classic.is_none()))?;
+        self.shared.junit.iter().try_for_each(|path| junit::write(path, &variants, self.defaults.command))?;
         self.shared.html.iter().try_for_each(|path| page::write(path, &record))?;
         Ok(match failure {
             Some(error) => context.complain(&error),
@@ -133,16 +119,24 @@ impl Job {
         cases: &[Case],
     ) -> Result<(Vec<VariantResult>, Option<Error>)> {
         let shared = &self.shared;
-        let is_front = self.classic.is_none();
-        let fresh_workspace = is_front || self.has(|classic| classic.fresh_workspace);
-        if self.concurrency > 1 && !fresh_workspace {
+        if self.concurrency > 1 && self.defaults.files == Files::Shared {
             return Err(Error::new(Code::Usage, "cases that share a workspace run one at a time")
                 .hint("Add --fresh-workspace to use --concurrency."));
         }
         let mut specs = [self.specs.as_slice(), &dataset.variants].concat();
         if specs.is_empty() {
             let has_programs = cases.iter().any(|case| matches!(case.work, Work::Program(_)));
-            specs.push(if has_programs { "program" } else { "no-tool" }.into());
+            let has_repositories = cases.iter().any(|case| case.files.folder.is_some());
+            specs.push(
+                if has_programs {
+                    "program"
+                } else if has_repositories {
+                    "coding"
+                } else {
+                    "no-tool"
+                }
+                .into(),
+            );
         }
         let models = if shared.model.is_empty() { &[String::new()] } else { shared.model.as_slice() };
         let with_each_model = |spec| {
@@ -155,39 +149,22 @@ impl Job {
             return Err(Error::new(Code::Usage, "--max-drop has nothing to compare with")
                 .hint("Add --baseline, or a second model."));
         }
-        let capped = |dollars| Order {
-            budget: Budget { max_cost: Some(Money::from_dollars(dollars)), ..Budget::default() },
-            ..Order::default()
-        };
         let evaluation = Evaluation {
             file: &self.file,
             own_files: arguments::own_files(
                 &self.workspace,
-                dataset.files.iter().chain(&specs).chain(&shared.junit).chain(&shared.html),
+                dataset.files.iter().chain(&dataset.answers).chain(&specs).chain(&shared.junit).chain(&shared.html),
             ),
-            labels: self
-                .classic
-                .as_ref()
-                .map_or_else(Default::default, |classic| [classic.runtime.clone(), classic.sandbox.clone()]),
             contenders: &contenders,
             cases,
             settings: &dataset.settings,
             workspace: self.workspace.clone(),
-            is_front,
-            is_live: self.is_live(),
-            asks_again: is_front || self.has(|classic| classic.on_unknown == "retry"),
-            purse: shared.max_cost.map(|dollars| {
-                Models::new(
-                    Choice::default(),
-                    &capped(dollars),
-                    Some(Box::new(std::sync::Mutex::new(crate::domain::account::Account::default()))),
-                )
-            }),
-            fresh_workspace,
+            defaults: &self.defaults,
+            purse: shared.max_cost.map(Purse::of),
+            amendment: self.amendment.clone(),
+            answers: &dataset.answers,
             concurrency: self.concurrency.min(cases.len()),
             retry_errors: shared.retry_errors,
-            reuse_unchanged: self.has(|classic| classic.reuse_unchanged),
-            accept_drift: self.has(|classic| classic.accept_drift),
             fresh: shared.fresh,
         };
         signals::tolerate(1);
@@ -209,28 +186,26 @@ impl Job {
         let (against, theirs) = match earlier {
             Some(record) => {
                 let counterpart = record.counterpart(&variant.harness, &variant.model);
-                (format!("the baseline's {}", counterpart.name()), Some(counterpart.tallies()))
+                (
+                    format!("the baseline's {}", counterpart.name()),
+                    Some(counterpart.tallies_as(variant.cases.iter().map(Namesake::of_result))),
+                )
             }
             None => (variant_name(&first.harness, &first.model), (at > 0).then(|| first.tallies())),
         };
         let difference = theirs.and_then(|theirs| Difference::paired(&variant.tallies(), &theirs));
-        let is_gated = earlier.is_some() || (self.classic.is_some() && self.shared.repeats > 1);
+        let is_gated = earlier.is_some() || (self.defaults.gates_variants && self.shared.repeats > 1);
         let has_regressed = match self.shared.max_drop.or(is_gated.then_some(0.0)) {
             Some(allowed) => difference.as_ref().is_some_and(|difference| difference.is_drop_beyond(allowed)),
-            None => self.classic.is_some() && !variant.regressions(first).is_empty(),
+            None => self.defaults.gates_variants && !variant.regressions(first).is_empty(),
         };
         Standing { against, difference, has_regressed }
     }
 
     fn failure(&self, variants: &[VariantResult], standings: &[Standing]) -> Option<Error> {
-        let name = |variant: &VariantResult| {
-            if self.classic.is_some() {
-                variant.harness.clone()
-            } else {
-                variant_name(&variant.harness, &variant.model)
-            }
-        };
-        if let Some(least) = self.shared.min_score.filter(|_| self.is_live())
+        let name =
+            |variant: &VariantResult| self.defaults.command.variant_name(&variant.harness, &variant.model, false);
+        if let Some(least) = self.shared.min_score.filter(|_| self.defaults.is_live)
             && let Some(variant) = variants.iter().find(|variant| variant.estimate().score < least)
         {
             let message =
@@ -239,7 +214,7 @@ impl Job {
         }
         let Some(variant) = variants.iter().find(|variant| variant.status() == Grade::Error) else {
             // A gate with nothing to compare must not pass.
-            let is_blind = self.is_live()
+            let is_blind = self.defaults.is_live
                 && self.shared.baseline.is_some()
                 && standings.iter().any(|standing| standing.difference.is_none());
             let error = Error::new(
@@ -248,11 +223,11 @@ impl Job {
             );
             return is_blind.then(|| error.hint("Name a baseline that was run on the same cases."));
         };
-        let message = match self.classic {
-            Some(_) => {
+        let message = match self.defaults.command {
+            Command::HarnessEval => {
                 format!("{} has tasks with an error, an abstention or no criterion, or passed none", name(variant))
             }
-            None => {
+            Command::Eval => {
                 let unjudged = variant.cases.iter().filter(|case| !case.verdict.status.is_judged());
                 let first = unjudged.clone().next()?;
                 format!(
@@ -284,7 +259,8 @@ impl Job {
         let label = |variant: &'a VariantResult| {
             if self.shared.model.len() > 1 && self.specs.len() < 2 { &variant.model } else { &variant.harness }.as_str()
         };
-        let best = variants.iter().rev().max_by(|a, b| a.estimate().score.total_cmp(&b.estimate().score));
+        // Errors must not make a variant look better.
+        let best = variants.iter().rev().max_by(|a, b| a.range()[0].total_cmp(&b.range()[0]));
         let compared = || variants.iter().zip(standings);
         let regressed: Vec<_> =
             compared().filter(|(_, standing)| standing.has_regressed).map(|(variant, _)| label(variant)).collect();
@@ -302,7 +278,7 @@ impl Job {
                 ("all", dataset.cases.len()),
             ]
             .into(),
-            live: self.is_live(),
+            live: self.defaults.is_live,
             duration_seconds: 0.0,
             baseline: label(first),
             best: best.map(label),
@@ -316,19 +292,17 @@ impl Job {
 
     fn describe(&self, context: &Context, variants: &[VariantResult], record: &Record) -> String {
         let misses = record.variants.iter().flat_map(|variant| {
-            let label = if self.classic.is_some() && self.shared.model.len() < 2 {
-                variant.harness.clone()
-            } else {
-                variant.name()
-            };
+            let label =
+                self.defaults.command.variant_name(&variant.harness, &variant.model, self.shared.model.len() > 1);
             variant
                 .tasks
                 .iter()
                 .filter(|trial| trial.is_miss())
                 .map(move |trial| [label.clone(), trial.name(), trial.status.to_string(), trial.reason.clone()])
         });
-        if self.classic.is_some() {
-            let when_none = if self.is_live() { "" } else { "The files are valid. Add --live to run the cases." };
+        if self.defaults.command == Command::HarnessEval {
+            let when_none =
+                if self.defaults.is_live { "" } else { "The files are valid. Add --live to run the cases." };
             return format!(
                 "{}{}\n{}",
                 classic_table(variants, record),

@@ -13,9 +13,13 @@ use clap::Args;
 use self::job::Job;
 use super::{
     Context, Exit,
-    arguments::{self, LimitFlags},
+    arguments::{self, GrantFlags, LimitFlags},
 };
-use crate::{domain::Result, os::files};
+use crate::{
+    domain::{Result, order::Amendment},
+    eval::defaults::{self, Defaults, Files},
+    os::files,
+};
 
 commands! {
     Eval { Run(Run), List(runs::List), Show(runs::Show), Compare(runs::Compare) }
@@ -63,7 +67,7 @@ struct Shared {
     /// Write a JUnit XML report
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
-    /// Write one page, with the scores plotted and the failures side by side
+    /// Write one page, with the scores plotted and the replies side by side
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     #[command(flatten)]
@@ -91,6 +95,8 @@ pub struct Run {
     #[arg(long, value_name = "DIR")]
     working_dir: Option<PathBuf>,
     #[command(flatten)]
+    grants: GrantFlags,
+    #[command(flatten)]
     shared: Shared,
 }
 
@@ -102,7 +108,8 @@ impl Run {
             workspace: self.working_dir.as_deref().map_or_else(files::project_root, files::canonical_dir)?,
             concurrency: self.concurrency,
             shared: self.shared,
-            classic: None,
+            defaults: Defaults::of_eval(),
+            amendment: self.grants.amendment(),
         };
         job.run(context)
     }
@@ -167,6 +174,25 @@ struct Classic {
     on_unknown: String,
 }
 
+impl Classic {
+    fn defaults(self, has_store: bool) -> Defaults {
+        Defaults {
+            command: defaults::Command::HarnessEval,
+            is_live: self.live,
+            is_stored: self.live && has_store,
+            files: if self.fresh_workspace { Files::Copied } else { Files::Shared },
+            asks_again: self.on_unknown == "retry",
+            counts_errors: true,
+            most_refusals: usize::MAX,
+            reuses_unchanged: self.reuse_unchanged,
+            accepts_drift: self.accept_drift,
+            gates_variants: true,
+            allows_regressions: self.allow_regressions,
+            labels: [self.runtime, self.sandbox],
+        }
+    }
+}
+
 impl HarnessEval {
     fn run(self, context: &Context) -> Result<Exit> {
         let context = Context { store: self.recovery_store.or(context.store.clone()), ..context.clone() };
@@ -178,7 +204,8 @@ impl HarnessEval {
                 workspace,
                 concurrency: self.concurrency,
                 shared: self.shared,
-                classic: Some(self.classic),
+                defaults: self.classic.defaults(context.store.is_some()),
+                amendment: Amendment::default(),
             }
             .run(&context)
         });

@@ -1,16 +1,21 @@
 //! A report read back, from the store or from a file. Tables, pages and comparisons are all made from this.
 
-use std::path::Path;
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    path::Path,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::report::Group;
 use crate::{
     cli::{Context, arguments, output::table},
     domain::{Code, Error, Result},
     eval::{
+        CaseResult, ToolUse,
         grading::Grade,
-        scorecard,
+        scorecard::{self, Mark},
         statistics::{Difference, Estimate, Tallies},
         variant_name,
     },
@@ -37,7 +42,10 @@ pub struct Variant {
     pub stderr: Option<f64>,
     pub interval: Option<[f64; 2]>,
     #[serde(default)]
-    pub pass_at_k: std::collections::BTreeMap<String, f64>,
+    pub pass_at_k: BTreeMap<String, f64>,
+    pub score_range: Option<[f64; 2]>,
+    #[serde(default)]
+    pub by_tag: BTreeMap<String, Group>,
     pub passed: usize,
     pub errors: usize,
     pub total_tokens: Option<u64>,
@@ -53,6 +61,14 @@ pub struct Variant {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Trial {
     pub id: String,
+    pub identity: Option<String>,
+    pub score: f64,
+    #[serde(default)]
+    pub tags: Vec<String>,
+    #[serde(default)]
+    pub tool_calls: Vec<ToolUse>,
+    #[serde(default)]
+    pub diff: String,
     pub repeat: Option<u32>,
     pub status: Grade,
     pub reason: String,
@@ -90,22 +106,6 @@ impl Record {
         self.variants.iter().rev().max_by_key(likeness).expect("a record has a variant")
     }
 
-    /// Cases are paired by id, which by default is a row's number. New words may be a new prompt, or another question.
-    pub fn warn_if_reworded(&self, earlier: &Self) {
-        let prompts: std::collections::HashMap<_, _> =
-            earlier.variants[0].tasks.iter().map(|trial| (&trial.id, &trial.prompt)).collect();
-        let is_reworded =
-            |trial: &&Trial| prompts.get(&trial.id).is_some_and(|then| !then.is_empty() && **then != trial.prompt);
-        let reworded: std::collections::BTreeSet<_> =
-            self.variants[0].tasks.iter().filter(is_reworded).map(|trial| &trial.id).collect();
-        if !reworded.is_empty() {
-            tracing::warn!(
-                "{} cases have other prompts than the cases that they are compared with. If rows have moved, give each case an `id`",
-                reworded.len()
-            );
-        }
-    }
-
     pub fn table(&self) -> String {
         let row = |variant: &Variant| {
             let reused =
@@ -114,7 +114,7 @@ impl Record {
             [
                 variant.name(),
                 if variant.regressed { "regressed".into() } else { variant.status.to_string() },
-                format!("{:.3}", variant.score),
+                variant.shown_score(),
                 variant.stderr.map_or("-".into(), |stderr| format!("{stderr:.3}")),
                 variant.interval.map_or("-".into(), |[low, high]| format!("{low:.3} to {high:.3}")),
                 variant
@@ -129,7 +129,28 @@ impl Record {
         };
         let heading =
             ["MODEL", "STATUS", "SCORE", "STDERR", "95% INTERVAL", "PASS@K", "ERRORS", "REUSED", "TOKENS", "COST"];
-        table(heading, self.variants.iter().map(row), "") + &self.differences()
+        table(heading, self.variants.iter().map(row), "") + &self.differences() + &self.groups()
+    }
+
+    pub fn groups(&self) -> String {
+        let rows = self.variants.iter().flat_map(|variant| {
+            variant.by_tag.iter().map(|(tag, Group { cases, score, interval: [low, high], .. })| {
+                [
+                    tag.clone(),
+                    variant.name(),
+                    cases.to_string(),
+                    format!("{score:.3}"),
+                    format!("{low:.3} to {high:.3}"),
+                ]
+            })
+        });
+        let mut rows: Vec<_> = rows.collect();
+        rows.sort_by(|a, b| a[0].cmp(&b[0]));
+        if rows.is_empty() {
+            String::new()
+        } else {
+            format!("\n{}", table(["TAG", "MODEL", "CASES", "SCORE", "95% INTERVAL"], rows, ""))
+        }
     }
 
     pub fn differences(&self) -> String {
@@ -151,7 +172,51 @@ impl Variant {
     }
 
     pub fn tallies(&self) -> Tallies<'_> {
-        scorecard::judged(self.tasks.iter().map(|trial| (trial.id.as_str(), trial.status)))
+        scorecard::judged(self.tasks.iter().map(|trial| trial.mark(&trial.id)))
+    }
+
+    /// Under the ids that its cases have in a later run.
+    pub fn tallies_as<'a>(&self, later: impl Iterator<Item = Namesake<'a>>) -> Tallies<'a> {
+        let ids = self.ids_in(later);
+        scorecard::judged(self.tasks.iter().filter_map(|trial| Some(trial.mark(ids.get(trial.id.as_str())?))))
+    }
+
+    /// Each case's id in a later run. A row is known by its content or, where that was corrected, by its prompt. Only a
+    /// report that has no identities falls back on rows' numbers.
+    pub fn ids_in<'a>(&self, later: impl Iterator<Item = Namesake<'a>>) -> HashMap<&str, &'a str> {
+        let later: Vec<_> = later.collect();
+        let mut ids = HashMap::new();
+        let mut taken = HashSet::new();
+        let ways: [for<'b> fn(&Namesake<'b>, bool) -> Option<&'b str>; 3] = [
+            |case, _| case.identity,
+            |case, _| {
+                Some(case.prompt)
+                    .filter(|prompt| !prompt.is_empty() && case.identity.is_none_or(|it| it.starts_with("row:")))
+            },
+            |case, lacks_identities| lacks_identities.then_some(case.id),
+        ];
+        let lacks_identities =
+            self.tasks.iter().any(|trial| trial.identity.is_none()) || later.iter().any(|case| case.identity.is_none());
+        for way in ways {
+            let free = later.iter().filter(|case| !taken.contains(case.id));
+            let by_key: HashMap<_, _> = free.filter_map(|case| Some((way(case, lacks_identities)?, case.id))).collect();
+            for trial in &self.tasks {
+                if !ids.contains_key(trial.id.as_str())
+                    && let Some(id) = way(&Namesake::of(trial), lacks_identities).and_then(|key| by_key.get(key))
+                    && taken.insert(*id)
+                {
+                    ids.insert(trial.id.as_str(), *id);
+                }
+            }
+        }
+        ids
+    }
+
+    pub fn shown_score(&self) -> String {
+        match self.score_range {
+            Some([low, high]) => format!("{:.3} (could be {low:.3} to {high:.3})", self.score),
+            None => format!("{:.3}", self.score),
+        }
     }
 
     pub fn interval(&self) -> [f64; 2] {
@@ -159,7 +224,28 @@ impl Variant {
     }
 }
 
+/// What a case is known by in another run.
+pub struct Namesake<'a> {
+    id: &'a str,
+    identity: Option<&'a str>,
+    prompt: &'a str,
+}
+
+impl<'a> Namesake<'a> {
+    pub fn of(trial: &'a Trial) -> Self {
+        Self { id: &trial.id, identity: trial.identity.as_deref(), prompt: &trial.prompt }
+    }
+
+    pub fn of_result(case: &'a CaseResult) -> Self {
+        Self { id: &case.id, identity: Some(&case.identity), prompt: &case.prompt }
+    }
+}
+
 impl Trial {
+    fn mark<'a>(&self, case: &'a str) -> Mark<'a> {
+        Mark { case, grade: self.status, points: self.score }
+    }
+
     pub fn is_miss(&self) -> bool {
         !matches!(self.status, Grade::Passed | Grade::Skipped)
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
         budget::{Money, Spend, SpendReport},
     },
     eval::{
-        CaseResult, VariantResult,
+        CaseResult, ToolUse, VariantResult,
         grading::Grade,
         statistics::{Difference, Estimate},
     },
@@ -55,6 +55,11 @@ pub struct VariantView<'a> {
     status: Grade,
     #[serde(flatten)]
     estimate: Estimate,
+    /// What the score could be, where cases have errors.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    score_range: Option<[f64; 2]>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    by_tag: BTreeMap<&'a str, Group>,
     passed: usize,
     failed: usize,
     abstained: usize,
@@ -80,9 +85,25 @@ pub struct VariantView<'a> {
     tasks: Vec<CaseView<'a>>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Group {
+    pub cases: usize,
+    pub score: f64,
+    pub stderr: Option<f64>,
+    pub interval: [f64; 2],
+}
+
 #[derive(Serialize)]
 struct CaseView<'a> {
     id: &'a str,
+    /// By which it is paired with a case of another run.
+    identity: &'a str,
+    #[serde(skip_serializing_if = "<[String]>::is_empty")]
+    tags: &'a [String],
+    #[serde(skip_serializing_if = "<[ToolUse]>::is_empty")]
+    tool_calls: &'a [ToolUse],
+    #[serde(skip_serializing_if = "str::is_empty")]
+    diff: &'a str,
     repeat: u32,
     split: &'a str,
     prompt: &'a str,
@@ -167,6 +188,9 @@ impl<'a> VariantView<'a> {
         let passed = variant.count(Grade::Passed);
         let graded = passed + variant.count(Grade::Failed);
         let regressions = variant.regressions(baseline);
+        let group = |(tag, (cases, Estimate { score, stderr, interval, .. }))| {
+            (tag, Group { cases, score: rounded(score, 4), stderr, interval })
+        };
         let per_success =
             |total: Option<f64>| total.filter(|_| passed > 0).map(|total| rounded(total / passed as f64, 6));
         Self {
@@ -191,6 +215,8 @@ impl<'a> VariantView<'a> {
             recovery_work_order: variant.order_id.as_ref(),
             delta_vs_baseline: rounded(estimate.score - baseline.estimate().score, 4),
             estimate: Estimate { score: rounded(estimate.score, 4), ..estimate },
+            score_range: (variant.count(Grade::Error) > 0).then(|| variant.range().map(|end| rounded(end, 4))),
+            by_tag: variant.estimates_by_tag().into_iter().map(group).collect(),
             difference: standing.difference.clone(),
             against: &standing.against,
             regressed: standing.has_regressed,
@@ -215,13 +241,17 @@ impl<'a> CaseView<'a> {
         });
         Self {
             id: &case.id,
+            identity: &case.identity,
+            tags: &case.tags,
+            tool_calls: &case.tool_calls,
+            diff: &case.diff,
             repeat: case.repeat,
             prompt: &case.prompt,
             reply: &case.reply,
             reply_reused: case.is_reply_reused,
             split: &case.split,
             status,
-            score: f64::from(u8::from(status == Grade::Passed)),
+            score: case.verdict.points(),
             reason,
             evaluation: VerdictView {
                 evaluator: &case.verdict.evaluator,

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{
     page,
-    record::{self, Record, Trial, Variant},
+    record::{self, Namesake, Record, Trial, Variant},
 };
 use crate::{
     cli::{
@@ -103,7 +103,7 @@ pub struct Show {
     /// Only the cases that did not pass
     #[arg(long)]
     failed: bool,
-    /// Write one page instead, with the scores plotted and the failures side by side
+    /// Write one page instead, with the scores plotted and the replies side by side
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 }
@@ -129,9 +129,12 @@ impl Show {
             for variant in &record.variants {
                 for trial in variant.tasks.iter().filter(|trial| is_shown(trial)) {
                     shown += &format!("\n== {}, {}: {}\n", trial.name(), variant.name(), trial.status);
-                    for (label, said) in
-                        [("Prompt:", &trial.prompt), ("Reply:", &trial.reply), ("Grade:", &trial.reason)]
-                    {
+                    let calls: String =
+                        trial.tool_calls.iter().map(|call| format!("{} {}\n", call.tool, call.arguments)).collect();
+                    let work =
+                        [("Calls:", &calls), ("Diff:", &trial.diff)].into_iter().filter(|(_, said)| !said.is_empty());
+                    let end = [("Reply:", &trial.reply), ("Grade:", &trial.reason)];
+                    for (label, said) in [("Prompt:", &trial.prompt)].into_iter().chain(work).chain(end) {
                         shown += &format!("{label:8}{}\n", said.trim().replace('\n', "\n        "));
                     }
                 }
@@ -148,7 +151,7 @@ pub struct Compare {
     before: String,
     /// The later
     after: String,
-    /// Also write one page, with the scores plotted and the failures side by side
+    /// Also write one page, with the scores plotted and the replies side by side
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 }
@@ -166,7 +169,7 @@ struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     fn of(before: &'a Variant, after: &'a Variant) -> Self {
-        let old = before.tallies();
+        let old = before.tallies_as(after.tasks.iter().map(Namesake::of));
         let new = after.tallies();
         let moved = |way| {
             new.iter()
@@ -205,13 +208,20 @@ impl Compare {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let before = Record::of(&record::load(context, &self.before)?)?;
         let after = Record::of(&record::load(context, &self.after)?)?;
-        after.warn_if_reworded(&before);
         let pairs =
             || after.variants.iter().map(|variant| (before.counterpart(&variant.harness, &variant.model), variant));
         let comparisons: Vec<_> = pairs().map(|(old, new)| Comparison::of(old, new)).collect();
         if let Some(path) = &self.html {
             let side_by_side = pairs().zip(&comparisons).flat_map(|((old, new), comparison)| {
+                let ids = old.ids_in(new.tasks.iter().map(Namesake::of));
+                let renamed = |trial: &Trial| {
+                    let id = ids
+                        .get(trial.id.as_str())
+                        .map_or_else(|| format!("{} (before)", trial.id), |id| (*id).to_owned());
+                    Trial { id, ..trial.clone() }
+                };
                 let old = Variant {
+                    tasks: old.tasks.iter().map(renamed).collect(),
                     harness: format!("{} (before)", old.name()),
                     model: String::new(),
                     difference: None,

@@ -59,7 +59,7 @@ pub fn write(path: &Path, store: &Store, order_id: &OrderId, only_task: Option<&
         times::moment(order.created_at),
         steps.len(),
     );
-    page::write(path, order_id, include_str!("trace_page.css"), &body)
+    page::write(path, &page::Page { title: order_id, style: include_str!("trace_page.css"), script: "", body: &body })
 }
 
 fn milestones(store: &Store, order_id: &OrderId) -> Result<HashMap<TaskId, Vec<Aside>>> {

@@ -8,6 +8,7 @@ use crate::{
     config::document::Strings,
     domain::{
         Result,
+        budget::Spend,
         call::Dispatched,
         grant::{Grant, GrantKind},
         safety::Safety,
@@ -97,11 +98,19 @@ fn ask(call: &Sending, arguments: &Arguments) -> Result<Dispatched<ToolResult>> 
         max_tokens: arguments.max_tokens.or(model.policy.config.max_tokens),
         schema: schema.filter(|schema| schema["type"] == "object"),
     };
-    Ok(models.send(&model, request, call.permit, call.stop).map(|(reply, spend)| ToolResult {
-        spend: Some(spend),
-        usage: text::to_value(&spend.report()),
-        ..answer(reply, schema)
+    let position = call.permit.ticket().position();
+    let recall = models.recall.get();
+    if let Some(reply) = recall.map(|recall| recall.find(&model, request, position)).transpose()?.flatten() {
+        return Ok(Dispatched::Answered(answer(reply, Spend::NOTHING, schema)));
+    }
+    Ok(models.send(&model, request, call.permit, call.stop).map(|(reply, spend)| {
+        recall.iter().for_each(|recall| recall.keep(&model, request, position, &reply, spend));
+        answer(reply, spend, schema)
     }))
+}
+
+fn answer(reply: Reply, spend: Spend, schema: Option<&Value>) -> ToolResult {
+    ToolResult { spend: Some(spend), usage: text::to_value(&spend.report()), ..checked(reply, schema) }
 }
 
 fn with_settings(usual: &Model, arguments: &Arguments) -> Model {
@@ -124,7 +133,7 @@ fn with_settings(usual: &Model, arguments: &Arguments) -> Model {
 }
 
 /// With a schema, the output is JSON that fits it.
-fn answer(reply: Reply, schema: Option<&Value>) -> ToolResult {
+fn checked(reply: Reply, schema: Option<&Value>) -> ToolResult {
     if let Some(flaw) = reply.flaw {
         return ToolResult::failure(ToolErrorKind::Failed, format!("the reply {flaw}"));
     }

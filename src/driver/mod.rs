@@ -46,7 +46,7 @@ use crate::{
     },
     journal::{Awaited, Delivery, INHERITED, Inheritance, Journal, Owner, Permit, Ticket},
     os::{self, secrets, stop::Stop},
-    store::{Claimed, Extras, ProgramState, Store},
+    store::{Claimed, Extras, ProgramState, Store, Syncing},
     tools::{Interpreter, Toolbox, evidence::EvidenceFolder},
 };
 
@@ -281,8 +281,11 @@ impl<'a> Driver<'a> {
             return Ok(Vec::new());
         }
         let HeldTask { store, claimed, .. } = self.held;
+        // All that leaves the process has a synced commit first: a call its intent, and a wait or a result the task's end.
+        self.extras.syncing = Syncing::Later;
         if self.journal.has_intents() {
             store.require_present()?;
+            self.extras.syncing = Syncing::Now;
         }
         let mut directive = Directive::GoOn;
         loop {

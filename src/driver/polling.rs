@@ -11,7 +11,7 @@ use crate::{
     },
     journal::{Awaited, Delivery, Permit, Ticket},
     os,
-    store::{LASTING_ACCEPTANCE, Syncing},
+    store::LASTING_ACCEPTANCE,
 };
 
 /// What a program's engine has done or seen for itself.
@@ -69,11 +69,7 @@ impl Driver<'_> {
         chosen.extend(self.journal.choose(Awaited::Any)?);
         let mut permits = Vec::new();
         if self.must_commit(&chosen) {
-            // Whatever the program does next with an outcome has a synced commit of its own first.
-            self.extras.syncing = if self.journal.has_intents() { Syncing::Now } else { Syncing::Later };
-            let committed = self.commit();
-            self.extras.syncing = Syncing::Now;
-            permits = committed?;
+            permits = self.commit()?;
         }
         if !permits.is_empty() && self.is_cancellable(Awaited::Any) && !permits.iter().any(Permit::is_repeat) {
             self.take_back(permits)?;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Blob, LockedOrder, ProgramState, Store, calls, queries, sql::NO_TASK};
+use super::{Blob, LockedOrder, ProgramState, Store, Syncing, calls, queries, sql::NO_TASK};
 use crate::{
     domain::{
         CallId, Code, Error, OrderId, Payload, Remedy, Result, TaskId, Time,
@@ -31,6 +31,13 @@ pub struct Claimant {
     pub worker_id: String,
     pub holder: Option<Holder>,
     pub lease_seconds: f64,
+}
+
+impl Claimant {
+    /// A power cut ends a claim's holder with it. One that is made by hand has been promised to somebody.
+    pub(super) fn syncing(&self) -> Syncing {
+        if self.holder.is_some() { Syncing::Later } else { Syncing::Now }
+    }
 }
 
 pub struct Claim<'a> {
@@ -167,9 +174,14 @@ impl Store {
         }
     }
 
+    pub(super) fn has_ready_order(&self) -> Result<bool> {
+        let now = self.now()?;
+        Ok(self.read(|db| db.first(READY_ORDERS, params![now, Time::EPOCH, "", 1u64]))?.is_some())
+    }
+
     /// Picks the order under the lock, so that busy workers do not all go for the same one.
     fn claim_uncontested(&self, claim: &Claim, now: Time, after: &(Time, String)) -> Result<Option<Claimed>> {
-        self.write(|db| {
+        self.write_syncing(claim.claimant.syncing(), |db| {
             let sql = format!("{READY_ORDERS}{}", db.dialect().skip_locked);
             let Some(row) = db.first(&sql, params![now, after.0, after.1, 1u64])? else { return Ok(None) };
             LockedOrder::apply(db, &row.text(1).into(), |order| order.claim_next(claim))

@@ -132,6 +132,11 @@ impl<'a> LockedOrder<'a> {
             ready_at =
                 db.first(sql, params![id])?.and_then(|row| row.optional_time(0)).map(|at| at.max(order.created_at));
         }
+        if let Some(announcement) = db.dialect().announce_work
+            && ready_at.is_some_and(|at| at <= now)
+        {
+            db.execute(announcement, &[])?;
+        }
         let sql = "UPDATE orders SET facts = ?2, status = ?3, ready_at = ?4 WHERE id = ?1";
         db.execute(sql, params![id, state, order.status.name(), ready_at])
     }

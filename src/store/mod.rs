@@ -32,12 +32,16 @@ mod sqlite;
 mod sqlite_contention;
 mod trees;
 mod waits;
+mod watch;
 
 use std::{
     fmt,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 pub use self::{
@@ -51,6 +55,7 @@ pub use self::{
     schedules::{Fired, Outlook},
     sql::Syncing,
     trees::TreeChange,
+    watch::Watcher,
 };
 use self::{
     locked_order::LockedOrder,
@@ -114,6 +119,8 @@ pub struct Store {
     db: Mutex<Box<dyn Connection>>,
     /// Of the file that was opened.
     inode: Option<u64>,
+    /// Whether the latest commit has yet to reach the disk.
+    owes_sync: AtomicBool,
 }
 
 /// How often one operation may lose its connection before it gives up.
@@ -128,7 +135,12 @@ impl Store {
         };
         migrations::prepare(db.as_mut(), &location.to_string())?;
         db.warn_if_exposed()?;
-        Ok(Self { location: location.clone(), db: Mutex::new(db), inode: location.inode() })
+        Ok(Self {
+            location: location.clone(),
+            db: Mutex::new(db),
+            inode: location.inode(),
+            owes_sync: AtomicBool::new(false),
+        })
     }
 
     pub fn location(&self) -> &Location {
@@ -146,6 +158,16 @@ impl Store {
         }
         let message = format!("the store {} was deleted, moved or replaced while it was in use", self.location);
         Err(Error::new(Code::StoreRefused, message).remedy(Remedy::StoreWentAway))
+    }
+
+    /// Syncs the commits that were left for later, beside those that go on. Postgres leaves none.
+    pub fn sync_what_is_left(&self) {
+        if self.owes_sync.swap(false, Ordering::Relaxed)
+            && let Some(log) = self.location.files().get(1)
+        {
+            // SQLite holds no lock on its log, which closing this would drop. Nothing rests on these commits yet.
+            let _ = std::fs::File::open(log).and_then(|log| log.sync_data());
+        }
     }
 
     pub fn now(&self) -> Result<Time> {
@@ -188,7 +210,10 @@ impl Store {
                     let committed = db.batch("COMMIT");
                     crash::point("after-commit");
                     match committed {
-                        Ok(()) => return Ok(value),
+                        Ok(()) => {
+                            self.owes_sync.store(syncing == Syncing::Later, Ordering::Relaxed);
+                            return Ok(value);
+                        }
                         Err(error) => (Some(value), error),
                     }
                 }

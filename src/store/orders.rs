@@ -120,7 +120,8 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
 impl Store {
     pub fn create(&self, new: &NewOrder) -> Result<Created> {
         let distinguisher = os::random_hex(12);
-        self.write(|db| create(db, new, &distinguisher))
+        let syncing = new.claimant.map_or(super::Syncing::Now, Claimant::syncing);
+        self.write_syncing(syncing, |db| create(db, new, &distinguisher))
     }
 
     pub fn add_task(&self, order_id: &OrderId, new: &NewTask) -> Result<()> {

@@ -47,6 +47,7 @@ static DIALECT: Dialect = Dialect {
     begin_migration: "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '15s'; SELECT pg_advisory_xact_lock(hashtext('sq migrations ' || current_schema()))",
     reclaim_space: "VACUUM FULL orders, order_keys, tasks, dependencies, events, artifacts, programs, calls, blobs",
     find_corruption: None,
+    announce_work: Some("NOTIFY sq_work"),
 };
 
 pub struct Postgres {

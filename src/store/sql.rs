@@ -22,6 +22,8 @@ pub struct Dialect {
     pub reclaim_space: &'static str,
     /// A query with one row for each fault in the database's own structure.
     pub find_corruption: Option<&'static str>,
+    /// Tells idle workers, at the commit, that a task has become ready.
+    pub announce_work: Option<&'static str>,
 }
 
 /// Parameters are written `?1`, `?2` in either database.

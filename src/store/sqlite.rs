@@ -1,4 +1,4 @@
-//! SQLite, in WAL mode with full synchronization.
+//! SQLite, in WAL mode.
 
 use std::{
     path::Path,
@@ -33,6 +33,7 @@ static DIALECT: Dialect = Dialect {
     begin_migration: "BEGIN IMMEDIATE",
     reclaim_space: "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)",
     find_corruption: Some("SELECT * FROM pragma_integrity_check WHERE integrity_check <> 'ok'"),
+    announce_work: None,
 };
 
 pub struct Sqlite {
@@ -108,6 +109,10 @@ impl Connection for Sqlite {
     }
 
     fn batch(&mut self, sql: &str) -> Result<()> {
+        // The commonest by far, and otherwise compiled each time.
+        if sql == "COMMIT" {
+            return self.execute(sql, &[]);
+        }
         self.explained(self.db.execute_batch(sql))
     }
 

@@ -1,4 +1,4 @@
-//! The thread beside a running task: it renews the lease, and passes on cancellation and signals.
+//! The thread beside a running task: it renews the lease, syncs what was left, and passes on cancellation and signals.
 
 use std::{
     sync::mpsc::{self, RecvTimeoutError},
@@ -12,7 +12,7 @@ use crate::{
     os::signals,
 };
 
-const TICK: Duration = Duration::from_millis(25);
+const TICK: Duration = Duration::from_millis(10);
 const CANCELLATION_POLL: Duration = Duration::from_millis(250);
 
 pub fn keep<T>(held: HeldTask, options: &Options, work: impl FnOnce() -> T) -> T {
@@ -34,6 +34,7 @@ pub fn keep<T>(held: HeldTask, options: &Options, work: impl FnOnce() -> T) -> T
             if signals::received() > usize::from(options.drains) {
                 stop.request(signals::interrupted());
             }
+            store.sync_what_is_left();
             let now = Instant::now();
             let checked = if now - renewed >= lease / 3 {
                 store.renew(&claimed.lease, options.lease_seconds).map(|_| {

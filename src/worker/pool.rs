@@ -21,7 +21,7 @@ use crate::{
         worker::{ActiveTask, Plan, Stats, WorkerReport, WorkerStatus},
     },
     os::{self, signals, stop::Stop},
-    store::{Claim, Claimed, Fired},
+    store::{Claim, Claimed, Fired, Watcher},
 };
 
 const HOUSEKEEPING: Duration = Duration::from_secs(1);
@@ -64,6 +64,7 @@ pub fn run(runner: &Runner, plan: &Plan, listener: &dyn Listener) -> Result<(Sta
     pool.keep_house(runner, WorkerStatus::Running)?;
     let mut until_next_tick = pool.fire_schedules(runner)?;
     let siblings = (0..plan.concurrency).map(|_| runner.sibling()).collect::<Result<Vec<_>>>()?;
+    let watcher = if plan.once { None } else { Some(Watcher::open(runner.store.location())?) };
     std::thread::scope(|scope| {
         let (alive, all_ended) = mpsc::channel::<()>();
         let start = |(slot, sibling)| {
@@ -78,6 +79,11 @@ pub fn run(runner: &Runner, plan: &Plan, listener: &dyn Listener) -> Result<(Sta
         };
         let slots: Vec<_> = siblings.into_iter().enumerate().map(start).collect();
         drop(alive);
+        let (_at_work, until_ended) = mpsc::channel::<()>();
+        if let Some(watcher) = watcher {
+            let pool = &pool;
+            scope.spawn(move || pool.wake_for_news(watcher, &until_ended));
+        }
         let mut kept_house = Instant::now();
         while all_ended.recv_timeout(until_next_tick.min(HOUSEKEEPING.saturating_sub(kept_house.elapsed())))
             == Err(RecvTimeoutError::Timeout)
@@ -102,6 +108,18 @@ pub fn run(runner: &Runner, plan: &Plan, listener: &dyn Listener) -> Result<(Sta
 }
 
 impl Pool<'_> {
+    fn wake_for_news(&self, mut watcher: Watcher, until_ended: &mpsc::Receiver<()>) {
+        while until_ended.try_recv() == Err(mpsc::TryRecvError::Empty) {
+            if os::lock(&self.state).active.len() >= self.plan.concurrency {
+                // A slot that finishes looks for itself.
+                std::thread::sleep(TICK / 10);
+            } else if watcher.has_news(TICK * 4) {
+                os::lock(&self.state).changes += 1;
+                self.changed.notify_all();
+            }
+        }
+    }
+
     fn fill_slot(&self, slot: usize, runner: &Runner) -> Result<()> {
         while signals::received() == 0 && !self.has_failed.load(Ordering::SeqCst) {
             let mut state = os::lock(&self.state);

@@ -144,3 +144,16 @@ fn the_log_of_a_sqlite_store_starts_over_and_a_slow_reader_stops_nobody() {
     assert!(log_bytes() > 5 << 20, "the reader held nothing back");
     project.json("work verify");
 }
+
+#[test]
+fn an_idle_worker_is_woken_for_new_work_and_for_a_signal() {
+    let project = Project::new();
+    project.write("p.py", "wait_for('go')");
+    let _worker = project.start("work worker --poll 3600");
+    until(|| !items(&project.json("work workers")).is_empty());
+    let id = project.create("--code p.py --queue");
+    let status = || project.json(&format!("work status {id}"))["status"].take();
+    until(|| status() == "waiting");
+    project.json(&format!("work signal {id} go"));
+    until(|| status() == "reviewing");
+}

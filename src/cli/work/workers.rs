@@ -283,7 +283,7 @@ pub struct Worker {
     /// Exit when nothing more can be claimed
     #[arg(long)]
     once: bool,
-    /// How long an idle worker waits before it looks again
+    /// How long an idle worker waits before it looks again, if nothing wakes it
     #[arg(long, value_name = "SECONDS", default_value = "1", value_parser = arguments::seconds)]
     poll: f64,
     /// Also take over tasks with no heartbeat for this long, whatever their lease

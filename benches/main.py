@@ -31,6 +31,7 @@ BENCHMARKS = [
     overlap.long_map,
     queues.claim_cost,
     queues.throughput,
+    queues.wake,
 ]
 
 BY_NAME = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}

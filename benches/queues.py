@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 import subprocess
+import time
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -123,6 +124,37 @@ def throughput() -> None:
         spans = [json.loads(out) for out in four([*command, "work"], repo)]
         return count / float(min(span["last"] for span in spans) - min(span["first"] for span in spans))
 
+    def of_absurd() -> float:
+        repo = repository()
+        url = new_database("Postgres", repo)
+        timed([str(SCRATCH / "peers/bin/absurdctl"), "init", "-d", url], repo)
+        command = [str(SCRATCH / "peers/bin/python"), str(PEERS / "absurd_queue.py"), url, str(count), "data.txt"]
+        timed([*command, "enqueue"], repo)
+        spans = [json.loads(out) for out in four([*command, "work"], repo)]
+        assert sum(span["count"] for span in spans) == count
+        return count / float(max(span["last"] for span in spans) - min(span["first"] for span in spans))
+
     for kind in ("SQLite", "Postgres"):
-        figures = medians(3, {"dbos": partial(of_dbos, kind), "sq": partial(of_sq, kind)})
-        report(f"orders by 4 workers, {kind}", figures, "a second", 1)
+        contenders: dict[str, Callable[[], float]] = {"dbos": partial(of_dbos, kind), "sq": partial(of_sq, kind)}
+        if kind == "Postgres":
+            contenders["absurd"] = of_absurd
+        report(f"orders by 4 workers, {kind}", medians(3, contenders), "a second", 1)
+
+
+def wake() -> None:
+    for kind in ("SQLite", "Postgres"):
+        repo = repository("1")
+        work = ["work", "--store", new_database(kind, repo)]
+        sq(repo, *work, "list")
+
+        def delay(repo: Path = repo, work: list[str] = work) -> float:
+            order = sq(repo, *work, "create", "bench", "--code", "job.py", "--queue")
+            time.sleep(0.2)
+            return float(sq(repo, *work, "status", order["work_order_id"])["tasks"][0]["started_at"] - order["created_at"])
+
+        with subprocess.Popen([SQ, *work, "worker"], cwd=repo, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as worker:
+            try:
+                time.sleep(1)
+                report(f"from queue to start, {kind}", medians(21, {"sq": delay}))
+            finally:
+                worker.terminate()

@@ -148,7 +148,7 @@ impl Attempt<'_> {
             tools.models.recall.get_or_init(|| Box::new(replies));
         }
         if matches!(case.work, Work::Prompt(_)) && self.prepared.has_tools {
-            tools.workspace = tools.workspace.hiding(evaluation.answers).into();
+            tools.workspace = tools.workspace.hiding(evaluation.answers).hiding(&self.prepared.earlier_files).into();
         }
         Ok(())
     }
@@ -199,7 +199,7 @@ impl Attempt<'_> {
         let (reply, failure) = match &outcome.result {
             Ok(completion) => {
                 let output = TaskOutput::read(&completion.result)?;
-                result.is_reply_reused = output.reused.is_some();
+                result.is_reply_reused = output.reused.is_some() && spend == Spend::NOTHING;
                 spend = spend.plus(output.reused.unwrap_or(Spend::NOTHING));
                 (reply_of(output), None)
             }

@@ -7,29 +7,42 @@ use regex::Regex;
 use super::numbers::compiled;
 
 /// The surest first. Of several that one finds, the last counts.
-static CHOICES: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+static CHOICES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     [
-        r"\\boxed\{(?:\\text\w*\{)?\(?([A-Z])\b",
+        r"(?:\\boxed\{(?:\\text\w*\{)?|<answer>\s*)\(?([A-Z])\b",
         // Before a word, `A` and `I` may be words too.
-        r"(?m)\b(?i:answer|choice|option)[* ]*(?i:is\b|[:=])[\s:*$(\[]*(?i:option |choice )?\(?(?:([B-HJ-Z])\b|([A-Za-z])(?: *$|[^\w\s']| [^a-z]))",
-        r"\A[\s*(\[]*([A-Za-z])(?:\s*\z|[.):\]*\n])",
+        r#"(?m)(?i:(wrong |incorrect )?\b(?:answer|choice|option)["* ]*(?:is\b|[:=]))[\s:*$"(\[]*(?i:option |choice )?\(?(?:([B-HJ-Z])\b|([A-Za-z])(?: *$|[^\w\s']| [^a-z]))"#,
+        r"(?m)\b([A-Z])(?:\)?\** is (?:the )?(?:correct|right)\b|[.)] (?i:correct)\b)",
+        // A reply that goes through the options begins with the first, and has not chosen it.
+        r"\A[\s*(\[]*([A-Za-z])(?:\s*\z|[.):\]*\n](?:[^\n]|\n+[^B(*\n]|\n+B[^.):])*\s*\z)",
     ]
     .map(compiled)
 });
+static LAST_WORD: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r"(?:\b(?:is|[Ii]t's|[Ss]o|with|pick|choose)|[^\x00-\x7f]) \(?([A-Z])[).!。]*\s*\z"));
 static NAMED: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?:\(|\*\*|\b(?i:option|choice) )([A-Z])(?:[).*,]|\s|\z)"));
-static FENCE: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?ms)^[ \t]*```[^\n`]*\n(.*?)(?:^[ \t]*```|\z)"));
+static FENCE: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?ms)^([ \t]*)```[^\n`]*\n(.*?)(?:^[ \t]*```|\z)"));
 
 /// `None` if it gives no letter, or names several and marks none as its answer.
 pub fn choice_in(reply: &str) -> Option<char> {
+    let reply = without_thinking(reply);
     let letter = |found: regex::Captures| {
-        Some(found.iter().skip(1).flatten().next()?.as_str().chars().next()?.to_ascii_uppercase())
+        let letter = found.iter().skip(1).flatten().next()?.as_str().parse::<char>().ok()?;
+        Some(letter.to_ascii_uppercase())
     };
     let only_one_named = || {
         let mut named = NAMED.captures_iter(reply).filter_map(letter);
         let first = named.next()?;
         named.all(|other| other == first).then_some(first)
     };
-    CHOICES.iter().find_map(|form| letter(form.captures_iter(reply).last()?)).or_else(only_one_named)
+    let marked =
+        CHOICES.iter().chain([&*LAST_WORD]).find_map(|form| form.captures_iter(reply).filter_map(letter).last());
+    marked.or_else(only_one_named)
+}
+
+/// Some servers leave a model's reasoning in its reply.
+pub fn without_thinking(reply: &str) -> &str {
+    reply.rsplit_once("</think>").map_or(reply, |(_, said)| said)
 }
 
 /// As whole words, in any case.
@@ -42,9 +55,11 @@ pub fn has_phrase(reply: &str, phrase: &str) -> bool {
 }
 
 /// The longest fenced block, since an example of its use often follows. With no fence it is all code.
-pub fn code_in(reply: &str) -> &str {
-    let blocks = FENCE.captures_iter(reply).filter_map(|found| Some(found.get(1)?.as_str()));
-    blocks.max_by_key(|block| block.len()).unwrap_or(reply)
+pub fn code_in(reply: &str) -> String {
+    let reply = without_thinking(reply);
+    let Some(block) = FENCE.captures_iter(reply).max_by_key(|found| found[2].len()) else { return reply.to_owned() };
+    // A fence in a list is indented, and its code with it.
+    block[2].split_inclusive('\n').map(|line| line.strip_prefix(&block[1]).unwrap_or(line)).collect()
 }
 
 #[cfg(test)]
@@ -62,6 +77,13 @@ mod tests {
             ("The answer is A.", Some('A')),
             (r"\boxed{\text{D}}", Some('D')),
             ("I would pick option B here", Some('B')),
+            (r#"{"answer": "C"}"#, Some('C')),
+            ("A. Wrong\nB. Wrong\nC. Correct\nD. Wrong", Some('C')),
+            ("C. A common wrong answer is B.", Some('C')),
+            ("The answer is not A. It's C.", Some('C')),
+            ("A tempts, but D is correct.", Some('D')),
+            ("答案是 C", Some('C')),
+            ("A. One view\nB. Another", None),
             ("The answer is a planet", None),
             ("Either (A) or (B)", None),
         ] {
@@ -72,6 +94,7 @@ mod tests {
     #[test]
     fn code_comes_out_of_its_fence_and_a_phrase_is_whole_words() {
         assert_eq!(code_in("So:\n```python\n    return a + b\n```\nUse:\n```\nf()\n```"), "    return a + b\n");
+        assert_eq!(code_in("1. So:\n   ```\n   def f():\n       pass\n   ```"), "def f():\n    pass\n");
         assert_eq!(["It is new york.", "Newyorker"].map(|reply| has_phrase(reply, "York")), [true, false]);
     }
 }

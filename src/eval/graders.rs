@@ -106,7 +106,7 @@ impl Bench<'_> {
             Exit::Code(code) => Ok(Verdict::new(
                 Grade::Failed,
                 "check",
-                format!("the check `{line}` exited with {code}. {}", said.trim()).trim_end(),
+                format!("the check exited with {code}. {}", said.trim()).trim_end(),
             )),
             // Code that never ends is as wrong as code that fails.
             Exit::TimedOut => {
@@ -233,9 +233,16 @@ impl Bench<'_> {
         }
         let said = Message { content: answer.content.clone(), ..Message::default() }.text();
         let json = said.find('{').zip(said.rfind('}')).and_then(|(start, end)| said.get(start..=end));
-        let verdict = json
-            .and_then(|json| serde_json::from_str::<Ruling>(json).ok()?.of_judge(judge)?.into_verdict("judge"))
-            .ok_or_else(|| broken(format!("the judge gave no ruling: {:?}", text::abbreviate(&said, 200))))?;
+        // MT-Bench's rubrics ask for `[[8]]`.
+        let bracketed = || {
+            let score = said.rsplit_once("[[")?.1.split_once("]]")?.0.parse().ok();
+            Some(Ruling { passed: None, score, reason: said.clone() })
+        };
+        let ruling = json.and_then(|json| serde_json::from_str(json).ok()).or_else(bracketed);
+        let verdict = ruling.and_then(|ruling| ruling.of_judge(judge)?.into_verdict("judge")).ok_or_else(|| {
+            let wanted = if judge.scale.is_some() { "score on its scale" } else { "ruling" };
+            broken(format!("the judge gave no {wanted}: {:?}", text::abbreviate(&said, 200))).instead(Remedy::RunAgain)
+        })?;
         asking.keep(&model, request, &answer, spend)?;
         Ok(verdict)
     }

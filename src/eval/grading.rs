@@ -74,7 +74,7 @@ pub fn grade(bench: &Bench, reply: &Reply) -> Result<Verdict> {
     let mut verdict = Verdict::new(Grade::Ungraded, "none", "the task has no criterion");
     let mut reply = reply.clone();
     if bench.case.extracts_code {
-        reply.text = extraction::code_in(&reply.text).to_owned();
+        reply.text = extraction::code_in(&reply.text);
         reply.other_forms.clear();
     }
     let mut lowest: Option<f64> = None;
@@ -120,7 +120,7 @@ fn apply(criterion: &Criterion, bench: &Bench, reply: &Reply) -> Result<Verdict>
             let missed = match numbers::answer_in(&reply.text) {
                 Some(given) if is_right(given.value) || is_right(given.unscaled) => None,
                 Some(given) => Some(format!("expected {expected}, and the answer is {}", given.value)),
-                None => Some(format!("expected {expected}, and there is no number")),
+                None => Some(format!("expected {expected}, and no one number is the answer")),
             };
             reply.verdict("number", "expect_number", missed)
         }

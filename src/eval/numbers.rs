@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
+use super::extraction;
+
 const DIGITS: &str =
     r"(?:[0-9]{1,3}(?:(?:,[0-9]{3})+|(?:[ \u{a0}\u{202f}\u{2009}][0-9]{3})+)(?-u:\b)|[0-9]+)(?:\.[0-9]+)?|\B\.[0-9]+";
 const SCALES: [(&str, f64); 4] = [("thousand", 1e3), ("million", 1e6), ("billion", 1e9), ("trillion", 1e12)];
@@ -14,19 +16,22 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     let sign = r"(?<minus>\B[-−–])?\\?[$€£]?";
     let fraction = r"/(?<below>[1-9][0-9]*)| (?<part>[1-9][0-9]?)/(?<of>[1-9][0-9]*)";
     let power = r"(?:[eE]| ?(?:[×x*·]|\\times|\\cdot) ?10\^\{?)(?<exponent>[-−+]?[0-9]+)\}?";
+    let raised = r"\^\{?(?<raised>-?[0-9]+)\}?|(?<symbol> ?(?:\\sqrt|\\pi|[√π]))";
     let scale = r" (?<scale>thousand|million|billion|trillion)\b";
     // The first two take what only looks like a number: a power, and the digit of `m2` or `CO2`.
     let others = r"\^\{?-?[0-9]+|[A-Za-z][0-9]+";
-    compiled(&format!("{others}|{sign}(?<digits>{DIGITS})(?:{fraction}|{power})?(?:{scale})?"))
+    compiled(&format!("{others}|{sign}(?<digits>{DIGITS})(?:{fraction}|{power}|{raised})?(?:{scale})?"))
 });
 static FRACTION: LazyLock<Regex> = LazyLock::new(|| compiled(r"\\[dt]?frac\{([0-9]+)\}\{([0-9]+)\}"));
 static MIXED: LazyLock<Regex> = LazyLock::new(|| compiled(r"([0-9])(\\[dt]?frac)"));
 /// The surest first. Each has what follows the mark.
-static MARKS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+static MARKS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     [
         r"(?m)####[ \t*]*(\S?\S?[0-9][^\sA-Za-z]*)[ \t]*$",
         r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}",
-        r"(?i)\banswer[* ]*(?:is\b|[:=])[\s:*]*((?:[^\n.]|\.[0-9])*)",
+        r"(?s)<answer>(.*?)</answer>",
+        // The second branch takes a numbered list, which is no answer yet.
+        r#"(?i)\banswer["* ]*(?:is\b|[:=])(?:[ :*]*\n\s*[0-9]+[.)] [a-z*]|[\s:*"]*((?:[^\n.]|\.[0-9])*))"#,
     ]
     .map(compiled)
 });
@@ -47,12 +52,20 @@ pub struct Said {
     pub unscaled: f64,
 }
 
+impl Said {
+    const NO_ONE_NUMBER: Self = Self { value: f64::NAN, unscaled: f64::NAN };
+}
+
 fn value_of(found: Captures) -> Option<Said> {
     let part = |name: &str| found.name(name).map(|part| part.as_str());
     let number = |name: &str, otherwise: f64| part(name).map_or(Some(otherwise), |digits| digits.parse().ok());
     let digits: String = part("digits")?.chars().filter(|digit| digit.is_ascii_digit() || *digit == '.').collect();
     let whole: f64 = format!("{digits}e{}", part("exponent").unwrap_or("0").replace('−', "-")).parse().ok()?;
-    let size = whole / number("below", 1.0)? + number("part", 0.0)? / number("of", 1.0)?;
+    // No expected number is ever equal to a root or a multiple of pi.
+    if part("symbol").is_some() {
+        return Some(Said::NO_ONE_NUMBER);
+    }
+    let size = whole.powf(number("raised", 1.0)?) / number("below", 1.0)? + number("part", 0.0)? / number("of", 1.0)?;
     let unscaled = if part("minus").is_some() { -size } else { size };
     let scale = SCALES.iter().find(|(word, _)| Some(*word) == part("scale")).map_or(1.0, |(_, scale)| *scale);
     unscaled.is_finite().then_some(Said { value: unscaled * scale, unscaled })
@@ -64,19 +77,32 @@ fn all_in(text: &str) -> impl Iterator<Item = Said> {
 
 /// The one that a reply marks as its answer, or else its last.
 pub fn answer_in(reply: &str) -> Option<Said> {
-    let reply = without_latex(reply);
+    let reply = without_latex(extraction::without_thinking(reply));
+    let marked =
+        MARKS.iter().find_map(|mark| mark.captures_iter(&reply).filter_map(|it| marked_in(it.get(1)?.as_str())).last());
+    marked.or_else(|| all_in(&reply).last()).filter(|said| !said.value.is_nan())
+}
+
+/// In the words after a mark: the number that they begin with, or else their last.
+fn marked_in(words: &str) -> Option<Said> {
+    static HEDGE: LazyLock<Regex> = LazyLock::new(|| compiled(r"[0-9] or [-$]*[0-9]"));
     // In `the answer is 3 + 4 = 7`, it follows the last `=`.
-    let first_after = |mark: Captures| all_in(mark.get(1)?.as_str().rsplit('=').next()?).next();
-    MARKS
-        .iter()
-        .find_map(|mark| mark.captures_iter(&reply).filter_map(first_after).last())
-        .or_else(|| all_in(&reply).last())
+    let words = words.rsplit('=').next()?;
+    let first = NUMBER.captures_iter(words).find(|found| found.name("digits").is_some())?;
+    if HEDGE.find(words).is_some_and(|hedge| hedge.start() < first.get_match().end()) {
+        return Some(Said::NO_ONE_NUMBER);
+    }
+    let lead = words[..first.get_match().start()].split_whitespace().filter(|word| word.contains(char::is_alphabetic));
+    let is_at_the_start =
+        lead.into_iter().all(|word| ["about", "approximately", "exactly", "therefore"].contains(&word));
+    if is_at_the_start { value_of(first) } else { all_in(words).last() }
 }
 
 /// The text is one number and nothing else. So `1,5` is refused, and not taken for 5.
 pub fn only_in(text: &str) -> Option<f64> {
     let plain = without_latex(text.trim().trim_end_matches(['%', '.']));
     Some(value_of(NUMBER.captures(&plain).filter(|found| found[0].len() == plain.len())?)?.value)
+        .filter(|value| !value.is_nan())
 }
 
 pub fn is_within(given: f64, expected: f64, tolerance: f64) -> bool {
@@ -130,9 +156,16 @@ mod tests {
             ("2.5 million", 2.5e6),
             ("1 1/2 cups", 1.5),
             ("3 × 10^8", 3e8),
+            (r"\boxed{2^{10}}", 1024.0),
+            ("The answer is not 20; it is 18.", 18.0),
+            ("<think>the answer is 20</think>It is 18.", 18.0),
+            ("Answer: After 3 years, she has $450.", 450.0),
+            ("Answer:\n1. She has 9 eggs.\n2. She earns $18.", 18.0),
+            ("<answer>18</answer> Confidence: 95%", 18.0),
         ] {
             assert_eq!(answer_in(text).map(|said| said.value), Some(number), "{text}");
         }
+        assert_eq!([r"\boxed{2\sqrt{3}}", r"\boxed{4\pi}", "The answer is 5 or 6."].map(answer_in), [None; 3]);
         assert_eq!([" 2,125\r", "1,5", "", "about 3"].map(only_in), [Some(2125.0), None, None, None]);
     }
 }

@@ -1,8 +1,9 @@
 //! Which order holds each variant's cases: an earlier one that still applies, or a new one.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     fs,
+    path::PathBuf,
     sync::Arc,
 };
 
@@ -50,6 +51,8 @@ pub struct Prepared {
     carried: HashMap<String, CaseResult>,
     /// A digest of all but the case that an answer rests on.
     pub grounds: String,
+    /// The datasets and reports of this workspace's evaluations. A report quotes the hidden tests.
+    pub earlier_files: Vec<PathBuf>,
     pub model: String,
     pub has_tools: bool,
     has_effects: bool,
@@ -60,6 +63,7 @@ impl Prepared {
         let tools = variant.tools.for_caller(Caller::Model);
         Self {
             grounds: variant.grounds(origin),
+            earlier_files: Vec::new(),
             has_tools: variant.has_tools(),
             has_effects: tools.has_effects(),
             harness: tools.harness,
@@ -142,6 +146,15 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
         require_no_unknown_outcome(evaluation, runner, &on_workspace)?;
     }
     let origin = origin(evaluation, runner, &variants, &on_workspace)?;
+    let mut names = BTreeSet::from_iter(evaluation.own_files.clone());
+    if variants.iter().any(Variant::has_tools) {
+        for order in &on_workspace {
+            names.extend(runner.store.first_task(&order.id)?.own_files);
+        }
+    }
+    // A case's program may be the project's own code.
+    names.retain(|name| !name.ends_with(".py"));
+    let earlier_files: Vec<_> = names.iter().map(|name| evaluation.workspace.join(name)).collect();
     let prepare = |variant: Variant| {
         let configuration = variant.configuration.clone();
         let basis = Basis { endpoint: Some(variant.endpoint.clone()), graders: variant.graders.clone() };
@@ -205,7 +218,7 @@ pub fn prepare(evaluation: &Evaluation, runner: &Runner) -> Result<Vec<Prepared>
         if let Some(purse) = &evaluation.purse {
             purse.count(&runner.store.order(&order_id)?);
         }
-        Ok(Prepared::of(variant, Some(order_id), carried, &origin))
+        Ok(Prepared { earlier_files: earlier_files.clone(), ..Prepared::of(variant, Some(order_id), carried, &origin) })
     };
     variants.into_iter().map(prepare).collect()
 }

@@ -36,7 +36,7 @@ pub struct Files {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct LongRepo {
-    path: PathBuf,
+    path: Option<PathBuf>,
     commit: Option<String>,
 }
 
@@ -75,15 +75,18 @@ impl Files {
 
     fn find_repository(&mut self, written: &Value, dir: &Path, known: &mut Fingerprints) -> Result<(), String> {
         let LongRepo { path, commit } = match written.as_str() {
-            Some(folder) if beside(dir, folder.as_ref()).is_dir() => LongRepo { path: folder.into(), commit: None },
-            Some(commit) => {
-                let here = files::canonical_dir(&dir.join(".")).map_err(|error| error.message)?;
-                let top = files::git_root(&here).map(Path::to_owned).or_else(|| files::project_root().ok());
-                LongRepo { path: top.unwrap_or(here), commit: Some(commit.into()) }
+            Some(folder) if beside(dir, folder.as_ref()).is_dir() => {
+                LongRepo { path: Some(folder.into()), commit: None }
             }
+            Some(commit) => LongRepo { path: None, commit: Some(commit.into()) },
             None => LongRepo::deserialize(written).map_err(|cause| cause.to_string())?,
         };
-        let folder = files::canonical_dir(&beside(dir, &path)).map_err(|error| error.message)?;
+        let mut folder = files::canonical_dir(&beside(dir, path.as_deref().unwrap_or(".".as_ref())))
+            .map_err(|error| error.message)?;
+        if path.is_none() {
+            folder =
+                files::git_root(&folder).map(Path::to_owned).or_else(|| files::project_root().ok()).unwrap_or(folder);
+        }
         self.digest = match commit {
             Some(named) => {
                 let asked = ["rev-parse", "--verify", "--end-of-options", &format!("{named}^{{commit}}")];

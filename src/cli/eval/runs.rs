@@ -68,7 +68,7 @@ impl List {
 fn describe(listed: &[Listed]) -> String {
     let score = |variant: &Variant| match variant.errors {
         0 => format!("{} {:.3}", variant.name(), variant.score),
-        errors => format!("{} {:.3} ({errors} with errors)", variant.name(), variant.score),
+        errors => format!("{} {} ({errors} with errors)", variant.name(), variant.shown_score()),
     };
     let mut rows = Vec::new();
     let mut unfinished = String::new();

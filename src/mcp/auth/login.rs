@@ -1,11 +1,18 @@
 //! The one flow that involves a person: PKCE, with a callback on loopback.
 
-use std::{
-    collections::BTreeMap,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, time::Duration};
 
+use axum::{
+    http::{StatusCode, Uri},
+    routing::get,
+};
 use rmcp::transport::auth::{AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession};
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, oneshot},
+    task::JoinHandle,
+    time::timeout,
+};
 use url::Url;
 
 use super::{
@@ -42,9 +49,9 @@ pub fn log_in(server: &Server, login: &Login) -> Result<()> {
         .map_or(Vec::new(), |tokens| tokens.scopes());
     let is_registered = server.oauth.client_id.is_some() || server.oauth.client_metadata_url.is_some();
     let port = server.oauth.callback_port.unwrap_or(if is_registered { USUAL_PORT } else { 0 });
-    let listener =
-        tiny_http::Server::http(("127.0.0.1", port)).map_err(|cause| fail(&format!("port {port}: {cause}")))?;
-    let redirect = redirect_uri(listener.server_addr().to_ip().map_or(port, |address| address.port()));
+    let listener = os::runtime().block_on(TcpListener::bind(("127.0.0.1", port)));
+    let listener = listener.map_err(|cause| fail(&format!("port {port}: {cause}")))?;
+    let redirect = redirect_uri(listener.local_addr().map_or(port, |address| address.port()));
 
     let mut request = AuthorizationRequest::new(redirect).with_client_name("sq");
     request.client_id.clone_from(&server.oauth.client_id);
@@ -55,8 +62,13 @@ pub fn log_in(server: &Server, login: &Login) -> Result<()> {
         os::runtime().block_on(begin(server, request, wanted)).map_err(|cause| fail(&cause))?;
 
     let sent = parameters(&session.auth_url).map_err(|cause| fail(&cause))?;
+    let (tell, mut callbacks) = mpsc::channel(1);
+    let (end, until_ended) = oneshot::channel();
+    let listening = listen(listener, sent.get("state").cloned(), tell, until_ended);
     (login.visit)(&session.auth_url);
-    let (callback, received) = await_callback(&listener, sent.get("state")).map_err(|cause| fail(&cause))?;
+    let callback = os::runtime().block_on(async { timeout(STATE_LIFETIME, callbacks.recv()).await.ok().flatten() });
+    let Callback { received, answer } = callback.ok_or_else(|| fail(&"nobody finished it within 10 minutes"))?;
+    drop(callbacks);
     // The state is good for one callback, whatever becomes of it.
     let outcome = received.map_err(|cause| fail(&cause)).and_then(|received| {
         let field = |name: &str| received.get(name).map(String::as_str);
@@ -77,12 +89,10 @@ pub fn log_in(server: &Server, login: &Login) -> Result<()> {
             account.save(&credentials)
         })
     });
-    let (status, page) = if outcome.is_ok() {
-        (200, "Logged in. You can close this page.")
-    } else {
-        (400, "The login failed. The terminal says why.")
-    };
-    let _ = callback.respond(tiny_http::Response::from_string(page).with_status_code(status));
+    let _ = answer.send(outcome.is_ok());
+    let _ = end.send(());
+    // The browser gets its page before the process ends.
+    let _ = os::runtime().block_on(async { timeout(Duration::from_secs(1), listening).await });
     outcome
 }
 
@@ -122,24 +132,33 @@ fn parameters(url: &str) -> Result<Parameters, String> {
     Ok(found)
 }
 
-/// Waits for the callback of this login. A request with another state is turned away, and the wait goes on.
-fn await_callback(
-    listener: &tiny_http::Server,
-    state: Option<&String>,
-) -> Result<(tiny_http::Request, Result<Parameters, String>), String> {
-    let start = Instant::now();
-    loop {
-        let request =
-            listener.recv_timeout(STATE_LIFETIME.saturating_sub(start.elapsed())).map_err(|cause| cause.to_string())?;
-        let request = request.ok_or("nobody finished it within 10 minutes")?;
-        let received = parameters(&format!("http://localhost{}", request.url()));
-        if request.url().starts_with(CALLBACK_PATH)
-            && received.as_ref().map_or(true, |received| received.get("state") == state)
-        {
-            return Ok((request, received));
+struct Callback {
+    received: Result<Parameters, String>,
+    /// Takes whether the login has succeeded.
+    answer: oneshot::Sender<bool>,
+}
+
+/// Passes on the callback of this login. A request with another state is turned away, and the wait goes on.
+fn listen(
+    listener: TcpListener,
+    state: Option<String>,
+    tell: mpsc::Sender<Callback>,
+    until_ended: oneshot::Receiver<()>,
+) -> JoinHandle<()> {
+    let take = async move |uri: Uri| {
+        let received = parameters(&format!("http://localhost{uri}"));
+        if received.as_ref().is_ok_and(|received| received.get("state") != state.as_ref()) {
+            return (StatusCode::BAD_REQUEST, "This is not the login that sq waits for.");
         }
-        let _ = request.respond(
-            tiny_http::Response::from_string("This is not the login that sq waits for.").with_status_code(400),
-        );
-    }
+        let (answer, outcome) = oneshot::channel();
+        let _ = tell.send(Callback { received, answer }).await;
+        match outcome.await {
+            Ok(true) => (StatusCode::OK, "Logged in. You can close this page."),
+            _ => (StatusCode::BAD_REQUEST, "The login failed. The terminal says why."),
+        }
+    };
+    os::runtime().spawn(async {
+        let routes = axum::Router::new().route(CALLBACK_PATH, get(take));
+        let _ = axum::serve(listener, routes).with_graceful_shutdown(async { drop(until_ended.await) }).await;
+    })
 }

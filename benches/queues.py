@@ -14,8 +14,8 @@ from measure import PEERS, READ, SCRATCH, SQ, medians, report, repository, sq, t
 
 SERVER = os.environ["SQ_TEST_POSTGRES"]
 COLUMNS = {
-    "orders": "{id}, status, ready_at, created_at, replace(facts, '{order}', {id})",
-    "tasks": "{id}, task_id, position, status, ready_at, state",
+    "orders": "{id}, status, ready_at, created_at, replace(facts, '{order}', {id}), source, label, is_exported, in_need, tokens, cost",
+    "tasks": "{id}, task_id, position, status, ready_at, state, awaits",
     "blobs": "{id}, task_id, name, sha256, data",
     "events": "{id}, sequence, kind, created_at, task_id, actor, data",
 }
@@ -60,7 +60,7 @@ def widen(repo: Path, store: str, count: int) -> None:
     state = """replace(state, '"id":"primary","position":0', '"id":"t' || n || '","position":' || n)"""
     execute(
         store,
-        f"{numbers(count - 1)} INSERT INTO tasks SELECT order_id, 't' || n, n, status, ready_at, {state} FROM tasks, copies;"
+        f"{numbers(count - 1)} INSERT INTO tasks SELECT order_id, 't' || n, n, status, ready_at, {state}, awaits FROM tasks, copies;"
         f"{numbers(count - 1)} INSERT INTO blobs SELECT order_id, 't' || n, name, sha256, data FROM blobs, copies;"
         f"""UPDATE orders SET facts = replace(facts, '"pending":1', '"pending":{count}'); ANALYZE""",
     )

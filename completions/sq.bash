@@ -2388,7 +2388,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__list)
-            opts="-v -h --status --since --limit --schedule --store --json --verbose --help"
+            opts="-v -h --status --since --limit --schedule --search --store --json --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2407,6 +2407,10 @@ _sq() {
                     return 0
                     ;;
                 --schedule)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --search)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

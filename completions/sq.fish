@@ -279,6 +279,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from list" -l since -d 'Only those made within this time, such as 12h, or since this date or moment' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from list" -l limit -d 'Only the newest N' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from list" -l schedule -d 'Only the runs of this schedule' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from list" -l search -d 'Only those with this in their id, their --id or their goal' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from list" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from list" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from list" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
@@ -492,7 +493,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from run" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l id -d 'This worker\'s name' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l concurrency -d 'How many tasks run at once' -r
-complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l poll -d 'How long an idle worker waits before it looks again' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l poll -d 'How long an idle worker waits before it looks again, if nothing wakes it' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l stale-after -d 'Also take over tasks with no heartbeat for this long, whatever their lease' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l notify -d 'Run this shell command, with JSON on stdin, for each notice of an order that needs a person' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from worker" -l log-format -d 'How the log on stderr is written' -r -f -a "text\t''

@@ -24,7 +24,7 @@ use crate::{
     os::{self, crash, signals, stop::Stop},
     program::{Product, Recovery},
     tools::masks,
-    views::RunView,
+    views::{RunView, fix_and_fork},
     worker::{
         Observer, Options, Runner,
         standalone::{ChosenTask, ProgramRun},
@@ -300,8 +300,4 @@ pub fn explain(runner: &Runner, mut error: Error) -> Error {
 /// For a command that names an order, where "run it again" is no way on.
 pub fn with_fork_hint(error: Error, order_id: &OrderId) -> Error {
     if error.remedies.contains(&Remedy::FixProgram) { error.hint(fix_and_fork(order_id)) } else { error }
-}
-
-pub fn fix_and_fork(order_id: &OrderId) -> String {
-    format!("Fix the program, then go on without repeating its effects: sq work fork {order_id} --code FILE")
 }

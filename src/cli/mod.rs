@@ -22,19 +22,16 @@ mod exec;
 mod foreground;
 #[cfg(test)]
 mod generated;
-mod hints;
 mod live;
 mod mcp;
 mod output;
-mod page;
 mod policy;
 mod run;
 mod schedule;
 mod session;
-mod times;
 mod work;
 
-use std::{process::ExitCode, sync::Arc};
+use std::{ops::Deref, process::ExitCode, sync::Arc};
 
 use clap::Parser;
 
@@ -44,6 +41,7 @@ use crate::{
     sandbox::subprocess,
     store::{Location, Store},
     tools::{Extensions, Hook, Tool},
+    views::Hints,
     worker::{Options, Runner},
 };
 
@@ -105,14 +103,21 @@ pub enum Exit {
 
 #[derive(Clone)]
 pub struct Context {
-    /// As given with `--store`, which the commands in hints must then repeat.
+    /// As given with `--store`.
     store: Option<String>,
     json: bool,
-    /// False in a temporary run, of which a hint must not say that nothing is lost.
-    keeps_record: bool,
+    hints: Hints,
     /// Whether what the command prints is about a run, and so redacted, and not a run's own result.
     is_view: bool,
     extensions: Arc<Extensions>,
+}
+
+impl Deref for Context {
+    type Target = Hints;
+
+    fn deref(&self) -> &Hints {
+        &self.hints
+    }
 }
 
 impl Context {
@@ -166,13 +171,14 @@ impl App {
         let mut context = Context {
             store: None,
             json: false,
-            keeps_record: true,
+            hints: Hints::new(None),
             is_view: false,
             extensions: self.extensions.into(),
         };
         let outcome = match Cli::try_parse() {
             Ok(Cli { command, store, json, verbose }) => {
                 output::start_logging(verbose);
+                context.hints = Hints::new(store.as_deref());
                 context.store = store;
                 context.json = json;
                 context.is_view = matches!(&command, Command::Work(work) if !work.prints_results())

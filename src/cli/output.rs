@@ -21,10 +21,14 @@ use tracing_subscriber::{
 };
 
 use super::{Context, Exit};
+pub use crate::views::{
+    Both,
+    columns::{aligned, one_line, table},
+};
 use crate::{
     domain::{Cause, Code, Error, Result, text},
     os::secrets,
-    views::{FailureView, Summary},
+    views::{self, Summary},
 };
 
 impl Context {
@@ -38,9 +42,7 @@ impl Context {
         if !self.is_view {
             return serde_json::to_string_pretty(data).expect("our types serialize without error");
         }
-        let mut document = text::to_value(data);
-        secrets::redact_texts(&mut document);
-        format!("{document:#}")
+        format!("{:#}", views::redacted(data))
     }
 
     pub fn say(&self, text: &str) -> Result<()> {
@@ -69,10 +71,6 @@ impl Context {
         self.complain(error)
     }
 
-    pub fn failure<'a>(&self, error: &'a Error) -> FailureView<'a> {
-        FailureView::new(error, self.hint(error))
-    }
-
     /// `failure` if there is one, and otherwise `status`.
     pub fn summary<'a>(&self, failure: Option<&'a Error>, status: &'static str) -> Summary<'a> {
         failure.map_or(Summary::Status { status }, |error| Summary::Failure(self.failure(error)))
@@ -95,22 +93,6 @@ impl Context {
 
 #[derive(Serialize)]
 struct NoMore {}
-
-/// The fields of two objects, as one.
-pub struct Both<A, B>(pub A, pub B);
-
-impl<A: Serialize, B: Serialize> Serialize for Both<A, B> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Joined<'a, A, B> {
-            #[serde(flatten)]
-            first: &'a A,
-            #[serde(flatten)]
-            second: &'a B,
-        }
-        Joined { first: &self.0, second: &self.1 }.serialize(serializer)
-    }
-}
 
 pub fn print_json(data: &impl Serialize) -> Result<()> {
     print_data(&(serde_json::to_string_pretty(data).expect("our types serialize without error") + "\n"))
@@ -161,43 +143,6 @@ pub fn note(text: &str) {
     if !text.is_empty() {
         let _ = writeln!(io::stderr(), "{}", text::printable(secrets::redact_known(text).trim_end_matches('\n')));
     }
-}
-
-pub fn one_line(text: &str, characters: usize) -> String {
-    // A secret that the cut had halved would no longer be known.
-    let text = secrets::redact(&text::abbreviate(text, characters + 500));
-    text::printable(&text::abbreviate(&text, characters)).replace(['\n', '\t'], " ")
-}
-
-/// Aligned columns under a heading, or `when_empty`.
-pub fn table<const N: usize>(
-    heading: [&str; N],
-    rows: impl IntoIterator<Item = [String; N]>,
-    when_empty: &str,
-) -> String {
-    let cells = rows.into_iter().map(|row| row.map(|cell| one_line(&cell, 300)));
-    let rows: Vec<_> = [heading.map(str::to_owned)].into_iter().chain(cells).collect();
-    if rows.len() == 1 {
-        return when_empty.to_owned();
-    }
-    aligned(&rows, &mut [0; N])
-}
-
-/// Widens `widths` as far as these rows need.
-pub fn aligned<const N: usize>(rows: &[[String; N]], widths: &mut [usize; N]) -> String {
-    for (column, width) in widths.iter_mut().enumerate() {
-        *width = rows.iter().map(|row| row[column].chars().count()).fold(*width, usize::max);
-    }
-    let line = |row: &[String; N]| {
-        row.iter()
-            .zip(*widths)
-            .map(|(cell, width)| format!("{cell:width$}  "))
-            .collect::<String>()
-            .trim_end()
-            .to_owned()
-            + "\n"
-    };
-    rows.iter().map(line).collect()
 }
 
 /// Draws nothing when stderr is not a terminal.

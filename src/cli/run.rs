@@ -106,7 +106,8 @@ pub struct Run {
 
 impl Run {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let context = &Context { keeps_record: !self.temporary, ..context.clone() };
+        let context = &mut context.clone();
+        context.hints.keeps_record = !self.temporary;
         let request = self.job.request(context)?;
         if let Some(exit) = self.job.refusal(context, &request.program)? {
             return Ok(exit);

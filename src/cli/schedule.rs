@@ -2,25 +2,23 @@ use std::{collections::VecDeque, time::Duration};
 
 use clap::{ArgGroup, Args};
 use jiff::tz::TimeZone;
-use serde::Serialize;
 use serde_json::json;
 
 use super::{
     Context, Exit, arguments,
     output::{one_line, table},
     run::Job,
-    times, work,
+    work,
 };
 use crate::{
     domain::{
-        Code, Error, OrderId, Result, Time,
-        job::{JobKey, OnFailure, Start, Why},
-        order::{Author, Order},
+        Code, Error, Result, Time,
+        job::{JobKey, OnFailure},
         schedule::{self, Overlap, Rhythm},
-        status::OrderStatus,
     },
-    store::{Fired, Outlook, Resumption, Store},
-    worker,
+    ops::{self, schedules::ScheduleView},
+    store::Store,
+    views::times,
 };
 
 /// A run that kills its worker this often, with no call finished, has failed.
@@ -132,7 +130,7 @@ fn own_zone() -> Result<String> {
 }
 
 fn warn_without_worker(context: &Context, store: &Store) -> Result<()> {
-    if !work::has_live_worker(store)? {
+    if !ops::workers::has_live_worker(store)? {
         tracing::warn!(
             "{}",
             context.pasteable("no worker is alive, and a schedule runs only while one is. Start one: sq work worker")
@@ -141,73 +139,8 @@ fn warn_without_worker(context: &Context, store: &Store) -> Result<()> {
     Ok(())
 }
 
-#[derive(Serialize)]
-struct View {
-    name: String,
-    file: String,
-    #[serde(flatten)]
-    rhythm: Rhythm,
-    overlap: Overlap,
-    on_failure: OnFailure,
-    scope: Option<String>,
-    /// `active`, `paused` or `blocked`.
-    status: &'static str,
-    next_at: Option<Time>,
-    queued_ticks: usize,
-    skipped_ticks: u64,
-    last_work_order_id: Option<OrderId>,
-    last_started_at: Option<Time>,
-    last_outcome: Option<&'static str>,
-    last_error: Option<String>,
-    hint: Option<String>,
-}
-
-impl View {
-    fn all(context: &Context, store: &Store) -> Result<Vec<Self>> {
-        let view = |Outlook { schedule, latest, start }| {
-            let last = latest.map(|latest| latest.order);
-            let is_blocked = matches!(start, Start::Refuse(Why::OpenCall | Why::HalfDone));
-            let task = last.as_ref().map(|order| store.first_task(&order.id)).transpose()?;
-            let until = match start {
-                Start::Refuse(Why::HalfDone) => "its last run is resumed or cancelled",
-                _ => "an unknown outcome is settled",
-            };
-            let hint = |order: &Order| {
-                context.pasteable(&format!(
-                    "`{}` skips its ticks until {until}: sq work status {}",
-                    schedule.name, order.id
-                ))
-            };
-            Ok(Self {
-                status: if schedule.is_paused {
-                    "paused"
-                } else if is_blocked {
-                    "blocked"
-                } else {
-                    "active"
-                },
-                next_at: Some(schedule.next_at).filter(|next| !schedule.is_paused && *next != Time::NEVER),
-                queued_ticks: schedule.backlog.len(),
-                skipped_ticks: schedule.skipped,
-                last_started_at: last.as_ref().map(|order| order.created_at),
-                last_outcome: last.as_ref().map(Order::shown_status),
-                last_error: task.and_then(|task| task.problem).map(|problem| problem.message),
-                hint: last.as_ref().filter(|_| is_blocked).map(hint),
-                last_work_order_id: last.map(|order| order.id),
-                name: schedule.name,
-                file: schedule.program.file,
-                rhythm: schedule.rhythm,
-                overlap: schedule.overlap,
-                on_failure: schedule.on_failure,
-                scope: schedule.order.scope,
-            })
-        };
-        store.outlooks()?.into_iter().map(view).collect()
-    }
-}
-
-fn describe(views: &[View], now: Time) -> String {
-    let row = |view: &View| {
+fn describe(views: &[ScheduleView], now: Time) -> String {
+    let row = |view: &ScheduleView| {
         let next = |at: Time| {
             format!(
                 "{} ({})",
@@ -218,12 +151,7 @@ fn describe(views: &[View], now: Time) -> String {
         [
             view.name.clone(),
             view.status.into(),
-            match &view.rhythm {
-                Rhythm::Cron { expression, zone } => format!("{expression} {zone}"),
-                Rhythm::EverySeconds(seconds) => {
-                    format!("every {}", humantime::format_duration(Duration::from_secs_f64(*seconds)))
-                }
-            },
+            view.rhythm_in_words(),
             view.next_at.map_or("-".into(), next),
             view.last_outcome
                 .zip(view.last_started_at)
@@ -238,7 +166,7 @@ fn describe(views: &[View], now: Time) -> String {
 }
 
 fn show_one(context: &Context, store: &Store, name: &str) -> Result<Exit> {
-    let mut views = View::all(context, store)?;
+    let mut views = ScheduleView::all(context, store)?;
     views.retain(|view| view.name == name);
     let now = store.now()?;
     context.show(&views.first(), || describe(&views, now))
@@ -251,7 +179,7 @@ pub struct List {}
 impl List {
     fn run(self, context: &Context) -> Result<Exit> {
         let store = context.store()?;
-        let views = View::all(context, &store)?;
+        let views = ScheduleView::all(context, &store)?;
         if views.iter().any(|view| view.next_at.is_some()) {
             warn_without_worker(context, &store)?;
         }
@@ -291,31 +219,7 @@ impl Run {
         let runner = context.runner(Default::default())?;
         let store = &*runner.store;
         let at = self.tick(store)?;
-        if let Some(latest) = store.latest_run(&JobKey::of_schedule(&self.name))? {
-            worker::recover(store, &latest.order.id)?;
-            worker::guards::require_no_open_call(store, &latest.order.id)?;
-        }
-        let id = loop {
-            let (schedule, failed) = match store.run_schedule(&self.name, at)? {
-                Fired::Run(id) => break id,
-                Fired::Finish(unfinished) => *unfinished,
-            };
-            let id = runner.finish_for(&schedule, &failed)?;
-            work::see_to_it(context, store, &id)?;
-            let fork = store.order(&id)?;
-            if fork.tick.as_ref().is_some_and(|tick| Some(tick.at) == at) {
-                return work::show_order(context, store, &id);
-            }
-            if !fork.is_finished() {
-                store.queue_tick(&self.name, at)?;
-                return work::show_order(context, store, &id);
-            }
-        };
-        if store.order(&id)?.status == OrderStatus::Blocked {
-            let author = Author { actor: "cli".into(), reason: "sq schedule run".into() };
-            store.resume(&id, &Resumption { author, ..Resumption::default() })?;
-        }
-        work::see_to_it(context, store, &id)?;
+        let id = ops::schedules::run_now(&runner, &self.name, at, |id| work::see_to_it(context, store, id))?;
         work::show_order(context, store, &id)
     }
 }

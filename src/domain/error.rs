@@ -57,7 +57,7 @@ named_enum! {
 }
 
 /// A call in brief, with its arguments redacted.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct CallOutline {
     pub invocation_id: CallId,
     pub tool: String,

@@ -90,7 +90,7 @@ pub struct LogEntry {
 }
 
 /// What `sq.progress` was last told.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Advance {
     pub done: f64,
     pub total: Option<f64>,

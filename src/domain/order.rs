@@ -102,6 +102,9 @@ pub struct Order {
 }
 
 impl Order {
+    /// The source of every evaluation's order.
+    pub const EVALUATION: &str = "evaluation";
+
     /// A new order for the same work, with nothing done yet.
     pub fn forked(&self) -> Self {
         Self {
@@ -178,6 +181,25 @@ impl Order {
         self.metadata.contains_key("evaluation")
     }
 
+    /// What made it, if that was no command.
+    pub fn source(&self) -> String {
+        match self.schedule() {
+            Some(name) => JobKey::of_schedule(name).as_str().into(),
+            None if self.is_evaluation() => Self::EVALUATION.into(),
+            None => String::new(),
+        }
+    }
+
+    /// Whether it is worth a closer look by whoever lists what needs one.
+    pub fn may_need_a_person(&self) -> bool {
+        match self.status {
+            OrderStatus::Blocked | OrderStatus::Paused => true,
+            OrderStatus::Failed => self.superseded_by.is_none(),
+            OrderStatus::Cancelled => self.superseded_by.is_none() && self.cancelling.is_some(),
+            _ => self.has_open_patch() && self.all_tasks_succeeded(),
+        }
+    }
+
     pub fn value_scope(&self) -> String {
         self.scope.as_ref().map_or_else(|| self.id.to_string(), |name| format!("scope:{name}"))
     }
@@ -233,7 +255,7 @@ impl Amendment {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Decision {
     pub verdict: OrderStatus,
     pub decided_at: Time,
@@ -258,12 +280,13 @@ pub struct Event {
     pub data: Value,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Artifact {
     pub artifact_id: String,
     pub kind: String,
     pub created_at: Time,
     #[serde(with = "super::ids::blank_for_none")]
+    #[schemars(with = "String")]
     pub task_id: Option<TaskId>,
     pub path: String,
     pub content: String,

@@ -27,7 +27,7 @@ named_enum! {
     Overlap { Skip = "skip", Queue = "queue" }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Rhythm {
     Cron { expression: String, zone: String },

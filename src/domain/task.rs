@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    Cause, Error, OrderId, TaskId, Time, budget::Risk, delivery::Isolation, grant::Grants, limits::LimitOverrides,
-    log::Advance, named_enum, replay_rule::ReplayRule, status::TaskStatus, text,
+    Cause, Error, OrderId, TaskId, Time, budget::Risk, delivery::Isolation, error::WaitKind, grant::Grants,
+    limits::LimitOverrides, log::Advance, named_enum, replay_rule::ReplayRule, status::TaskStatus, text,
 };
 
 named_enum! {
@@ -214,6 +214,13 @@ impl Task {
         self.status == TaskStatus::Cancelled && self.problem.as_ref().is_some_and(is_another_exception)
     }
 
+    pub fn awaits(&self) -> Option<WaitKind> {
+        match (self.status, self.problem.as_ref()?.cause()?) {
+            (TaskStatus::Waiting, Cause::Wait { kind, .. }) => Some(*kind),
+            _ => None,
+        }
+    }
+
     /// From when the task can be claimed, if its order has room.
     pub fn ready_at(&self) -> Option<Time> {
         match self.status {
@@ -239,7 +246,7 @@ pub fn parse_task_id(typed: &str) -> Result<TaskId, String> {
 }
 
 /// The process behind a lease: where it runs, and the file it keeps locked while it lives.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Holder {
     pub host: String,
     pub lock: PathBuf,

@@ -8,7 +8,7 @@ named_enum! {
     WorkerStatus { Running = "running", Draining = "draining", Stopped = "stopped", Lost = "lost" }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct WorkerReport {
     pub worker_id: String,
     pub status: WorkerStatus,
@@ -26,13 +26,13 @@ pub struct WorkerReport {
     pub updated_at: Option<Time>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct ActiveTask {
     pub work_order_id: OrderId,
     pub task_id: TaskId,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Plan {
     pub order_id: Option<OrderId>,
     pub concurrency: usize,
@@ -47,7 +47,7 @@ pub struct Plan {
     pub registers: bool,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Stats {
     pub started_at: Time,
     pub claimed: u64,

@@ -15,6 +15,7 @@ mod numbers;
 mod orders;
 mod prompt;
 pub mod purse;
+pub mod record;
 mod repository;
 mod rows;
 pub mod scorecard;

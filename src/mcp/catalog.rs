@@ -11,7 +11,6 @@ use crate::domain::{named_enum, schema::Schema, text};
 const MOST_PAGES: usize = 1_000;
 
 named_enum! {
-    #[derive(schemars::JsonSchema)]
     Kind { Tool = "tool", Resource = "resource", Prompt = "prompt" }
 }
 

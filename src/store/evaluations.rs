@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Store;
+use super::{Filter, Store};
 use crate::domain::{Code, Error, OrderId, Payload, Remedy, Result, Time, order::Order};
 
 /// The evaluations among `orders` that are not the latest of their kind. An edited file gets a new order.
@@ -42,11 +42,7 @@ impl Store {
 
     /// The orders that hold evaluations' cases, newest first.
     pub fn evaluation_orders(&self) -> Result<Vec<Order>> {
-        // Not by id, since a fork of one has an ordinary id. The pattern only spares the others a parse.
-        let sql = r#"SELECT facts FROM orders WHERE facts LIKE '%"evaluation":%' ORDER BY created_at DESC, id DESC"#;
-        let mut orders: Vec<Order> = self.read(|db| db.states(sql, &[]))?;
-        orders.retain(|order| order.is_evaluation());
-        Ok(orders)
+        self.each_order(Filter { source: Some(Order::EVALUATION.into()), ..Filter::default() }).collect()
     }
 
     /// Those that have not ended, and that no later try has outrun.

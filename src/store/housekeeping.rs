@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Store, calls, evaluations, jobs, queries, sql::Connection};
+use super::{Filter, Store, calls, evaluations, jobs, queries, sql::Connection};
 use crate::{
     domain::{
         OrderId, Result,
@@ -37,7 +37,7 @@ impl Store {
     /// Removes the orders that finished over `age` seconds ago, and returns them.
     pub fn collect_garbage(&self, age: f64, takes_unreviewed: bool, dry_run: bool) -> Result<Vec<Order>> {
         let cutoff = self.now()? - age;
-        let orders = self.orders(None)?;
+        let orders = self.each_order(Filter::default()).collect::<Result<Vec<_>>>()?;
         let successors: HashMap<_, _> =
             orders.iter().filter_map(|order| Some((&order.id, order.superseded_by.as_ref()?))).collect();
         // A lineage goes whole or not at all: a command finds its fork through the parent.

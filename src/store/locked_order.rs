@@ -5,12 +5,13 @@ use std::ops::{Deref, DerefMut};
 use serde_json::json;
 
 use super::{
-    jobs, queries,
+    jobs, listing, queries,
     sql::{Connection, Dialect, NO_TASK},
 };
 use crate::domain::{
     OrderId, Result, TaskId,
     call::{Call, CallStatus},
+    error::WaitKind,
     lifecycle::{self, Change},
     order::{Artifact, Order},
     status::OrderStatus,
@@ -24,6 +25,7 @@ pub struct LockedOrder<'a> {
     change: Change,
     stored_status: OrderStatus,
     was_delivered: bool,
+    was_in_need: bool,
     tasks_changed: bool,
 }
 
@@ -51,8 +53,10 @@ impl<'a> LockedOrder<'a> {
         let now = row.time(1)?;
         let stored_status = order.status;
         let was_delivered = order.delivered;
+        let was_in_need = order.may_need_a_person();
         let change = Change { order, now, events: Vec::new() };
-        let mut locked = Self { db, id: id.to_owned(), change, stored_status, was_delivered, tasks_changed: false };
+        let mut locked =
+            Self { db, id: id.to_owned(), change, stored_status, was_delivered, was_in_need, tasks_changed: false };
         let value = body(&mut locked)?;
         locked.save()?;
         Ok(value)
@@ -71,11 +75,12 @@ impl<'a> LockedOrder<'a> {
 
     pub fn save_task(&mut self, task: &Task) -> Result<()> {
         self.tasks_changed = true;
-        let sql = "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (order_id, task_id) \
-                   DO UPDATE SET status = excluded.status, ready_at = excluded.ready_at, state = excluded.state";
+        let sql = "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (order_id, task_id) \
+                   DO UPDATE SET status = excluded.status, ready_at = excluded.ready_at, state = excluded.state, awaits = excluded.awaits";
         let ready_at = task.ready_at();
         let state = to_json(task);
-        self.db.execute(sql, params![self.id, task.id, task.position, task.status.name(), ready_at, state])
+        let awaits = task.awaits().map(WaitKind::name);
+        self.db.execute(sql, params![self.id, task.id, task.position, task.status.name(), ready_at, state, awaits])
     }
 
     pub fn add_artifact(&mut self, mut artifact: Artifact, actor: &str) -> Result<Artifact> {
@@ -110,7 +115,7 @@ impl<'a> LockedOrder<'a> {
         if self.order.delivered && !self.was_delivered && self.order.job.is_some() {
             self.close_run(true)?;
         }
-        let Self { db, id, change: Change { mut order, now, events }, tasks_changed, .. } = self;
+        let Self { db, id, change: Change { mut order, now, events }, tasks_changed, was_in_need, .. } = self;
         for event in &events {
             let data = to_json(&event.data);
             let task_id = event.task_id.as_deref().unwrap_or(NO_TASK);
@@ -121,10 +126,9 @@ impl<'a> LockedOrder<'a> {
             return Ok(());
         }
         order.updated_at = now;
-        let state = to_json(&order);
         // Most writes are calls, and leave the indexed columns alone.
-        if !tasks_changed && !status_changed {
-            return db.execute("UPDATE orders SET facts = ?2 WHERE id = ?1", params![id, state]);
+        if !tasks_changed && !status_changed && order.may_need_a_person() == was_in_need {
+            return db.execute("UPDATE orders SET facts = ?2 WHERE id = ?1", params![id, to_json(&order)]);
         }
         let mut ready_at = None;
         if order.has_room_for_a_worker() {
@@ -137,7 +141,6 @@ impl<'a> LockedOrder<'a> {
         {
             db.execute(announcement, &[])?;
         }
-        let sql = "UPDATE orders SET facts = ?2, status = ?3, ready_at = ?4 WHERE id = ?1";
-        db.execute(sql, params![id, state, order.status.name(), ready_at])
+        listing::update(db, &order, ready_at)
     }
 }

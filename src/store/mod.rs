@@ -12,6 +12,7 @@ mod housekeeping;
 mod jobs;
 #[cfg(test)]
 mod late_result_test;
+mod listing;
 mod locked_order;
 mod logs;
 mod migrations;
@@ -49,6 +50,7 @@ pub use self::{
     calls::Extras,
     claims::{Claim, Claimant, Claimed, Completion, RunUsage, RunUsageReport, Settlement},
     jobs::Latest,
+    listing::Filter,
     operator::{Reconciliation, Resumption},
     orders::{Created, NewOrder, NewTask, OrderKey},
     queries::Snapshot,

@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use super::{Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, jobs, queries, sql::Connection, trees};
+use super::{
+    Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, jobs, listing, queries, sql::Connection, trees,
+};
 use crate::{
     domain::{
         Code, Error, OrderId, Remedy, Result,
@@ -99,8 +101,7 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
         let sql = "INSERT INTO signals SELECT ?1, sequence, name, created_at, data FROM signals WHERE order_id = ?2";
         db.execute(sql, params![id, new.supersedes.as_ref().map_or(parent, |(last, _)| last)])?;
     }
-    let state = to_json(&order);
-    db.execute("INSERT INTO orders VALUES (?1, 'draft', NULL, ?2, ?3)", params![id, order.created_at, state])?;
+    listing::insert(db, &order)?;
     if order.job.is_some() {
         db.execute("INSERT INTO open_runs VALUES (?1)", params![id])?;
     }

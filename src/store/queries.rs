@@ -7,10 +7,10 @@ use super::{
     sql::{Connection, NO_TASK},
 };
 use crate::domain::{
-    Code, Error, OrderId, Remedy, Result, TaskId, Time,
+    Code, Error, OrderId, Remedy, Result, TaskId,
     job::JobKey,
     order::{Artifact, Event, Order},
-    status::{OrderStatus, TaskStatus},
+    status::TaskStatus,
     task::Task,
     text::to_json,
     worker::WorkerReport,
@@ -76,23 +76,6 @@ impl Store {
         Err(no_such_order(typed))
     }
 
-    /// Newest first, read a page at a time.
-    pub fn each_order(&self, status: Option<OrderStatus>) -> impl Iterator<Item = Result<Order>> {
-        let sql = "SELECT facts FROM orders WHERE ?1 IN ('', status) AND (created_at, id) < (?2, ?3) ORDER BY created_at DESC, id DESC LIMIT 256";
-        let mut cursor = Some((Time::NEVER, OrderId::default()));
-        let pages = std::iter::from_fn(move || {
-            let (before, id) = cursor.take()?;
-            match self.read(|db| db.states::<Order>(sql, params![status.map_or("", OrderStatus::name), before, id])) {
-                Ok(page) => {
-                    cursor = page.last().map(|last| (last.created_at, last.id.clone()));
-                    Some(page.into_iter().map(Ok).collect())
-                }
-                Err(error) => Some(vec![Err(error)]),
-            }
-        });
-        pages.flatten()
-    }
-
     pub fn order_for_key(&self, key: &str) -> Result<Option<OrderId>> {
         self.read(|db| Ok(db.texts("SELECT order_id FROM order_keys WHERE name = ?1", params![key])?.pop()))
     }
@@ -142,11 +125,6 @@ impl Store {
                 db.states("SELECT state FROM artifacts WHERE order_id = ?1 ORDER BY sequence", params![id])?;
             Ok(Snapshot { order: order(db, id)?, tasks: tasks(db, id)?, artifacts })
         })
-    }
-
-    /// Newest first.
-    pub fn orders(&self, status: Option<OrderStatus>) -> Result<Vec<Order>> {
-        self.each_order(status).collect()
     }
 
     /// Oldest first: the `limit` that follow `after`, or else the newest `limit`.

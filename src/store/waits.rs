@@ -149,10 +149,12 @@ impl Store {
         })
     }
 
-    /// Every waiting task with its order's id, oldest first.
-    pub fn waiting_tasks(&self, order_id: Option<&OrderId>) -> Result<Vec<(OrderId, Task)>> {
-        let sql = "SELECT order_id, state FROM tasks WHERE status = 'waiting' AND order_id = coalesce(?1, order_id) ORDER BY order_id, position";
-        let rows = self.read(|db| db.query(sql, params![order_id]))?;
+    /// Each with its order's id, oldest first.
+    pub fn waiting_tasks(&self, only: Option<&OrderId>, kind: WaitKind, most: u64) -> Result<Vec<(OrderId, Task)>> {
+        let which_order = if only.is_none() { "CAST(?2 AS TEXT) IS NULL" } else { "order_id = ?2" };
+        let sql =
+            format!("SELECT order_id, state FROM tasks WHERE awaits = ?1 AND {which_order} ORDER BY order_id LIMIT ?3");
+        let rows = self.read(|db| db.query(&sql, params![kind.name(), only, most]))?;
         rows.iter().map(|row| Ok((row.text(0).into(), row.json(1)?))).collect()
     }
 }

@@ -3,9 +3,9 @@
 use std::{path::PathBuf, time::Instant};
 
 use super::{
-    Shared, page,
-    record::{self, Namesake, Record},
+    Shared,
     report::{Report, Standing, VariantView},
+    runs,
 };
 use crate::{
     cli::{
@@ -20,11 +20,13 @@ use crate::{
         grading::Grade,
         junit,
         purse::Purse,
+        record::{self, Namesake, Record},
         statistics::Difference,
         variant_name,
     },
     llm::Choice,
     os::signals,
+    pages,
     store::{Location, Store},
     worker::{Options, Runner},
 };
@@ -48,7 +50,7 @@ impl Job {
         let dataset = Dataset::read(&self.file)?;
         let cases = self.cases(&dataset)?;
         let baseline =
-            self.shared.baseline.as_ref().map(|typed| Record::of(&record::load(context, typed)?)).transpose()?;
+            self.shared.baseline.as_ref().map(|typed| Record::of(&runs::load(context, typed)?)).transpose()?;
         let store = if self.defaults.is_stored { context.store()? } else { Store::open(&Location::Temporary)? };
         let options = Options {
             worker_id: format!("eval-{}", std::process::id()),
@@ -79,7 +81,7 @@ impl Job {
         }
         context.show(&document, || self.describe(context, &variants, &record))?;
         self.shared.junit.iter().try_for_each(|path| junit::write(path, &variants, self.defaults.command))?;
-        self.shared.html.iter().try_for_each(|path| page::write(path, &record))?;
+        self.shared.html.iter().try_for_each(|path| pages::evaluation::write(path, &record))?;
         Ok(match failure {
             Some(error) => context.complain(&error),
             None if has_regressed => Exit::Refused,

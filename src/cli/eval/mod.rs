@@ -1,8 +1,6 @@
 //! `sq eval` and `sq harness eval`: two sets of defaults for one engine.
 
 mod job;
-mod page;
-mod record;
 mod report;
 mod runs;
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
     eval::{
         CaseResult, ToolUse, VariantResult,
         grading::Grade,
+        record::Group,
         statistics::{Difference, Estimate},
     },
 };
@@ -83,14 +84,6 @@ pub struct VariantView<'a> {
     #[serde(flatten)]
     spend: SpendReport,
     tasks: Vec<CaseView<'a>>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Group {
-    pub cases: usize,
-    pub score: f64,
-    pub stderr: Option<f64>,
-    pub interval: [f64; 2],
 }
 
 #[derive(Serialize)]

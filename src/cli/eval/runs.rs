@@ -1,22 +1,32 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{
-    page,
-    record::{self, Namesake, Record, Trial, Variant},
-};
 use crate::{
     cli::{
-        Context, Exit,
+        Context, Exit, arguments,
         output::{one_line, table},
-        times,
     },
     domain::{OrderId, Result, Time, status::TaskStatus, text},
-    eval::statistics::Difference,
+    eval::{
+        record::{self, Namesake, Record, Trial, Variant},
+        statistics::Difference,
+    },
+    pages,
+    views::times,
 };
+
+const LARGEST_REPORT: usize = 1 << 30;
+
+/// The report that `typed` names: a file that `--json` wrote, a run's id, or `last`.
+pub fn load(context: &Context, typed: &str) -> Result<Value> {
+    if Path::new(typed).is_file() || typed.ends_with(".json") {
+        return arguments::json_file(Path::new(typed), LARGEST_REPORT);
+    }
+    context.store()?.evaluation(typed)?.read()
+}
 
 /// List evaluations, newest first
 #[derive(Args)]
@@ -110,10 +120,10 @@ pub struct Show {
 
 impl Show {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let mut report = record::load(context, &self.run)?;
+        let mut report = load(context, &self.run)?;
         let record = Record::of(&report)?;
         if let Some(path) = &self.html {
-            page::write(path, &record)?;
+            pages::evaluation::write(path, &record)?;
             return context.show(&json!({ "html": path }), || format!("Wrote {}.", path.display()));
         }
         let is_shown = |trial: &Trial| !self.failed || trial.is_miss();
@@ -206,8 +216,8 @@ impl<'a> Comparison<'a> {
 
 impl Compare {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let before = Record::of(&record::load(context, &self.before)?)?;
-        let after = Record::of(&record::load(context, &self.after)?)?;
+        let before = Record::of(&load(context, &self.before)?)?;
+        let after = Record::of(&load(context, &self.after)?)?;
         let pairs =
             || after.variants.iter().map(|variant| (before.counterpart(&variant.harness, &variant.model), variant));
         let comparisons: Vec<_> = pairs().map(|(old, new)| Comparison::of(old, new)).collect();
@@ -230,7 +240,7 @@ impl Compare {
                 let new = Variant { difference: comparison.difference.clone(), against: old.name(), ..new.clone() };
                 [old, new]
             });
-            page::write(path, &Record { variants: side_by_side.collect(), ..after.clone() })?;
+            pages::evaluation::write(path, &Record { variants: side_by_side.collect(), ..after.clone() })?;
         }
         context.show(&comparisons, || comparisons.iter().map(Comparison::describe).collect())
     }

@@ -1,13 +1,11 @@
 use clap::Args;
 
-use super::{SomeOrders, journal, views, workers};
+use super::{SomeOrders, views, workers};
 use crate::{
     cli::{Context, Exit, arguments::Signature, foreground::with_fork_hint},
-    domain::{Code, Error, OrderId, Remedy, Result, order::Order, status::OrderStatus, task::Task},
-    journal::Failures,
-    os,
-    store::{Created, Store},
-    worker::fork::Fork,
+    domain::{Code, Error, OrderId, Result, status::OrderStatus},
+    ops, os,
+    store::Store,
 };
 
 /// End orders; a task that is running stops within a second
@@ -66,61 +64,18 @@ impl Retry {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let runner = context.runner(Default::default())?;
         self.orders.each(context, |store, id| {
-            // The same command again means the latest try.
-            let order = store.latest_try(id)?;
-            let has_failed_to_clean_up = store.tasks(&order.id)?.iter().any(Task::has_failed_to_clean_up);
-            let is_retriable = order.status == OrderStatus::Failed
-                || has_failed_to_clean_up
-                || (self.retry_failed && outlived_a_failure(store, &order)?);
-            let fork_id = match order.status {
-                _ if is_retriable => {
-                    let fork = Fork {
-                        order_id: &order.id,
-                        task_id: None,
-                        program: None,
-                        own_files: &[],
-                        from_call: None,
-                        failures: if self.retry_failed { Failures::Retry } else { Failures::Keep },
-                        for_run: None,
-                        is_retry: true,
-                    };
-                    let mut new = runner.plan_fork(&fork)?;
-                    // The fork is cancelled where its parent was, and so comes to the clean-up again.
-                    new.order.cancelling = order.cancelling.clone().filter(|_| has_failed_to_clean_up);
-                    let (Created::New(fork_id, _) | Created::Existing(fork_id)) = store.create(&new)?;
-                    fork_id
-                }
-                OrderStatus::Queued | OrderStatus::Running if order.forked_from.is_some() => order.id,
-                status => {
-                    let message = format!("only a failed order can be retried, and {} is {status}", order.id);
-                    return Err(Error::new(Code::InvalidState, message).remedy(Remedy::SeeStatus(order.id)));
-                }
-            };
+            let fork_id = ops::retry::retry(&runner, id, self.retry_failed)?;
             see_to_it(context, store, &fork_id).map_err(|error| with_fork_hint(error, &fork_id))?;
             Ok(fork_id)
         })
     }
 }
 
-/// Whether a lone program succeeded in spite of calls that failed, as one with `return_exceptions` does.
-fn outlived_a_failure(store: &Store, order: &Order) -> Result<bool> {
-    let is_lone_success = order.status == OrderStatus::Reviewing && order.task_total() == 1;
-    if !is_lone_success || order.worktrees.is_some() || store.first_task(&order.id)?.program_id.is_none() {
-        return Ok(false);
-    }
-    for outline in journal::own_outlines(store, &order.id, None)? {
-        if store.fill_in(&order.id, outline)?.failure().is_some() {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
 /// Runs an order that has just become ready, unless a worker will. An `Err` is that it failed or is blocked.
 pub fn see_to_it(context: &Context, store: &Store, id: &OrderId) -> Result<()> {
     crate::worker::recover(store, id)?;
     let snapshot = store.snapshot(id)?;
-    if snapshot.order.status != OrderStatus::Queued || workers::has_live_worker(store)? {
+    if snapshot.order.status != OrderStatus::Queued || ops::workers::has_live_worker(store)? {
         return Ok(());
     }
     let grants = snapshot.tasks.iter().map(|task| &task.grants).chain([&snapshot.order.grants]);

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{OneOrder, views};
+use super::OneOrder;
 use crate::{
     agent::session,
     cli::{
@@ -224,7 +224,7 @@ impl Create {
                 Err(Error::new(Code::InvalidInput, format!("the request id was used for {id}, with other inputs"))
                     .hint("Repeat that command exactly, or choose another --request-id."))
             }
-            Created::New(id, _) | Created::Existing(id) => views::show_order(context, &store, &id),
+            Created::New(id, _) | Created::Existing(id) => super::show_order(context, &store, &id),
         }
     }
 }
@@ -287,7 +287,7 @@ impl AddTask {
             ..Task::default()
         };
         store.add_task(&id, &self.task.complete(context, &order, task)?)?;
-        views::show_order(context, &store, &id)
+        super::show_order(context, &store, &id)
     }
 }
 
@@ -305,6 +305,6 @@ impl Queue {
             OrderStatus::Blocked => store.resume(&id, &Default::default())?,
             _ => store.queue(&id)?,
         }
-        views::show_order(context, &store, &id)
+        super::show_order(context, &store, &id)
     }
 }

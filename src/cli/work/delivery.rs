@@ -14,8 +14,8 @@ use crate::{
     domain::{
         Code, Error, Remedy, Result, TreeId,
         order::{Artifact, Order},
-        status::OrderStatus,
     },
+    ops::review::with_edits,
     os::files,
     store::Store,
 };
@@ -41,15 +41,6 @@ impl Located {
         }
         Ok((store, order, repo))
     }
-}
-
-/// Takes in what a person has mended in the order's worktree, while that can still change the patch.
-pub fn with_edits<'a>(store: &'a Store, order: &Order, repo: &Path, actor: &str) -> Result<Delivery<'a>> {
-    let delivery = Delivery::open(store, order, repo)?;
-    if !order.status.is_terminal() && order.status != OrderStatus::Merging {
-        delivery.adopt_edits(actor)?;
-    }
-    Ok(delivery)
 }
 
 /// The worktree in which a person can mend what a reviewer or a check objects to. It is made when it is first named.
@@ -175,7 +166,7 @@ impl Merge {
         if self.cleanup {
             clean_up(&store, &order, &repo, &self.actor)?;
         }
-        views::show_order(context, &store, &order.id)
+        super::show_order(context, &store, &order.id)
     }
 }
 
@@ -192,7 +183,7 @@ impl Rollback {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, order, repo) = self.order.open(context)?;
         Delivery::open(&store, &order, &repo)?.roll_back(&self.signature.author())?;
-        views::show_order(context, &store, &order.id)
+        super::show_order(context, &store, &order.id)
     }
 }
 
@@ -214,7 +205,7 @@ impl Cleanup {
             if order.order.status.is_terminal() { Ok(()) } else { Err(order.refuse("clean up")) }
         })?;
         clean_up(&store, &order, &repo, &self.actor)?;
-        views::show_order(context, &store, &order.id)
+        super::show_order(context, &store, &order.id)
     }
 }
 

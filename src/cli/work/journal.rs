@@ -1,22 +1,22 @@
 use std::collections::HashMap;
 
 use clap::Args;
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{OneOrder, views};
 use crate::{
-    cli::{Context, Exit, output::one_line, times},
+    cli::{Context, Exit, output::one_line},
     domain::{
-        CallId, OrderId, Payload, Result, TaskId, Time,
-        call::{Call, CallKind, CallStatus, Origin, Place},
+        Result, TaskId,
+        call::{Call, CallStatus},
         status::OrderStatus,
         task::parse_task_id,
     },
     driver,
-    journal::INHERITED,
-    os::secrets,
-    store::Store,
+    views::{
+        calls::{invocation, own_outlines},
+        times,
+    },
 };
 
 /// Show an order's events, oldest first
@@ -152,88 +152,4 @@ fn line(call: &Call) -> String {
     ];
     columns.extend(call.shown_failure().map(|failure| format!("FAILED: {}", one_line(&failure.to_string(), 100))));
     columns.join("  ")
-}
-
-/// An order's calls in the order they were made, without clock readings and what a fork only inherited.
-pub fn own_outlines(store: &Store, order_id: &OrderId, task_id: Option<&TaskId>) -> Result<Vec<Call>> {
-    let tasks = task_id.map_or_else(|| store.tasks(order_id), |id| Ok(vec![store.task(order_id, id)?]))?;
-    let mut calls = Vec::new();
-    for task in tasks.iter().filter(|task| task.claims > 0) {
-        calls.extend(store.call_outlines(order_id, &task.id)?);
-    }
-    calls.retain(|call| call.place.stream != INHERITED && call.request.kind != CallKind::Reading);
-    let is_another_stream = |a: &Place, b: &Place| a.task_id != b.task_id || a.stream != b.stream;
-    if calls.windows(2).any(|pair| is_another_stream(&pair[0].place, &pair[1].place)) {
-        calls.sort_by(|a, b| a.started_at().total_cmp(&b.started_at()));
-    }
-    Ok(calls)
-}
-
-#[derive(Serialize)]
-struct InvocationView {
-    work_order_id: OrderId,
-    task_id: TaskId,
-    invocation_id: CallId,
-    operation: String,
-    tool: String,
-    server: Option<String>,
-    arguments: Value,
-    line: u32,
-    fingerprint: String,
-    replay_safe: u8,
-    worker_id: String,
-    attempt: u32,
-    status: CallStatus,
-    origin: Origin,
-    cause: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
-    warning: Option<String>,
-    approved_by: Option<String>,
-    workspace: String,
-    withheld: bool,
-    result: Option<Value>,
-    late_result: Option<Value>,
-    started_at: Time,
-    ended_at: Option<Time>,
-    updated_at: Time,
-}
-
-fn invocation(order_id: &OrderId, call: &Call, workspace: Option<&str>) -> Result<InvocationView> {
-    // The shape that `reconcile --result` takes.
-    let saved = |result: Value| {
-        secrets::redact_strings(&if call.request.kind == CallKind::Envelope {
-            result
-        } else {
-            json!({ "value": result })
-        })
-    };
-    let stamp = call.progress.stamp();
-    Ok(InvocationView {
-        work_order_id: order_id.clone(),
-        task_id: call.place.task_id.clone(),
-        invocation_id: call.id.clone(),
-        operation: call.request.operation.clone(),
-        tool: call.remote().map_or(call.request.tool.as_str(), |(_, tool)| tool).to_owned(),
-        server: call.remote().map(|(server, _)| server.to_owned()),
-        arguments: secrets::redact_json(call.shown_arguments()),
-        line: call.request.line,
-        fingerprint: call.request.fingerprint(),
-        replay_safe: call.is_replay_safe().into(),
-        worker_id: stamp.worker_id.clone(),
-        attempt: stamp.attempt,
-        status: call.status(),
-        origin: call.origin(),
-        cause: call.cause().map(str::to_owned),
-        error: call.shown_failure().map(|failure| failure.to_string()),
-        warning: call.notes.warning.clone(),
-        approved_by: call.progress.approved_by().map(str::to_owned),
-        workspace: workspace.unwrap_or("").to_owned(),
-        withheld: call.is_withheld(),
-        result: call.shown_result().map(Payload::read).transpose()?.map(saved),
-        late_result: call.progress.late_result().cloned().map(saved),
-        started_at: call.started_at(),
-        ended_at: call.ended_at(),
-        updated_at: call.ended_at().unwrap_or(call.started_at()),
-    })
 }

@@ -89,7 +89,7 @@ impl Heartbeat {
             format!(
                 "Renewed {} until {}",
                 task.id,
-                crate::cli::times::moment(task.lease_expires_at.unwrap_or_default())
+                crate::views::times::moment(task.lease_expires_at.unwrap_or_default())
             )
         })
     }
@@ -118,7 +118,7 @@ impl Complete {
         if task.problem.is_some() {
             guards::require_no_open_call(&store, &lease.order_id)?;
         }
-        views::show_order(context, &store, &lease.order_id)
+        super::show_order(context, &store, &lease.order_id)
     }
 }
 
@@ -150,7 +150,7 @@ impl Fail {
             &lease,
             &Settlement { run_id: self.run_id, ..Ending::Failed { problem, retry: !self.no_retry }.into() },
         )?;
-        views::show_order(context, &store, &lease.order_id)
+        super::show_order(context, &store, &lease.order_id)
     }
 }
 

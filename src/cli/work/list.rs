@@ -4,15 +4,10 @@ use clap::Args;
 
 use super::views;
 use crate::{
-    cli::{Context, Exit, output::one_line, times},
-    domain::{
-        Code, Result, Time,
-        order::Order,
-        status::{OrderStatus, TaskStatus},
-        text,
-    },
-    os::secrets,
-    store::Store,
+    cli::{Context, Exit, output::one_line},
+    domain::{Code, Result, Time, job::JobKey, order::Order, status::OrderStatus, text},
+    store::{Filter, Store},
+    views::{brief::Brief, times},
 };
 
 const HEADING: [&str; 8] = ["ID", "STATUS", "AGE", "TOOK", "PROGRESS", "GOAL", "INPUT", "ERROR"];
@@ -34,6 +29,9 @@ pub struct List {
     /// Only the runs of this schedule
     #[arg(long, value_name = "NAME")]
     schedule: Option<String>,
+    /// Only those with this in their id, their --id or their goal
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -58,11 +56,10 @@ impl List {
             Some(Since::At(moment)) => moment,
             None => Time::EPOCH,
         };
-        let is_of_schedule = |order: &Order| self.schedule.as_ref().is_none_or(|name| order.schedule() == Some(name));
+        let source = self.schedule.as_deref().map(|name| JobKey::of_schedule(name).as_str().to_owned());
         let orders = store
-            .each_order(self.status)
+            .each_order(Filter { status: self.status, source, words: self.search })
             .take_while(|order| !order.as_ref().is_ok_and(|order| order.created_at < earliest))
-            .filter(|order| order.as_ref().map_or(true, is_of_schedule))
             .take(self.limit.unwrap_or(usize::MAX));
         if context.json {
             let whole = orders.map(|order| Ok(text::to_value(&views::order(context, &store.snapshot(&order?.id)?))));
@@ -88,42 +85,15 @@ fn is_still_there<T>(item: &Result<T>) -> bool {
 }
 
 fn row(store: &Store, order: &Order, now: Time) -> Result<[String; HEADING.len()]> {
-    let first = store.first_task(&order.id)?;
-    let stuck = match order.status {
-        OrderStatus::Failed => store.tasks_in(&order.id, TaskStatus::Failed)?,
-        OrderStatus::Blocked => store.tasks_in(&order.id, TaskStatus::Blocked)?,
-        OrderStatus::Waiting => store.tasks_in(&order.id, TaskStatus::Waiting)?,
-        OrderStatus::Running => store.tasks_in(&order.id, TaskStatus::Running)?,
-        _ => Vec::new(),
-    };
-    let death = views::death(order, &stuck);
-    let problem = if order.status == OrderStatus::Running { death.as_ref() } else { views::problem(order, &stuck) };
-    let error = problem.and_then(|problem| problem.message.lines().next());
-    let is_alone = order.task_total() == 1;
-    let end = match order.status {
-        OrderStatus::Running if death.is_none() => now,
-        OrderStatus::Running => order.updated_at,
-        _ if is_alone => first.updated_at,
-        _ => order.updated_at,
-    };
-    let progress = match first.progress.as_ref().filter(|_| is_alone) {
-        Some(advance) => {
-            format!("{}{}", advance.done, advance.total.map_or(String::new(), |total| format!("/{total}")))
-        }
-        None => format!("{}/{}", order.count(TaskStatus::Succeeded), order.task_total()),
-    };
-    let input = store.stored_program(&order.id, &first)?.map(|program| program.input).filter(|input| !input.is_null());
-    let name = order.schedule().or(order.given_id());
-    let goal = name.map_or(order.goal.clone(), |name| format!("{name}: {}", first.title));
-    let retried = if order.superseded_by.is_some() { "(continued in a fork) " } else { "" };
+    let Brief { took, progress, goal, input, error } = Brief::of(store, order, now)?;
     Ok([
         order.id.to_string(),
         order.shown_status().into(),
         times::span(now - order.created_at),
-        first.started_at.map_or("-".into(), |start| times::span(end - start)),
+        took,
         progress,
         one_line(&goal, 40),
-        input.map_or("-".into(), |input| one_line(&secrets::redact_json(&input).to_string(), 40)),
-        format!("{retried}{}", one_line(error.unwrap_or(""), 100)),
+        input.map_or("-".into(), |input| one_line(&input, 40)),
+        one_line(&error, 130),
     ])
 }

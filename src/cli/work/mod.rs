@@ -19,21 +19,19 @@ mod resume;
 mod review;
 mod status;
 mod trace;
-mod trace_page;
-mod trace_step;
-mod views;
 mod waits;
 mod watch;
 mod workers;
 
 use clap::Args;
 
-pub use self::{control::see_to_it, views::show_order, workers::has_live_worker};
+pub use self::{control::see_to_it, status::show_order};
 use super::Context;
 use crate::{
     cli::Exit,
     domain::{OrderId, Result, text},
     store::Store,
+    views::orders as views,
 };
 
 commands! {
@@ -109,7 +107,7 @@ impl SomeOrders {
         let store = context.store()?;
         let ids = self.ids.iter().map(|typed| store.find_order(typed)).collect::<Result<Vec<_>>>()?;
         if let [id] = ids.as_slice() {
-            return views::show_order(context, &store, &act(&store, id)?);
+            return show_order(context, &store, &act(&store, id)?);
         }
         let mut exit = Exit::Success;
         let mut reports = Vec::new();

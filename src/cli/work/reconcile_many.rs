@@ -5,7 +5,6 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::reconcile::verified_result;
 use crate::{
     cli::{Context, Exit},
     domain::{
@@ -14,6 +13,7 @@ use crate::{
         order::Author,
         remedy::Shape,
     },
+    ops::reconcile::{verified_result, way_on},
     os::files,
     store::{Reconciliation, Store},
 };
@@ -68,7 +68,7 @@ pub fn run(
     let completed = settled.iter().filter(|(_, result)| result.is_some()).count();
     let retry = settled.len() - completed;
     let next = context.pasteable(&match open.len() {
-        0 => super::reconcile::way_on(&store.order(id)?),
+        0 => way_on(&store.order(id)?),
         left => format!("{left} are still open: sq work invocations {id} --open"),
     });
     let report = json!({ "status": "reconciled", "work_order_id": id, "completed": completed, "retry": retry, "open": open.len(), "hint": next });

@@ -1,18 +1,18 @@
 use clap::Args;
 
-use super::{SomeOrders, reconcile};
+use super::SomeOrders;
 use crate::{
     cli::{
         Context, Exit,
         arguments::{self, BudgetFlags, LimitFlags, ProgramFlags},
     },
     domain::{
-        OrderId, Result, TaskId,
+        Result, TaskId,
         order::{Amendment, Author},
         task::parse_task_id,
     },
-    store::{Resumption, Store},
-    worker::guards,
+    ops::resume::resume,
+    store::Resumption,
 };
 
 /// Make a paused or blocked order claimable again, with higher limits or budgets if need be
@@ -48,35 +48,18 @@ pub struct Resume {
 
 impl Resume {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        self.orders.each(context, |store, id| self.resume(store, id).map(|()| id.clone()))
+        self.orders.each(context, |store, id| resume(store, id, self.resumption()).map(|()| id.clone()))
     }
 
-    fn resume(&self, store: &Store, id: &OrderId) -> Result<()> {
-        store.recover(Some(id), None)?;
-        let order = store.order(id)?;
-        if self.task.is_none() && !order.is_paused {
-            guards::require_no_open_call(store, id)?;
-        }
-        if order.worktrees.is_some() && order.repository.is_dir() {
-            super::delivery::with_edits(store, &order, &order.repository, &self.actor)?;
-        }
-        // On a machine without the checkout, only the state that the block named is accepted.
-        let current = || {
-            Ok::<_, crate::domain::Error>(
-                reconcile::fingerprint(&store.order(id)?.repository, store.location().files(), &[])
-                    .into_iter()
-                    .collect(),
-            )
-        };
-        let resumption = Resumption {
+    fn resumption(&self) -> Resumption {
+        Resumption {
             task_id: self.task.clone(),
             author: Author { actor: self.actor.clone(), reason: self.reason.clone().unwrap_or_default() },
-            accept_drift: self.accept_drift.then(current).transpose()?,
+            accept_drift: self.accept_drift.then(Vec::new),
             limits: self.limits.overrides(),
             amendment: Amendment { budget: self.budget.budget(), ..self.program.amendment() },
             lifts_spend_caps: self.no_spend_caps,
             setup: self.setup.clone(),
-        };
-        store.resume(id, &resumption)
+        }
     }
 }

@@ -3,18 +3,15 @@ use std::{path::Path, time::Duration};
 use clap::Args;
 use serde_json::json;
 
-use super::{
-    OneOrder,
-    delivery::{Located, with_edits},
-    views,
-};
+use super::{OneOrder, delivery::Located, views};
 use crate::{
     cli::{
         Context, Exit,
         arguments::{self, Signature},
     },
     delivery::checks::{CheckResult, Checks},
-    domain::{Code, Error, Remedy, Result, TreeId, lifecycle::Change, order::Order, status::OrderStatus},
+    domain::{Result, TreeId, lifecycle::Change, order::Order, status::OrderStatus},
+    ops::review::{self, Seen},
     os::stop::Watch,
     store::Store,
     worker,
@@ -84,36 +81,9 @@ pub struct Approve {
 impl Approve {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, order, repo) = self.order.open(context)?;
-        let id = &order.id;
-        let author = self.signature.author();
-        if order.has_open_patch() {
-            let delivery = with_edits(&store, &order, &repo, &author.actor)?;
-            let order = store.order(id)?;
-            if order.status != OrderStatus::ReadyToMerge && order.has_open_patch() {
-                delivery.prepare(&author.actor)?;
-                store.order(id)?.problem.map_or(Ok(()), Err)?;
-            }
-        }
-        store.deliver(id, &[], None, &author.actor, |order, _| {
-            self.require_named_candidate(&order.order)?;
-            order.decide(OrderStatus::Accepted, &author)
-        })?;
-        views::show_order(context, &store, id)
-    }
-
-    fn require_named_candidate(&self, order: &Order) -> Result<()> {
-        let candidate = order.worktrees.as_ref().and_then(|worktrees| worktrees.candidate.as_ref());
-        let claims = [
-            (&self.candidate_digest, candidate.map(|name| &name.digest)),
-            (&self.candidate_id, candidate.map(|name| &name.artifact_id)),
-        ];
-        match claims.iter().find_map(|(typed, current)| typed.as_ref().filter(|typed| Some(*typed) != *current)) {
-            Some(typed) => {
-                Err(Error::new(Code::InvalidInput, format!("{typed} is not the latest candidate of {}", order.id))
-                    .remedy(Remedy::Approve(order.id.clone())))
-            }
-            None => Ok(()),
-        }
+        let seen = Seen { digest: self.candidate_digest, artifact_id: self.candidate_id };
+        review::approve(&store, &order, &repo, &self.signature.author(), &seen)?;
+        super::show_order(context, &store, &order.id)
     }
 }
 
@@ -133,16 +103,8 @@ pub struct SendBack {
 impl SendBack {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, order, repo) = self.order.open(context)?;
-        if order.worktrees.is_some() && repo.is_dir() {
-            with_edits(&store, &order, &repo, &self.actor)?;
-        }
-        let snapshot = store.snapshot(&order.id)?;
-        let problems = snapshot.tasks.iter().map(|task| &task.problem).chain([&order.problem]).flatten();
-        let objections = problems.filter(|problem| matches!(problem.code, Code::ReviewFailed | Code::CheckFailed));
-        let said: Vec<_> =
-            [&self.comment].into_iter().chain(objections.map(|problem| &problem.message)).cloned().collect();
-        store.send_back(&order.id, &said.join("\n\n"), &self.actor)?;
-        views::show_order(context, &store, &order.id)
+        review::send_back(&store, &order, &repo, &self.comment, &self.actor)?;
+        super::show_order(context, &store, &order.id)
     }
 }
 
@@ -159,6 +121,6 @@ impl Reject {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
         store.decide(&id, OrderStatus::Rejected, &self.signature.author())?;
-        views::show_order(context, &store, &id)
+        super::show_order(context, &store, &id)
     }
 }

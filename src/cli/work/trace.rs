@@ -3,13 +3,15 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use super::{OneOrder, journal::own_outlines, trace_page, trace_step::Step};
+use super::OneOrder;
 use crate::{
     cli::{
         Context, Exit,
         output::{one_line, table},
     },
     domain::{Result, TaskId, task::parse_task_id},
+    pages,
+    views::{calls::own_outlines, step::Step},
 };
 
 /// Show an order's calls in order: source line, arguments, duration, size, and how each was answered
@@ -31,7 +33,7 @@ impl Trace {
         let step = |outline| Step::of(&store.fill_in(&id, outline)?, context.json);
         let steps = own_outlines(&store, &id, self.task.as_ref())?.into_iter().map(step).collect::<Result<Vec<_>>>()?;
         if let Some(path) = &self.html {
-            trace_page::write(path, &store, &id, self.task.as_ref(), &steps)?;
+            pages::trace::write(path, &store, &id, self.task.as_ref(), &steps)?;
         }
         let row = |step: &Step| {
             let name = step.invocation_id.rsplit('/').next().unwrap_or_default();

@@ -1,13 +1,10 @@
 use clap::Args;
-use serde_json::json;
 
 use super::OneOrder;
 use crate::{
     cli::{Context, Exit, arguments},
-    domain::{
-        CallId, Code, Error, OrderId, Remedy, Result, TaskId, call::Wait, order::Author, task::parse_task_id, text,
-    },
-    store::Store,
+    domain::{CallId, Result, TaskId, order::Author, task::parse_task_id, text},
+    ops::approvals::{self, Answer},
 };
 
 #[derive(Args)]
@@ -24,34 +21,14 @@ struct Parked {
 impl Parked {
     fn answer(self, context: &Context, allows: bool, author: Author) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
-        let (task_id, call_id) = match self.task_id.clone().zip(self.invocation_id.clone()) {
-            Some(named) => named,
-            None => self.only_waiting(&store, &id)?,
-        };
-        store.answer_approval(&id, &task_id, &call_id, allows, &author)?;
-        let status = if allows { "allowed" } else { "denied" };
-        let report = json!({ "status": status, "work_order_id": id, "task_id": task_id, "invocation_id": call_id });
-        context.show(&report, || format!("{call_id} is {status}. Run the same command again, or leave it to a worker."))
-    }
-
-    fn only_waiting(&self, store: &Store, id: &OrderId) -> Result<(TaskId, CallId)> {
-        let mut waiting = store.unsettled_calls(id)?;
-        waiting.retain(|call| matches!(call.progress.wait(), Some(Wait::Approval { .. })));
-        waiting.retain(|call| self.task_id.as_ref().is_none_or(|task| *task == call.place.task_id));
-        match waiting.as_slice() {
-            [call] => Ok((call.place.task_id.clone(), call.id.clone())),
-            [] => {
-                Err(Error::new(Code::NotFound, format!("nothing in {id} waits for an approval"))
-                    .remedy(Remedy::SeePending))
-            }
-            several => {
-                let error = Error::new(
-                    Code::InvalidInput,
-                    format!("{} calls in {id} wait for an approval; name one", several.len()),
-                );
-                Err(error.remedy(Remedy::SeeOpenCalls(id.clone())))
-            }
-        }
+        let answer = Answer { task_id: self.task_id, invocation_id: self.invocation_id, allows, author };
+        let report = approvals::answer(&store, &id, answer)?;
+        context.show(&report, || {
+            format!(
+                "{} is {}. Run the same command again, or leave it to a worker.",
+                report.invocation_id, report.status
+            )
+        })
     }
 }
 
@@ -113,17 +90,16 @@ impl Signal {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let data = arguments::json_argument("--data", &self.data)?;
         let (store, id) = self.order.open(context)?;
-        let awaited = store.signal(&id, &self.name, &data, &self.actor)?;
+        let report = approvals::signal(&store, &id, &self.name, &data, &self.actor)?;
+        let awaited = &report.awaited;
         if !awaited.contains(&self.name) {
             let instead = if awaited.is_empty() {
                 String::new()
             } else {
-                format!(" It waits for: {}.", text::list_some(&awaited, 20))
+                format!(" It waits for: {}.", text::list_some(awaited, 20))
             };
             tracing::warn!("no task of {id} is waiting for `{}`, so the signal is kept for later.{instead}", self.name);
         }
-        context.show(&json!({ "status": "sent", "work_order_id": id, "name": self.name, "awaited": awaited }), || {
-            format!("Sent {} to {id}.", self.name)
-        })
+        context.show(&report, || format!("Sent {} to {id}.", self.name))
     }
 }

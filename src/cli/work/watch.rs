@@ -12,13 +12,11 @@ use super::{
     OneOrder,
     budgets::{self, BudgetDecision},
     views::{self, EventView, OrderView},
-    workers,
 };
 use crate::{
     cli::{
         Context, Exit, arguments,
         output::{self, table},
-        times,
     },
     domain::{
         Cause, Code, Error, Result, Time,
@@ -29,7 +27,9 @@ use crate::{
         text,
         worker::WorkerReport,
     },
+    ops::workers::known_workers,
     store::{Snapshot, Store},
+    views::times,
 };
 
 /// Follow an order live: tasks, leases, budgets and the latest events
@@ -166,7 +166,7 @@ fn report<'a>(
         budget_remaining_seconds: order.budget.max_seconds.map(|seconds| (seconds as f64 - elapsed).max(0.0)),
         gates: Gates::of(snapshot),
         artifact_counts,
-        workers: workers::known_workers(store)?,
+        workers: known_workers(store)?,
         events: events.iter().map(|event| views::event(&order.id, event)).collect(),
     })
 }

@@ -19,3 +19,21 @@ CREATE INDEX notices_order ON notices (order_id);
 
 -- When `due_at` was worked out. If that lies in the future, the clock has been set back since.
 ALTER TABLE schedules ADD COLUMN planned_at DOUBLE PRECISION NOT NULL DEFAULT 0;
+
+-- What orders are listed and searched by, so that one index answers without reading their rows.
+ALTER TABLE orders ADD COLUMN source TEXT NOT NULL DEFAULT '';
+ALTER TABLE orders ADD COLUMN label TEXT NOT NULL DEFAULT '';
+ALTER TABLE orders ADD COLUMN is_exported BIGINT NOT NULL DEFAULT 0;
+DROP INDEX orders_created;
+CREATE INDEX orders_listed ON orders (created_at, id, status, is_exported, source, label);
+
+ALTER TABLE orders ADD COLUMN in_need BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX orders_in_need ON orders (status, created_at) WHERE in_need = 1;
+-- `cost` is in millionths of a dollar.
+ALTER TABLE orders ADD COLUMN tokens BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE orders ADD COLUMN cost BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX orders_spent ON orders (tokens, cost) WHERE tokens + cost > 0;
+
+-- What a task waits for, while it does.
+ALTER TABLE tasks ADD COLUMN awaits TEXT;
+CREATE INDEX tasks_waiting ON tasks (awaits, order_id) WHERE awaits IS NOT NULL;

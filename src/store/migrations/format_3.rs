@@ -1,10 +1,10 @@
-//! Gives format 2's runs their jobs, and indexes the effects of those that are not done.
+//! Gives format 2's runs their jobs, indexes the effects of those that are not done, and fills the new columns.
 
 use serde_json::{Value, json};
 
 use crate::{
-    domain::{OrderId, Result, job::JobKey, order::Order, text::to_json},
-    store::{calls, jobs, queries, sql::Connection},
+    domain::{OrderId, Result, error::WaitKind, job::JobKey, order::Order, task::Task, text::to_json},
+    store::{calls, jobs, listing, queries, sql::Connection},
 };
 
 pub fn rewrite_rows(db: &mut dyn Connection) -> Result<()> {
@@ -26,6 +26,23 @@ pub fn rewrite_rows(db: &mut dyn Connection) -> Result<()> {
     }
     for id in db.texts::<OrderId>("SELECT order_id FROM open_runs", &[])? {
         index_effects(db, &id)?;
+    }
+    fill_columns(db)
+}
+
+fn fill_columns(db: &mut dyn Connection) -> Result<()> {
+    let mut last = OrderId::default();
+    while let page =
+        db.states::<Order>("SELECT facts FROM orders WHERE id > ?1 ORDER BY id LIMIT 200", params![last])?
+        && let Some(end) = page.last()
+    {
+        last = end.id.clone();
+        page.iter().try_for_each(|order| listing::index_anew(db, order))?;
+    }
+    for row in db.query("SELECT order_id, state FROM tasks WHERE status = 'waiting'", &[])? {
+        let task: Task = row.json(1)?;
+        let sql = "UPDATE tasks SET awaits = ?3 WHERE order_id = ?1 AND task_id = ?2";
+        db.execute(sql, params![row.text(0), task.id, task.awaits().map(WaitKind::name)])?;
     }
     Ok(())
 }

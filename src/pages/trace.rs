@@ -2,12 +2,8 @@
 
 use std::{collections::HashMap, path::Path};
 
-use super::trace_step::Step;
+use super::{Page, escaped};
 use crate::{
-    cli::{
-        page::{self, escaped},
-        times,
-    },
     domain::{
         OrderId, Result, TaskId, Time,
         log::Extent,
@@ -17,6 +13,7 @@ use crate::{
     },
     os::secrets,
     store::Store,
+    views::{step::Step, times},
 };
 
 /// Calls are folded in groups, and each group has a time scale of its own.
@@ -59,7 +56,7 @@ pub fn write(path: &Path, store: &Store, order_id: &OrderId, only_task: Option<&
         times::moment(order.created_at),
         steps.len(),
     );
-    page::write(path, &page::Page { title: order_id, style: include_str!("trace_page.css"), script: "", body: &body })
+    super::write(path, &Page { title: order_id, style: include_str!("trace.css"), script: "", body: &body })
 }
 
 fn milestones(store: &Store, order_id: &OrderId) -> Result<HashMap<TaskId, Vec<Aside>>> {

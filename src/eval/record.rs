@@ -1,16 +1,11 @@
 //! A report read back, from the store or from a file. Tables, pages and comparisons are all made from this.
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    path::Path,
-};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::report::Group;
 use crate::{
-    cli::{Context, arguments, output::table},
     domain::{Code, Error, Result},
     eval::{
         CaseResult, ToolUse,
@@ -19,9 +14,8 @@ use crate::{
         statistics::{Difference, Estimate, Tallies},
         variant_name,
     },
+    views::columns::table,
 };
-
-const LARGEST_REPORT: usize = 1 << 30;
 
 /// The fields with defaults are those that a report of format 1 lacks.
 #[derive(Clone, Serialize, Deserialize)]
@@ -59,6 +53,14 @@ pub struct Variant {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+pub struct Group {
+    pub cases: usize,
+    pub score: f64,
+    pub stderr: Option<f64>,
+    pub interval: [f64; 2],
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Trial {
     pub id: String,
     pub identity: Option<String>,
@@ -79,14 +81,6 @@ pub struct Trial {
     #[serde(default)]
     pub reply_reused: bool,
     pub recovery: Option<String>,
-}
-
-/// The report that `typed` names: a file that `--json` wrote, a run's id, or `last`.
-pub fn load(context: &Context, typed: &str) -> Result<Value> {
-    if Path::new(typed).is_file() || typed.ends_with(".json") {
-        return arguments::json_file(Path::new(typed), LARGEST_REPORT);
-    }
-    context.store()?.evaluation(typed)?.read()
 }
 
 impl Record {

@@ -5,13 +5,8 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::{Both, Hints, columns::one_line, fix_and_fork, times};
 use crate::{
-    cli::{
-        Context, Exit,
-        foreground::fix_and_fork,
-        output::{Both, one_line},
-        times,
-    },
     domain::{
         Code, Error, OrderId, Remedy, Result, TaskId, Time,
         budget::{self, Budget, Money, Risk},
@@ -26,12 +21,6 @@ use crate::{
     os::presence::{self, Liveness},
     store::{Snapshot, Store},
 };
-
-pub fn show_order(context: &Context, store: &Store, id: &OrderId) -> Result<Exit> {
-    let snapshot = store.snapshot(id)?;
-    let open_call = left_open(store, &snapshot.order)?.first().map(|call| call.unknown_outcome(id));
-    context.show(&order(context, &snapshot), || describe(context, store, &snapshot, open_call.as_ref()))
-}
 
 /// Why an order is stuck: its own problem, or that of the task that decides its status.
 pub fn problem<'a>(order: &'a Order, tasks: &'a [Task]) -> Option<&'a Error> {
@@ -70,7 +59,7 @@ pub fn death(order: &Order, tasks: &[Task]) -> Option<Error> {
     })
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 struct ProblemView {
     error: String,
     error_code: Option<Code>,
@@ -78,16 +67,16 @@ struct ProblemView {
 }
 
 impl ProblemView {
-    fn of(context: &Context, problem: Option<&Error>) -> Self {
+    fn of(hints: &Hints, problem: Option<&Error>) -> Self {
         Self {
             error: problem.map_or(String::new(), |problem| problem.message.clone()),
             error_code: problem.map(|problem| problem.code),
-            hint: problem.and_then(|problem| context.hint(problem)),
+            hint: problem.and_then(|problem| hints.hint(problem)),
         }
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct OrderView<'a> {
     work_order_id: &'a OrderId,
     goal: &'a str,
@@ -100,6 +89,7 @@ pub struct OrderView<'a> {
     budget: BudgetView,
     tasks: Vec<TaskView<'a>>,
     artifacts: &'a [Artifact],
+    #[schemars(with = "Option<Decision>")]
     decision: Option<Both<&'a Decision, Value>>,
     created_at: Time,
     updated_at: Time,
@@ -112,6 +102,7 @@ pub struct OrderView<'a> {
     schedule: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     scheduled_at: Option<Time>,
+    #[schemars(with = "Totals")]
     metadata: Both<&'a Map<String, Value>, Totals>,
     #[serde(flatten)]
     problem: ProblemView,
@@ -126,13 +117,13 @@ impl OrderView<'_> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 struct Totals {
     usage: UsageView,
     acceptance_checks_passed: bool,
 }
 
-pub fn order<'a>(context: &Context, Snapshot { order, tasks, artifacts }: &'a Snapshot) -> OrderView<'a> {
+pub fn order<'a>(hints: &Hints, Snapshot { order, tasks, artifacts }: &'a Snapshot) -> OrderView<'a> {
     OrderView {
         work_order_id: &order.id,
         goal: &order.goal,
@@ -143,7 +134,7 @@ pub fn order<'a>(context: &Context, Snapshot { order, tasks, artifacts }: &'a Sn
         harness_version: &order.harness_version,
         policy_lineage: [],
         budget: budget(&order.budget),
-        tasks: tasks.iter().map(|each| task(context, each)).collect(),
+        tasks: tasks.iter().map(|each| task(hints, each)).collect(),
         artifacts,
         decision: order.decision.as_ref().map(|decision| Both(decision, json!({ "metadata": {} }))),
         created_at: order.created_at,
@@ -158,11 +149,11 @@ pub fn order<'a>(context: &Context, Snapshot { order, tasks, artifacts }: &'a Sn
             &order.metadata,
             Totals { usage: usage(&order.usage), acceptance_checks_passed: order.checks_passed },
         ),
-        problem: ProblemView::of(context, problem(order, tasks)),
+        problem: ProblemView::of(hints, problem(order, tasks)),
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct TaskView<'a> {
     task_id: &'a TaskId,
     title: &'a str,
@@ -197,12 +188,13 @@ pub struct TaskView<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     progress: Option<&'a Advance>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<String>")]
     grants: Vec<&'a Grant>,
     #[serde(flatten)]
     problem: ProblemView,
 }
 
-pub fn task<'a>(context: &Context, task: &'a Task) -> TaskView<'a> {
+pub fn task<'a>(hints: &Hints, task: &'a Task) -> TaskView<'a> {
     TaskView {
         task_id: &task.id,
         title: &task.title,
@@ -233,11 +225,11 @@ pub fn task<'a>(context: &Context, task: &'a Task) -> TaskView<'a> {
         metadata: &task.metadata,
         progress: task.progress.as_ref(),
         grants: task.grants.0.iter().collect(),
-        problem: ProblemView::of(context, task.problem.as_ref()),
+        problem: ProblemView::of(hints, task.problem.as_ref()),
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct BudgetView {
     max_cost_usd: Option<f64>,
     max_tokens: Option<u64>,
@@ -258,7 +250,7 @@ pub fn budget(budget: &Budget) -> BudgetView {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct UsageView {
     run_count: u64,
     tokens_in: u64,
@@ -317,7 +309,7 @@ pub fn describe_budget(caps: &Budget) -> String {
     format!("{{{}}}", set.map(|(name, cap)| format!("\"{name}\": {cap}")).collect::<Vec<_>>().join(", "))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct EventView<'a> {
     event_id: String,
     work_order_id: &'a OrderId,
@@ -348,40 +340,11 @@ pub fn describe_event(event: &Event) -> String {
     format!("{}  {}{task} @{}\n", times::moment(event.created_at), event.kind, one_line(&event.actor, 100))
 }
 
-fn describe(
-    context: &Context,
-    store: &Store,
-    Snapshot { order, tasks, .. }: &Snapshot,
-    open_call: Option<&Error>,
-) -> String {
-    let id = &order.id;
-    let mut lines = vec![
-        format!("WorkOrder: {id}\nStatus: {}\nGoal: {}", order.shown_status(), one_line(&order.goal, 500)),
-        format!("Repository: {}\nHarness: {}", order.repository.display(), order.harness),
-        format!("Budget: {}\nTasks: {}", describe_budget(&order.budget), tasks.len()),
-    ];
-    for task in tasks {
-        let progress = task.progress.as_ref().map_or(String::new(), |advance| format!(" ({advance})"));
-        lines.push(format!("  {}: {}/{} — {}{progress}", task.id, task.role, task.status, one_line(&task.title, 200)));
-    }
-    lines.extend(order.decision.iter().map(|decision| format!("Decision: {} by {}", decision.verdict, decision.actor)));
-    lines.extend(order.forked_from.iter().map(|parent| format!("Forked from: {parent}")));
-    lines.extend(order.superseded_by.iter().map(|successor| format!("Superseded by: {successor}")));
-    let death = death(order, tasks);
-    let problem = death.as_ref().or(open_call).or(problem(order, tasks));
-    lines.extend(problem.map(|problem| format!("Reason: {}", problem.traceback().unwrap_or(&problem.message))));
-    lines.extend(
-        super::delivery::worktree_to_mend(store, order, problem).map(|dir| format!("Worktree: {}", dir.display())),
-    );
-    lines.extend(next_step(context, order, problem).map(|next| format!("Next: {next}")));
-    lines.join("\n")
-}
-
-pub fn next_step(context: &Context, order: &Order, problem: Option<&Error>) -> Option<String> {
+pub fn next_step(hints: &Hints, order: &Order, problem: Option<&Error>) -> Option<String> {
     let id = &order.id;
     let words = match (order.status, problem) {
         // No worker takes its cases.
-        (OrderStatus::Blocked, Some(problem)) if order.is_evaluation() => return context.hint(problem),
+        (OrderStatus::Blocked, Some(problem)) if order.is_evaluation() => return hints.hint(problem),
         (OrderStatus::Draft, _) => format!("sq work queue {id}"),
         (OrderStatus::Reviewing, _) if !order.acceptance_tests.is_empty() => format!("sq work check {id}"),
         (OrderStatus::Paused, _) => format!("sq work resume {id}"),
@@ -394,10 +357,10 @@ pub fn next_step(context: &Context, order: &Order, problem: Option<&Error>) -> O
             format!("sq work diff {id}\nThen: sq work approve {id}")
         }
         (OrderStatus::Reviewing | OrderStatus::Checking, _) if !order.delivered => format!("sq work approve {id}"),
-        (OrderStatus::Running, Some(death)) if death.code == Code::Interrupted => return context.hint(death),
+        (OrderStatus::Running, Some(death)) if death.code == Code::Interrupted => return hints.hint(death),
         (OrderStatus::Running, _) => format!("sq work watch {id}\nIf its worker is gone: sq work recover {id}"),
         (OrderStatus::Failed, Some(problem)) if let [Remedy::RetryFailed(_)] = problem.remedies.as_slice() => {
-            return context.hint(problem);
+            return hints.hint(problem);
         }
         (OrderStatus::Failed, Some(problem)) if problem.code == Code::ProgramError && order.superseded_by.is_none() => {
             format!("{}\nOr, if the cause has passed: sq work retry {id} --retry-failed", fix_and_fork(id))
@@ -406,10 +369,10 @@ pub fn next_step(context: &Context, order: &Order, problem: Option<&Error>) -> O
             format!("Run the same command with {flag}, or for a worker: sq work resume {id} {flag}")
         }
         (OrderStatus::Blocked, Some(problem)) if !problem.remedies.iter().any(Remedy::acts_on_the_order) => {
-            return context
+            return hints
                 .hint(&problem.clone().remedy(Remedy::Worded(format!("Or for a worker: sq work resume {id}"))));
         }
-        _ => return context.hint(problem?),
+        _ => return hints.hint(problem?),
     };
-    Some(context.pasteable(&words))
+    Some(hints.pasteable(&words))
 }

@@ -5,18 +5,20 @@ use std::{
     path::Path,
 };
 
-use super::record::{Record, Trial, Variant};
+use super::{Page, escaped};
 use crate::{
-    cli::page::{self, Page, escaped},
     domain::{Result, text},
-    eval::ToolUse,
+    eval::{
+        ToolUse,
+        record::{Record, Trial, Variant},
+    },
 };
 
-const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("page.js");
+const STYLE: &str = include_str!("evaluation.css");
+const SCRIPT: &str = include_str!("evaluation.js");
 
 pub fn write(path: &Path, record: &Record) -> Result<()> {
-    page::write(path, &Page { title: &record.tasks_file, style: STYLE, script: SCRIPT, body: &body(record) })
+    super::write(path, &Page { title: &record.tasks_file, style: STYLE, script: SCRIPT, body: &body(record) })
 }
 
 fn body(record: &Record) -> String {

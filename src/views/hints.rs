@@ -1,9 +1,9 @@
 //! Remedies as words, and as commands that work when they are pasted.
 
-use super::Context;
+use super::FailureView;
 use crate::{
     domain::{
-        Error, Remedy,
+        Error, OrderId, Remedy,
         remedy::{CallAddress, FailedCalls, LoginTarget, Shape},
         text::shell_word,
     },
@@ -11,27 +11,51 @@ use crate::{
 };
 
 impl Error {
-    /// For an error of the command line's own, which needs no remedy's name.
-    pub(super) fn hint(self, words: impl Into<String>) -> Self {
+    /// For an error that only a person will see, which needs no remedy's name.
+    pub fn hint(self, words: impl Into<String>) -> Self {
         self.instead(Remedy::Worded(words.into()))
     }
 }
 
-impl Context {
+#[derive(Clone)]
+pub struct Hints {
+    /// As the commands in a hint must name it, if they must.
+    store: Option<String>,
+    /// False in a temporary run, of which a hint must not say that nothing is lost.
+    pub keeps_record: bool,
+}
+
+impl Hints {
+    /// `store` is as it was given with `--store`.
+    pub fn new(store: Option<&str>) -> Self {
+        let shown = |typed: &str| match Location::resolve(Some(typed)) {
+            Ok(server @ Location::Postgres(_)) => server.to_string(),
+            _ => typed.to_owned(),
+        };
+        Self { store: store.map(shown), keeps_record: true }
+    }
+
     pub fn hint(&self, error: &Error) -> Option<String> {
         let lines: Vec<_> = error.remedies.iter().map(|remedy| words(remedy, self.keeps_record)).collect();
         (!lines.is_empty()).then(|| self.pasteable(&lines.join("\n")))
     }
 
+    pub fn failure<'a>(&self, error: &'a Error) -> FailureView<'a> {
+        FailureView::new(error, self.hint(error))
+    }
+
     /// Makes the commands in a hint use the store that this command used.
     pub fn pasteable(&self, hint: &str) -> String {
-        let Some(typed) = &self.store else { return hint.to_owned() };
-        let shown =
-            if let Ok(server @ Location::Postgres(_)) = self.location() { server.to_string() } else { typed.clone() };
+        let Some(store) = &self.store else { return hint.to_owned() };
         let with_store =
-            |hint: String, command: &str| hint.replace(command, &format!("{command}--store {} ", shell_word(&shown)));
-        ["sq work ", "sq eval ", "sq schedule "].into_iter().fold(hint.to_owned(), with_store)
+            |hint: String, command: &str| hint.replace(command, &format!("{command}--store {} ", shell_word(store)));
+        let commands = ["sq work ", "sq eval ", "sq schedule ", "sq token ", "sq webhook ", "sq rate "];
+        commands.into_iter().fold(hint.to_owned(), with_store)
     }
+}
+
+pub fn fix_and_fork(order_id: &OrderId) -> String {
+    format!("Fix the program, then go on without repeating its effects: sq work fork {order_id} --code FILE")
 }
 
 fn words(remedy: &Remedy, keeps_record: bool) -> String {

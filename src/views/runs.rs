@@ -1,4 +1,4 @@
-//! A run's result and a failure in the shapes that both the command line and the MCP server show.
+//! A run's result and a failure.
 
 use serde::Serialize;
 
@@ -13,7 +13,7 @@ use crate::{
     worker::standalone::ProgramRun,
 };
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct FailureView<'a> {
     status: &'static str,
     error: String,
@@ -27,7 +27,7 @@ pub struct FailureView<'a> {
     cause: Option<CauseView<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 #[serde(untagged)]
 enum CauseView<'a> {
     Approval {

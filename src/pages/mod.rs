@@ -1,5 +1,8 @@
 //! What our HTML pages share. A page has nothing to fetch, and runs no script but its own.
 
+pub mod evaluation;
+pub mod trace;
+
 use std::path::Path;
 
 use base64::{Engine, prelude::BASE64_STANDARD};

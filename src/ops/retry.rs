@@ -1,0 +1,58 @@
+//! Going on with a failed order, in a fork.
+
+use crate::{
+    domain::{Code, Error, OrderId, Remedy, Result, order::Order, status::OrderStatus, task::Task},
+    journal::Failures,
+    store::{Created, Store},
+    views::calls::own_outlines,
+    worker::{Runner, fork::Fork},
+};
+
+/// Queues the fork, and names it. With `retries_failed`, the unsafe calls that ended in an error are sent again.
+pub fn retry(runner: &Runner, id: &OrderId, retries_failed: bool) -> Result<OrderId> {
+    let store = &*runner.store;
+    // The same command again means the latest try.
+    let order = store.latest_try(id)?;
+    let has_failed_to_clean_up = store.tasks(&order.id)?.iter().any(Task::has_failed_to_clean_up);
+    let is_retriable = order.status == OrderStatus::Failed
+        || has_failed_to_clean_up
+        || (retries_failed && outlived_a_failure(store, &order)?);
+    Ok(match order.status {
+        _ if is_retriable => {
+            let fork = Fork {
+                order_id: &order.id,
+                task_id: None,
+                program: None,
+                own_files: &[],
+                from_call: None,
+                failures: if retries_failed { Failures::Retry } else { Failures::Keep },
+                for_run: None,
+                is_retry: true,
+            };
+            let mut new = runner.plan_fork(&fork)?;
+            // The fork is cancelled where its parent was, and so comes to the clean-up again.
+            new.order.cancelling = order.cancelling.clone().filter(|_| has_failed_to_clean_up);
+            let (Created::New(fork_id, _) | Created::Existing(fork_id)) = store.create(&new)?;
+            fork_id
+        }
+        OrderStatus::Queued | OrderStatus::Running if order.forked_from.is_some() => order.id,
+        status => {
+            let message = format!("only a failed order can be retried, and {} is {status}", order.id);
+            return Err(Error::new(Code::InvalidState, message).remedy(Remedy::SeeStatus(order.id)));
+        }
+    })
+}
+
+/// Whether a lone program succeeded in spite of calls that failed, as one with `return_exceptions` does.
+fn outlived_a_failure(store: &Store, order: &Order) -> Result<bool> {
+    let is_lone_success = order.status == OrderStatus::Reviewing && order.task_total() == 1;
+    if !is_lone_success || order.worktrees.is_some() || store.first_task(&order.id)?.program_id.is_none() {
+        return Ok(false);
+    }
+    for outline in own_outlines(store, &order.id, None)? {
+        if store.fill_in(&order.id, outline)?.failure().is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,73 @@
+//! Deciding on an order's patch.
+
+use std::path::Path;
+
+use crate::{
+    delivery::Delivery,
+    domain::{
+        Code, Error, Remedy, Result,
+        order::{Author, Order},
+        status::OrderStatus,
+    },
+    store::Store,
+};
+
+/// The patch that a person has read. Any other is not approved.
+pub struct Seen {
+    pub digest: Option<String>,
+    pub artifact_id: Option<String>,
+}
+
+impl Seen {
+    fn require_latest_of(&self, order: &Order) -> Result<()> {
+        let candidate = order.worktrees.as_ref().and_then(|worktrees| worktrees.candidate.as_ref());
+        let claims = [
+            (&self.digest, candidate.map(|name| &name.digest)),
+            (&self.artifact_id, candidate.map(|name| &name.artifact_id)),
+        ];
+        match claims.iter().find_map(|(typed, current)| typed.as_ref().filter(|typed| Some(*typed) != *current)) {
+            Some(typed) => {
+                Err(Error::new(Code::InvalidInput, format!("{typed} is not the latest candidate of {}", order.id))
+                    .remedy(Remedy::Approve(order.id.clone())))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// Takes in what a person has mended in the order's worktree, while that can still change the patch.
+pub fn with_edits<'a>(store: &'a Store, order: &Order, repo: &Path, actor: &str) -> Result<Delivery<'a>> {
+    let delivery = Delivery::open(store, order, repo)?;
+    if !order.status.is_terminal() && order.status != OrderStatus::Merging {
+        delivery.adopt_edits(actor)?;
+    }
+    Ok(delivery)
+}
+
+pub fn approve(store: &Store, order: &Order, repo: &Path, author: &Author, seen: &Seen) -> Result<()> {
+    let id = &order.id;
+    if order.has_open_patch() {
+        let delivery = with_edits(store, order, repo, &author.actor)?;
+        let order = store.order(id)?;
+        if order.status != OrderStatus::ReadyToMerge && order.has_open_patch() {
+            delivery.prepare(&author.actor)?;
+            store.order(id)?.problem.map_or(Ok(()), Err)?;
+        }
+    }
+    store.deliver(id, &[], None, &author.actor, |order, _| {
+        seen.require_latest_of(&order.order)?;
+        order.decide(OrderStatus::Accepted, author)
+    })
+}
+
+/// The latest objections and failed tests go with the comment.
+pub fn send_back(store: &Store, order: &Order, repo: &Path, comment: &str, actor: &str) -> Result<()> {
+    if order.worktrees.is_some() && repo.is_dir() {
+        with_edits(store, order, repo, actor)?;
+    }
+    let snapshot = store.snapshot(&order.id)?;
+    let problems = snapshot.tasks.iter().map(|task| &task.problem).chain([&order.problem]).flatten();
+    let objections = problems.filter(|problem| matches!(problem.code, Code::ReviewFailed | Code::CheckFailed));
+    let said: Vec<_> = [comment].into_iter().chain(objections.map(|problem| problem.message.as_str())).collect();
+    store.send_back(&order.id, &said.join("\n\n"), actor)
+}

@@ -1,0 +1,109 @@
+//! Finding orders among many, by the columns that repeat some of their facts.
+
+use super::{Store, calls, queries, sql::Connection};
+use crate::domain::{
+    OrderId, Result, Time,
+    call::Call,
+    order::Order,
+    status::OrderStatus,
+    text::{self, to_json},
+};
+
+/// A search sees this much of an order's id and goal.
+const LABEL_BYTES: usize = 300;
+
+#[derive(Default, Clone)]
+pub struct Filter {
+    pub status: Option<OrderStatus>,
+    /// As `Order::source` gives it.
+    pub source: Option<String>,
+    /// Part of an order's id, its `--id`, its goal or its source, in any case.
+    pub words: Option<String>,
+}
+
+fn label(order: &Order) -> String {
+    let words =
+        format!("{} {} {}", order.given_id().unwrap_or(""), order.source(), text::abbreviate(&order.goal, LABEL_BYTES));
+    let mut label = text::printable(words.trim_start()).to_lowercase();
+    text::cut(&mut label, LABEL_BYTES);
+    label
+}
+
+pub(super) fn insert(db: &mut dyn Connection, order: &Order) -> Result<()> {
+    let sql = "INSERT INTO orders (id, status, created_at, facts, source, label) VALUES (?1, 'draft', ?2, ?3, ?4, ?5)";
+    db.execute(sql, params![order.id, order.created_at, to_json(order), order.source(), label(order)])
+}
+
+/// For an order from before these columns.
+pub(super) fn index_anew(db: &mut dyn Connection, order: &Order) -> Result<()> {
+    let sql = "UPDATE orders SET source = ?2, label = ?3, in_need = ?4, tokens = ?5, cost = ?6 WHERE id = ?1";
+    let in_need = u64::from(order.may_need_a_person());
+    db.execute(sql, params![order.id, order.source(), label(order), in_need, order.usage.tokens(), order.usage.cost.0])
+}
+
+pub(super) fn update(db: &mut dyn Connection, order: &Order, ready_at: Option<Time>) -> Result<()> {
+    let sql =
+        "UPDATE orders SET facts = ?2, status = ?3, ready_at = ?4, in_need = ?5, tokens = ?6, cost = ?7 WHERE id = ?1";
+    let in_need = u64::from(order.may_need_a_person());
+    let Order { id, status, usage, .. } = order;
+    db.execute(sql, params![id, to_json(order), status.name(), ready_at, in_need, usage.tokens(), usage.cost.0])
+}
+
+/// The calls that are on their way or were lost, in tasks that have stopped.
+pub(super) fn open_calls(db: &mut dyn Connection) -> Result<Vec<(OrderId, Call)>> {
+    let sql = "SELECT task_id, stream, position, state, order_id FROM calls \
+               WHERE status <> 'completed' AND status IN ('intent', 'uncertain') AND 'running' <> \
+               (SELECT status FROM tasks WHERE tasks.order_id = calls.order_id AND tasks.task_id = calls.task_id)";
+    let rows = db.query(sql, &[])?;
+    let mut open =
+        rows.iter().map(|row| Ok((row.text(4).into(), calls::read_outline(row)?))).collect::<Result<Vec<_>>>()?;
+    open.retain(|(_, call)| call.is_open());
+    Ok(open)
+}
+
+impl Store {
+    /// Newest first, from just past the order `after`.
+    pub fn list(&self, filter: &Filter, after: Option<&Order>, most: u64) -> Result<Vec<Order>> {
+        let sql = "SELECT (SELECT facts FROM orders WHERE id = listed.id) FROM orders AS listed \
+                   WHERE (created_at, id) < (?1, ?2) AND ?3 IN ('', status) AND ?4 IN ('', source) \
+                   AND (?5 = '%%' OR label LIKE ?5 ESCAPE '!' OR id LIKE ?5 ESCAPE '!') \
+                   ORDER BY created_at DESC, id DESC LIMIT ?6";
+        let (before, id) = after.map_or((Time::NEVER, ""), |last| (last.created_at, &last.id));
+        let status = filter.status.map_or("", OrderStatus::name);
+        let source = text::printable(filter.source.as_deref().unwrap_or(""));
+        let words = text::printable(filter.words.as_deref().unwrap_or("")).trim().to_lowercase();
+        let pattern = format!("%{}%", words.replace('!', "!!").replace('%', "!%").replace('_', "!_"));
+        self.read(|db| db.states(sql, params![before, id, status, source, pattern, most]))
+    }
+
+    /// Newest first, read a page at a time.
+    pub fn each_order(&self, filter: Filter) -> impl Iterator<Item = Result<Order>> {
+        const PAGE: usize = 256;
+        let mut cursor: Option<Option<Order>> = Some(None);
+        let pages = std::iter::from_fn(move || match self.list(&filter, cursor.take()?.as_ref(), PAGE as u64) {
+            Ok(page) => {
+                cursor = page.get(PAGE - 1).cloned().map(Some);
+                Some(page.into_iter().map(Ok).collect())
+            }
+            Err(error) => Some(vec![Err(error)]),
+        });
+        pages.flatten()
+    }
+
+    /// Those that may need a person, the `most` newest of each status, and those that have left a call open.
+    pub fn orders_in_need(&self, most: u64) -> Result<Vec<Order>> {
+        let sql = "SELECT facts FROM orders WHERE in_need = 1 AND status = ?1 ORDER BY created_at DESC LIMIT ?2";
+        self.read_consistently(|db| {
+            let mut orders: Vec<Order> = Vec::new();
+            for status in OrderStatus::ALL {
+                orders.extend(db.states(sql, params![status.name(), most])?);
+            }
+            let mut ids: Vec<_> = open_calls(db)?.into_iter().map(|(id, _)| id).collect();
+            ids.dedup();
+            for id in ids.iter().take(most as usize) {
+                orders.push(queries::order(db, id)?);
+            }
+            Ok(orders)
+        })
+    }
+}

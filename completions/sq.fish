@@ -34,6 +34,9 @@ complete -c sq -n "__fish_sq_needs_command" -f -a "check" -d 'Find a program\'s 
 complete -c sq -n "__fish_sq_needs_command" -f -a "exec" -d 'Run Python in the sandbox, with only what is granted here: no tools, and no journal'
 complete -c sq -n "__fish_sq_needs_command" -f -a "work" -d 'WorkOrders: queues, task graphs, workers, review and repair'
 complete -c sq -n "__fish_sq_needs_command" -f -a "schedule" -d 'Programs that workers run at set times'
+complete -c sq -n "__fish_sq_needs_command" -f -a "serve" -d 'Serve the console, the API, webhooks and metrics, and be a worker'
+complete -c sq -n "__fish_sq_needs_command" -f -a "token" -d 'Who may use `sq serve`'
+complete -c sq -n "__fish_sq_needs_command" -f -a "webhook" -d 'Programs and signals that other systems set off through `sq serve`'
 complete -c sq -n "__fish_sq_needs_command" -f -a "mcp" -d 'MCP servers: list their tools, log in to them, or be one'
 complete -c sq -n "__fish_sq_needs_command" -f -a "eval" -d 'Evaluations of models and harnesses'
 complete -c sq -n "__fish_sq_needs_command" -f -a "harness" -d 'Evaluations, with SuperQode\'s flags'
@@ -743,6 +746,106 @@ complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcomma
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from remove" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from remove" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand serve" -l listen -d 'An address and a port, or a port on this machine alone' -r
+complete -c sq -n "__fish_sq_using_subcommand serve" -l url -d 'Where people reach it, if that is a proxy: https://sq.example.com' -r
+complete -c sq -n "__fish_sq_using_subcommand serve" -l allow-host -d 'Another name that it answers to, besides localhost and that of --url' -r
+complete -c sq -n "__fish_sq_using_subcommand serve" -l id -d 'This worker\'s name' -r
+complete -c sq -n "__fish_sq_using_subcommand serve" -l poll -d 'How long an idle worker waits before it looks again, if nothing wakes it' -r
+complete -c sq -n "__fish_sq_using_subcommand serve" -l stale-after -d 'Also take over tasks with no heartbeat for this long, whatever their lease' -r
+complete -c sq -n "__fish_sq_using_subcommand serve" -l notify -d 'Run this shell command, with JSON on stdin, for each notice of an order that needs a person' -r
+complete -c sq -n "__fish_sq_using_subcommand serve" -l log-format -d 'How the log on stderr is written' -r -f -a "text\t''
+json\t''"
+complete -c sq -n "__fish_sq_using_subcommand serve" -l max-tasks -d 'Stop after this many tasks; 0 is no limit' -r
+complete -c sq -n "__fish_sq_using_subcommand serve" -l lease -d 'Seconds for which another machine waits before it takes over a task that has gone silent' -r
+complete -c sq -n "__fish_sq_using_subcommand serve" -l repo -d 'Where this machine has the orders\' repository' -r -F
+complete -c sq -n "__fish_sq_using_subcommand serve" -l provider -d 'openai, anthropic, ollama, llamacpp, vllm or openai-compatible' -r
+complete -c sq -n "__fish_sq_using_subcommand serve" -l model -d 'The model\'s name, or PROVIDER/NAME' -r
+complete -c sq -n "__fish_sq_using_subcommand serve" -l runtime -d 'claude or codex runs that agent; between builtin and pipy the harness decides' -r
+complete -c sq -n "__fish_sq_using_subcommand serve" -l isolation -d 'Where tasks work. With `auto`, models work in worktrees if one of the order\'s can write, and programs in the repository' -r
+complete -c sq -n "__fish_sq_using_subcommand serve" -l sandbox -d 'Tasks run on this machine, so any other sandbox is refused' -r -f -a "local\t''
+none\t''"
+complete -c sq -n "__fish_sq_using_subcommand serve" -l ceiling -d 'Leave tasks that are granted more than this, written as after --allow-: run=git,net; with no value, nothing' -r
+complete -c sq -n "__fish_sq_using_subcommand serve" -l concurrency -d 'How many tasks run at once' -r
+complete -c sq -n "__fish_sq_using_subcommand serve" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand serve" -l no-worker -d 'Leave all work to other workers'
+complete -c sq -n "__fish_sq_using_subcommand serve" -l retry -d 'After a passing fault, such as a rate limit, try again if attempts are left (the default)'
+complete -c sq -n "__fish_sq_using_subcommand serve" -l no-retry -d 'Block at once instead'
+complete -c sq -n "__fish_sq_using_subcommand serve" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand serve" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand serve" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand token; and not __fish_seen_subcommand_from add list remove" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand token; and not __fish_seen_subcommand_from add list remove" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand token; and not __fish_seen_subcommand_from add list remove" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand token; and not __fish_seen_subcommand_from add list remove" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand token; and not __fish_seen_subcommand_from add list remove" -f -a "add" -d 'Make a token, and show it once'
+complete -c sq -n "__fish_sq_using_subcommand token; and not __fish_seen_subcommand_from add list remove" -f -a "list" -d 'List who has a token'
+complete -c sq -n "__fish_sq_using_subcommand token; and not __fish_seen_subcommand_from add list remove" -f -a "remove" -d 'Revoke a token at once, with its sessions'
+complete -c sq -n "__fish_sq_using_subcommand token; and __fish_seen_subcommand_from add" -l role -d 'A viewer changes nothing' -r
+complete -c sq -n "__fish_sq_using_subcommand token; and __fish_seen_subcommand_from add" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand token; and __fish_seen_subcommand_from add" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand token; and __fish_seen_subcommand_from add" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand token; and __fish_seen_subcommand_from add" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand token; and __fish_seen_subcommand_from list" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand token; and __fish_seen_subcommand_from list" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand token; and __fish_seen_subcommand_from list" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand token; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand token; and __fish_seen_subcommand_from remove" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand token; and __fish_seen_subcommand_from remove" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand token; and __fish_seen_subcommand_from remove" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand token; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and not __fish_seen_subcommand_from add list remove" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and not __fish_seen_subcommand_from add list remove" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and not __fish_seen_subcommand_from add list remove" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and not __fish_seen_subcommand_from add list remove" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and not __fish_seen_subcommand_from add list remove" -f -a "add" -d 'Have a signed POST to /hooks/NAME start a program, with its JSON as the input; the program is stored as it is now'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and not __fish_seen_subcommand_from add list remove" -f -a "list" -d 'List webhooks'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and not __fish_seen_subcommand_from add list remove" -f -a "remove" -d 'Remove a webhook; its runs stay'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l input -d 'The program\'s variable `input`' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l arg -d 'One entry of `input`, which is then a dict of strings' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l harness -d 'A harness\'s name, or the path of its spec' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l repo -d 'The repository [default: the git root, or else the current folder]' -r -F
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l limit -d 'Set one limit: calls, parallel, seconds, compute_seconds, memory, checkpoint, payload, text, workspace_files or workspace_bytes' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l limits -d 'Start from this set of limits, not the harness\'s' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l allow-run -d 'Run these programs, or any, outside the sandbox' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l allow-net -d 'Send HTTP requests to these hosts, or to any' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l allow-write -d 'Write under these paths, or anywhere in the repository but .git and .superqode' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l allow-read -d 'Read under these paths outside the repository' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l allow-env -d 'Read these environment variables, which are journaled, or any' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l allow-secret -d 'Use these variables as secrets, which are never stored; with @HOST, only there' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l allow-mcp -d 'Call these MCP servers or tools, as not replay-safe' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l replay-safe -d 'These requests or commands may be made again: \'METHOD HOST[/PATH]\', with *, or a command\'s first words' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l engine -d 'The interpreter [default: Monty if it is known to run the program rightly, and else CPython]' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l max-cost -d 'The most US dollars that the order may spend' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l max-tokens -d 'The most model tokens' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l max-seconds -d 'The most seconds, from the order\'s creation' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l max-tool-calls -d 'The most tool calls, retries included' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l max-workers -d 'The most tasks that run at once [default: 1]' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l max-risk -d 'The highest risk of a task that may run' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l max-rounds -d 'How often a review or a failed acceptance test sends a model\'s work back [default: 3]' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l scope -d 'Share store() and load() with every order of this scope' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l secret -d 'The server\'s variable that holds the shared secret' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l id-from -d 'The field of the JSON that is the run\'s --id, such as release.tag_name' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l signal -d 'Start nothing, and send the JSON as this signal to the run with that id' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l allow-model -d 'Ask models'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -s A -l allow-all -d 'All of these but secrets, and writing anywhere'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l send-new-effects -d 'Send a new unsafe call although a recorded one that it may stand for is unused'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l check -d 'Run `sq check` first'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l replace -d 'Take the place of the webhook of this name, as after a change to the program'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from list" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from list" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from list" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from remove" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from remove" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from remove" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and not __fish_seen_subcommand_from tools serve login logout adopt status" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and not __fish_seen_subcommand_from tools serve login logout adopt status" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand mcp; and not __fish_seen_subcommand_from tools serve login logout adopt status" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'

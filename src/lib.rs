@@ -51,6 +51,7 @@ mod serve;
 mod store;
 mod tools;
 mod views;
+mod web;
 mod worker;
 mod workspace;
 

@@ -28,7 +28,10 @@ mod output;
 mod policy;
 mod run;
 mod schedule;
+mod serve;
 mod session;
+mod token;
+mod webhook;
 mod work;
 
 use std::{ops::Deref, process::ExitCode, sync::Arc};
@@ -73,6 +76,13 @@ commands! {
         /// Programs that workers run at set times
         #[command(subcommand)]
         Schedule(schedule::Schedule),
+        Serve(serve::Serve),
+        /// Who may use `sq serve`
+        #[command(subcommand)]
+        Token(token::Token),
+        /// Programs and signals that other systems set off through `sq serve`
+        #[command(subcommand)]
+        Webhook(webhook::Webhook),
         /// MCP servers: list their tools, log in to them, or be one
         #[command(subcommand)]
         Mcp(mcp::Mcp),
@@ -121,6 +131,10 @@ impl Deref for Context {
 }
 
 impl Context {
+    fn with_store(self, store: Option<String>) -> Self {
+        Self { hints: Hints::new(store.as_deref()), store, ..self }
+    }
+
     fn location(&self) -> Result<Location> {
         Location::resolve(self.store.clone().or_else(|| crate::os::env("SQ_STORE")).as_deref())
     }
@@ -178,8 +192,7 @@ impl App {
         let outcome = match Cli::try_parse() {
             Ok(Cli { command, store, json, verbose }) => {
                 output::start_logging(verbose);
-                context.hints = Hints::new(store.as_deref());
-                context.store = store;
+                context = context.with_store(store);
                 context.json = json;
                 context.is_view = matches!(&command, Command::Work(work) if !work.prints_results())
                     || matches!(command, Command::Schedule(_));

@@ -18,7 +18,7 @@ use crate::{
     workspace::Workspace,
 };
 
-/// A program and all that it runs under, as `sq run` and `sq schedule add` both take them.
+/// A program and all that it runs under, as `sq run`, `schedule add` and `webhook add` take them.
 #[derive(Args)]
 pub struct Job {
     /// The program, or - for standard input

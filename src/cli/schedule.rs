@@ -15,14 +15,12 @@ use crate::{
         Code, Error, Result, Time,
         job::{JobKey, OnFailure},
         schedule::{self, Overlap, Rhythm},
+        webhook::Template,
     },
     ops::{self, schedules::ScheduleView},
     store::Store,
     views::times,
 };
-
-/// A run that kills its worker this often, with no call finished, has failed.
-const ATTEMPTS: u32 = 10;
 
 commands! {
     Schedule { Add(Add), List(List), Run(Run), Pause(Pause), Resume(Resume), Remove(Remove) }
@@ -70,11 +68,8 @@ impl Add {
         if let Some(exit) = self.job.refusal(context, &request.program)? {
             return Ok(exit);
         }
-        let (mut order, mut task) = request.order_and_task();
-        request.amendment.apply(&mut order, &mut task);
-        order.is_standalone = false;
+        let Template { mut order, task, program } = request.template();
         order.scope.get_or_insert_with(|| JobKey::of_schedule(&self.name).as_str().to_owned());
-        task.max_attempts = ATTEMPTS;
         let runner = context.runner(Default::default())?;
         let by_hand = runner.job_by_hand(&request)?;
         let store = &runner.store;
@@ -103,7 +98,7 @@ impl Add {
             skipped: 0,
             order,
             task,
-            program: request.program,
+            program,
         };
         match (store.add_schedule(&schedule, &by_hand)?, self.replace) {
             (true, _) => {}
@@ -166,10 +161,9 @@ fn describe(views: &[ScheduleView], now: Time) -> String {
 }
 
 fn show_one(context: &Context, store: &Store, name: &str) -> Result<Exit> {
-    let mut views = ScheduleView::all(context, store)?;
-    views.retain(|view| view.name == name);
+    let view = ScheduleView::named(context, store, name)?;
     let now = store.now()?;
-    context.show(&views.first(), || describe(&views, now))
+    context.show(&view, || describe(std::slice::from_ref(&view), now))
 }
 
 /// List schedules, with the next time and the last outcome
@@ -219,7 +213,7 @@ impl Run {
         let runner = context.runner(Default::default())?;
         let store = &*runner.store;
         let at = self.tick(store)?;
-        let id = ops::schedules::run_now(&runner, &self.name, at, |id| work::see_to_it(context, store, id))?;
+        let id = ops::schedules::run_now(&runner, &self.name, at, None, |id| work::see_to_it(context, store, id))?;
         work::show_order(context, store, &id)
     }
 }

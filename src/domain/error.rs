@@ -49,6 +49,9 @@ named_enum! {
         Paused = "paused",
         Cancelled = "cancelled",
         Fenced = "fenced",
+        Unauthorized = "unauthorized",
+        Forbidden = "forbidden",
+        RateLimited = "rate_limited",
     }
 }
 
@@ -233,6 +236,11 @@ impl Error {
     pub fn instead(mut self, remedy: Remedy) -> Self {
         self.remedies = vec![remedy];
         self
+    }
+
+    /// For an error that only a person will see, which needs no remedy's name.
+    pub fn hint(self, words: impl Into<String>) -> Self {
+        self.instead(Remedy::Worded(words.into()))
     }
 
     pub fn about(mut self, order_id: &OrderId) -> Self {

@@ -72,6 +72,10 @@ impl JobKey {
         Self(format!("schedule:{name}"))
     }
 
+    pub fn of_delivery(webhook: &str, id: &str) -> Self {
+        Self(format!("webhook:{webhook}/{id}"))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -84,9 +88,9 @@ impl JobKey {
         self.0.strip_prefix("schedule:")
     }
 
-    /// Whether a person has named it. Two such jobs are never one in disguise.
+    /// Whether it has a name of its own, and not a digest. Two such jobs are never one in disguise.
     pub fn is_named(&self) -> bool {
-        self.given_id().or(self.schedule()).is_some()
+        !self.0.starts_with("run:")
     }
 
     /// What names it outside its store.

@@ -388,8 +388,7 @@ impl Change {
         } else {
             self.order.status = OrderStatus::Reviewing;
             self.order.is_paused = false;
-            // No command is there to print the result of a scheduled run.
-            self.order.delivered |= self.order.tick.is_some();
+            self.order.delivered |= self.order.is_unattended();
             self.emit("work.ready_for_review", None, "scheduler", json!({}));
         }
     }

@@ -1,5 +1,6 @@
 //! Ids, states, budgets and pure transitions. Nothing here does I/O or reads a clock.
 
+pub mod access;
 pub mod account;
 pub mod budget;
 pub mod call;
@@ -30,6 +31,7 @@ pub mod text;
 pub mod time;
 pub mod tool_names;
 pub mod tool_result;
+pub mod webhook;
 pub mod worker;
 
 pub use self::{

@@ -73,6 +73,9 @@ pub struct Order {
     /// The schedule that made it, and for which moment.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tick: Option<Tick>,
+    /// The one that made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub webhook: Option<String>,
     pub usage: Usage,
     /// How many tasks are in each state, so that no transition has to count them.
     pub task_counts: BTreeMap<TaskStatus, u64>,
@@ -126,6 +129,7 @@ impl Order {
             rounds: self.rounds,
             reuses_evidence: self.reuses_evidence,
             tick: self.tick.clone(),
+            webhook: self.webhook.clone(),
             forked_from: Some(self.id.clone()),
             ..Self::default()
         }
@@ -164,8 +168,13 @@ impl Order {
 
     /// For people. JSON keeps `reviewing` for a run that has succeeded, although nobody has to review it.
     pub fn shown_status(&self) -> &'static str {
-        let needs_nobody = (self.is_standalone || self.tick.is_some()) && !self.has_open_patch();
+        let needs_nobody = (self.is_standalone || self.is_unattended()) && !self.has_open_patch();
         if self.status == OrderStatus::Reviewing && needs_nobody { "succeeded" } else { self.status.name() }
+    }
+
+    /// Whether no command is there to print its result, or to see it fail.
+    pub fn is_unattended(&self) -> bool {
+        self.tick.is_some() || self.webhook.is_some()
     }
 
     /// The schedule that made it, or whose job it is a run of.
@@ -185,6 +194,7 @@ impl Order {
     pub fn source(&self) -> String {
         match self.schedule() {
             Some(name) => JobKey::of_schedule(name).as_str().into(),
+            None if let Some(name) = &self.webhook => format!("webhook:{name}"),
             None if self.is_evaluation() => Self::EVALUATION.into(),
             None => String::new(),
         }

@@ -101,6 +101,10 @@ impl Rhythm {
 }
 
 impl Schedule {
+    pub fn not_found(name: &str) -> Error {
+        Error::new(Code::NotFound, format!("there is no schedule `{name}`")).remedy(Remedy::ListSchedules)
+    }
+
     pub fn job(&self) -> JobKey {
         JobKey::of_schedule(&self.name)
     }

@@ -2,6 +2,7 @@
 
 use super::{budget::Risk, named_enum};
 
+pub const APPROVE: &str = "sq.approve";
 /// The tools behind Python's own file functions.
 pub const FILE_READ: &str = "file.read";
 pub const FILE_WRITE: &str = "file.write";

@@ -177,7 +177,7 @@ impl Driver<'_> {
     pub(super) fn leave_witness(&self, permits: &[Permit]) {
         let order = &self.held.claimed.order;
         if let Some(name) = &order.run_name
-            && order.tick.is_none()
+            && !order.is_unattended()
             && self.purpose == Purpose::Task
             && permits.iter().any(|permit| permit.safety().has_effect())
         {

@@ -52,6 +52,8 @@ pub struct Need {
     pub hint: String,
     #[serde(flatten)]
     pub call: Option<CallOutline>,
+    #[serde(skip)]
+    pub problem: Option<Error>,
 }
 
 /// The `most` oldest of each kind.
@@ -115,6 +117,7 @@ fn wait_of(hints: &Hints, store: &Store, order_id: OrderId, task: Task) -> Resul
         hint: hints.hint(&wait).unwrap_or_default(),
         call: parked.map(driver::outline),
         message: wait.message.clone(),
+        problem: Some(wait),
     }))
 }
 
@@ -137,6 +140,7 @@ impl Survey<'_> {
             wake_at: None,
             hint: self.hints.hint(&problem).unwrap_or_default(),
             message: problem.message,
+            problem: None,
             call: None,
         };
         let setbacks = self.store.recent_setbacks()?.into_iter();
@@ -163,6 +167,7 @@ impl Survey<'_> {
             since: order.updated_at,
             wake_at: None,
             message: message.into(),
+            problem: problem.cloned(),
             hint: views::next_step(self.hints, order, problem).unwrap_or_default(),
             call: None,
         };
@@ -200,7 +205,7 @@ impl Survey<'_> {
             }
             (Failed, _) if order.superseded_by.is_some() => Vec::new(),
             // Nobody was there to see it fail, or it has left its work half done.
-            (Failed, _) if outlook.is_some() || self.store.has_effects(&order.id)? => {
+            (Failed, _) if outlook.is_some() || order.webhook.is_some() || self.store.has_effects(&order.id)? => {
                 let failed = self.store.tasks_in(&order.id, TaskStatus::Failed)?;
                 let problem = views::problem(order, &failed);
                 problem.iter().map(|problem| need(NeedKind::Failed, &problem.message, Some(problem))).collect()

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Queues the fork, and names it. With `retries_failed`, the unsafe calls that ended in an error are sent again.
-pub fn retry(runner: &Runner, id: &OrderId, retries_failed: bool) -> Result<OrderId> {
+pub fn retry(runner: &Runner, id: &OrderId, retries_failed: bool, actor: Option<&str>) -> Result<OrderId> {
     let store = &*runner.store;
     // The same command again means the latest try.
     let order = store.latest_try(id)?;
@@ -32,6 +32,7 @@ pub fn retry(runner: &Runner, id: &OrderId, retries_failed: bool) -> Result<Orde
             let mut new = runner.plan_fork(&fork)?;
             // The fork is cancelled where its parent was, and so comes to the clean-up again.
             new.order.cancelling = order.cancelling.clone().filter(|_| has_failed_to_clean_up);
+            new.actor = actor.map(str::to_owned);
             let (Created::New(fork_id, _) | Created::Existing(fork_id)) = store.create(&new)?;
             fork_id
         }

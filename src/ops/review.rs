@@ -1,15 +1,22 @@
 //! Deciding on an order's patch.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc, time::Duration};
 
 use crate::{
-    delivery::Delivery,
+    delivery::{
+        Delivery,
+        checks::{CheckResult, Checks},
+    },
     domain::{
-        Code, Error, Remedy, Result,
+        Code, Error, Remedy, Result, TreeId,
+        lifecycle::Change,
         order::{Author, Order},
         status::OrderStatus,
     },
+    os::stop::Watch,
     store::Store,
+    tools::Extensions,
+    worker,
 };
 
 /// The patch that a person has read. Any other is not approved.
@@ -70,4 +77,35 @@ pub fn send_back(store: &Store, order: &Order, repo: &Path, comment: &str, actor
     let objections = problems.filter(|problem| matches!(problem.code, Code::ReviewFailed | Code::CheckFailed));
     let said: Vec<_> = [comment].into_iter().chain(objections.map(|problem| problem.message.as_str())).collect();
     store.send_back(&order.id, &said.join("\n\n"), actor)
+}
+
+pub fn run_checks(
+    store: &Store,
+    extensions: &Arc<Extensions>,
+    order: &Order,
+    repo: &Path,
+    timeout: Duration,
+    tree: Option<&TreeId>,
+) -> Result<Vec<CheckResult>> {
+    let tasks = store.tasks(&order.id)?;
+    let writer = tasks.iter().rfind(|task| task.lets_model_write());
+    let tools = &worker::task_toolbox(store, order, writer.unwrap_or(&tasks[0]), repo, extensions)?;
+    Checks { store, order, tools, has_model_written: writer.is_some(), timeout, watch: &Watch::default(), tree }.run()
+}
+
+/// Runs the acceptance tests, and records how they went.
+pub fn check(
+    store: &Store,
+    extensions: &Arc<Extensions>,
+    order: &Order,
+    repo: &Path,
+    timeout: Duration,
+) -> Result<Vec<CheckResult>> {
+    store.require(&order.id, Change::require_checkable)?;
+    let results = run_checks(store, extensions, order, repo, timeout, None)?;
+    let failed: Vec<_> =
+        results.iter().filter(|result| result.has_failed()).map(|result| result.command.clone()).collect();
+    let artifacts: Vec<_> = results.iter().map(CheckResult::artifact).collect();
+    store.record_checks(&order.id, &artifacts, &failed)?;
+    Ok(results)
 }

@@ -10,7 +10,7 @@ use crate::{
         OrderId, Result, Time,
         job::{JobKey, OnFailure, Start, Why},
         order::{Author, Order},
-        schedule::{Overlap, Rhythm},
+        schedule::{Overlap, Rhythm, Schedule},
         status::OrderStatus,
     },
     store::{Fired, Outlook, Resumption, Store},
@@ -82,6 +82,11 @@ impl ScheduleView {
         store.outlooks()?.into_iter().map(view).collect()
     }
 
+    pub fn named(hints: &Hints, store: &Store, name: &str) -> Result<Self> {
+        let found = Self::all(hints, store)?.into_iter().find(|view| view.name == name);
+        found.ok_or_else(|| Schedule::not_found(name))
+    }
+
     pub fn rhythm_in_words(&self) -> String {
         match &self.rhythm {
             Rhythm::Cron { expression, zone } => format!("{expression} {zone}"),
@@ -98,6 +103,7 @@ pub fn run_now(
     runner: &Runner,
     name: &str,
     at: Option<Time>,
+    actor: Option<&str>,
     see_to_it: impl Fn(&OrderId) -> Result<()>,
 ) -> Result<OrderId> {
     let store = &*runner.store;
@@ -106,7 +112,7 @@ pub fn run_now(
         worker::guards::require_no_open_call(store, &latest.order.id)?;
     }
     let id = loop {
-        let (schedule, failed) = match store.run_schedule(name, at)? {
+        let (schedule, failed) = match store.run_schedule(name, at, actor)? {
             Fired::Run(id) => break id,
             Fired::Finish(unfinished) => *unfinished,
         };
@@ -122,7 +128,7 @@ pub fn run_now(
         }
     };
     if store.order(&id)?.status == OrderStatus::Blocked {
-        let author = Author { actor: "cli".into(), reason: "sq schedule run".into() };
+        let author = Author { actor: actor.unwrap_or("cli").into(), reason: "sq schedule run".into() };
         store.resume(&id, &Resumption { author, ..Resumption::default() })?;
     }
     see_to_it(&id).map(|()| id)

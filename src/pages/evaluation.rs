@@ -14,14 +14,14 @@ use crate::{
     },
 };
 
-const STYLE: &str = include_str!("evaluation.css");
-const SCRIPT: &str = include_str!("evaluation.js");
+pub const STYLE: &str = include_str!("evaluation.css");
+pub const SCRIPT: &str = include_str!("evaluation.js");
 
 pub fn write(path: &Path, record: &Record) -> Result<()> {
     super::write(path, &Page { title: &record.tasks_file, style: STYLE, script: SCRIPT, body: &body(record) })
 }
 
-fn body(record: &Record) -> String {
+pub fn body(record: &Record) -> String {
     let mut seen = HashSet::new();
     let trials = record.variants.iter().flat_map(|variant| &variant.tasks);
     let cases: Vec<_> = trials.filter(|trial| seen.insert(&trial.id)).collect();
@@ -102,7 +102,8 @@ fn plot(variant: &Variant) -> String {
     let flag = if variant.regressed { " <span class=\"tag regressed\">regressed</span>" } else { "" };
     format!(
         "<div class=\"score\"><div><b>{}</b>{flag}<br>{} <span class=\"faint\">({low:.3} to {high:.3}) · {} errors · {cost}</span></div>\
-         <div class=\"track\"><i style=\"left:{:.1}%;width:{:.1}%\"></i><b style=\"left:{:.1}%\"></b></div></div>",
+         <div class=\"track\"><svg><rect x=\"{:.1}%\" width=\"{:.1}%\" y=\"9\" height=\"4\"/>\
+         <circle cx=\"{:.1}%\" cy=\"11\" r=\"6\"/></svg></div></div>",
         escaped(&variant.name()),
         variant.shown_score(),
         variant.errors,

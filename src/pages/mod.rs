@@ -13,6 +13,8 @@ use crate::{
     os::secrets,
 };
 
+pub const STYLE: &str = include_str!("page.css");
+
 /// Anybody's text, for an element or an attribute.
 pub fn escaped(text: &str) -> String {
     html_escape::encode_quoted_attribute(&text::printable(&secrets::redact(text))).into_owned()
@@ -34,7 +36,7 @@ pub fn write(path: &Path, Page { title, style, script, body }: &Page) -> Result<
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'\">\
          <title>{}</title><style>{}{style}</style>{body}{script}</html>\n",
         escaped(title),
-        include_str!("page.css"),
+        STYLE,
     );
     let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, page));
     written.map_err(|cause| Error::io("write", path, cause))

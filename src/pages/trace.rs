@@ -22,6 +22,8 @@ const GROUP: usize = 200;
 const MOST_CALLS: usize = 12_000;
 const MOST_PRINTED: usize = 2 << 20;
 
+pub const STYLE: &str = include_str!("trace.css");
+
 /// What stands between the calls, and when.
 type Aside = (Time, String);
 
@@ -31,19 +33,17 @@ pub fn write(path: &Path, store: &Store, order_id: &OrderId, only_task: Option<&
     for step in steps {
         steps_by_task.entry(&step.task_id).or_default().push(step);
     }
-    let mut milestones = milestones(store, order_id)?;
     let mut sections = String::new();
     for task in snapshot.tasks.iter().filter(|task| only_task.is_none_or(|id| *id == task.id)) {
-        let mut asides = milestones.remove(&task.id).unwrap_or_default();
+        let mut asides = milestones(store, order_id, task, [Time::EPOCH, Time::NEVER], MOST_CALLS)?;
         asides.extend(prints(store, order_id, task)?);
         asides.sort_by(|a, b| a.0.total_cmp(&b.0));
         let problem = task.problem.as_ref().map(|problem| problem.traceback().unwrap_or(&problem.message));
         sections += &format!(
-            "<h2>{} <span class=\"tag {status}\">{status}</span></h2>{}<section><div class=\"source\">{}</div><div>{}</div></section>",
+            "<h2>{} <span class=\"tag {status}\">{status}</span></h2>{}{}",
             escaped(&task.id),
             problem.map_or(String::new(), |problem| format!("<pre class=\"problem\">{}</pre>", escaped(problem))),
-            source(task, store.stored_program(order_id, task)?.as_ref()),
-            timeline(task, steps_by_task.get(&task.id).map_or(&[], Vec::as_slice), asides),
+            beside_source(store, order_id, task, steps_by_task.get(&task.id).map_or(&[], Vec::as_slice), asides)?,
             status = task.status,
         );
     }
@@ -56,35 +56,47 @@ pub fn write(path: &Path, store: &Store, order_id: &OrderId, only_task: Option<&
         times::moment(order.created_at),
         steps.len(),
     );
-    super::write(path, &Page { title: order_id, style: include_str!("trace.css"), script: "", body: &body })
+    super::write(path, &Page { title: order_id, style: STYLE, script: "", body: &body })
 }
 
-fn milestones(store: &Store, order_id: &OrderId) -> Result<HashMap<TaskId, Vec<Aside>>> {
-    let mut by_task: HashMap<_, Vec<_>> = HashMap::new();
-    let mut after = 0;
-    while let events = store.events(order_id, Some(after), Some(5_000))?
-        && let Some(last) = events.last()
-    {
-        after = last.sequence;
-        for event in &events {
-            if let Some((task_id, (class, words))) = event.task_id.clone().zip(milestone(event)) {
-                // The store's clock has milliseconds, so an event may seem to come just before the call that it follows.
-                let at = if class == "attempt" { event.created_at } else { event.created_at + 0.001 };
-                by_task
-                    .entry(task_id)
-                    .or_default()
-                    .push((at, format!("<div class=\"note {class}\">{}</div>", escaped(&words))));
-            }
-        }
-    }
-    Ok(by_task)
+/// Some of a task's calls, with what else befell it within `span`.
+pub fn excerpt(store: &Store, order_id: &OrderId, task: &Task, steps: &[&Step], span: [Time; 2]) -> Result<String> {
+    beside_source(store, order_id, task, steps, milestones(store, order_id, task, span, 4 * GROUP)?)
+}
+
+fn beside_source(
+    store: &Store,
+    order_id: &OrderId,
+    task: &Task,
+    steps: &[&Step],
+    asides: Vec<Aside>,
+) -> Result<String> {
+    let program = store.stored_program(order_id, task)?;
+    // A private key spans lines.
+    let text = program.as_ref().map_or(String::new(), |program| secrets::redact(&program.source));
+    let lines: Vec<_> = text.lines().collect();
+    Ok(format!(
+        "<div class=\"trace\"><div class=\"source\">{}</div><div>{}</div></div>",
+        source(task, program.as_ref(), &lines),
+        timeline(task, steps, asides, &lines),
+    ))
+}
+
+fn milestones(store: &Store, order_id: &OrderId, task: &Task, span: [Time; 2], most: usize) -> Result<Vec<Aside>> {
+    let aside = |event: &Event| {
+        let (class, words) = milestone(event)?;
+        // The store's clock has milliseconds, so an event may seem to come just before the call that it follows.
+        let at = if class == "attempt" { event.created_at } else { event.created_at + 0.001 };
+        Some((at, format!("<div class=\"note {class}\" id=\"event-{}\">{}</div>", event.sequence, escaped(&words))))
+    };
+    Ok(store.milestones(order_id, &task.id, span, most as u64)?.iter().filter_map(aside).collect())
 }
 
 fn prints(store: &Store, order_id: &OrderId, task: &Task) -> Result<Vec<Aside>> {
     let mut printed = Vec::new();
     let mut seen = Extent::default();
     while seen.total() < MOST_PRINTED as u64
-        && let entries = store.log_after(order_id, &task.id, seen)?
+        && let entries = store.log_after(order_id, &task.id, seen.total())?
         && let Some(last) = entries.last()
     {
         seen = last.extent;
@@ -99,15 +111,14 @@ fn prints(store: &Store, order_id: &OrderId, task: &Task) -> Result<Vec<Aside>> 
     Ok(printed)
 }
 
-fn source(task: &Task, program: Option<&Program>) -> String {
+fn source(task: &Task, program: Option<&Program>, lines: &[&str]) -> String {
     let Some(program) = program else { return format!("<pre>{}</pre>", escaped(&task.goal)) };
-    let line = |(line, number): (&str, usize)| format!("<li id=\"t{}-{number}\">{}</li>", task.position, escaped(line));
-    // A private key spans lines.
-    let lines: String = secrets::redact(&program.source).lines().zip(1..).map(line).collect();
-    format!("<b>{}</b><ol>{lines}</ol>", escaped(&program.file))
+    let line =
+        |(line, number): (&&str, usize)| format!("<li id=\"t{}-{number}\">{}</li>", task.position, escaped(line));
+    format!("<b>{}</b><ol>{}</ol>", escaped(&program.file), lines.iter().zip(1..).map(line).collect::<String>())
 }
 
-fn timeline(task: &Task, steps: &[&Step], asides: Vec<Aside>) -> String {
+fn timeline(task: &Task, steps: &[&Step], asides: Vec<Aside>, lines: &[&str]) -> String {
     let mut asides = asides.into_iter().peekable();
     let mut html = String::new();
     for (group, first) in steps.chunks(GROUP).zip((0..).step_by(GROUP)) {
@@ -117,7 +128,7 @@ fn timeline(task: &Task, steps: &[&Step], asides: Vec<Aside>) -> String {
             while let Some((_, aside)) = asides.next_if(|(at, _)| *at <= step.started_at) {
                 rows += &aside;
             }
-            rows += &call_row(task, step, &scale);
+            rows += &call_row(task, step, &scale, lines);
         }
         let troubled =
             group.iter().filter(|step| step.error.is_some() || !matches!(step.fate(), "live" | "reused")).count();
@@ -173,7 +184,8 @@ impl Scale {
     }
 }
 
-fn call_row(task: &Task, step: &Step, scale: &Scale) -> String {
+fn call_row(task: &Task, step: &Step, scale: &Scale, lines: &[&str]) -> String {
+    let line = if step.file.is_some() { 0 } else { step.line as usize };
     let [start, end] = Scale::ends(step).map(|moment| scale.place(moment));
     let fate = if step.error.is_some() { "failed" } else { step.fate() };
     let tag = if fate == "live" { String::new() } else { format!("<span class=\"tag {fate}\">{fate}</span> ") };
@@ -182,19 +194,21 @@ fn call_row(task: &Task, step: &Step, scale: &Scale) -> String {
     });
     let arguments = step.arguments.as_str().map_or_else(|| step.arguments.to_string(), str::to_owned);
     format!(
-        "<details class=\"call{}\"><summary><span class=\"faint\">{}</span><span class=\"what\">{tag}<b>{}</b> <code>{}</code></span>\
-         <span class=\"faint\">{}</span><span class=\"lane\"><i style=\"margin-left:{:.1}%;width:{:.1}%\"></i></span>{error}</summary>\
-         <a href=\"#t{}-{}\">line {}</a> · {} · {} bytes<pre>{}</pre><pre class=\"print\">{}</pre></details>",
+        "<details class=\"call{}\" id=\"call-{}-{}\"><summary><span class=\"faint\">{}</span><span class=\"what\">{tag}<b>{}</b> <code>{}</code></span>\
+         <span class=\"faint\">{}</span><svg class=\"lane\"><rect x=\"{:.1}%\" width=\"{:.1}%\" height=\"8\"/></svg>{error}</summary>\
+         <a href=\"#t{}-{line}\">line {}</a> <code>{}</code> · {} · {} bytes<pre>{}</pre><pre class=\"print\">{}</pre></details>",
         if step.error.is_some() { " bad" } else { "" },
+        task.position,
+        escaped(&step.invocation_id),
         times::span(step.started_at - task.started_at.unwrap_or(task.created_at)),
         escaped(&step.tool),
         escaped(&text::abbreviate(&arguments, 150)),
         step.duration_ms.map_or("-".into(), |milliseconds| times::span(milliseconds / 1e3)),
         start.min(99.0),
-        end - start,
+        (end - start).max(1.0),
         task.position,
-        if step.file.is_some() { 0 } else { step.line },
         escaped(&step.place()),
+        escaped(&text::abbreviate(lines.get(line.wrapping_sub(1)).map_or("", |line| line.trim()), 200)),
         escaped(&step.invocation_id),
         step.result_bytes,
         escaped(&text::abbreviate(&arguments, 600)),

@@ -85,6 +85,10 @@ impl Store {
             }
             // A client needs its row when it reconnects, and one that lives has written since.
             let month_ago = db.now()? - 30.0 * 86_400.0;
+            db.execute(
+                "DELETE FROM deliveries WHERE updated_at <= ?1 AND updated_at <= ?2",
+                params![cutoff, month_ago],
+            )?;
             db.execute("DELETE FROM writers WHERE updated_at <= ?1", params![month_ago])
         })?;
         Ok(removed)

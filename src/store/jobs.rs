@@ -125,7 +125,7 @@ pub(super) fn index(db: &mut dyn Connection, order: &mut Order, call: &Call, sto
     }
     order.has_written_files |= call.request.writes_a_file();
     order.has_asked |= matches!(call.request.kind, CallKind::Signal | CallKind::Approval);
-    let place = || format!("{}/{}/{}", call.place.task_id, call.place.stream, call.place.position);
+    let place = || call.place.to_string();
     let was_sent = matches!(stored, Some(CallStatus::Intent | CallStatus::Uncertain));
     match (was_sent, call.is_effect()) {
         (false, true) if call.reused_from().is_none() || call.place.stream == INHERITED => {

@@ -24,11 +24,11 @@ impl Store {
         Ok(last.map_or(Extent::default(), |entry| entry.extent))
     }
 
-    /// The next page of a task's log.
-    pub fn log_after(&self, order_id: &OrderId, task_id: &TaskId, seen: Extent) -> Result<Vec<LogEntry>> {
+    /// The next page of a task's log, after `seen` bytes.
+    pub fn log_after(&self, order_id: &OrderId, task_id: &TaskId, seen: u64) -> Result<Vec<LogEntry>> {
         let sql =
             "SELECT state FROM logs WHERE order_id = ?1 AND task_id = ?2 AND sequence > ?3 ORDER BY sequence LIMIT 256";
-        self.read(|db| db.states(sql, params![order_id, task_id, seen.total()]))
+        self.read(|db| db.states(sql, params![order_id, task_id, seen]))
     }
 
     /// The last words of a task that was cancelled, and so can commit nothing else.

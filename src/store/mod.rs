@@ -6,6 +6,7 @@ mod sql;
 mod accounts;
 mod blobs;
 mod calls;
+mod census;
 mod claims;
 mod evaluations;
 mod housekeeping;
@@ -21,6 +22,7 @@ mod model_test;
 mod notices;
 mod operator;
 mod orders;
+mod paging;
 mod postgres;
 mod postgres_endpoint;
 mod postgres_passfile;
@@ -31,9 +33,11 @@ mod rounds;
 mod schedules;
 mod sqlite;
 mod sqlite_contention;
+mod tokens;
 mod trees;
 mod waits;
 mod watch;
+mod webhooks;
 
 use std::{
     fmt,
@@ -53,6 +57,7 @@ pub use self::{
     listing::Filter,
     operator::{Reconciliation, Resumption},
     orders::{Created, NewOrder, NewTask, OrderKey},
+    paging::{CallPage, Direction},
     queries::Snapshot,
     schedules::{Fired, Outlook},
     sql::Syncing,

@@ -41,6 +41,8 @@ pub struct NewOrder<'a> {
     pub sets_aside: Option<OrderId>,
     /// Claims the first task in the same transaction, so that no worker gets there first.
     pub claimant: Option<&'a Claimant>,
+    /// Who makes it, if no command does.
+    pub actor: Option<String>,
 }
 
 impl NewOrder<'_> {
@@ -106,7 +108,8 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
         db.execute("INSERT INTO open_runs VALUES (?1)", params![id])?;
     }
     let claimed = LockedOrder::apply(db, &id, |locked| {
-        locked.emit("work.created", None, "cli", json!({ "goal": order.goal, "status": "draft" }));
+        let actor = new.actor.as_deref().unwrap_or("cli");
+        locked.emit("work.created", None, actor, json!({ "goal": order.goal, "status": "draft" }));
         new.tasks.iter().try_for_each(|task| locked.insert_task(task))?;
         if new.queue {
             locked.queue()?;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Store,
-    sql::{Connection, NO_TASK},
+    sql::{Connection, NO_TASK, Row},
 };
 use crate::domain::{
     Code, Error, OrderId, Remedy, Result, TaskId,
@@ -46,6 +46,17 @@ pub(super) fn task(db: &mut dyn Connection, order_id: &OrderId, task_id: &TaskId
 
 pub(super) fn tasks(db: &mut dyn Connection, order_id: &OrderId) -> Result<Vec<Task>> {
     db.states("SELECT state FROM tasks WHERE order_id = ?1 ORDER BY position", params![order_id])
+}
+
+pub(super) fn read_event(row: &Row) -> Result<Event> {
+    Ok(Event {
+        sequence: row.count(0),
+        kind: row.text(1).to_owned(),
+        created_at: row.time(2)?,
+        task_id: Some(row.text(3)).filter(|id| *id != NO_TASK).map(TaskId::from),
+        actor: row.text(4).to_owned(),
+        data: row.json(5)?,
+    })
 }
 
 impl Store {
@@ -137,17 +148,7 @@ impl Store {
         let sql = "SELECT sequence, kind, created_at, task_id, actor, data FROM events \
                    WHERE order_id = ?1 AND sequence > ?2 ORDER BY sequence LIMIT ?3";
         let rows = self.read(|db| db.query(sql, params![order_id, after, limit]))?;
-        let event = |row: &super::sql::Row| {
-            Ok(Event {
-                sequence: row.count(0),
-                kind: row.text(1).to_owned(),
-                created_at: row.time(2)?,
-                task_id: Some(row.text(3)).filter(|id| *id != NO_TASK).map(TaskId::from),
-                actor: row.text(4).to_owned(),
-                data: row.json(5)?,
-            })
-        };
-        rows.iter().map(event).collect()
+        rows.iter().map(read_event).collect()
     }
 
     /// Whether a person has ever let the task go on in spite of drift.
@@ -175,7 +176,7 @@ impl Store {
     /// Each worker's last report.
     pub fn workers(&self) -> Result<Vec<WorkerReport>> {
         let rows = self.read(|db| db.query("SELECT state, updated_at FROM workers ORDER BY updated_at DESC", &[]))?;
-        let worker = |row: &super::sql::Row| Ok(WorkerReport { updated_at: Some(row.time(1)?), ..row.json(0)? });
+        let worker = |row: &Row| Ok(WorkerReport { updated_at: Some(row.time(1)?), ..row.json(0)? });
         rows.iter().map(worker).collect()
     }
 }

@@ -32,10 +32,6 @@ pub struct Outlook {
     pub start: Start,
 }
 
-fn no_such_schedule(name: &str) -> Error {
-    Error::new(Code::NotFound, format!("there is no schedule `{name}`")).remedy(Remedy::ListSchedules)
-}
-
 fn invalid(problem: String) -> Error {
     Error::new(Code::InvalidConfig, problem)
 }
@@ -48,7 +44,13 @@ fn read(stored: Schedule) -> Schedule {
     Schedule { program: super::blobs::unsealed(stored.program), ..stored }
 }
 
-fn start_run(db: &mut dyn Connection, schedule: &Schedule, latest: Option<Latest>, at: Time) -> Result<OrderId> {
+fn start_run(
+    db: &mut dyn Connection,
+    schedule: &Schedule,
+    latest: Option<Latest>,
+    at: Time,
+    actor: Option<&str>,
+) -> Result<OrderId> {
     let key = schedule.job();
     let new = NewOrder {
         order: Order {
@@ -59,6 +61,7 @@ fn start_run(db: &mut dyn Connection, schedule: &Schedule, latest: Option<Latest
         },
         tasks: vec![NewTask { task: schedule.task.clone(), program: Some(schedule.program.clone()), inherited: None }],
         queue: true,
+        actor: actor.map(str::to_owned),
         key: Some(OrderKey { name: key.as_str().into(), taken_from: latest.as_ref().map(|last| last.holder.clone()) }),
         ..NewOrder::default()
     };
@@ -78,7 +81,8 @@ impl Store {
     ) -> Result<T> {
         self.write(|db| {
             let sql = format!("SELECT state FROM schedules WHERE name = ?1{}", db.dialect().for_update);
-            let mut schedule = db.states(&sql, params![name])?.pop().map(read).ok_or_else(|| no_such_schedule(name))?;
+            let mut schedule =
+                db.states(&sql, params![name])?.pop().map(read).ok_or_else(|| Schedule::not_found(name))?;
             let now = db.now()?;
             schedule.follow_clock(now).map_err(invalid)?;
             let value = body(db, &mut schedule, now)?;
@@ -119,7 +123,7 @@ impl Store {
 
     pub fn remove_schedule(&self, name: &str) -> Result<()> {
         let removed = self.write(|db| db.first("DELETE FROM schedules WHERE name = ?1 RETURNING 1", params![name]))?;
-        removed.map(drop).ok_or_else(|| no_such_schedule(name))
+        removed.map(drop).ok_or_else(|| Schedule::not_found(name))
     }
 
     /// The ticks of a pause are not made up for.
@@ -134,7 +138,7 @@ impl Store {
     }
 
     /// A tick outside the rhythm, for a person. If the last run is ready to go on, it is that one.
-    pub fn run_schedule(&self, name: &str, at: Option<Time>) -> Result<Fired> {
+    pub fn run_schedule(&self, name: &str, at: Option<Time>, actor: Option<&str>) -> Result<Fired> {
         self.change_schedule(name, |db, schedule, now| {
             let latest = jobs::latest(db, &schedule.job(), true)?;
             match (job::decide(latest.as_ref().map(|last| last.head), Ask::TickByHand(schedule.on_failure)), latest) {
@@ -143,7 +147,7 @@ impl Store {
                 }
                 (Start::Fork, Some(last)) => Ok(Fired::Finish((schedule.clone(), last.order.id).into())),
                 (Start::Refuse(_) | Start::Continue, Some(last)) => Err(last.not_settled()),
-                (_, latest) => start_run(db, schedule, latest, at.unwrap_or(now)).map(Fired::Run),
+                (_, latest) => start_run(db, schedule, latest, at.unwrap_or(now), actor).map(Fired::Run),
             }
         })
     }
@@ -222,7 +226,7 @@ fn fire(db: &mut dyn Connection, schedule: &mut Schedule, now: Time) -> Result<O
     match (start, latest, schedule.backlog.front().copied()) {
         (Start::New, latest, Some(tick)) => {
             schedule.backlog.pop_front();
-            return start_run(db, schedule, latest, tick).map(|id| Some(Fired::Run(id)));
+            return start_run(db, schedule, latest, tick, None).map(|id| Some(Fired::Run(id)));
         }
         // A tick has one try at it.
         (Start::Fork, Some(last), Some(tick)) if last.order.forked_from.is_some() && last.order.created_at >= tick => {

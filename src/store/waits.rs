@@ -53,6 +53,33 @@ impl LockedOrder<'_> {
         }
     }
 
+    pub(super) fn signal(&mut self, name: &str, data: &Value, actor: &str) -> Result<Vec<String>> {
+        let order_id = &self.id.clone();
+        if self.order.status.is_terminal() || self.order.all_tasks_succeeded() {
+            return Err(self.refuse("signal"));
+        }
+        self.emit("work.signalled", None, actor, json!({ "name": name }));
+        // A fork holds its parent's signals, under that order's numbers.
+        let highest = self
+            .db
+            .first("SELECT max(sequence) FROM signals WHERE order_id = ?1", params![order_id])?
+            .map_or(0, |row| row.count(0));
+        let sequence = self.order.event_count.max(highest + 1);
+        let now = self.now;
+        let sql = "INSERT INTO signals VALUES (?1, ?2, ?3, ?4, ?5)";
+        self.db.execute(sql, params![order_id, sequence, to_json(&name), now, to_json(data)])?;
+        let unsettled = calls::unsettled(self.db, order_id, None)?;
+
+        // Only one task can take it. One that is awake already has a signal of its own to take.
+        for call in unsettled.iter().filter(|call| awaited_signal(call) == Some(name) && !has_timed_out(call, now)) {
+            if self.task(&call.place.task_id)?.status == TaskStatus::Waiting {
+                self.wake(&call.place.task_id)?;
+                break;
+            }
+        }
+        Ok(unsettled.iter().filter_map(awaited_signal).map(str::to_owned).collect())
+    }
+
     fn wake(&mut self, task_id: &TaskId) -> Result<()> {
         let mut task = self.task(task_id)?;
         if task.status != TaskStatus::Waiting {
@@ -67,32 +94,7 @@ impl LockedOrder<'_> {
 impl Store {
     /// Returns the names that the order's tasks were waiting for.
     pub fn signal(&self, order_id: &OrderId, name: &str, data: &Value, actor: &str) -> Result<Vec<String>> {
-        self.change(order_id, |order| {
-            if order.order.status.is_terminal() || order.order.all_tasks_succeeded() {
-                return Err(order.refuse("signal"));
-            }
-            order.emit("work.signalled", None, actor, json!({ "name": name }));
-            // A fork holds its parent's signals, under that order's numbers.
-            let highest = order
-                .db
-                .first("SELECT max(sequence) FROM signals WHERE order_id = ?1", params![order_id])?
-                .map_or(0, |row| row.count(0));
-            let sequence = order.order.event_count.max(highest + 1);
-            let now = order.now;
-            let sql = "INSERT INTO signals VALUES (?1, ?2, ?3, ?4, ?5)";
-            order.db.execute(sql, params![order_id, sequence, to_json(&name), now, to_json(data)])?;
-            let unsettled = calls::unsettled(order.db, order_id, None)?;
-
-            // Only one task can take it. One that is awake already has a signal of its own to take.
-            for call in unsettled.iter().filter(|call| awaited_signal(call) == Some(name) && !has_timed_out(call, now))
-            {
-                if order.task(&call.place.task_id)?.status == TaskStatus::Waiting {
-                    order.wake(&call.place.task_id)?;
-                    break;
-                }
-            }
-            Ok(unsettled.iter().filter_map(awaited_signal).map(str::to_owned).collect())
-        })
+        self.change(order_id, |order| order.signal(name, data, actor))
     }
 
     /// The sequence and data of the oldest untaken signal that came by `deadline`.

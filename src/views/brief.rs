@@ -47,7 +47,7 @@ impl Brief {
         };
         let input =
             store.stored_program(&order.id, &first)?.map(|program| program.input).filter(|input| !input.is_null());
-        let name = order.schedule().or(order.given_id());
+        let name = order.schedule().or(order.given_id()).or(order.webhook.as_deref());
         let goal = name.map_or(order.goal.clone(), |name| format!("{name}: {}", first.title));
         let retried = if order.superseded_by.is_some() { "(continued in a fork) " } else { "" };
         Ok(Self {

@@ -10,13 +10,6 @@ use crate::{
     store::Location,
 };
 
-impl Error {
-    /// For an error that only a person will see, which needs no remedy's name.
-    pub fn hint(self, words: impl Into<String>) -> Self {
-        self.instead(Remedy::Worded(words.into()))
-    }
-}
-
 #[derive(Clone)]
 pub struct Hints {
     /// As the commands in a hint must name it, if they must.

@@ -4,6 +4,7 @@ pub mod brief;
 pub mod calls;
 pub mod columns;
 mod hints;
+mod logs;
 pub mod orders;
 mod runs;
 pub mod step;
@@ -14,6 +15,7 @@ use serde_json::Value;
 
 pub use self::{
     hints::{Hints, fix_and_fork},
+    logs::LogView,
     runs::{FailureView, RunView, Summary},
 };
 use crate::{domain::text, os::secrets};

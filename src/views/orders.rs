@@ -102,6 +102,8 @@ pub struct OrderView<'a> {
     schedule: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     scheduled_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    webhook: Option<&'a str>,
     #[schemars(with = "Totals")]
     metadata: Both<&'a Map<String, Value>, Totals>,
     #[serde(flatten)]
@@ -144,6 +146,7 @@ pub fn order<'a>(hints: &Hints, Snapshot { order, tasks, artifacts }: &'a Snapsh
         superseded_by: order.superseded_by.as_ref(),
         run_id: order.given_id(),
         schedule: order.schedule(),
+        webhook: order.webhook.as_deref(),
         scheduled_at: order.tick.as_ref().map(|tick| tick.at),
         metadata: Both(
             &order.metadata,

@@ -12,12 +12,16 @@ use crate::{
         order::{Amendment, Order},
         status::{OrderStatus, TaskStatus},
         task::{Program, Task},
+        webhook::Template,
     },
     journal::Failures,
     os::{crash, witness::Witness},
     program::{Product, ProgramResult, RunReport},
     store::{Claimed, Created, Latest, NewOrder, NewTask, OrderKey},
 };
+
+/// A run that kills its worker this often, with no call finished, has failed.
+const UNATTENDED_ATTEMPTS: u32 = 10;
 
 pub struct Request {
     pub program: Program,
@@ -90,6 +94,15 @@ impl Request {
     /// Only a run with an id can: any other has its harness in its name. Leaving the flag out changes nothing.
     fn changes_harness_of(&self, task: &Task) -> bool {
         self.id.is_some() && self.harness.0 != "program" && self.harness.1 != task.harness_source
+    }
+
+    /// For the runs that a schedule or a webhook makes, and that workers run.
+    pub fn template(&self) -> Template {
+        let (mut order, mut task) = self.order_and_task();
+        self.amendment.apply(&mut order, &mut task);
+        order.is_standalone = false;
+        task.max_attempts = UNATTENDED_ATTEMPTS;
+        Template { order, task, program: self.program.clone() }
     }
 
     pub fn order_and_task(&self) -> (Order, Task) {

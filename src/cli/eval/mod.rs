@@ -193,7 +193,7 @@ impl Classic {
 
 impl HarnessEval {
     fn run(self, context: &Context) -> Result<Exit> {
-        let context = Context { store: self.recovery_store.or(context.store.clone()), ..context.clone() };
+        let context = context.clone().with_store(self.recovery_store.or(context.store.clone()));
         let ran = files::canonical_dir(&self.working_dir).and_then(|workspace| {
             let specs = [self.spec, self.variant].concat();
             Job {

@@ -64,7 +64,7 @@ impl Retry {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let runner = context.runner(Default::default())?;
         self.orders.each(context, |store, id| {
-            let fork_id = ops::retry::retry(&runner, id, self.retry_failed)?;
+            let fork_id = ops::retry::retry(&runner, id, self.retry_failed, None)?;
             see_to_it(context, store, &fork_id).map_err(|error| with_fork_hint(error, &fork_id))?;
             Ok(fork_id)
         })

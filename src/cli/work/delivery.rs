@@ -15,7 +15,7 @@ use crate::{
         Code, Error, Remedy, Result, TreeId,
         order::{Artifact, Order},
     },
-    ops::review::with_edits,
+    ops::review::{run_checks, with_edits},
     os::files,
     store::Store,
 };
@@ -151,7 +151,7 @@ impl Merge {
                 );
                 return Ok(());
             }
-            let results = super::review::run_checks(context, &store, &order, &repo, LONGEST_TEST, Some(tree))?;
+            let results = run_checks(&store, &context.extensions, &order, &repo, LONGEST_TEST, Some(tree))?;
             let Some(failed) = results.iter().find(|result| result.has_failed()) else { return Ok(()) };
             let message = format!(
                 "without your uncommitted changes, the branch would fail a test:\n{}",

@@ -1,18 +1,13 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use clap::Args;
-use serde::Serialize;
 
 use super::OneOrder;
 use crate::{
     cli::{Context, Exit, output},
-    domain::{
-        Result, TaskId, Time,
-        log::{Channel, Extent},
-        status::TaskStatus,
-        task::parse_task_id,
-    },
+    domain::{Result, TaskId, log::Extent, status::TaskStatus, task::parse_task_id},
     os::secrets,
+    views::LogView,
 };
 
 const POLL: Duration = Duration::from_millis(200);
@@ -30,14 +25,6 @@ pub struct Logs {
     follow: bool,
 }
 
-#[derive(Serialize)]
-struct EntryView {
-    task_id: TaskId,
-    stream: Channel,
-    created_at: Time,
-    text: String,
-}
-
 impl Logs {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
@@ -52,25 +39,19 @@ impl Logs {
             };
             for task in tasks.iter().filter(|task| task.claims > 0) {
                 let seen = seen.entry(task.id.clone()).or_default();
-                while let page = store.log_after(&id, &task.id, *seen)?
+                while let page = store.log_after(&id, &task.id, seen.total())?
                     && !page.is_empty()
                 {
                     for entry in page {
                         *seen = entry.extent;
-                        let text = secrets::redact(&entry.text);
                         if context.json {
-                            views.push(EntryView {
-                                task_id: task.id.clone(),
-                                stream: entry.channel,
-                                created_at: entry.at,
-                                text,
-                            });
+                            views.push(LogView::of(&task.id, entry));
                             continue;
                         }
                         if tasks.len() > 1 && last_shown.replace(task.id.clone()).as_ref() != Some(&task.id) {
                             output::print_text(&format!("==> {} <==", task.id))?;
                         }
-                        output::print_data(&text)?;
+                        output::print_data(&secrets::redact(&entry.text))?;
                     }
                 }
             }

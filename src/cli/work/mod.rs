@@ -21,11 +21,12 @@ mod status;
 mod trace;
 mod waits;
 mod watch;
+mod worker;
 mod workers;
 
 use clap::Args;
 
-pub use self::{control::see_to_it, status::show_order};
+pub use self::{control::see_to_it, status::show_order, worker::Duty};
 use super::Context;
 use crate::{
     cli::Exit,
@@ -60,7 +61,7 @@ commands! {
         Deny(waits::Deny),
         Signal(waits::Signal),
         Run(workers::Run),
-        Worker(workers::Worker),
+        Worker(worker::Worker),
         Workers(workers::Workers),
         Claim(leases::Claim),
         Heartbeat(leases::Heartbeat),

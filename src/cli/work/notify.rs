@@ -16,6 +16,7 @@ use crate::{
         stop::Watch,
     },
     store::Store,
+    web,
 };
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -32,6 +33,8 @@ struct View<'a> {
     error: &'a str,
     error_code: Code,
     hint: Option<String>,
+    /// Its page in the console.
+    url: Option<String>,
 }
 
 /// Delivers what is due, until `worker` hangs up and once more after that.
@@ -73,6 +76,7 @@ fn send(context: &Context, store: &Store, line: &str, notice: &Notice) -> Result
         status: order.map(|order| order.status.name()),
         error: &problem.message,
         error_code: problem.code,
+        url: web::link_to(store, &notice.order_id).map_err(|error| error.message)?,
         hint: order.and_then(|order| super::views::next_step(context, order, Some(problem))).or(context.hint(problem)),
     };
     let input = output::log_line(notice.occasion.name(), &view) + "\n";

@@ -1,4 +1,4 @@
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
 use clap::Args;
 use serde_json::json;
@@ -9,12 +9,9 @@ use crate::{
         Context, Exit,
         arguments::{self, Signature},
     },
-    delivery::checks::{CheckResult, Checks},
-    domain::{Result, TreeId, lifecycle::Change, order::Order, status::OrderStatus},
+    delivery::checks::CheckResult,
+    domain::{Result, status::OrderStatus},
     ops::review::{self, Seen},
-    os::stop::Watch,
-    store::Store,
-    worker,
 };
 
 /// Run an order's acceptance tests; exit 2 if one fails
@@ -31,12 +28,7 @@ impl Check {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, order, repo) = self.order.open(context)?;
         let id = &order.id;
-        store.require(id, Change::require_checkable)?;
-        let results = run_checks(context, &store, &order, &repo, Duration::from_secs_f64(self.timeout), None)?;
-        let failed: Vec<_> =
-            results.iter().filter(|result| result.has_failed()).map(|result| result.command.clone()).collect();
-        let artifacts: Vec<_> = results.iter().map(CheckResult::artifact).collect();
-        store.record_checks(id, &artifacts, &failed)?;
+        let results = review::check(&store, &context.extensions, &order, &repo, Duration::from_secs_f64(self.timeout))?;
         let snapshot = store.snapshot(id)?;
         context.show(&json!({ "work_order": views::order(context, &snapshot), "results": results }), || {
             format!(
@@ -45,22 +37,8 @@ impl Check {
                 snapshot.order.status
             )
         })?;
-        Ok(if failed.is_empty() { Exit::Success } else { Exit::Refused })
+        Ok(if results.iter().any(CheckResult::has_failed) { Exit::Refused } else { Exit::Success })
     }
-}
-
-pub fn run_checks(
-    context: &Context,
-    store: &Store,
-    order: &Order,
-    repo: &Path,
-    timeout: Duration,
-    tree: Option<&TreeId>,
-) -> Result<Vec<CheckResult>> {
-    let tasks = store.tasks(&order.id)?;
-    let writer = tasks.iter().rfind(|task| task.lets_model_write());
-    let tools = &worker::task_toolbox(store, order, writer.unwrap_or(&tasks[0]), repo, &context.extensions)?;
-    Checks { store, order, tools, has_model_written: writer.is_some(), timeout, watch: &Watch::default(), tree }.run()
 }
 
 /// Accept an order whose tasks have succeeded, and whose acceptance tests have passed; a patch can then be merged

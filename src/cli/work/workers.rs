@@ -1,6 +1,6 @@
 use std::{
     path::PathBuf,
-    sync::{Mutex, atomic::Ordering, mpsc},
+    sync::{Mutex, atomic::Ordering},
 };
 
 use clap::Args;
@@ -8,9 +8,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
-    AnyOrder, OneOrder,
+    OneOrder,
     budgets::{self, BudgetDecision},
-    notify, views,
+    views,
 };
 use crate::{
     cli::{
@@ -24,16 +24,15 @@ use crate::{
         delivery::Isolation,
         error::Standing,
         grant::{Grant, Grants},
-        notice::{Notice, Occasion},
         order::Order,
         status::OrderStatus,
         task::Task,
-        worker::{Plan, Stats, WorkerReport},
+        worker::{Plan, WorkerReport},
     },
     ops::workers::known_workers,
     os::{self, files, signals},
     program::TaskOutput,
-    store::{Claimed, Location, RunUsageReport, Store},
+    store::{Claimed, RunUsageReport, Store},
     worker::{
         Execution, Options, Runner,
         pool::{self, Listener},
@@ -41,10 +40,10 @@ use crate::{
 };
 
 #[derive(Args)]
-struct Shared {
+pub(super) struct Shared {
     /// Stop after this many tasks; 0 is no limit
     #[arg(long, value_name = "N", default_value = "0")]
-    max_tasks: u64,
+    pub max_tasks: u64,
     /// Seconds for which another machine waits before it takes over a task that has gone silent
     #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = arguments::seconds)]
     lease: f64,
@@ -71,7 +70,7 @@ struct Shared {
 }
 
 impl Shared {
-    fn options(&self, worker_id: String) -> Result<Options> {
+    pub fn options(&self, worker_id: String) -> Result<Options> {
         Ok(Options {
             worker_id,
             lease_seconds: self.lease,
@@ -243,10 +242,10 @@ impl ExecutionView {
 }
 
 /// A worker's log on stderr.
-struct Log<'a> {
-    context: &'a Context,
+pub(super) struct Log<'a> {
+    pub context: &'a Context,
     /// False under a command that reports the order's ending itself.
-    tells_endings: bool,
+    pub tells_endings: bool,
 }
 
 impl Listener for Log<'_> {
@@ -260,89 +259,6 @@ impl Listener for Log<'_> {
         if !task.reserved {
             tracing::warn!("leaving {}: {objection}. {}", order.id, self.context.hint(objection).unwrap_or_default());
         }
-    }
-}
-
-/// Claim and run tasks until stopped; on SIGTERM, finish the running ones first
-#[derive(Args)]
-pub struct Worker {
-    #[command(flatten)]
-    order: AnyOrder,
-    /// This worker's name
-    #[arg(long, value_parser = arguments::name)]
-    id: Option<String>,
-    /// How many tasks run at once
-    #[arg(long, value_name = "N", default_value = "1", value_parser = arguments::concurrency)]
-    concurrency: usize,
-    /// Exit when nothing more can be claimed
-    #[arg(long)]
-    once: bool,
-    /// How long an idle worker waits before it looks again, if nothing wakes it
-    #[arg(long, value_name = "SECONDS", default_value = "1", value_parser = arguments::seconds)]
-    poll: f64,
-    /// Also take over tasks with no heartbeat for this long, whatever their lease
-    #[arg(long, value_name = "SECONDS", value_parser = arguments::seconds)]
-    stale_after: Option<f64>,
-    /// Run this shell command, with JSON on stdin, for each notice of an order that needs a person
-    #[arg(long, value_name = "COMMAND", value_parser = arguments::not_blank)]
-    notify: Option<String>,
-    /// How the log on stderr is written
-    #[arg(long, default_value = "text", value_parser = ["text", "json"])]
-    log_format: String,
-    #[command(flatten)]
-    shared: Shared,
-}
-
-impl Worker {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let id = self.id.unwrap_or_else(|| format!("{}-{}-{}", os::hostname(), std::process::id(), os::random_hex(2)));
-        // The first signal drains, the second interrupts, and the third ends the process.
-        signals::tolerate(2);
-        output::LOGS_JSON.store(self.log_format == "json", Ordering::Relaxed);
-        let runner = context.runner(Options { drains: true, ..self.shared.options(id.clone())? })?;
-        let Self { concurrency, once, poll, stale_after, .. } = self;
-        let plan = Plan {
-            order_id: self.order.find(&runner.store)?,
-            concurrency,
-            once,
-            max_tasks: self.shared.max_tasks,
-            poll,
-            stale_after,
-            registers: true,
-        };
-        let (stats, _) = std::thread::scope(|scope| {
-            let (_at_work, worker) = mpsc::channel();
-            if let Some(line) = &self.notify {
-                scope.spawn(move || {
-                    notify::deliver_beside(&worker, context, line).inspect_err(|error| tracing::warn!("{error}"))
-                });
-            }
-            pool::run(&runner, &plan, &Log { context, tells_endings: true })
-                .inspect_err(|error| tell_of_setback(context, error))
-        })?;
-        if let Some(id) = plan.order_id.as_ref().filter(|_| stats.claimed == 0) {
-            let status = runner.store.order(id)?.status;
-            tracing::warn!(
-                "{}",
-                context
-                    .pasteable(&format!("nothing of {id} could be run: it is {status}. See why: sq work status {id}"))
-            );
-        }
-        context.show(&json!({ "worker_id": id, "stats": stats }), || {
-            let Stats { claimed, succeeded, waiting, blocked, failed, .. } = stats;
-            format!("Worker {id} claimed {claimed}: {succeeded} succeeded, {waiting} waiting, {blocked} blocked, {failed} failed.")
-        })
-    }
-}
-
-/// Through a connection of its own, since one that has seen the store go back writes nothing more.
-fn tell_of_setback(context: &Context, error: &Error) {
-    if error.remedies.contains(&Remedy::StoreWentAway)
-        && let Ok(store @ Location::Postgres(_)) = context.location()
-    {
-        let id = format!("store/{}", os::random_hex(6));
-        let notice = Notice::new(id, Occasion::StoreWentBack, &OrderId::default(), error.clone(), os::now());
-        let _ = Store::open(&store).and_then(|store| store.post_notice(&notice));
     }
 }
 

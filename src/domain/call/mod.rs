@@ -66,6 +66,22 @@ pub struct Place {
     pub position: u64,
 }
 
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}/{}", self.task_id, self.stream, self.position)
+    }
+}
+
+impl std::str::FromStr for Place {
+    type Err = ();
+
+    fn from_str(shown: &str) -> Result<Self, ()> {
+        let (task_id, rest) = shown.split_once('/').ok_or(())?;
+        let (stream, position) = rest.rsplit_once('/').ok_or(())?;
+        Ok(Self { task_id: task_id.into(), stream: stream.into(), position: position.parse().map_err(drop)? })
+    }
+}
+
 /// What the caller asked for. A replay must ask for the same.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Request {

@@ -63,7 +63,7 @@ impl Output {
     fn read_log(&mut self, host: &Host) -> Result<()> {
         let held = host.driver.held;
         let mut seen = Extent::default();
-        while let page = held.store.log_after(&held.claimed.order.id, &held.claimed.task.id, seen)?
+        while let page = held.store.log_after(&held.claimed.order.id, &held.claimed.task.id, seen.total())?
             && let Some(last) = page.last()
         {
             seen = last.extent;

@@ -9,6 +9,7 @@ use crate::{
         Result,
         call::{ApprovalOutcome, CallKind, Request},
         raise::{Answer, Raise},
+        tool_names,
         tool_result::ToolResult,
     },
     journal::Ticket,
@@ -81,7 +82,7 @@ impl Host<'_> {
             let message = "only a run that is stored as a task can wait for an approval";
             return Asked::Answered(Err(Raise::new("PermissionError", message)));
         }
-        Asked::Request(Request::new(CallKind::Approval, "sq.approve", arguments), Presentation::Approval)
+        Asked::Request(Request::new(CallKind::Approval, tool_names::APPROVE, arguments), Presentation::Approval)
     }
 
     pub(super) fn begin_approval(&mut self, ticket: Ticket) -> Result<()> {

@@ -37,3 +37,18 @@ CREATE INDEX orders_spent ON orders (tokens, cost) WHERE tokens + cost > 0;
 -- What a task waits for, while it does.
 ALTER TABLE tasks ADD COLUMN awaits TEXT;
 CREATE INDEX tasks_waiting ON tasks (awaits, order_id) WHERE awaits IS NOT NULL;
+
+-- Who may use `sq serve`. A pass is a browser's session, or a link that starts one. Both hold only SHA-256 digests.
+CREATE TABLE tokens (digest TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, state TEXT NOT NULL);
+CREATE TABLE passes (digest TEXT PRIMARY KEY, kind TEXT NOT NULL, token TEXT NOT NULL, expires_at DOUBLE PRECISION NOT NULL);
+CREATE TABLE settings (name TEXT PRIMARY KEY, state TEXT NOT NULL);
+
+CREATE TABLE webhooks (name TEXT PRIMARY KEY, state TEXT NOT NULL);
+-- It outlasts the order, since a sender may come again after `gc`.
+CREATE TABLE deliveries (
+    webhook TEXT NOT NULL,
+    id TEXT NOT NULL,
+    order_id TEXT NOT NULL,
+    updated_at DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (webhook, id)
+) {clustered};

@@ -4,6 +4,7 @@ mod database;
 pub mod http;
 pub mod model;
 pub mod transcript;
+pub mod web;
 
 use std::{
     fs,

@@ -49,6 +49,7 @@ mod program;
 mod sandbox;
 mod serve;
 mod store;
+mod telemetry;
 mod tools;
 mod views;
 mod web;

@@ -23,6 +23,7 @@ use crate::{
     driver::{self, Spectator},
     os::{self, crash, signals, stop::Stop},
     program::{Product, Recovery},
+    telemetry,
     tools::masks,
     views::{RunView, fix_and_fork},
     worker::{
@@ -92,7 +93,14 @@ impl Foreground {
         Self::deliver(context, runner, run, &live, Style::Value)
     }
 
-    fn deliver(context: &Context, runner: &Runner, mut run: ProgramRun, live: &Live, style: Style) -> Result<Exit> {
+    fn deliver(context: &Context, runner: &Runner, run: ProgramRun, live: &Live, style: Style) -> Result<Exit> {
+        let order_id = run.order_id.clone();
+        let exit = Self::print(context, runner, run, live, style)?;
+        telemetry::export_if_over(&runner.store, &order_id);
+        Ok(exit)
+    }
+
+    fn print(context: &Context, runner: &Runner, mut run: ProgramRun, live: &Live, style: Style) -> Result<Exit> {
         run.ending = run.ending.map_err(|error| explain(runner, error));
         if let Ok(product) = &mut run.ending {
             text::each_text(&mut product.value, &mut masks::as_made);

@@ -12,6 +12,7 @@ use crate::{
     domain::{Code, Error, Result},
     os::{self, secrets, signals},
     store::Store,
+    telemetry,
     web::{self, Address, Server},
 };
 
@@ -86,9 +87,13 @@ impl Serve {
         if !self.no_worker {
             return self.duty.work(context, None, false).map(|_| Exit::Success);
         }
-        while signals::received() == 0 {
-            std::thread::sleep(Duration::from_millis(50));
-        }
+        let location = context.location()?;
+        std::thread::scope(|scope| {
+            let _exporting = telemetry::export_beside(scope, &location);
+            while signals::received() == 0 {
+                std::thread::sleep(Duration::from_millis(50));
+            }
+        });
         Ok(Exit::Success)
     }
 }

@@ -1,6 +1,6 @@
 //! Finding orders among many, by the columns that repeat some of their facts.
 
-use super::{Store, calls, queries, sql::Connection};
+use super::{Store, Syncing, calls, queries, sql::Connection};
 use crate::domain::{
     OrderId, Result, Time,
     call::Call,
@@ -88,6 +88,22 @@ impl Store {
             Err(error) => Some(vec![Err(error)]),
         });
         pages.flatten()
+    }
+
+    /// Some of the orders that have no more to run, and whose trace has not been sent.
+    pub fn unexported(&self, only: Option<&OrderId>) -> Result<Vec<Order>> {
+        let which = if only.is_none() { "CAST(?1 AS TEXT) IS NULL" } else { "id = ?1" };
+        let sql = format!(
+            "SELECT (SELECT facts FROM orders WHERE id = listed.id) FROM orders AS listed WHERE {which} AND is_exported = 0 \
+             AND status NOT IN ('draft', 'queued', 'running', 'waiting', 'blocked', 'paused') ORDER BY created_at DESC LIMIT 256"
+        );
+        self.read(|db| db.states(&sql, params![only]))
+    }
+
+    pub fn mark_exported(&self, id: &OrderId) -> Result<()> {
+        self.write_syncing(Syncing::Later, |db| {
+            db.execute("UPDATE orders SET is_exported = 1 WHERE id = ?1", params![id])
+        })
     }
 
     /// Those that may need a person, the `most` newest of each status, and those that have left a call open.

@@ -18,6 +18,7 @@ use crate::{
     },
     os::{self, signals},
     store::{Location, Store},
+    telemetry,
     worker::{Options, pool},
 };
 
@@ -68,6 +69,7 @@ impl Duty {
                     notify::deliver_beside(&worker, context, line).inspect_err(|error| tracing::warn!("{error}"))
                 });
             }
+            let _exporting = telemetry::export_beside(scope, runner.store.location());
             pool::run(&runner, &plan, &Log { context, tells_endings: true })
                 .inspect_err(|error| tell_of_setback(context, error))
         })?;

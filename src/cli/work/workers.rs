@@ -33,6 +33,7 @@ use crate::{
     os::{self, files, signals},
     program::TaskOutput,
     store::{Claimed, RunUsageReport, Store},
+    telemetry,
     worker::{
         Execution, Options, Runner,
         pool::{self, Listener},
@@ -124,7 +125,9 @@ pub fn run_here(context: &Context, id: &OrderId) -> Result<()> {
     })?;
     signals::tolerate(1);
     let log = Log { context, tells_endings: false };
-    pool::run(&runner, &plan_for(&runner.store.order(id)?, 0), &log).map(drop)
+    pool::run(&runner, &plan_for(&runner.store.order(id)?, 0), &log)?;
+    telemetry::export_if_over(&runner.store, id);
+    Ok(())
 }
 
 /// Run an order's tasks until none is ready; exit 1 unless all went well
@@ -155,6 +158,7 @@ impl Run {
         signals::tolerate(1);
         let collector = Collector { store: &runner.store, executions: Mutex::default() };
         let (_, skipped) = pool::run(&runner, &plan, &collector)?;
+        telemetry::export_if_over(&runner.store, &id);
         let snapshot = runner.store.snapshot(&id)?;
         let failure = match (snapshot.order.status, views::problem(&snapshot.order, &snapshot.tasks)) {
             _ if signals::received() > 0 => Some(signals::interrupted()),

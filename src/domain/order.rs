@@ -168,7 +168,7 @@ impl Order {
 
     /// For people. JSON keeps `reviewing` for a run that has succeeded, although nobody has to review it.
     pub fn shown_status(&self) -> &'static str {
-        let needs_nobody = (self.is_standalone || self.is_unattended()) && !self.has_open_patch();
+        let needs_nobody = (self.is_standalone || self.is_unattended() || self.delivered) && !self.has_open_patch();
         if self.status == OrderStatus::Reviewing && needs_nobody { "succeeded" } else { self.status.name() }
     }
 

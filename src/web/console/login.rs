@@ -22,7 +22,8 @@ pub fn form(next: &str, problem: Option<&str>) -> Response {
             @if let Some(problem) = problem { p .fault role="alert" { (parts::sentence(problem)) } }
             form method="post" action="/login" {
                 (parts::hidden("next", next))
-                label .field { span { "Your token" } input type="password" name="token" required autofocus autocomplete="current-password"; }
+                input name="user" value="sq" autocomplete="username" hidden;
+            label .field { span { "Your token" } input type="password" name="token" required autofocus autocomplete="current-password"; }
                 button .primary { "Log in" }
             }
             p .faint { "Whoever runs this server can make you one:" }

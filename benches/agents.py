@@ -22,7 +22,13 @@ def worktree() -> None:
         # The whole task is timed: its model answers at once.
         def by_sq() -> float:
             order = sq(repo, "work", "create", "write 2", "--queue")["work_order_id"]
-            return timed([SQ, "work", "run", order, "--json"], repo, OPENAI_BASE_URL=url, SUPERQODE_MODEL="scripted", SUPERQODE_HOME=WORK.name)[0]
+            return timed(
+                [SQ, "work", "run", order, "--json"],
+                repo,
+                OPENAI_BASE_URL=url,
+                SUPERQODE_MODEL="scripted",
+                SUPERQODE_HOME=WORK.name,
+            )[0]
 
         report("a worktree of 45,000 files", medians(3, {"git worktree add": by_git, "sq": by_sq}))
 
@@ -33,7 +39,13 @@ def writing_call() -> None:
 
         def one_turn() -> float:
             order = sq(repo, "work", "create", "write 40", "--queue")["work_order_id"]
-            _, printed = timed([SQ, "work", "run", order, "--json"], repo, OPENAI_BASE_URL=url, SUPERQODE_MODEL="scripted", SUPERQODE_HOME=WORK.name)
+            _, printed = timed(
+                [SQ, "work", "run", order, "--json"],
+                repo,
+                OPENAI_BASE_URL=url,
+                SUPERQODE_MODEL="scripted",
+                SUPERQODE_HOME=WORK.name,
+            )
             return float(json.loads(printed)["executions"][0]["content"])
 
         def git_status() -> float:

@@ -22,7 +22,20 @@ def with_cases(count: int) -> Path:
 
 
 def through_sq(url: str, count: int) -> float:
-    command = [SQ, "eval", "run", "sums.yaml", "--model", "m", "--repeats", "3", "--concurrency", "16", "--min-score", "1"]
+    command = [
+        SQ,
+        "eval",
+        "run",
+        "sums.yaml",
+        "--model",
+        "m",
+        "--repeats",
+        "3",
+        "--concurrency",
+        "16",
+        "--min-score",
+        "1",
+    ]
     return timed(command, with_cases(count), OPENAI_BASE_URL=url, SUPERQODE_MODEL="gpt-4o-mini")[0]
 
 
@@ -52,4 +65,7 @@ def evaluation_cpu() -> None:
         return children() - before
 
     with server(0, "model_server.py") as url:
-        report("CPU of an evaluation", medians(3, {f"{count:,} cases": partial(cpu_of, url, count) for count in (300, 3000)}))
+        report(
+            "CPU of an evaluation",
+            medians(3, {f"{count:,} cases": partial(cpu_of, url, count) for count in (300, 3000)}),
+        )

@@ -3,6 +3,7 @@
 import sys
 
 import agents
+import console
 import evaluations
 import ordinary
 import overlap
@@ -32,6 +33,7 @@ BENCHMARKS = [
     queues.claim_cost,
     queues.throughput,
     queues.wake,
+    console.pages,
 ]
 
 BY_NAME = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}

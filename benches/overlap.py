@@ -44,9 +44,13 @@ def slow_posts() -> None:
 def quick_posts() -> None:
     with server(0) as url:
         contenders = {"sq": partial(through_sq, url, 5000, 64), "dbos": partial(through_dbos, url, 5000, 64)}
-        report("5,000 POSTs, 64 at a time", medians(3, {**contenders, "floor": partial(run_peer, "sqlite_floor", 5000)}))
+        report(
+            "5,000 POSTs, 64 at a time", medians(3, {**contenders, "floor": partial(run_peer, "sqlite_floor", 5000)})
+        )
 
 
 def long_map() -> None:
     with server(0) as url:
-        report("one sq.map", medians(1, {f"{count:,}": partial(through_sq, url, count, 64) for count in (10_000, 100_000)}))
+        report(
+            "one sq.map", medians(1, {f"{count:,}": partial(through_sq, url, count, 64) for count in (10_000, 100_000)})
+        )

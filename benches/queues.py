@@ -150,9 +150,13 @@ def wake() -> None:
         def delay(repo: Path = repo, work: list[str] = work) -> float:
             order = sq(repo, *work, "create", "bench", "--code", "job.py", "--queue")
             time.sleep(0.2)
-            return float(sq(repo, *work, "status", order["work_order_id"])["tasks"][0]["started_at"] - order["created_at"])
+            return float(
+                sq(repo, *work, "status", order["work_order_id"])["tasks"][0]["started_at"] - order["created_at"]
+            )
 
-        with subprocess.Popen([SQ, *work, "worker"], cwd=repo, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as worker:
+        with subprocess.Popen(
+            [SQ, *work, "worker"], cwd=repo, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        ) as worker:
             try:
                 time.sleep(1)
                 report(f"from queue to start, {kind}", medians(21, {"sq": delay}))

@@ -25,7 +25,9 @@ def job(url: str, count: int) -> int:
 
 with closing(sqlite3.connect("dbos.sqlite")) as db:
     db.execute("PRAGMA journal_mode=WAL")
-DBOS(config={"name": "peer", "system_database_url": "sqlite:///dbos.sqlite", "enable_otlp": False, "log_level": "ERROR"})
+DBOS(
+    config={"name": "peer", "system_database_url": "sqlite:///dbos.sqlite", "enable_otlp": False, "log_level": "ERROR"}
+)
 DBOS.launch()
 print(job(sys.argv[1], int(sys.argv[2])), flush=True)
 DBOS.destroy()

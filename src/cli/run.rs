@@ -14,7 +14,7 @@ use crate::{
     os::keyring,
     program::source::survey::Survey,
     store::{Location, Store},
-    worker::{Runner, standalone::Request},
+    worker::{Runner, standalone::Request, variables},
     workspace::Workspace,
 };
 
@@ -131,6 +131,7 @@ impl Run {
             },
             failures: if self.retry_failed { Failures::Retry } else { Failures::Keep },
             id: self.id,
+            program: Program { variables: Some(variables::digests()), ..request.program },
             ..request
         };
         let chosen = runner.begin(&request).map_err(|error| foreground::explain(&runner, error))?;

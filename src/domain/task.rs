@@ -283,6 +283,9 @@ pub struct Program {
     /// Its current folder, from the repository's root.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub folder: String,
+    /// For a run by hand: a short digest of each variable that its command had, but for credentials.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variables: Option<BTreeMap<String, String>>,
     /// In a fork: the values of the dependencies that stayed behind in the parent order.
     pub results: Map<String, Value>,
     /// Whether the store holds it just so.

@@ -31,7 +31,7 @@ pub fn keep<T>(held: HeldTask, options: &Options, work: impl FnOnce() -> T) -> T
         let mut renewed = Instant::now();
         let mut polled = Instant::now();
         while until_done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-            if signals::received() > usize::from(options.drains) {
+            if signals::received() > usize::from(options.is_standing) {
                 stop.request(signals::interrupted());
             }
             store.sync_what_is_left();

@@ -10,6 +10,7 @@ pub mod pool;
 mod review;
 pub mod standalone;
 mod ticks;
+pub mod variables;
 mod work;
 
 use std::{
@@ -62,8 +63,8 @@ pub struct Options {
     pub isolation: Isolation,
     /// Whether a passing fault spends an attempt and tries again, in place of blocking.
     pub retries: bool,
-    /// Whether the first signal lets the running task finish.
-    pub drains: bool,
+    /// Whether it stays, and takes whatever becomes ready. Then the first signal lets the running task finish.
+    pub is_standing: bool,
     /// Whether a person started this one task, and watches it.
     pub is_foreground: bool,
     /// The most that a task may be granted.

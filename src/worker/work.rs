@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use super::{Execution, Observer, Runner, isolation, ledger::StoredLedger, review};
+use super::{Execution, Observer, Runner, isolation, ledger::StoredLedger, review, variables};
 use crate::{
     agent::{self, Assignment, request::Asking},
     config::{harness::Harness, policy},
@@ -147,6 +147,11 @@ impl Runner {
         let stored = stored.map(|program| Program { is_stored: true, ..program });
         let program = program.or(stored.as_ref());
         let is_program = program.is_some();
+        if self.options.is_standing
+            && let Some(program) = program
+        {
+            variables::require_as_at_the_start(held, program)?;
+        }
 
         let workplace =
             self.needs_worktree(held, &tools, is_program)?.then(|| Workplace::open(held, &tools.home)).transpose()?;

@@ -58,7 +58,7 @@ impl Duty {
     pub fn work(&self, context: &Context, order_id: Option<OrderId>, once: bool) -> Result<(String, Stats)> {
         let own_name = || format!("{}-{}-{}", os::hostname(), std::process::id(), os::random_hex(2));
         let id = self.id.clone().unwrap_or_else(own_name);
-        let runner = context.runner(Options { drains: true, ..self.shared.options(id.clone())? })?;
+        let runner = context.runner(Options { is_standing: true, ..self.shared.options(id.clone())? })?;
         let Self { concurrency, poll, stale_after, .. } = *self;
         let plan =
             Plan { order_id, concurrency, once, max_tasks: self.shared.max_tasks, poll, stale_after, registers: true };

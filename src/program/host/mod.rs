@@ -7,7 +7,10 @@ mod bare;
 mod bodies;
 mod library;
 
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
@@ -52,6 +55,9 @@ pub struct Memory {
     /// What `load` first gave for each key, of what others had stored.
     pub reads: Values,
     pub warnings: BTreeSet<String>,
+    /// What each variable was when Monty's program first read it, as the record has it.
+    #[serde(default)]
+    pub variables: BTreeMap<String, Option<String>>,
 }
 
 /// A host function's name and parameters, and how many of them are required.

@@ -197,10 +197,14 @@ impl sandbox::Host for MontyHost<'_, '_> {
                 ));
             }
         }
-        let names = name.map_or(by_name, |name| vec![name]).into_iter().filter(|name| !is_secret(name));
-        let hidden = |name| Some(tools.masks.hidden(&std::env::var(name).ok()?, Source::Data));
-        let read = || names.filter_map(|name| Some((name.to_owned(), hidden(name)?))).collect();
-        let mut variables: BTreeMap<String, String> = self.host.reading("environment", name.into(), read)?;
+        let mut names = name.map_or(by_name, |name| vec![name]);
+        names.retain(|name| !is_secret(name));
+        let seen = &self.host.memory.variables;
+        let now = |name| Some(tools.masks.hidden(&std::env::var(name).ok()?, Source::Data));
+        let as_first_seen = |name: &str| seen.get(name).cloned().unwrap_or_else(|| now(name.to_owned()));
+        let read = names.iter().filter_map(|name| Some(((*name).to_owned(), as_first_seen(name)?))).collect();
+        let mut variables: BTreeMap<String, String> = self.host.reading("environment", name.into(), || read)?;
+        self.host.memory.variables.extend(names.iter().map(|name| ((*name).to_owned(), variables.get(*name).cloned())));
         variables.values_mut().try_for_each(|value| tools.masks.reveal(value, Audience::Program))?;
         Ok(variables)
     }

@@ -193,26 +193,10 @@ pub struct Run {
 }
 
 impl Run {
-    fn tick(&self, store: &Store) -> Result<Option<Time>> {
-        let Some(typed) = &self.at else { return Ok(None) };
-        let refused = |problem| Error::new(Code::Usage, format!("--at: {problem}"));
-        let zone = match store.schedules()?.into_iter().find(|schedule| schedule.name == self.name) {
-            Some(schedule::Schedule { rhythm: Rhythm::Cron { zone, .. }, .. }) => {
-                TimeZone::get(&zone).map_err(|cause| refused(cause.to_string()))?
-            }
-            _ => TimeZone::system(),
-        };
-        let at = times::parse_moment(typed, zone).map_err(refused)?;
-        if at > store.now()? {
-            return Err(refused("it lies in the future".into()).hint("Name a tick that has passed."));
-        }
-        Ok(Some(at))
-    }
-
     fn run(self, context: &Context) -> Result<Exit> {
         let runner = context.runner(Default::default())?;
         let store = &*runner.store;
-        let at = self.tick(store)?;
+        let at = self.at.map(|typed| ops::schedules::past_tick(store, &self.name, &typed)).transpose()?;
         let id = ops::schedules::run_now(&runner, &self.name, at, None, |id| work::see_to_it(context, store, id))?;
         work::show_order(context, store, &id)
     }

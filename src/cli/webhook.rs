@@ -22,7 +22,7 @@ pub struct Add {
     #[command(flatten)]
     job: Job,
     /// The server's variable that holds the shared secret
-    #[arg(long, value_name = "VAR", value_parser = variable)]
+    #[arg(long, value_name = "VAR")]
     secret: String,
     /// The field of the JSON that is the run's --id, such as release.tag_name
     #[arg(long, value_name = "FIELD", value_parser = arguments::name)]
@@ -42,15 +42,15 @@ fn name(typed: &str) -> Result<String, String> {
         .ok_or("expected 1 to 100 letters, digits, - or _".into())
 }
 
-fn variable(typed: &str) -> Result<String, String> {
-    let is_name = typed.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
-    (is_name && !typed.is_empty())
-        .then(|| typed.into())
-        .ok_or("expected a variable's name in capitals, and not its value".into())
-}
-
 impl Add {
     fn run(self, context: &Context) -> Result<Exit> {
+        // What is typed here by mistake is the secret itself, which a parser's error would print.
+        let is_name =
+            self.secret.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
+        if !is_name || self.secret.is_empty() {
+            return Err(Error::new(Code::Usage, "--secret takes a variable's name, in capitals, and not its value")
+                .hint("For example: --secret HOOK_SECRET"));
+        }
         let target = match self.signal {
             Some(signal) => Target::Signal(signal),
             None => {

@@ -2,19 +2,20 @@
 
 use std::time::Duration;
 
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
     domain::{
-        OrderId, Result, Time,
+        Code, Error, OrderId, Result, Time,
         job::{JobKey, OnFailure, Start, Why},
         order::{Author, Order},
         schedule::{Overlap, Rhythm, Schedule},
         status::OrderStatus,
     },
     store::{Fired, Outlook, Resumption, Store},
-    views::Hints,
+    views::{Hints, times},
     worker::{self, Runner},
 };
 
@@ -132,4 +133,20 @@ pub fn run_now(
         store.resume(&id, &Resumption { author, ..Resumption::default() })?;
     }
     see_to_it(&id).map(|()| id)
+}
+
+/// With no offset, it is in the schedule's zone.
+pub fn past_tick(store: &Store, name: &str, typed: &str) -> Result<Time> {
+    let refused = |problem| Error::new(Code::Usage, format!("--at: {problem}"));
+    let zone = match store.schedules()?.into_iter().find(|schedule| schedule.name == name) {
+        Some(Schedule { rhythm: Rhythm::Cron { zone, .. }, .. }) => {
+            TimeZone::get(&zone).map_err(|cause| refused(cause.to_string()))?
+        }
+        _ => TimeZone::system(),
+    };
+    let at = times::parse_moment(typed, zone).map_err(refused)?;
+    if at > store.now()? {
+        return Err(refused("it lies in the future".into()).hint("Name a tick that has passed."));
+    }
+    Ok(at)
 }

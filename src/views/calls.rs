@@ -61,11 +61,12 @@ pub struct InvocationView {
 pub fn invocation(order_id: &OrderId, call: &Call, workspace: Option<&str>) -> Result<InvocationView> {
     // The shape that `reconcile --result` takes.
     let saved = |result: Value| {
-        secrets::redact_strings(&if call.request.kind == CallKind::Envelope {
-            result
-        } else {
-            json!({ "value": result })
-        })
+        match call.request.kind {
+            CallKind::Envelope => secrets::redact_strings(&result),
+            // Its fields are the sender's, whose names say what they hold.
+            CallKind::Signal => json!({ "value": secrets::redact_json(&result) }),
+            _ => json!({ "value": secrets::redact_strings(&result) }),
+        }
     };
     let stamp = call.progress.stamp();
     Ok(InvocationView {

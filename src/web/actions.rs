@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::visit::Visit;
 use crate::{
     domain::{
-        CallId, Code, Error, OrderId, Result, TaskId, Time,
+        CallId, Code, Error, OrderId, Result, TaskId,
         budget::{Budget, Money},
         call::Call,
         limits::{LimitOverrides, LimitSetting},
@@ -41,7 +41,7 @@ pub trait Action: DeserializeOwned + JsonSchema {
     fn with_options(options: Value) -> Result<Self> {
         serde_path_to_error::deserialize(options).map_err(|cause| {
             Error::new(Code::Usage, format!("the options of `{}` are wrong: {cause}", Self::NAME))
-                .hint("Nothing was done. The token names the actor, and grants are given only on the command line.")
+                .hint("Nothing was done. /api/openapi.json lists the options, and no actor or grant is among them.")
         })
     }
 }
@@ -202,6 +202,8 @@ pub struct Resume {
     max_seconds: Option<u64>,
     max_tool_calls: Option<u64>,
     no_spend_caps: bool,
+    /// Send a new unsafe call although a recorded one that it may stand for is unused.
+    send_new_effects: bool,
 }
 
 impl Action for Resume {
@@ -229,7 +231,7 @@ impl Action for Resume {
             author: author(visit, self.reason),
             accept_drift: self.accept_drift.then(Vec::new),
             limits: LimitOverrides { preset: None, values },
-            amendment: Amendment { budget, ..Amendment::default() },
+            amendment: Amendment { budget, sends_new_effects: self.send_new_effects, ..Amendment::default() },
             lifts_spend_caps: self.no_spend_caps,
             setup: None,
         };
@@ -356,8 +358,8 @@ impl Action for SendBack {
 #[derive(Deserialize, JsonSchema, Default)]
 #[serde(default, deny_unknown_fields)]
 pub struct RunSchedule {
-    /// A past tick, in Unix seconds.
-    at: Option<Time>,
+    /// A past tick, such as `2026-03-01T02:30` in the schedule's zone.
+    at: Option<String>,
 }
 
 impl Action for RunSchedule {
@@ -366,12 +368,11 @@ impl Action for RunSchedule {
     type Reply = Shown;
 
     fn perform(self, visit: &Visit) -> Result<Shown> {
-        if self.at > Some(visit.store.now()?) {
-            return Err(Error::new(Code::Usage, "`at` lies in the future").hint("Name a tick that has passed."));
-        }
+        let at =
+            self.at.map(|typed| ops::schedules::past_tick(visit.store, &visit.request.subject, &typed)).transpose()?;
         shown(
             visit,
-            &ops::schedules::run_now(visit.runner, &visit.request.subject, self.at, Some(visit.actor()), |_| Ok(()))?,
+            &ops::schedules::run_now(visit.runner, &visit.request.subject, at, Some(visit.actor()), |_| Ok(()))?,
         )
     }
 }

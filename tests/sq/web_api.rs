@@ -194,3 +194,34 @@ fn a_long_run_is_paged_to_its_first_call() {
     }
     assert_eq!(counts, [100, 100, 50]);
 }
+
+#[test]
+fn a_run_does_not_go_on_in_a_worker_that_lacks_its_variables() {
+    for engine in ENGINES {
+        let project = Project::new();
+        let (server, bearer) = served(&project);
+        project.write(
+            "p.py",
+            "import os, sq\nsq.approve(os.getenv('TARGET'))\n[os.getenv('TARGET'), os.getenv('DRY_RUN')]",
+        );
+        let run = |variables| project.shell(&format!("{variables} sq run p.py -A --json {engine}")).json();
+        run("TARGET=staging DRY_RUN=1");
+        server.post("/api/orders/last/allow", &bearer, json!({})).with(200);
+        until_latest_is(&project, "blocked");
+        assert_has(&project.latest()["error"], "DRY_RUN, TARGET");
+        assert_eq!(run("TARGET=other DRY_RUN=1")["value"], json!(["staging", "1"]));
+    }
+}
+
+#[test]
+fn a_script_that_asks_may_end_in_any_call_and_a_signals_secret_is_masked() {
+    let project = Project::new();
+    project.write("p.py", "import sq, subprocess\nsq.wait_for('go')\nsubprocess.run(['true'])");
+    project.fails("run p.py -A --no-wait", "waiting");
+    let (server, bearer) = served(&project);
+    server
+        .post("/api/orders/last/signal", &bearer, json!({ "name": "go", "data": { "api_key": "not-to-be-shown" } }))
+        .with(200);
+    until_latest_is(&project, "reviewing");
+    assert!(!server.get("/api/orders/last/invocations", &bearer).body.contains("not-to-be-shown"));
+}

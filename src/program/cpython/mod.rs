@@ -164,10 +164,12 @@ fn ending(script: Script, traces: &mut Traces) -> Result<Ending> {
         LastWords::Exited(Some(said)) => Err(exit_error(code as u8, &said)),
         _ if code != 0 => Err(exit_error(code as u8, &format!("the program exited with {code}"))),
         // A script's last line often gives something that it never meant as its value.
-        LastWords::Returned(Returned { refusal: Some(refusal), .. })
-            if !Survey::of(host.run.program).ends_in_a_statement =>
-        {
-            Err(program_error(&format!("ValueError: the final {refusal}"), None))
+        LastWords::Returned(Returned { refusal: Some(refusal), .. }) => {
+            let survey = Survey::of(host.run.program);
+            if !survey.ends_in_a_statement && !survey.may_end_in_a_statement {
+                return Err(program_error(&format!("ValueError: the final {refusal}"), None));
+            }
+            Ok(Ending { value: Value::Null, shown: "None".into() })
         }
         LastWords::Returned(Returned { value, shown, .. }) => {
             host.driver.tools.limits.check(Limit::Payload, text::json_size(&value), "the size of the final value")?;

@@ -57,6 +57,8 @@ pub struct Survey {
     pub calls_input: bool,
     /// It was written for plain Python, and its last line is a call that is made for its effect.
     pub ends_in_a_statement: bool,
+    /// Its last line is a call, in a program that imports more than `sq`.
+    pub may_end_in_a_statement: bool,
 }
 
 impl Survey {
@@ -106,6 +108,7 @@ impl Survey {
         }
         let last_call = trees[0].as_ref().and_then(last_call);
         let writes = |call: &ExprCall| last_word(&call.func).is_some_and(|word| word.starts_with("write"));
+        survey.may_end_in_a_statement = imports_others && last_call.is_some();
         survey.ends_in_a_statement = !uses_sq && last_call.is_some_and(|call| imports_others || writes(call));
         survey
     }

@@ -87,8 +87,9 @@ impl Card<'_> {
                     @if back.is_some() && let Some(order) = &order {
                         @let brief = Brief::of(visit.store, order, now)?;
                         a href=(run_path(&order.id)) { (said(&brief.goal)) }
-                        @if let Some(input) = &brief.input { code .faint .clipped { (said(input)) } }
+                        @if order.task_total() == 1 && let Some(input) = &brief.input { code .faint .clipped { (said(input)) } }
                     }
+                    @if order.is_some_and(|order| order.task_total() > 1) && let Some(task_id) = &need.task_id { span { "task " (said(task_id)) } }
                     span .faint .end { (parts::when(need.since, now)) }
                 }
                 (body)
@@ -99,6 +100,7 @@ impl Card<'_> {
     fn kind_and_body(&self, order: Option<&Order>) -> Result<(&'static str, Markup)> {
         let need = self.need;
         let problem = need.problem.as_ref();
+        let code = problem.map(|problem| problem.code);
         let message = html! { p .message { (sentence(&need.message)) } };
         let advice = html! { (message) (parts::hint(&need.hint)) };
         let resume = self.form("resume", html! { button { "Resume" } });
@@ -106,12 +108,10 @@ impl Card<'_> {
         Ok(match need.waiting_for {
             NeedKind::Approval => ("Approval", self.approval()),
             NeedKind::Signal => ("Signal", html! { (message) (self.signal()) }),
-            NeedKind::Blocked if problem.is_some_and(|problem| problem.code == Code::UnknownOutcome) => {
-                ("Unknown outcome", self.open_calls()?)
-            }
+            NeedKind::Blocked if code == Some(Code::UnknownOutcome) => ("Unknown outcome", self.open_calls()?),
             NeedKind::Blocked if is_for_its_command => ("Blocked", advice),
             NeedKind::Blocked if matches!(problem.and_then(Error::cause), Some(Cause::Drift { .. })) => {
-                let accept = html! { (field("Why it is safe to go on", "reason", true)) button name="json:accept_drift" value="true" { "Accept the change" } };
+                let accept = html! { (field("Why it is safe to go on", "reason", true)) button name="json:accept_drift" value="true" { "Go on, and keep what it has read" } };
                 ("Drift", html! { (message) (self.form("resume", accept)) })
             }
             NeedKind::Blocked
@@ -119,8 +119,16 @@ impl Card<'_> {
             {
                 ("Objection", html! { (message) (self.diff_link()) })
             }
-            // Only a command gives a grant.
-            NeedKind::Blocked if problem.and_then(Error::missing_flag).is_some() => ("Blocked", advice),
+            NeedKind::Blocked if code == Some(Code::CheckFailed) => {
+                ("Failed tests", html! { (message) (self.form("check", html! { button { "Run the tests again" } })) })
+            }
+            // A plain resume would only meet the same block: these need a grant, a budget or a choice.
+            NeedKind::Blocked
+                if problem.and_then(Error::missing_flag).is_some()
+                    || matches!(code, Some(Code::EffectsCommitted | Code::BudgetExhausted)) =>
+            {
+                ("Blocked", html! { (advice) (self.form("cancel", html! { button .danger { "Cancel the run" } })) })
+            }
             NeedKind::Blocked => ("Blocked", html! { (advice) (resume) }),
             NeedKind::Failed | NeedKind::Cleanup if is_for_its_command => ("Failed", advice),
             NeedKind::Failed | NeedKind::Cleanup => (
@@ -212,9 +220,11 @@ impl Card<'_> {
                     details .choice name=(call.place) {
                         summary { "It happened" }
                         @if call.request.kind == CallKind::Envelope { (parts::hint(&self.need.hint)) } @else {
+                            p .faint { "The program takes what you enter for the real reply, and that cannot be changed." }
                             (self.form("reconcile", html! {
-                                (which) (field(output, "output", false)) (field("How you know", "reason", true))
+                                (which) (field(output, "output", true)) (field("How you know", "reason", true))
                                 button .primary { "Record it, and go on" }
+                                button formnovalidate { "Go on with an empty reply" }
                             }))
                         }
                     }

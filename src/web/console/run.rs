@@ -76,13 +76,20 @@ fn most_telling_task(visit: &Visit, order: &Order) -> Result<Task> {
 }
 
 fn controls(visit: &Visit, order: &Order, needs: &[Need]) -> Markup {
-    use OrderStatus::{Blocked, Failed, Paused, Queued, Running, Waiting};
+    use OrderStatus::{Blocked, Checking, Failed, Paused, Queued, Reviewing, Running, Waiting};
     let form = |action: &str, content| form(visit, &format!("{}/{action}", run_path(&order.id)), None, content);
     let has_its_card = needs.iter().any(|need| matches!(need.waiting_for, NeedKind::Failed | NeedKind::Blocked));
     html! {
         div #controls {
             @if order.status == Failed && order.superseded_by.is_none() && !order.is_evaluation() && !has_its_card {
                 (form("retry", needs::retry_buttons()))
+            }
+            @if matches!(order.status, Reviewing | Checking) && order.shown_status() != "succeeded" && !order.has_open_patch() {
+                @if order.acceptance_tests.is_empty() || order.checks_passed {
+                    (form("approve", html! { button .primary { "Approve" } }))
+                } @else {
+                    (form("check", html! { button .primary { "Run the tests" } }))
+                }
             }
             @if matches!(order.status, Queued | Running | Waiting) { (form("pause", html! { button { "Pause" } })) }
             @if matches!(order.status, Queued | Running | Waiting | Blocked | Paused) {

@@ -2,13 +2,14 @@
 
 use std::{
     io::{self, PipeReader},
+    os::unix::process::CommandExt,
     os::{
-        fd::OwnedFd,
+        fd::{AsRawFd, OwnedFd},
         unix::{net::UnixStream, process::ExitStatusExt},
     },
     path::Path,
     process::{Command, ExitStatus},
-    sync::{Arc, OnceLock, mpsc},
+    sync::{Arc, Mutex, OnceLock, mpsc},
 };
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -17,7 +18,7 @@ use super::{
     inbox::{Event, Post},
     link::Link,
 };
-use crate::os::{keeper::Keeper, process::ProcessGroup, supervise::Supervisor};
+use crate::os::{self, keeper::Keeper, process::ProcessGroup, supervise::Supervisor};
 
 pub struct Process {
     /// `None` once all of it has been killed.
@@ -50,9 +51,23 @@ impl Process {
         let (hand_over, supervisor) = mpsc::channel();
         // Supervision cannot be taken off a thread, so the child has one of its own to descend from.
         std::thread::spawn(move || {
-            let _ = hand_over.send(Supervisor::of_this_thread(watches_reads));
+            // Until its `exec`, a fork has all our descriptors. With a supervisor's, it would wait for an answer for ever
+            // if we died. So it closes its own supervisor's, and no two forks have each other's.
+            static STARTING: Mutex<()> = Mutex::new(());
+            let starting = os::lock(&STARTING);
+            let supervisor = Supervisor::of_this_thread(watches_reads);
+            if let Ok(descriptor) = supervisor.as_ref().map(|supervisor| supervisor.descriptor().as_raw_fd()) {
+                // SAFETY: it is one system call, on the fork's own copy.
+                unsafe {
+                    command.pre_exec(move || {
+                        libc::close(descriptor);
+                        Ok(())
+                    })
+                };
+            }
+            let _ = hand_over.send(supervisor);
             let started = Keeper::spawn(&mut command, group_id);
-            drop(command);
+            drop((command, starting));
             match started {
                 Ok(keeper) => {
                     let keeper = own_keeper.get_or_init(|| keeper);

@@ -14,7 +14,7 @@ from measure import PEERS, READ, SCRATCH, SQ, medians, report, repository, sq, t
 
 SERVER = os.environ["SQ_TEST_POSTGRES"]
 COLUMNS = {
-    "orders": "{id}, status, ready_at, created_at, replace(facts, '{order}', {id}), source, label, is_exported, in_need, tokens, cost",
+    "orders": "{id}, status, ready_at, created_at, replace(facts, '{order}', {id}), source, label, is_exported, in_need, tokens, cost, turn",
     "tasks": "{id}, task_id, position, status, ready_at, state, awaits",
     "blobs": "{id}, task_id, name, sha256, data",
     "events": "{id}, sequence, kind, created_at, task_id, actor, data",

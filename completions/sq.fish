@@ -60,6 +60,7 @@ complete -c sq -n "__fish_sq_using_subcommand run" -l engine -d 'The interpreter
 complete -c sq -n "__fish_sq_using_subcommand run" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand run" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
+complete -c sq -n "__fish_sq_using_subcommand run" -l priority -d 'Workers claim a higher one first: from -1000 to 1000 [default: 0]' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l max-cost -d 'The most US dollars that the order may spend' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l max-tokens -d 'The most model tokens' -r
 complete -c sq -n "__fish_sq_using_subcommand run" -l max-seconds -d 'The most seconds, from the order\'s creation' -r
@@ -97,6 +98,7 @@ complete -c sq -n "__fish_sq_using_subcommand check" -l engine -d 'The interpret
 complete -c sq -n "__fish_sq_using_subcommand check" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand check" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand check" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
+complete -c sq -n "__fish_sq_using_subcommand check" -l priority -d 'Workers claim a higher one first: from -1000 to 1000 [default: 0]' -r
 complete -c sq -n "__fish_sq_using_subcommand check" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand check" -l stubs -d 'Print the harness\'s Python stubs, for an editor or a model'
 complete -c sq -n "__fish_sq_using_subcommand check" -l module-stub -d 'Print the stub of the module `sq`, to save as sq.pyi for an editor'
@@ -207,6 +209,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l priority -d 'Workers claim a higher one first: from -1000 to 1000 [default: 0]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l max-cost -d 'The most US dollars that the order may spend' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l max-tokens -d 'The most model tokens' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from create" -l max-seconds -d 'The most seconds, from the order\'s creation' -r
@@ -263,6 +266,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l priority -d 'Workers claim a higher one first: from -1000 to 1000 [default: 0]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -l allow-model -d 'Ask models'
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from add-task" -s A -l allow-all -d 'All of these but secrets, and writing anywhere'
@@ -332,6 +336,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l priority -d 'Workers claim a higher one first: from -1000 to 1000 [default: 0]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l worker -d 'This worker\'s name' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l lease -d 'Seconds for which another machine waits before it takes over a run that has gone silent' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from program-run" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
@@ -403,6 +408,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l priority -d 'Workers claim a higher one first: from -1000 to 1000 [default: 0]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l max-cost -d 'The most US dollars that the order may spend' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l max-tokens -d 'The most model tokens' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from resume" -l max-seconds -d 'The most seconds, from the order\'s creation' -r
@@ -443,6 +449,7 @@ complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_f
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
+complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l priority -d 'Workers claim a higher one first: from -1000 to 1000 [default: 0]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l lease -d 'Seconds for which another machine waits before it takes over a run that has gone silent' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand work; and __fish_seen_subcommand_from fork" -l dry-run -d 'Dispatch nothing; show what would be reused, and the first call that would run'
@@ -703,6 +710,7 @@ complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcomma
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
+complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l priority -d 'Workers claim a higher one first: from -1000 to 1000 [default: 0]' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l max-cost -d 'The most US dollars that the order may spend' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l max-tokens -d 'The most model tokens' -r
 complete -c sq -n "__fish_sq_using_subcommand schedule; and __fish_seen_subcommand_from add" -l max-seconds -d 'The most seconds, from the order\'s creation' -r
@@ -818,6 +826,7 @@ complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcomman
 complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
+complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l priority -d 'Workers claim a higher one first: from -1000 to 1000 [default: 0]' -r
 complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l max-cost -d 'The most US dollars that the order may spend' -r
 complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l max-tokens -d 'The most model tokens' -r
 complete -c sq -n "__fish_sq_using_subcommand webhook; and __fish_seen_subcommand_from add" -l max-seconds -d 'The most seconds, from the order\'s creation' -r
@@ -880,6 +889,7 @@ complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_fr
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l python -d 'The Python for CPython [default: the active virtual environment\'s, the repository\'s .venv, or python3]' -r -F
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l drift -d 'What blocks a run that goes on: a change to a file that it read, to any file, or none [default: the harness\'s]' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l isolation -d 'With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`' -r
+complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l priority -d 'Workers claim a higher one first: from -1000 to 1000 [default: 0]' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l max-sessions -d 'The least recently used session beyond this many is forgotten' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand mcp; and __fish_seen_subcommand_from serve" -l clock -d 'Let the code read the time'

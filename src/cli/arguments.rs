@@ -14,7 +14,7 @@ use crate::{
         delivery::Isolation,
         grant::{Grant, GrantKind, Grants},
         limits::{LimitOverrides, LimitSetting, Preset},
-        order::{Amendment, Author},
+        order::{Amendment, Author, Order},
         replay_rule::ReplayRule,
         task::{Drift, Engine, Program},
         text,
@@ -159,6 +159,18 @@ pub struct ProgramFlags {
     /// With `worktree`, the task works on a copy of the repository, and its changes wait for `sq work merge`
     #[arg(long, value_name = "auto|worktree|none")]
     isolation: Option<Isolation>,
+    /// Workers claim a higher one first: from -1000 to 1000 [default: 0]
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = priority)]
+    priority: Option<i16>,
+}
+
+fn priority(typed: &str) -> Result<i16, String> {
+    let most = Order::HIGHEST_PRIORITY;
+    typed
+        .parse()
+        .ok()
+        .filter(|priority| (-most..=most).contains(priority))
+        .ok_or(format!("expected a whole number from -{most} to {most}"))
 }
 
 impl GrantFlags {
@@ -188,6 +200,7 @@ impl ProgramFlags {
     pub fn amendment(&self) -> Amendment {
         Amendment {
             drift: self.drift,
+            priority: self.priority,
             isolation: self.isolation,
             sends_new_effects: self.send_new_effects,
             engine: self.engine,

@@ -21,6 +21,7 @@ use crate::{
         text,
     },
     driver::{self, Spectator},
+    ops::family,
     os::{self, crash, signals, stop::Stop},
     program::{Product, Recovery},
     telemetry,
@@ -164,6 +165,19 @@ impl Foreground {
         &self,
         context: &Context,
         runner: &Runner,
+        chosen: ChosenTask,
+        program: Option<&Program>,
+        live: &Arc<Live>,
+    ) -> ProgramRun {
+        let order_id = chosen.order_id.clone();
+        let follow = || self.follow_task(context, runner, chosen, program, live);
+        if self.no_wait { follow() } else { family::with_children(runner, &order_id, follow) }
+    }
+
+    fn follow_task(
+        &self,
+        context: &Context,
+        runner: &Runner,
         mut chosen: ChosenTask,
         program: Option<&Program>,
         live: &Arc<Live>,
@@ -241,7 +255,9 @@ fn wait_in_place(context: &Context, runner: &Runner, chosen: &ChosenTask, wait: 
     let ChosenTask { order_id, task_id, .. } = chosen;
 
     let Some(Cause::Wait { kind, call, .. }) = wait.cause().cloned() else { return Err(wait) };
-    if kind != WaitKind::Approval {
+    if kind == WaitKind::Child {
+        return wait_for_children(runner, chosen);
+    } else if kind != WaitKind::Approval {
         let how = context.hint(&wait).filter(|_| kind == WaitKind::Signal);
         output::note(&format!("{order_id} is waiting: {wait}. Ctrl-C is safe.\n{}", how.unwrap_or_default()));
     } else if has_terminal() {
@@ -263,20 +279,57 @@ fn wait_in_place(context: &Context, runner: &Runner, chosen: &ChosenTask, wait: 
             Some((_, Err(mpsc::RecvTimeoutError::Disconnected))) => return Err(wait),
             _ => {}
         }
-        let task = store.task(order_id, task_id)?;
-        if task.status == TaskStatus::Running {
-            store.recover(Some(order_id), None)?;
-        } else if task.status != TaskStatus::Waiting
-            || task.wake_at.is_some_and(|at| store.now().is_ok_and(|now| now >= at))
-        {
-            match runner.take(order_id, task_id, &Amendment::default()) {
-                Err(error) if error.code == Code::AlreadyRunning => {}
-                chosen => return chosen,
-            }
+        if let Some(retaken) = retake(runner, chosen)? {
+            return Ok(retaken);
         }
         std::thread::sleep(POLL);
     }
     Err(signals::interrupted())
+}
+
+/// `None` while it waits, or a worker has it.
+fn retake(runner: &Runner, ChosenTask { order_id, task_id, .. }: &ChosenTask) -> Result<Option<ChosenTask>> {
+    let store = &runner.store;
+    let task = store.task(order_id, task_id)?;
+    if task.status == TaskStatus::Running {
+        return store.recover(Some(order_id), None).map(|_| None);
+    }
+    if task.status == TaskStatus::Waiting && !task.wake_at.is_some_and(|at| store.now().is_ok_and(|now| now >= at)) {
+        return Ok(None);
+    }
+    match runner.take(order_id, task_id, &Amendment::default()) {
+        Err(error) if error.code == Code::AlreadyRunning => Ok(None),
+        chosen => chosen.map(Some),
+    }
+}
+
+fn wait_for_children(runner: &Runner, chosen: &ChosenTask) -> Result<ChosenTask> {
+    let store = &runner.store;
+    let bar = output::progress("{spinner} children: {msg}", 0);
+    let mut turn = 0;
+    let ending = loop {
+        turn += 1;
+        let order = store.order(&chosen.order_id)?;
+        let mut standstill = None;
+        if turn % 25 == 0 {
+            if !bar.is_hidden() {
+                bar.set_message(store.child_counts(&order)?.unwrap_or_default().to_string());
+            }
+            // A child that has ended may give the parent more to do.
+            if store.ended_children(&order.id, &chosen.task_id)?.is_empty() {
+                standstill = family::standstill(store, &order)?;
+            }
+        }
+        match (retake(runner, chosen)?, standstill) {
+            (Some(retaken), _) => break Ok(retaken),
+            _ if signals::received() > 0 => break Err(signals::interrupted()),
+            _ if order.is_paused => break Err(Error::paused(&order.id)),
+            (None, Some(problem)) => break Err(problem),
+            (None, None) => std::thread::sleep(POLL / 10),
+        }
+    };
+    bar.finish_and_clear();
+    ending
 }
 
 /// Adds what the layers below do not know: an uncertain call's arguments, and which command a person typed.

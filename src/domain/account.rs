@@ -49,8 +49,13 @@ impl Account {
 
     /// Adds it to an order's totals, as one run.
     pub fn count_in(&self, usage: &mut Usage) {
+        usage.runs += 1;
+        self.add_to(usage);
+    }
+
+    pub fn add_to(&self, usage: &mut Usage) {
         let Usage { tokens_in, tokens_out, cost, unknown_token_runs, unknown_cost_runs, .. } = self.spent;
-        usage.add_run(Amount { tokens_in, tokens_out, cost }.as_spend());
+        usage.add(Amount { tokens_in, tokens_out, cost }.as_spend());
         usage.unknown_token_runs += unknown_token_runs.min(1);
         usage.unknown_cost_runs += unknown_cost_runs.min(1);
     }

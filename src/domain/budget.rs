@@ -128,6 +128,12 @@ impl Usage {
         self.unknown_cost_runs += u64::from(spend.cost.is_none());
     }
 
+    pub fn as_spend(&self) -> Spend {
+        let if_known = |amount| (self.unknown_token_runs == 0).then_some(amount);
+        let cost = (self.unknown_cost_runs == 0).then_some(self.cost);
+        Spend { tokens_in: if_known(self.tokens_in), tokens_out: if_known(self.tokens_out), cost }
+    }
+
     /// A run of several calls, of which some may not have reported. What the others did still counts.
     pub fn add_run_of(&mut self, calls: impl Iterator<Item = Spend> + Clone) {
         self.add_run(calls.clone().map(Spend::known).fold(Spend::NOTHING, Spend::plus));

@@ -56,7 +56,7 @@ named_enum! {
 }
 
 named_enum! {
-    WaitKind { Approval = "approval", Signal = "signal", Sleep = "sleep" }
+    WaitKind { Approval = "approval", Signal = "signal", Sleep = "sleep", Child = "child" }
 }
 
 /// A call in brief, with its arguments redacted.

@@ -76,6 +76,11 @@ impl JobKey {
         Self(format!("webhook:{webhook}/{id}"))
     }
 
+    /// `key` is the idempotency key of the parent's call, which lasts through retries and forks.
+    pub fn of_child(key: &str) -> Self {
+        Self(format!("child:{key}"))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

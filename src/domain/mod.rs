@@ -7,6 +7,7 @@ pub mod call;
 pub mod delivery;
 pub mod error;
 pub mod evidence;
+pub mod family;
 pub mod grant;
 pub mod ids;
 pub mod job;

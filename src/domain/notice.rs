@@ -38,6 +38,7 @@ impl Notice {
     pub fn of_stop(order: &Order, task: &Task, now: Time) -> Option<Self> {
         let problem = task.problem.as_ref().or(order.problem.as_ref())?;
         let occasion = match (task.status, problem.cause()) {
+            (TaskStatus::Failed, _) if order.parent.is_some() => return None,
             (TaskStatus::Failed, _) => Occasion::Failed,
             (TaskStatus::Blocked | TaskStatus::Succeeded, _) => Occasion::Blocked,
             (TaskStatus::Waiting, Some(Cause::Wait { kind: WaitKind::Approval, .. })) => Occasion::Approval,

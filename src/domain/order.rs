@@ -13,6 +13,7 @@ use super::{
     account::Account,
     budget::{Budget, Usage},
     delivery::{Isolation, Worktrees},
+    family::{self, Parentage},
     grant::Grants,
     job::JobKey,
     limits::LimitOverrides,
@@ -76,6 +77,14 @@ pub struct Order {
     /// The one that made it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub webhook: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Parentage>,
+    /// From its first child on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub root_of_children: Option<OrderId>,
+    /// A higher one is claimed first.
+    #[serde(default, skip_serializing_if = "super::call::is_default")]
+    pub priority: i16,
     pub usage: Usage,
     /// How many tasks are in each state, so that no transition has to count them.
     pub task_counts: BTreeMap<TaskStatus, u64>,
@@ -108,6 +117,9 @@ impl Order {
     /// The source of every evaluation's order.
     pub const EVALUATION: &str = "evaluation";
 
+    /// The lowest is its negative.
+    pub const HIGHEST_PRIORITY: i16 = 1_000;
+
     /// A new order for the same work, with nothing done yet.
     pub fn forked(&self) -> Self {
         Self {
@@ -130,6 +142,9 @@ impl Order {
             reuses_evidence: self.reuses_evidence,
             tick: self.tick.clone(),
             webhook: self.webhook.clone(),
+            parent: self.parent.clone(),
+            root_of_children: self.root_of_children.clone(),
+            priority: self.priority,
             forked_from: Some(self.id.clone()),
             ..Self::default()
         }
@@ -174,7 +189,7 @@ impl Order {
 
     /// Whether no command is there to print its result, or to see it fail.
     pub fn is_unattended(&self) -> bool {
-        self.tick.is_some() || self.webhook.is_some()
+        self.tick.is_some() || self.webhook.is_some() || self.parent.is_some()
     }
 
     /// The schedule that made it, or whose job it is a run of.
@@ -195,6 +210,7 @@ impl Order {
         match self.schedule() {
             Some(name) => JobKey::of_schedule(name).as_str().into(),
             None if let Some(name) = &self.webhook => format!("webhook:{name}"),
+            None if let Some(parent) = &self.parent => family::source_under(&parent.root),
             None if self.is_evaluation() => Self::EVALUATION.into(),
             None => String::new(),
         }
@@ -204,7 +220,8 @@ impl Order {
     pub fn may_need_a_person(&self) -> bool {
         match self.status {
             OrderStatus::Blocked | OrderStatus::Paused => true,
-            OrderStatus::Failed => self.superseded_by.is_none(),
+            // A child's failure is its parent's to handle or to report.
+            OrderStatus::Failed => self.superseded_by.is_none() && self.parent.is_none(),
             OrderStatus::Cancelled => self.superseded_by.is_none() && self.cancelling.is_some(),
             _ => self.has_open_patch() && self.all_tasks_succeeded(),
         }
@@ -245,6 +262,7 @@ pub struct Amendment {
     /// On top of the task's.
     pub grants: Grants,
     pub budget: Budget,
+    pub priority: Option<i16>,
 }
 
 impl Amendment {
@@ -262,6 +280,7 @@ impl Amendment {
         task.grants.add(&self.grants);
         task.sends_new_effects |= self.sends_new_effects;
         order.budget = order.budget.amended(&self.budget);
+        order.priority = self.priority.unwrap_or(order.priority);
     }
 }
 

@@ -3,6 +3,7 @@
 use super::{budget::Risk, named_enum};
 
 pub const APPROVE: &str = "sq.approve";
+pub const CHILD: &str = "sq.child";
 /// The tools behind Python's own file functions.
 pub const FILE_READ: &str = "file.read";
 pub const FILE_WRITE: &str = "file.write";

@@ -45,6 +45,25 @@ pub struct Plan {
     /// Whether `work workers` lists it.
     #[serde(skip)]
     pub registers: bool,
+    /// It leaves `order_id` itself to the command that runs it.
+    #[serde(skip)]
+    pub only_children: bool,
+}
+
+impl Plan {
+    /// For a command that works on one order, with up to eight of its tasks at once.
+    pub fn of_one_order(order_id: OrderId, at_once: u64) -> Self {
+        Self {
+            order_id: Some(order_id),
+            concurrency: at_once.min(8) as usize,
+            once: false,
+            max_tasks: 0,
+            poll: 1.0,
+            stale_after: None,
+            registers: false,
+            only_children: false,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]

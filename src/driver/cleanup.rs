@@ -79,6 +79,7 @@ impl Driver<'_> {
             if self.is_unsent(ticket) {
                 self.flights.forget(ticket);
                 self.waits.forget(ticket);
+                self.children.forget(ticket);
                 let result = match self.journal.call(ticket).request.kind {
                     CallKind::Tool => Payload::of(&denial("the order was cancelled".into())),
                     CallKind::Parallel => Payload::of(&[(); 0]),

@@ -5,6 +5,7 @@
 
 pub mod baseline;
 mod batch;
+mod children;
 mod cleanup;
 mod log;
 mod polling;
@@ -26,6 +27,7 @@ use std::{
 
 use serde_json::Value;
 
+use self::{children::Children, progress::Pace, sending::Flights, waits::Waits};
 pub use self::{
     polling::{Record, line_of},
     reads::Reads,
@@ -34,7 +36,6 @@ pub use self::{
     tool_calls::tool_request,
     waits::{signal_request, sleep_request},
 };
-use self::{progress::Pace, sending::Flights, waits::Waits};
 use crate::{
     domain::{
         CallId, Cause, Code, Error, Payload, Remedy, Result,
@@ -107,6 +108,7 @@ pub struct Driver<'a> {
     purpose: Purpose,
     flights: Flights,
     waits: Waits,
+    children: Children,
     store_away_since: Option<Instant>,
     latest_record: Option<Ticket>,
 }
@@ -139,6 +141,7 @@ impl<'a> Driver<'a> {
             purpose,
             flights: Flights::new(),
             waits: Waits::default(),
+            children: Children::new(),
             store_away_since: None,
             latest_record: None,
         })
@@ -152,7 +155,7 @@ impl<'a> Driver<'a> {
         own.retain(|call| call.place.stream == self.journal.stream());
         let prefix = state.inherited_prefix;
         let inheritance = Inheritance::new(inherited, &own, prefix, state.inherited_failures, &state.inherited_lost);
-        self.journal.inherit(inheritance.for_same_work(state.has_parents_code && prefix > 0));
+        self.journal.inherit(inheritance.for_same_work(state.has_parents_code, prefix > 0));
         Ok(())
     }
 
@@ -231,6 +234,7 @@ impl<'a> Driver<'a> {
     pub fn deliver(&mut self, awaited: Awaited, interpreter: Option<&dyn Interpreter>) -> Result<Vec<Delivery>> {
         loop {
             self.land_replies()?;
+            self.hear_of_children()?;
             self.cancel_if_due(awaited)?;
             self.end_due_sleeps()?;
             self.intend_queued()?;
@@ -256,14 +260,15 @@ impl<'a> Driver<'a> {
                 return Ok(chosen.into_iter().map(|ticket| self.journal.deliver(ticket)).collect());
             }
             if self.flights.is_idle() {
-                if let Some(held_back) = self.flights.first_queued()
-                    && let Some(holder) = self.inherited_holder(held_back)
+                // A child's end may let the program come to what holds a call back.
+                if !self.children.are_awaited()
+                    && let Some(block) = self.held_by_lineage()
                 {
-                    return Err(self.held_by(held_back, holder));
+                    return Err(block);
                 }
                 self.wait_idly(awaited)?;
             } else {
-                let at_most = self.until_next_wake()?;
+                let at_most = self.until_next_look()?;
                 self.await_reply(at_most)?;
             }
         }
@@ -271,6 +276,7 @@ impl<'a> Driver<'a> {
 
     fn must_commit(&self, chosen: &[Ticket]) -> bool {
         self.journal.has_intents()
+            || !self.extras.children.is_empty()
             || self.journal.uncommitted() >= MOST_UNCOMMITTED
             || chosen.iter().any(|ticket| self.journal.needs_commit(*ticket))
     }
@@ -283,6 +289,7 @@ impl<'a> Driver<'a> {
         let HeldTask { store, claimed, .. } = self.held;
         // All that leaves the process has a synced commit first: a call its intent, and a wait or a result the task's end.
         self.extras.syncing = Syncing::Later;
+        self.extras.payer.clone_from(&self.tools.payer);
         if self.journal.has_intents() {
             store.require_present()?;
             self.extras.syncing = Syncing::Now;
@@ -320,9 +327,10 @@ impl<'a> Driver<'a> {
     /// Ends the run: nothing more is sent, and what is in flight finishes and is recorded.
     pub fn wind_down<T, E: From<Error>>(&mut self, ending: Result<T, E>) -> Result<T, E> {
         self.journal.withdraw();
-        // Both belong to calls that may just have been withdrawn.
+        // These belong to calls that may just have been withdrawn.
         self.extras.checkpoint = None;
         self.extras.signals.clear();
+        self.extras.children.clear();
         let mut committed = self.commit();
         while !self.flights.is_idle() {
             // The run has its reason to stop. What else stands in its way is recorded, and met when it goes on.

@@ -59,6 +59,7 @@ impl Driver<'_> {
     /// One round of `deliver` that waits for nothing. `is_stuck` says that the program can do no more by itself.
     pub fn poll(&mut self, is_stuck: bool) -> Result<Vec<Delivery>> {
         self.land_replies()?;
+        self.hear_of_children()?;
         let is_awaiting = self.is_cancellable(Awaited::Any) && !self.journal.undelivered().is_empty();
         if is_awaiting {
             self.cancel_if_due(Awaited::Any)?;
@@ -92,7 +93,7 @@ impl Driver<'_> {
 
     /// How long `poll` has nothing to do, unless it is woken.
     pub fn quiet_for(&mut self) -> Result<Option<Duration>> {
-        self.until_next_wake()
+        self.until_next_look()
     }
 
     pub fn record(&mut self, Record { request, safety, result, shown, changes }: Record) -> Result<()> {
@@ -122,8 +123,8 @@ impl Driver<'_> {
     /// The block for the first call that is held back, if one is. It is for a program that has stopped making progress.
     pub fn held_back(&self) -> Result<Option<Error>> {
         let Some(ticket) = self.flights.first_queued() else { return Ok(None) };
-        if let Some(holder) = self.inherited_holder(ticket) {
-            return Ok(Some(self.held_by(ticket, holder)));
+        if let Some(block) = self.held_by_lineage() {
+            return Ok(Some(block));
         }
         let call = self.journal.call(ticket);
         self.is_held(ticket).then(|| self.departs_with(&call.request, &describe(call))).transpose()

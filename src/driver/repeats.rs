@@ -125,7 +125,16 @@ impl Driver<'_> {
     }
 
     pub(super) fn is_held(&self, ticket: Ticket) -> bool {
-        self.inherited_holder(ticket).is_some() || (self.holds_effects() && self.is_unasked_new_effect(ticket))
+        self.inherited_holder(ticket).is_some()
+            || self.is_held_by_children(ticket)
+            || (self.holds_effects() && self.is_unasked_new_effect(ticket))
+    }
+
+    /// The block for the first queued call, if what a fork has inherited holds it back.
+    pub(super) fn held_by_lineage(&self) -> Option<Error> {
+        let ticket = self.flights.first_queued()?;
+        let by_effect = self.inherited_holder(ticket).map(|holder| self.held_by(ticket, holder));
+        by_effect.or_else(|| self.is_held_by_children(ticket).then(|| self.held_by_children(ticket)))
     }
 
     /// Nobody is asked again to approve what the fork would then refuse to send.

@@ -98,6 +98,11 @@ impl Flights {
         self.queue.retain(|queued| *queued != ticket);
     }
 
+    /// For a call that is not in the queue.
+    pub fn release(&mut self, ticket: Ticket) -> Arc<Prepared> {
+        self.admitted.remove(&ticket).expect("the call was admitted").call
+    }
+
     pub fn enqueue(&mut self, ticket: Ticket) {
         self.queue.push_back(ticket);
     }
@@ -126,15 +131,26 @@ impl Driver<'_> {
 
     /// Records the intents of as many queued calls as the limit `parallel` has room for.
     pub(super) fn intend_queued(&mut self) -> Result<()> {
-        let room = self.tools.limits.size(Limit::Parallel).saturating_sub(self.flights.in_flight);
-        for _ in 0..room {
-            // A coroutine that has yet to run may still claim what holds a call back.
-            let Some(at) = self.flights.queue.iter().position(|ticket| !self.is_held(*ticket)) else { break };
+        let mut room = self.tools.limits.size(Limit::Parallel).saturating_sub(self.flights.in_flight);
+        while room > 0
+            && self.has_room_for_a_child()
+            && let Some(at) = self.next_queued()
+        {
             let ticket = self.flights.queue.remove(at).expect("it was just found");
             self.held.stop.check()?;
+            if self.journal.call(ticket).request.starts_a_child() {
+                self.hand_over(ticket)?;
+                continue;
+            }
             self.journal.intend(ticket, self.flights.admitted[&ticket].call.conduct.safety, os::now())?;
+            room -= 1;
         }
         Ok(())
+    }
+
+    /// A coroutine that has yet to run may still claim what holds a call back.
+    pub(super) fn next_queued(&self) -> Option<usize> {
+        self.flights.queue.iter().position(|ticket| !self.is_held(*ticket))
     }
 
     fn span(&self, ticket: Ticket) -> tracing::Span {

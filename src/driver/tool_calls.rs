@@ -84,6 +84,10 @@ impl Driver<'_> {
             prepared.conduct.spends = relay.spends();
             prepared.relay = Some(relay);
         }
+        if self.await_child_again(ticket) {
+            self.flights.admit(ticket, prepared);
+            return Ok(());
+        }
         self.require_sendable(ticket, prepared.conduct.safety)?;
         if prepared.conduct.safety.has_effect() {
             self.require_not_abandoned(ticket)?;

@@ -180,12 +180,18 @@ impl Driver<'_> {
         Ok(Some(Duration::from_micros(end.saturating_sub(microseconds(self.now()?)))))
     }
 
+    /// The same, or less if there is something to ask the store or to hand over.
+    pub(super) fn until_next_look(&mut self) -> Result<Option<Duration>> {
+        let has_more = (self.flights.is_idle() && self.next_queued().is_some()).then_some(Duration::ZERO);
+        Ok([self.until_next_wake()?, self.children.until_next_look(), has_more].into_iter().flatten().min())
+    }
+
     /// With nothing in flight: sleeps until the next wake, or leaves with the wait as its error.
     pub(super) fn wait_idly(&mut self, awaited: Awaited) -> Result<()> {
         if let Some(wait) = self.reason_to_leave(awaited, WORTH_LEAVING)? {
             return Err(wait);
         }
-        let Some(nap) = self.until_next_wake()? else {
+        let Some(nap) = self.until_next_look()? else {
             return Err(Error::new(Code::InterpreterCrashed, "the program awaits nothing that can finish"));
         };
         self.spare(nap);
@@ -201,9 +207,13 @@ impl Driver<'_> {
 
     /// The wait with which the run gives up its worker, unless it has a sleep that ends within `worth_leaving` seconds.
     pub fn reason_to_leave(&mut self, awaited: Awaited, worth_leaving: f64) -> Result<Option<Error>> {
+        if self.next_queued().is_some() || self.children.are_worth_staying_for() {
+            return Ok(None);
+        }
         let is_awaited = |ticket: &Ticket| awaited == Awaited::Any || awaited == Awaited::One(*ticket);
         let outsider =
             self.waits.for_outsiders.iter().find(|(ticket, _)| is_awaited(ticket)).map(|(_, wait)| wait.clone());
+        let outsider = outsider.or_else(|| self.wait_for_children());
         let Some((end, ticket)) = self.waits.sleeps.iter().find(|(_, ticket)| is_awaited(ticket)).copied() else {
             return Ok(outsider);
         };
@@ -226,8 +236,8 @@ impl Driver<'_> {
         Ok(Some(wait))
     }
 
-    /// Whether a call waits for a person or a signal.
+    /// Whether a call waits for a person, a signal or a child.
     pub fn awaits_outsider(&self) -> bool {
-        !self.waits.for_outsiders.is_empty()
+        !self.waits.for_outsiders.is_empty() || self.children.are_awaited()
     }
 }

@@ -39,11 +39,14 @@ pub struct Inheritance {
     /// The positions of the calls that are answered only in their places.
     placed: Vec<u64>,
     holding: Holding,
+    is_same_code: bool,
     /// It has its parent's code, and sees what that saw.
     is_same_work: bool,
     /// The requests that are sent again because they failed.
     retried: HashSet<String>,
     lost: HashMap<String, VecDeque<LostCall>>,
+    /// How many of those have children.
+    lost_children: usize,
     /// The positions of the writes to each file, earliest first.
     writes: HashMap<String, Vec<u64>>,
     /// The positions of the reads that came before those writes.
@@ -56,6 +59,8 @@ pub struct LostCall {
     pub fingerprint: String,
     pub key: String,
     pub progress: Progress,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_of_a_child: bool,
 }
 
 impl LostCall {
@@ -65,6 +70,7 @@ impl LostCall {
             fingerprint: call.request.fingerprint(),
             key: call.notes.key.clone()?,
             progress: call.progress.for_retry(may_have_landed),
+            is_of_a_child: call.request.starts_a_child(),
         })
     }
 }
@@ -76,7 +82,9 @@ impl Inheritance {
         let ended_on = last_tries(&inherited, prefix, lost.is_empty());
         let is_sent_again = |call: &mut Call| {
             let never_ran = call.notes.raises_cancellation && call.progress.sendings() == 0;
-            never_ran || ended_on.contains(&call.place.position) || (retries && call.failure().is_some())
+            // Such a child goes on from its own journal, and so repeats nothing.
+            let may_be_retried = retries || call.request.starts_a_child();
+            never_ran || ended_on.contains(&call.place.position) || (may_be_retried && call.failure().is_some())
         };
         let retried: Vec<_> = inherited.extract_if(.., is_sent_again).collect();
         let mut holding = Holding::of(&inherited, &retried);
@@ -127,13 +135,14 @@ impl Inheritance {
             .with_lost(&lost, own)
     }
 
-    pub fn for_same_work(self, is_same_work: bool) -> Self {
-        Self { is_same_work, ..self }
+    pub fn for_same_work(self, is_same_code: bool, sees_the_same: bool) -> Self {
+        Self { is_same_code, is_same_work: is_same_code && sees_the_same, ..self }
     }
 
     fn with_lost(mut self, lost: &[LostCall], own: &[Call]) -> Self {
         let mut taken: HashSet<_> = own.iter().filter_map(|call| call.notes.key.as_ref()).collect();
         for call in lost.iter().filter(|call| taken.insert(&call.key)) {
+            self.lost_children += usize::from(call.is_of_a_child);
             self.lost.entry(call.fingerprint.clone()).or_default().push_back(call.clone());
         }
         self
@@ -143,6 +152,11 @@ impl Inheritance {
     pub(super) fn forget_places(&mut self) {
         let placed = std::mem::take(&mut self.placed);
         placed.iter().filter_map(|position| self.unused.get(position)).for_each(|call| self.movable.add(call));
+    }
+
+    /// Whether changed code has yet to ask for a child of the lineage, which a new one might be in other words.
+    pub(super) fn has_unclaimed_children(&self) -> bool {
+        self.lost_children > 0 && !self.is_same_code
     }
 
     pub(super) fn has_unused_calls(&self) -> bool {
@@ -185,6 +199,7 @@ impl Inheritance {
         let Some(lost) = self.lost.get_mut(&call.request.fingerprint()).and_then(VecDeque::pop_front) else {
             return false;
         };
+        self.lost_children -= usize::from(lost.is_of_a_child);
         call.progress = lost.progress;
         call.notes.key = Some(lost.key);
         true

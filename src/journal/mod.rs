@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use self::inheritance::{Failures, INHERITED, Inheritance, LostCall, bequest};
 use self::matching::Unclaimed;
 use crate::domain::{
-    CallId, Payload, Result, TaskId, Time,
+    CallId, OrderId, Payload, Result, TaskId, Time,
     call::{Call, CallEvent, CallKind, CallStatus, Notes, Place, Progress, Request, Screening, Stamp, Terms},
     safety::Safety,
     text,
@@ -54,6 +54,10 @@ pub struct Cursor {
 pub struct Ticket(u64);
 
 impl Ticket {
+    pub fn at(position: u64) -> Self {
+        Self(position)
+    }
+
     pub fn position(self) -> u64 {
         self.0
     }
@@ -369,7 +373,8 @@ impl Journal {
     }
 
     pub fn apply(&mut self, ticket: Ticket, event: CallEvent) -> Result<()> {
-        let is_paid_for = matches!(event, CallEvent::Send { .. } | CallEvent::Resolve { .. });
+        let is_paid_for =
+            matches!(event, CallEvent::Send { .. } | CallEvent::HandOver { .. } | CallEvent::Resolve { .. });
         let slot = self.change(ticket);
         let before = is_paid_for.then(|| slot.call.progress.clone());
         slot.call.progress.apply(event)?;
@@ -392,6 +397,22 @@ impl Journal {
         self.apply(ticket, CallEvent::Send { safety, stamp: self.stamp(now) })?;
         self.intended.push(ticket);
         Ok(())
+    }
+
+    /// The key of a call's child, and whether an earlier order of the lineage may have started it.
+    pub fn child_key(&self, ticket: Ticket) -> (String, bool) {
+        let call = self.call(ticket);
+        (idempotency_key(&self.owner.key_scope, call), call.notes.key.is_some())
+    }
+
+    /// The next commit must make the child, or take it over.
+    pub fn hand_over(&mut self, ticket: Ticket, parent: OrderId, key: String, now: Time) -> Result<()> {
+        self.notes(ticket).key = Some(key);
+        self.apply(ticket, CallEvent::HandOver { parent, stamp: self.stamp(now) })
+    }
+
+    pub fn has_unclaimed_children(&self) -> bool {
+        self.inheritance.has_unclaimed_children()
     }
 
     /// The permit for a call that is free and has no effect. Its intent shares the commit of its outcome.

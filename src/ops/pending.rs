@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::workers;
+use super::{family, workers};
 use crate::{
     domain::{
         Cause, Code, Error, OrderId, Remedy, Result, TaskId, Time,
@@ -36,6 +36,7 @@ named_enum! {
         Store = "store",
         Signal = "signal",
         Sleep = "sleep",
+        Child = "child",
     }
 }
 
@@ -58,10 +59,13 @@ pub struct Need {
 
 /// The `most` oldest of each kind.
 pub fn waits(hints: &Hints, store: &Store, only: Option<&OrderId>, kinds: &[WaitKind], most: u64) -> Result<Vec<Need>> {
+    let below = only.map(|id| family::stalled_below(store, &store.order(id)?, most)).transpose()?.unwrap_or_default();
     let mut needs = Vec::new();
-    for kind in kinds {
-        for (order_id, task) in store.waiting_tasks(only, *kind, most)? {
-            needs.extend(wait_of(hints, store, order_id, task)?);
+    for whose in [only].into_iter().chain(below.iter().map(|order| Some(&order.id))) {
+        for kind in kinds {
+            for (order_id, task) in store.waiting_tasks(whose, *kind, most)? {
+                needs.extend(wait_of(hints, store, order_id, task)?);
+            }
         }
     }
     needs.sort_by(|a, b| a.work_order_id.cmp(&b.work_order_id));
@@ -83,7 +87,14 @@ pub fn needs(hints: &Hints, store: &Store, only: Option<&OrderId>, most: u64) ->
         needs.extend(waits(hints, store, only, &[WaitKind::Sleep], most)?);
     }
     if let Some(id) = only {
-        needs.extend(survey.needs_of(&store.order(id)?)?);
+        let order = store.order(id)?;
+        needs.extend(survey.needs_of(&order)?);
+        for below in family::stalled_below(store, &order, most)? {
+            // A pause reaches them all, and is told once.
+            if !(order.is_paused && below.is_paused) {
+                needs.extend(survey.needs_of(&below)?);
+            }
+        }
         return Ok(needs);
     }
     needs.extend(survey.needs_of_no_order()?);
@@ -111,6 +122,7 @@ fn wait_of(hints: &Hints, store: &Store, order_id: OrderId, task: Task) -> Resul
             WaitKind::Approval => NeedKind::Approval,
             WaitKind::Signal => NeedKind::Signal,
             WaitKind::Sleep => NeedKind::Sleep,
+            WaitKind::Child => NeedKind::Child,
         },
         since: task.updated_at,
         wake_at: task.wake_at,
@@ -203,7 +215,7 @@ impl Survey<'_> {
                     .map(|problem| need(NeedKind::Cleanup, &format!("its clean-up failed: {problem}"), Some(problem)))
                     .collect()
             }
-            (Failed, _) if order.superseded_by.is_some() => Vec::new(),
+            (Failed, _) if order.superseded_by.is_some() || order.parent.is_some() => Vec::new(),
             // Nobody was there to see it fail, or it has left its work half done.
             (Failed, _) if outlook.is_some() || order.webhook.is_some() || self.store.has_effects(&order.id)? => {
                 let failed = self.store.tasks_in(&order.id, TaskStatus::Failed)?;

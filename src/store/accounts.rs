@@ -8,8 +8,25 @@ use crate::domain::{
     budget::Spend,
     call::Call,
     order::Order,
+    status::TaskStatus,
     task::Lease,
 };
+
+/// Begins the name of a child's account. No task's id has this in it.
+const OF_A_CHILD: &str = "child:";
+
+/// Who makes a request under a cap.
+pub enum Spender {
+    Task(Lease),
+    Child { payer: OrderId, child: OrderId },
+}
+
+impl Spender {
+    pub fn payer(&self) -> &OrderId {
+        let (Self::Task(Lease { order_id: payer, .. }) | Self::Child { payer, .. }) = self;
+        payer
+    }
+}
 
 /// As its calls tell it.
 fn account_of(db: &mut dyn Connection, order_id: &OrderId, task_id: &TaskId) -> Result<Account> {
@@ -65,28 +82,61 @@ impl Store {
     }
 
     /// `size` is shown the whole order's account, and says what to set aside, if there is room.
-    pub fn reserve(&self, lease: &Lease, size: &dyn Fn(&Account) -> Result<Option<Amount>>) -> Result<Option<Amount>> {
-        self.change(&lease.order_id, |order| {
-            let task = order.held_task(lease)?;
-            let mut whole = Account { spent: order.order.usage.clone(), ..Account::default() };
-            for account in order.order.accounts.values() {
+    pub fn reserve(
+        &self,
+        spender: &Spender,
+        size: &dyn Fn(&Account) -> Result<Option<Amount>>,
+    ) -> Result<Option<Amount>> {
+        self.change_account(spender, |order, name| {
+            let mut whole = Account { spent: order.usage.clone(), ..Account::default() };
+            for account in order.accounts.values() {
                 account.count_in(&mut whole.spent);
                 whole.reserved = whole.reserved.plus(account.reserved);
             }
             let Some(amount) = size(&whole)? else { return Ok(None) };
-            let own = order.order.accounts.entry(task.id).or_default();
+            let own = order.accounts.entry(name).or_default();
             own.reserved = own.reserved.plus(amount);
-            order.reconsider();
             Ok(Some(amount))
         })
     }
 
-    pub fn settle_spend(&self, lease: &Lease, reserved: Amount, spend: Spend) -> Result<()> {
-        self.change(&lease.order_id, |order| {
-            let task = order.held_task(lease)?;
-            order.order.accounts.entry(task.id).or_default().settle(reserved, spend);
-            order.reconsider();
+    pub fn settle_spend(&self, spender: &Spender, reserved: Amount, spend: Spend) -> Result<()> {
+        self.change_account(spender, |order, name| {
+            order.accounts.entry(name).or_default().settle(reserved, spend);
             Ok(())
+        })
+    }
+
+    /// Counts what children have set aside and will never settle: an earlier attempt of `spender`, and any that has stopped.
+    pub fn write_off_stopped_children(&self, payer: &OrderId, spender: Option<&OrderId>) -> Result<()> {
+        let names = self.order(payer)?.accounts.into_keys();
+        for child in names.filter_map(|name| Some(OrderId::from(name.strip_prefix(OF_A_CHILD)?))) {
+            if Some(&child) == spender || self.order(&child)?.count(TaskStatus::Running) == 0 {
+                self.change_account(&Spender::Child { payer: payer.clone(), child }, |order, name| {
+                    order.accounts.entry(name).or_default().write_off();
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn change_account<T>(&self, spender: &Spender, change: impl Fn(&mut Order, TaskId) -> Result<T>) -> Result<T> {
+        self.change(spender.payer(), |order| {
+            let name = match spender {
+                Spender::Task(lease) => order.held_task(lease)?.id,
+                Spender::Child { child, .. } => format!("{OF_A_CHILD}{child}").into(),
+            };
+            let outcome = change(&mut order.order, name.clone())?;
+            order.reconsider();
+            // There may be thousands, so a child has an account only while it has a request in flight.
+            if let Spender::Child { .. } = spender
+                && order.order.accounts.get(&name).is_some_and(|account| account.reserved == Amount::default())
+                && let Some(account) = order.order.accounts.remove(&name)
+            {
+                account.add_to(&mut order.order.usage);
+            }
+            Ok(outcome)
         })
     }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Beginning, Blob, LockedOrder, Store,
+    Beginning, Blob, Handover, LockedOrder, Store,
     sql::{Connection, Row, Syncing},
 };
 use crate::{
@@ -33,6 +33,9 @@ pub struct Extras {
     pub packs: Vec<Pack>,
     /// The name and sequence of each signal that the batch consumes.
     pub signals: Vec<(String, u64)>,
+    pub children: Vec<Handover>,
+    /// For a child under a cap on tool calls: the order whose cap it is.
+    pub payer: Option<OrderId>,
     pub log: Vec<LogEntry>,
     pub advance: Option<Advance>,
     pub syncing: Syncing,
@@ -183,6 +186,9 @@ impl LockedOrder<'_> {
     fn write_calls(&mut self, batch: &Batch) -> Result<()> {
         for (call, stored) in &batch.updated {
             self.update_call(call, *stored)?;
+            if call.request.starts_a_child() && call.outcome().is_some() && *stored == CallStatus::Parked {
+                self.stop_awaiting_child(call)?;
+            }
             // A screening, a delivery or a place in the queue is no news. Another sending is.
             if call.status() != *stored || *stored == CallStatus::Intent {
                 self.announce(call);
@@ -216,6 +222,7 @@ impl Store {
             if batch.charge > 0 {
                 order.charge(batch.charge)?;
             }
+            extras.children.iter().try_for_each(|handover| order.hand_over(&task.id, handover))?;
             order.write_calls(batch)?;
             super::logs::insert(order.db, lease, &extras.log)?;
             if let Some(checkpoint) = &extras.checkpoint {
@@ -240,7 +247,14 @@ impl Store {
             extras.signals.iter().try_for_each(|(name, sequence)| order.consume_signal(name, *sequence))?;
             Ok(order.order.directive())
         };
-        self.write_syncing(extras.syncing, |db| LockedOrder::apply(db, &lease.order_id, write))
+        self.write_syncing(extras.syncing, |db| {
+            if let Some(payer) = &extras.payer
+                && batch.charge > 0
+            {
+                LockedOrder::apply(db, payer, |payer| payer.charge(batch.charge).map(|()| payer.reconsider()))?;
+            }
+            LockedOrder::apply(db, &lease.order_id, write)
+        })
     }
 
     /// Keeps an outcome that came after its lease had ended, as evidence. It withdraws an unused retry.

@@ -10,6 +10,7 @@ use crate::{
         budget::{Spend, SpendReport},
         call::Call,
         delivery::Isolation,
+        family,
         lifecycle::{self, Ending},
         log::Advance,
         order::{Amendment, Artifact, Order},
@@ -23,8 +24,12 @@ use crate::{
 const PAGE: u64 = 16;
 /// A worktree loses nothing to a kill, so this many lost attempts in a row are free. More suggest a task that kills its worker.
 const PATIENCE: u32 = 10;
-const READY_ORDERS: &str = "SELECT ready_at, id FROM orders WHERE ready_at IS NOT NULL AND ready_at <= ?1 \
-                            AND (ready_at, id) > (?2, ?3) ORDER BY ready_at, id LIMIT ?4";
+const READY_ORDERS: &str = "SELECT turn, ready_at, id FROM orders WHERE ready_at IS NOT NULL AND ready_at <= ?1 \
+                            AND (turn, ready_at, id) > (?2, ?3, ?4) AND (?5 = '' OR source = ?5) \
+                            ORDER BY turn, ready_at, id LIMIT ?6";
+
+/// A place in the queue.
+type Cursor = (u64, Time, String);
 
 #[derive(Debug, Clone)]
 pub struct Claimant {
@@ -40,9 +45,20 @@ impl Claimant {
     }
 }
 
+/// Which orders a claim may be of.
+#[derive(Default)]
+pub enum Scope {
+    #[default]
+    Any,
+    /// With all that are below it.
+    Order(OrderId),
+    /// By the family's root.
+    Below(OrderId),
+}
+
 pub struct Claim<'a> {
     pub claimant: &'a Claimant,
-    pub order_id: Option<&'a OrderId>,
+    pub scope: &'a Scope,
     /// Whether the claimant can run a task. Others are left for someone who can.
     pub can_run: &'a dyn Fn(&Order, &Task) -> bool,
 }
@@ -151,23 +167,37 @@ impl RunUsage {
 }
 
 impl Store {
-    /// Claims the first ready task of the oldest order that has one.
+    /// Claims the first ready task of the order whose turn it is.
     pub fn claim(&self, claim: &Claim) -> Result<Option<Claimed>> {
         self.require_present()?;
-        if let Some(order_id) = claim.order_id {
-            return self.change(order_id, |order| order.claim_next(claim));
+        let order_id = match claim.scope {
+            Scope::Any => return self.claim_from(claim, ""),
+            Scope::Below(root) => return self.claim_from(claim, &family::source_under(root)),
+            Scope::Order(id) => id,
+        };
+        let order = self.order(order_id)?;
+        if order.count(TaskStatus::Running) < order.task_total()
+            && let Some(claimed) = self.change(order_id, |order| order.claim_next(claim))?
+        {
+            return Ok(Some(claimed));
         }
+        if order.has_children() { self.claim_from(claim, &family::source_under(order.family_root())) } else { Ok(None) }
+    }
+
+    /// An empty `source` is any.
+    fn claim_from(&self, claim: &Claim, source: &str) -> Result<Option<Claimed>> {
         let now = self.now()?;
-        let mut cursor = (Time::EPOCH, String::new());
+        let mut cursor = Cursor::default();
         loop {
-            let page = self.read(|db| db.query(READY_ORDERS, params![now, cursor.0, cursor.1, PAGE]))?;
+            let page =
+                self.read(|db| db.query(READY_ORDERS, params![now, cursor.0, cursor.1, cursor.2, source, PAGE]))?;
             let Some(last) = page.last() else { return Ok(None) };
-            if let Some(claimed) = self.claim_uncontested(claim, now, &cursor)? {
+            if let Some(claimed) = self.claim_uncontested(claim, now, &cursor, source)? {
                 return Ok(Some(claimed));
             }
-            cursor = (last.time(0)?, last.text(1).to_owned());
+            cursor = (last.count(0), last.time(1)?, last.text(2).to_owned());
             for row in &page {
-                if let Some(claimed) = self.change(&row.text(1).into(), |order| order.claim_next(claim))? {
+                if let Some(claimed) = self.change(&row.text(2).into(), |order| order.claim_next(claim))? {
                     return Ok(Some(claimed));
                 }
             }
@@ -176,15 +206,17 @@ impl Store {
 
     pub(super) fn has_ready_order(&self) -> Result<bool> {
         let now = self.now()?;
-        Ok(self.read(|db| db.first(READY_ORDERS, params![now, Time::EPOCH, "", 1u64]))?.is_some())
+        Ok(self.read(|db| db.first(READY_ORDERS, params![now, 0u64, Time::EPOCH, "", "", 1u64]))?.is_some())
     }
 
     /// Picks the order under the lock, so that busy workers do not all go for the same one.
-    fn claim_uncontested(&self, claim: &Claim, now: Time, after: &(Time, String)) -> Result<Option<Claimed>> {
+    fn claim_uncontested(&self, claim: &Claim, now: Time, after: &Cursor, source: &str) -> Result<Option<Claimed>> {
         self.write_syncing(claim.claimant.syncing(), |db| {
             let sql = format!("{READY_ORDERS}{}", db.dialect().skip_locked);
-            let Some(row) = db.first(&sql, params![now, after.0, after.1, 1u64])? else { return Ok(None) };
-            LockedOrder::apply(db, &row.text(1).into(), |order| order.claim_next(claim))
+            let Some(row) = db.first(&sql, params![now, after.0, after.1, after.2, source, 1u64])? else {
+                return Ok(None);
+            };
+            LockedOrder::apply(db, &row.text(2).into(), |order| order.claim_next(claim))
         })
     }
 
@@ -231,7 +263,13 @@ impl Store {
     }
 
     pub fn settle(&self, lease: &Lease, settlement: &Settlement) -> Result<Task> {
-        self.change(&lease.order_id, |order| order.settle(lease, settlement))
+        let (task, order) =
+            self.change(&lease.order_id, |order| Ok((order.settle(lease, settlement)?, order.order.clone())))?;
+        // The next recovery makes up for it.
+        if let Err(error) = self.wake_if_all_have_ended(&order) {
+            tracing::warn!("{error}");
+        }
+        Ok(task)
     }
 
     /// Says that a holder who lost its lease has stopped, so that its calls can be reconciled.
@@ -261,9 +299,12 @@ impl Store {
                     || presence::liveness(task.holder.as_ref()) == Liveness::Dead)
         };
         let (running, now) = self.read(|db| {
-            let sql =
-                "SELECT order_id, state FROM tasks WHERE status = 'running' AND order_id = coalesce(?1, order_id)";
-            Ok((db.query(sql, params![order_id])?, db.now()?))
+            let parent =
+                order_id.map(|id| queries::order_if_any(db, id)).transpose()?.flatten().filter(Order::has_children);
+            let family = parent.map(|parent| family::source_under(parent.family_root()));
+            let sql = "SELECT order_id, state FROM tasks WHERE status = 'running' \
+                       AND (order_id = coalesce(?1, order_id) OR (SELECT source FROM orders WHERE id = order_id) = ?2)";
+            Ok((db.query(sql, params![order_id, family])?, db.now()?))
         })?;
         let mut changed = Vec::new();
         for row in running {
@@ -282,6 +323,7 @@ impl Store {
                 changed.push(order_id.to_owned());
             }
         }
+        self.wake_parents()?;
         Ok(changed)
     }
 }

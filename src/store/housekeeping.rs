@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Filter, Store, calls, evaluations, jobs, queries, sql::Connection};
+use super::{Filter, Store, calls, children, evaluations, jobs, queries, sql::Connection};
 use crate::{
     domain::{
         OrderId, Result,
         call::Call,
+        job::JobKey,
         order::Order,
         status::{OrderStatus, TaskStatus},
         text,
@@ -17,7 +18,7 @@ use crate::{
 /// Few enough that no live run waits long for the lock.
 const LINEAGES_AT_ONCE: usize = 25;
 
-const TABLES_BY_ORDER: [&str; 13] = [
+const TABLES_BY_ORDER: [&str; 14] = [
     "order_keys",
     "tasks",
     "dependencies",
@@ -31,6 +32,7 @@ const TABLES_BY_ORDER: [&str; 13] = [
     "open_runs",
     "effects",
     "notices",
+    "children",
 ];
 
 impl Store {
@@ -91,6 +93,9 @@ impl Store {
             )?;
             db.execute("DELETE FROM writers WHERE updated_at <= ?1", params![month_ago])
         })?;
+        if removed.iter().any(Order::has_children) {
+            removed.extend(self.collect_garbage(age, takes_unreviewed, false)?);
+        }
         Ok(removed)
     }
 
@@ -108,12 +113,23 @@ impl Store {
                 || (is_open_run && (order.has_written_files || self.has_effects(&order.id)?))
                 || (is_takeover && self.read(|db| jobs::has_unused_effects(db, &order.id))?)
                 || (has_unfinished_evaluation && self.calls(&order.id, None)?.iter().any(Call::is_effect))
+                || self.is_needed_by_family(order)?
                 || self.unsettled_calls(&order.id)?.iter().any(Call::is_open)
             {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// A retry of its parent would start a child again that is gone.
+    fn is_needed_by_family(&self, order: &Order) -> Result<bool> {
+        let job = order.job.as_ref().map(JobKey::as_str);
+        self.read(|db| {
+            let has_parent = order.parent.is_some()
+                && db.first("SELECT 1 FROM children WHERE job = ?1 LIMIT 1", params![job])?.is_some();
+            Ok(has_parent || (order.has_children() && children::has_one_under_way(db, &order.id)?))
+        })
     }
 
     fn is_open_run(&self, order_id: &OrderId) -> Result<bool> {

@@ -19,6 +19,7 @@ pub struct Filter {
     pub source: Option<String>,
     /// Part of an order's id, its `--id`, its goal or its source, in any case.
     pub words: Option<String>,
+    pub leaves_out_children: bool,
 }
 
 fn label(order: &Order) -> String {
@@ -42,11 +43,12 @@ pub(super) fn index_anew(db: &mut dyn Connection, order: &Order) -> Result<()> {
 }
 
 pub(super) fn update(db: &mut dyn Connection, order: &Order, ready_at: Option<Time>) -> Result<()> {
-    let sql =
-        "UPDATE orders SET facts = ?2, status = ?3, ready_at = ?4, in_need = ?5, tokens = ?6, cost = ?7 WHERE id = ?1";
+    let sql = "UPDATE orders SET facts = ?2, status = ?3, ready_at = ?4, in_need = ?5, tokens = ?6, cost = ?7, turn = ?8 WHERE id = ?1";
     let in_need = u64::from(order.may_need_a_person());
     let Order { id, status, usage, .. } = order;
-    db.execute(sql, params![id, to_json(order), status.name(), ready_at, in_need, usage.tokens(), usage.cost.0])
+    // A parent counts what its children spend.
+    let (tokens, cost) = if order.parent.is_some() { (0, 0) } else { (usage.tokens(), usage.cost.0) };
+    db.execute(sql, params![id, to_json(order), status.name(), ready_at, in_need, tokens, cost, order.turn()])
 }
 
 /// The calls that are on their way or were lost, in tasks that have stopped.
@@ -67,13 +69,14 @@ impl Store {
         let sql = "SELECT (SELECT facts FROM orders WHERE id = listed.id) FROM orders AS listed \
                    WHERE (created_at, id) < (?1, ?2) AND ?3 IN ('', status) AND ?4 IN ('', source) \
                    AND (?5 = '%%' OR label LIKE ?5 ESCAPE '!' OR id LIKE ?5 ESCAPE '!') \
-                   ORDER BY created_at DESC, id DESC LIMIT ?6";
+                   AND source NOT LIKE ?7 ORDER BY created_at DESC, id DESC LIMIT ?6";
+        let unwanted = if filter.leaves_out_children { "child:%" } else { "-" };
         let (before, id) = after.map_or((Time::NEVER, ""), |last| (last.created_at, &last.id));
         let status = filter.status.map_or("", OrderStatus::name);
         let source = text::printable(filter.source.as_deref().unwrap_or(""));
         let words = text::printable(filter.words.as_deref().unwrap_or("")).trim().to_lowercase();
         let pattern = format!("%{}%", words.replace('!', "!!").replace('%', "!%").replace('_', "!_"));
-        self.read(|db| db.states(sql, params![before, id, status, source, pattern, most]))
+        self.read(|db| db.states(sql, params![before, id, status, source, pattern, most, unwanted]))
     }
 
     /// Newest first, read a page at a time.

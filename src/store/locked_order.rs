@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use serde_json::json;
 
 use super::{
-    jobs, listing, queries,
+    children, jobs, listing, queries,
     sql::{Connection, Dialect, NO_TASK},
 };
 use crate::domain::{
@@ -111,6 +111,17 @@ impl<'a> LockedOrder<'a> {
                 self.cancel_task(&mut task);
                 self.save_task(&task)?;
             }
+        }
+        if status_changed && matches!(self.order.status, OrderStatus::Cancelled | OrderStatus::Rejected) {
+            let actor = self.order.decision.as_ref().map_or(String::new(), |decision| decision.actor.clone());
+            self.cancel_children(&actor)?;
+        }
+        if status_changed
+            && self.order.parent.is_some()
+            && self.order.is_finished()
+            && self.order.superseded_by.is_none()
+        {
+            children::note_state(self.db, &self.change.order)?;
         }
         if self.order.delivered && !self.was_delivered && self.order.job.is_some() {
             self.close_run(true)?;

@@ -7,6 +7,7 @@ mod accounts;
 mod blobs;
 mod calls;
 mod census;
+mod children;
 mod claims;
 mod evaluations;
 mod housekeeping;
@@ -50,9 +51,11 @@ use std::{
 };
 
 pub use self::{
+    accounts::Spender,
     blobs::{Beginning, Blob, Edition, LASTING_ACCEPTANCE, ProgramState},
     calls::Extras,
-    claims::{Claim, Claimant, Claimed, Completion, RunUsage, RunUsageReport, Settlement},
+    children::Handover,
+    claims::{Claim, Claimant, Claimed, Completion, RunUsage, RunUsageReport, Scope, Settlement},
     jobs::Latest,
     listing::Filter,
     operator::{Reconciliation, Resumption},

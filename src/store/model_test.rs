@@ -116,8 +116,13 @@ impl Trial<'_> {
                 let next =
                     (0..4).find(is_ready).filter(|_| model.is_queued && model.count(TaskStatus::Running) < WORKERS);
                 let claimant = Claimant { worker_id: "same-name".into(), holder: None, lease_seconds: 1e6 };
-                let claimed =
-                    store.claim(&Claim { claimant: &claimant, order_id: Some(id), can_run: &|_, _| true }).unwrap();
+                let claimed = store
+                    .claim(&Claim {
+                        claimant: &claimant,
+                        scope: &super::Scope::Order(id.clone()),
+                        can_run: &|_, _| true,
+                    })
+                    .unwrap();
                 assert_eq!(claimed.as_ref().map(|claimed| claimed.task.position as usize), next);
                 if let Some((task, claimed)) = next.zip(claimed) {
                     (model.tasks[task], model.held[task]) = (TaskStatus::Running, Some(leases.len()));

@@ -86,6 +86,89 @@ impl LockedOrder<'_> {
         self.save_task(&task)
     }
 
+    fn waits_for_children(&self) -> bool {
+        use OrderStatus::{Queued, Running, Waiting};
+        self.order.has_children() && matches!(self.order.status, Queued | Running | Waiting)
+    }
+
+    /// What was said of drift and of budgets is about the parent alone.
+    fn resume_children(&mut self, of_parent: &Resumption) -> Result<()> {
+        let resumption = Resumption {
+            author: of_parent.author.clone(),
+            limits: of_parent.limits.clone(),
+            amendment: Amendment {
+                budget: Default::default(),
+                sends_new_effects: false,
+                ..of_parent.amendment.clone()
+            },
+            ..Resumption::default()
+        };
+        self.each_child(|child| {
+            let is_blocked = child.order.status == OrderStatus::Blocked
+                && !calls::unsettled(child.db, &child.id, None)?.iter().any(Call::is_open);
+            if is_blocked || child.order.is_paused {
+                child.resume(&resumption)
+            } else {
+                child.resume_children(&resumption)
+            }
+        })
+    }
+
+    fn resume(&mut self, resumption: &Resumption) -> Result<()> {
+        let order_id = &self.id.clone();
+        let was_paused = !self.order.status.is_terminal() && std::mem::take(&mut self.order.is_paused);
+        if self.order.status != OrderStatus::Blocked && !was_paused && !self.waits_for_children() {
+            return Err(self.refuse("resume"));
+        }
+        self.order.budget = self.order.budget.amended(&resumption.amendment.budget);
+        self.order.setup = resumption.setup.clone().or(self.order.setup.take());
+        if resumption.lifts_spend_caps {
+            self.order.budget.max_cost = None;
+            self.order.budget.max_tokens = None;
+        }
+        let sql = "SELECT state FROM tasks \
+                       WHERE order_id = ?1 AND status = 'blocked' AND task_id = coalesce(?2, task_id)";
+        let mut blocked: Vec<Task> = self.db.states(sql, params![order_id, resumption.task_id])?;
+        // Ending a pause is no answer to what blocked a task.
+        blocked.retain(|_| !was_paused);
+        if let (Some(task_id), true) = (&resumption.task_id, blocked.is_empty()) {
+            let status = self.task(task_id)?.status;
+            return Err(Error::new(Code::InvalidState, format!("task {task_id} is {status}, not blocked"))
+                .remedy(Remedy::SeeStatus(order_id.clone())));
+        }
+        let Author { actor, reason } = &resumption.author;
+        for mut task in blocked {
+            self.open_call_problem(&task.id)?.map_or(Ok(()), Err)?;
+            if let Some(fingerprints) = &resumption.accept_drift {
+                task.accepted_drift.extend_from_slice(fingerprints);
+                if let Some(Cause::Drift { fingerprint, .. }) = task.problem.as_ref().and_then(Error::cause) {
+                    task.accepted_drift.push(fingerprint.clone());
+                }
+                self.emit(
+                    "task.drift_accepted",
+                    Some(&task.id),
+                    actor,
+                    json!({ "reason": reason, "accepted": task.accepted_drift }),
+                );
+            }
+            task.limits.amend(&resumption.limits);
+            resumption.amendment.apply(&mut self.order, &mut task);
+            self.requeue(&mut task);
+            self.save_task(&task)?;
+        }
+        self.emit(
+            "work.resumed",
+            resumption.task_id.as_ref(),
+            actor,
+            json!({ "reason": reason, "spend_caps_lifted": resumption.lifts_spend_caps }),
+        );
+        self.order.priority = resumption.amendment.priority.unwrap_or(self.order.priority);
+        self.resume_children(resumption)?;
+        self.unblock_order();
+        self.reconsider();
+        Ok(())
+    }
+
     fn require_stopped(&self, task: &Task) -> Result<()> {
         if task.status == TaskStatus::Running || presence::liveness(task.holder.as_ref()) == Liveness::Alive {
             return Err(Error::new(
@@ -107,56 +190,13 @@ impl Store {
     }
 
     pub fn resume(&self, order_id: &OrderId, resumption: &Resumption) -> Result<()> {
-        self.change(order_id, |order| {
-            let was_paused = !order.order.status.is_terminal() && std::mem::take(&mut order.order.is_paused);
-            if order.order.status != OrderStatus::Blocked && !was_paused {
-                return Err(order.refuse("resume"));
-            }
-            order.order.budget = order.order.budget.amended(&resumption.amendment.budget);
-            order.order.setup = resumption.setup.clone().or(order.order.setup.take());
-            if resumption.lifts_spend_caps {
-                order.order.budget.max_cost = None;
-                order.order.budget.max_tokens = None;
-            }
-            let sql = "SELECT state FROM tasks \
-                       WHERE order_id = ?1 AND status = 'blocked' AND task_id = coalesce(?2, task_id)";
-            let mut blocked: Vec<Task> = order.db.states(sql, params![order_id, resumption.task_id])?;
-            // Ending a pause is no answer to what blocked a task.
-            blocked.retain(|_| !was_paused);
-            if let (Some(task_id), true) = (&resumption.task_id, blocked.is_empty()) {
-                let status = order.task(task_id)?.status;
-                return Err(Error::new(Code::InvalidState, format!("task {task_id} is {status}, not blocked"))
-                    .remedy(Remedy::SeeStatus(order_id.clone())));
-            }
-            let Author { actor, reason } = &resumption.author;
-            for mut task in blocked {
-                order.open_call_problem(&task.id)?.map_or(Ok(()), Err)?;
-                if let Some(fingerprints) = &resumption.accept_drift {
-                    task.accepted_drift.extend_from_slice(fingerprints);
-                    if let Some(Cause::Drift { fingerprint, .. }) = task.problem.as_ref().and_then(Error::cause) {
-                        task.accepted_drift.push(fingerprint.clone());
-                    }
-                    order.emit(
-                        "task.drift_accepted",
-                        Some(&task.id),
-                        actor,
-                        json!({ "reason": reason, "accepted": task.accepted_drift }),
-                    );
-                }
-                task.limits.amend(&resumption.limits);
-                resumption.amendment.apply(&mut order.order, &mut task);
-                order.requeue(&mut task);
-                order.save_task(&task)?;
-            }
-            order.emit(
-                "work.resumed",
-                resumption.task_id.as_ref(),
-                actor,
-                json!({ "reason": reason, "spend_caps_lifted": resumption.lifts_spend_caps }),
-            );
-            order.unblock_order();
-            order.reconsider();
-            Ok(())
-        })
+        self.change(order_id, |order| order.resume(resumption))
+    }
+
+    /// Gives what is blocked below an order another try, with the grants and limits of a person's command.
+    pub fn resume_children(&self, order_id: &OrderId, amendment: &Amendment) -> Result<()> {
+        let author = Author { actor: "cli".into(), reason: "its parent goes on".into() };
+        let resumption = Resumption { author, amendment: amendment.clone(), ..Resumption::default() };
+        self.change(order_id, |order| if order.order.is_paused { Ok(()) } else { order.resume_children(&resumption) })
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{
-    Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, jobs, listing, queries, sql::Connection, trees,
+    Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, children, jobs, listing, queries, sql::Connection, trees,
 };
 use crate::{
     domain::{
@@ -88,6 +88,9 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
     if let (None, Some(job), Some((replaced, _))) = (&new.key, &order.job, &new.supersedes) {
         jobs::adopt(db, job, replaced, &id)?;
     }
+    if let (Some(_), Some((replaced, _)), true) = (&order.forked_from, &new.supersedes, order.has_children()) {
+        children::pass_to_fork(db, replaced, &id)?;
+    }
     for (old_id, seen_events) in new.supersedes.iter().chain(&new.also_supersedes) {
         LockedOrder::apply(db, old_id, |old| old.supersede(&id, *seen_events))?;
     }
@@ -104,6 +107,9 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
         db.execute(sql, params![id, new.supersedes.as_ref().map_or(parent, |(last, _)| last)])?;
     }
     listing::insert(db, &order)?;
+    if order.parent.is_some() && order.forked_from.is_some() {
+        children::note_state(db, &order)?;
+    }
     if order.job.is_some() {
         db.execute("INSERT INTO open_runs VALUES (?1)", params![id])?;
     }
@@ -137,20 +143,15 @@ impl Store {
     }
 
     pub fn decide(&self, order_id: &OrderId, verdict: OrderStatus, author: &Author) -> Result<()> {
-        self.change(order_id, |order| order.decide(verdict, author))
+        self.change(order_id, |order| order.decide_for_all(verdict, author))
     }
 
     pub fn pause(&self, order_id: &OrderId, author: &Author) -> Result<()> {
-        self.change(order_id, |order| order.pause(author))
+        self.change(order_id, |order| order.pause_all(author))
     }
 
     pub fn cancel_with_cleanup(&self, order_id: &OrderId, author: &Author) -> Result<()> {
-        self.change(order_id, |order| {
-            let mut tasks = queries::tasks(order.db, order_id)?;
-            tasks.retain(|task| !task.status.is_terminal());
-            order.cancel_with_cleanup(&mut tasks, author)?;
-            tasks.iter().try_for_each(|task| order.save_task(task))
-        })
+        self.change(order_id, |order| order.clean_up_all(author))
     }
 
     pub fn add_artifact(&self, order_id: &OrderId, artifact: &Artifact, actor: &str) -> Result<Artifact> {
@@ -186,6 +187,30 @@ impl Store {
 }
 
 impl LockedOrder<'_> {
+    /// It reaches the children of an order that has ended already, as by their sibling's failure.
+    fn decide_for_all(&mut self, verdict: OrderStatus, author: &Author) -> Result<()> {
+        self.decide(verdict, author)?;
+        if verdict == OrderStatus::Accepted {
+            Ok(())
+        } else {
+            self.each_child(|child| child.decide_for_all(OrderStatus::Cancelled, author))
+        }
+    }
+
+    fn pause_all(&mut self, author: &Author) -> Result<()> {
+        self.pause(author)?;
+        self.reconsider();
+        self.each_child(|child| child.pause_all(author))
+    }
+
+    fn clean_up_all(&mut self, author: &Author) -> Result<()> {
+        self.each_child(|child| child.clean_up_all(author))?;
+        let mut tasks = queries::tasks(self.db, &self.id)?;
+        tasks.retain(|task| !task.status.is_terminal());
+        self.cancel_with_cleanup(&mut tasks, author)?;
+        tasks.iter().try_for_each(|task| self.save_task(task))
+    }
+
     fn insert_task(&mut self, new: &NewTask) -> Result<()> {
         let mut task = new.task.clone();
         let mut seen = std::collections::HashSet::new();
@@ -233,6 +258,8 @@ impl LockedOrder<'_> {
         }
         self.order.superseded_by = Some(successor.to_owned());
         self.close_run(false)?;
+        // A fork has taken them over by now.
+        self.cancel_children("sq")?;
         self.emit("work.superseded", None, "cli", json!({ "by": successor }));
         if self.order.all_tasks_succeeded() || self.order.status.is_terminal() {
             return Ok(());

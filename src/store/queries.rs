@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use super::{
-    Store,
+    Store, children,
     sql::{Connection, NO_TASK, Row},
 };
 use crate::domain::{
     Code, Error, OrderId, Remedy, Result, TaskId,
+    family::ChildCounts,
     job::JobKey,
     order::{Artifact, Event, Order},
     status::TaskStatus,
@@ -21,6 +22,7 @@ pub struct Snapshot {
     pub order: Order,
     pub tasks: Vec<Task>,
     pub artifacts: Vec<Artifact>,
+    pub children: Option<ChildCounts>,
 }
 
 pub(super) fn no_such_order(id: &str) -> Error {
@@ -134,7 +136,8 @@ impl Store {
         self.read_consistently(|db| {
             let artifacts =
                 db.states("SELECT state FROM artifacts WHERE order_id = ?1 ORDER BY sequence", params![id])?;
-            Ok(Snapshot { order: order(db, id)?, tasks: tasks(db, id)?, artifacts })
+            let order = order(db, id)?;
+            Ok(Snapshot { children: children::counts(db, &order)?, order, tasks: tasks(db, id)?, artifacts })
         })
     }
 

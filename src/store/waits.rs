@@ -80,7 +80,7 @@ impl LockedOrder<'_> {
         Ok(unsettled.iter().filter_map(awaited_signal).map(str::to_owned).collect())
     }
 
-    fn wake(&mut self, task_id: &TaskId) -> Result<()> {
+    pub(super) fn wake(&mut self, task_id: &TaskId) -> Result<()> {
         let mut task = self.task(task_id)?;
         if task.status != TaskStatus::Waiting {
             return Ok(());

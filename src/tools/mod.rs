@@ -38,7 +38,7 @@ use serde_json::Value;
 pub use self::{
     appending::expect_append,
     aside::Aside,
-    builtin::{file_read, file_write, python_repl::Snippet, sq_step},
+    builtin::{file_read, file_write, python_repl::Snippet, sq_child, sq_step},
     catalog::{built_in, canonical, names},
     extension::{Extensions, Tool},
     foreign::BoxError,
@@ -50,7 +50,7 @@ pub use self::{
     paths::os_error,
     shell::Shell,
     spec::Spec,
-    tool::{Conduct, Interpreter, Relay, Sending},
+    tool::{Conduct, Interpreter, Refusal, Relay, Sending},
 };
 use self::{
     masks::{Audience, Source, tokens},
@@ -62,7 +62,7 @@ use self::{
 use crate::{
     config::harness::Harness,
     domain::{
-        Error, Result,
+        Error, OrderId, Result,
         call::Dispatched,
         grant::{Grant, Grants},
         limit::Limit,
@@ -113,6 +113,9 @@ pub struct Toolbox {
     pub logins: Arc<Logins>,
     pub vault: Arc<Vault>,
     pub aside: Arc<Aside>,
+    pub nursery: Option<Arc<dyn sq_child::Nursery>>,
+    /// For a child under a cap on tool calls: the order whose cap it is.
+    pub payer: Option<OrderId>,
     pub caller: Caller,
     pub role: Role,
     /// Remote spend is unknown, so it cannot be reserved under a cap.

@@ -43,6 +43,7 @@ impl Brief {
             Some(advance) => {
                 format!("{}{}", advance.done, advance.total.map_or(String::new(), |total| format!("/{total}")))
             }
+            None if let Some(counts) = store.child_counts(order)? => format!("{}/{}", counts.succeeded, counts.total),
             None => format!("{}/{}", order.count(TaskStatus::Succeeded), order.task_total()),
         };
         let input =

@@ -11,6 +11,7 @@ use crate::{
         Code, Error, OrderId, Remedy, Result, TaskId, Time,
         budget::{self, Budget, Money, Risk},
         call::Call,
+        family::ChildCounts,
         grant::Grant,
         log::Advance,
         order::{Artifact, Decision, Event, Order},
@@ -18,7 +19,11 @@ use crate::{
         task::{Role, Task},
         text,
     },
-    os::presence::{self, Liveness},
+    os::{
+        presence::{self, Liveness},
+        secrets,
+    },
+    program::TaskOutput,
     store::{Snapshot, Store},
 };
 
@@ -104,13 +109,35 @@ pub struct OrderView<'a> {
     scheduled_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     webhook: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent_id: Option<&'a OrderId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    children: Option<ChildCounts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    priority: Option<i16>,
+    /// Only `status` reads it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<Value>,
     #[schemars(with = "Totals")]
     metadata: Both<&'a Map<String, Value>, Totals>,
     #[serde(flatten)]
     problem: ProblemView,
 }
 
+/// What its last task has given, once all have succeeded.
+pub fn value(store: &Store, Snapshot { order, tasks, .. }: &Snapshot) -> Result<Option<Value>> {
+    let Some(last) = tasks.last().filter(|last| last.program_id.is_some() && order.all_tasks_succeeded()) else {
+        return Ok(None);
+    };
+    let output = store.result(&order.id, &last.id)?.as_ref().map(TaskOutput::read).transpose()?;
+    Ok(output.map(|output| secrets::redact_json(&output.value)))
+}
+
 impl OrderView<'_> {
+    pub fn with_value(self, value: Option<Value>) -> Self {
+        Self { value, ..self }
+    }
+
     pub fn seen_at(mut self, now: Time) -> Self {
         for task in &mut self.tasks {
             task.lease_remaining_seconds = Some(task.lease_expires_at.map(|end| (end - now).max(0.0)));
@@ -125,7 +152,7 @@ struct Totals {
     acceptance_checks_passed: bool,
 }
 
-pub fn order<'a>(hints: &Hints, Snapshot { order, tasks, artifacts }: &'a Snapshot) -> OrderView<'a> {
+pub fn order<'a>(hints: &Hints, Snapshot { order, tasks, artifacts, children }: &'a Snapshot) -> OrderView<'a> {
     OrderView {
         work_order_id: &order.id,
         goal: &order.goal,
@@ -147,6 +174,10 @@ pub fn order<'a>(hints: &Hints, Snapshot { order, tasks, artifacts }: &'a Snapsh
         run_id: order.given_id(),
         schedule: order.schedule(),
         webhook: order.webhook.as_deref(),
+        parent_id: order.parent.as_ref().map(|parent| &parent.order_id),
+        children: *children,
+        priority: (order.priority != 0).then_some(order.priority),
+        value: None,
         scheduled_at: order.tick.as_ref().map(|tick| tick.at),
         metadata: Both(
             &order.metadata,
@@ -273,7 +304,7 @@ pub struct UsageView {
 }
 
 pub fn usage(usage: &budget::Usage) -> UsageView {
-    let cost_reports = usage.runs - usage.unknown_cost_runs;
+    let cost_reports = usage.runs.saturating_sub(usage.unknown_cost_runs);
     UsageView {
         run_count: usage.runs,
         tokens_in: usage.tokens_in,
@@ -283,7 +314,7 @@ pub fn usage(usage: &budget::Usage) -> UsageView {
         tool_calls: usage.tool_calls,
         iterations: usage.iterations,
         latency_ms: usage.latency_ms,
-        token_reports: usage.runs - usage.unknown_token_runs,
+        token_reports: usage.runs.saturating_sub(usage.unknown_token_runs),
         cost_reports,
         tool_call_reports: usage.runs,
         currencies: if cost_reports > 0 { &["USD"] } else { &[] },

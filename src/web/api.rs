@@ -121,13 +121,15 @@ pub fn orders(visit: &Visit) -> Result<Response> {
     let size = page_size(limit)?;
     let source = schedule.map(|name| JobKey::of_schedule(&name).as_str().to_owned());
     let after = after.map(|id| visit.store.order(&id.into())).transpose()?;
-    let orders = visit.store.list(&Filter { status, source, words: search }, after.as_ref(), size)?;
+    let orders =
+        visit.store.list(&Filter { status, source, words: search, ..Filter::default() }, after.as_ref(), size)?;
     let shown = orders.iter().map(|order| actions::shown(visit, &order.id)).collect::<Result<Vec<_>>>()?;
     Ok(page(visit, &shown, last_if_full(&orders, size).map(|last| last.id.to_string())))
 }
 
 pub fn order(visit: &Visit) -> Result<Response> {
-    Ok(json(&actions::shown(visit, &visit.order_id()?)?))
+    let snapshot = visit.store.snapshot(&visit.order_id()?)?;
+    Ok(json(&views::order(visit.hints, &snapshot).with_value(views::value(visit.store, &snapshot)?)))
 }
 
 pub fn events(visit: &Visit) -> Result<Response> {

@@ -231,6 +231,7 @@ impl Runner {
             lost.extend(unsettled.into_iter().map(|call| LostCall {
                 fingerprint: call.request.fingerprint(),
                 key: idempotency_key(&order.id, &call),
+                is_of_a_child: call.request.starts_a_child(),
                 progress: call.progress,
             }));
         }

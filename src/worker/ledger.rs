@@ -4,18 +4,17 @@ use std::sync::Arc;
 
 use crate::{
     domain::{
-        Result,
+        OrderId, Result,
         account::{Account, Amount},
         budget::Spend,
-        task::Lease,
     },
-    store::{Claimed, Store},
+    store::{Claimed, Spender, Store},
     tools::Ledger,
 };
 
 pub struct StoredLedger {
     store: Arc<Store>,
-    lease: Lease,
+    spender: Spender,
 }
 
 impl StoredLedger {
@@ -24,27 +23,34 @@ impl StoredLedger {
         let lease = &claimed.lease;
         if is_capped {
             store.open_account(lease)?;
-            return Ok(Some(Self { store: store.clone(), lease: lease.clone() }));
+            return Ok(Some(Self { store: store.clone(), spender: Spender::Task(lease.clone()) }));
         }
         if claimed.order.accounts.contains_key(&lease.task_id) {
             store.drop_account(lease)?;
         }
         Ok(None)
     }
+
+    pub fn of_child(store: &Arc<Store>, payer: &OrderId, child: &OrderId) -> Result<Self> {
+        store.write_off_stopped_children(payer, Some(child))?;
+        Ok(Self { store: store.clone(), spender: Spender::Child { payer: payer.clone(), child: child.clone() } })
+    }
 }
 
 impl Ledger for StoredLedger {
     fn reserve(&self, size: &dyn Fn(&Account) -> Result<Option<Amount>>) -> Result<Option<Amount>> {
-        let amount = self.store.reserve(&self.lease, size)?;
+        let amount = self.store.reserve(&self.spender, size)?;
         // The request that holds the room may be a dead worker's.
         if amount.is_none() {
-            self.store.recover(Some(&self.lease.order_id), None)?;
+            let payer = self.spender.payer();
+            self.store.recover(Some(payer), None)?;
+            self.store.write_off_stopped_children(payer, None)?;
         }
         Ok(amount)
     }
 
     fn settle(&self, reserved: Amount, spend: Spend) {
         // If this fails, so does the commit of the reply, and the reservation is written off with the lease.
-        let _ = self.store.settle_spend(&self.lease, reserved, spend);
+        let _ = self.store.settle_spend(&self.spender, reserved, spend);
     }
 }

@@ -5,6 +5,7 @@ pub mod guards;
 mod isolation;
 mod keeper;
 mod ledger;
+mod nursery;
 mod overwritten;
 pub mod pool;
 mod review;
@@ -72,6 +73,7 @@ pub struct Options {
 }
 
 /// Runs one task at a time, and keeps interpreters and connections between them.
+#[derive(Clone)]
 pub struct Runner {
     pub store: Arc<Store>,
     pub sandbox: Arc<Sandbox>,
@@ -131,6 +133,12 @@ impl Runner {
             options: self.options.clone(),
             mcp: Arc::default(),
         })
+    }
+
+    /// Whether it has some, or a program that speaks of them.
+    pub fn may_have_children(&self, order_id: &OrderId) -> Result<bool> {
+        let program = self.store.stored_program(order_id, &self.store.first_task(order_id)?)?;
+        Ok(program.is_some_and(|program| program.mentions("child")) || self.store.order(order_id)?.has_children())
     }
 
     /// Ends the MCP servers, which can take a moment.

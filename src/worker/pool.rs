@@ -21,7 +21,7 @@ use crate::{
         worker::{ActiveTask, Plan, Stats, WorkerReport, WorkerStatus},
     },
     os::{self, signals, stop::Stop},
-    store::{Claim, Claimed, Fired, Watcher},
+    store::{Claim, Claimed, Fired, Scope, Watcher},
 };
 
 const HOUSEKEEPING: Duration = Duration::from_secs(1);
@@ -30,6 +30,16 @@ const TICK: Duration = Duration::from_millis(50);
 /// What the command that runs a pool hears from it.
 pub trait Listener: Sync {
     fn settled(&self, claimed: &Claimed, execution: &Execution);
+
+    /// Whether the pool is to claim nothing more, and end.
+    fn is_over(&self) -> bool {
+        false
+    }
+
+    /// Whether the pool is to claim nothing for now.
+    fn is_resting(&self) -> bool {
+        false
+    }
 
     /// A task is left for someone else. Each is told once.
     fn left_alone(&self, _order: &Order, _task: &Task, _objection: &Error) {}
@@ -50,6 +60,7 @@ struct State {
 
 struct Pool<'a> {
     plan: &'a Plan,
+    scope: Scope,
     listener: &'a dyn Listener,
     state: Mutex<State>,
     changed: Condvar,
@@ -59,8 +70,19 @@ struct Pool<'a> {
 /// Returns the totals, and why each task that was left alone was.
 pub fn run(runner: &Runner, plan: &Plan, listener: &dyn Listener) -> Result<(Stats, Vec<Error>)> {
     let state = State { stats: Stats { started_at: os::now(), ..Stats::default() }, ..State::default() };
-    let pool =
-        Pool { plan, listener, state: state.into(), changed: Condvar::new(), has_failed: AtomicBool::new(false) };
+    let scope = match &plan.order_id {
+        Some(id) if plan.only_children => Scope::Below(runner.store.order(id)?.family_root().clone()),
+        Some(id) => Scope::Order(id.clone()),
+        None => Scope::Any,
+    };
+    let pool = Pool {
+        plan,
+        scope,
+        listener,
+        state: state.into(),
+        changed: Condvar::new(),
+        has_failed: AtomicBool::new(false),
+    };
     pool.keep_house(runner, WorkerStatus::Running)?;
     let mut until_next_tick = pool.fire_schedules(runner)?;
     let siblings = (0..plan.concurrency).map(|_| runner.sibling()).collect::<Result<Vec<_>>>()?;
@@ -108,6 +130,10 @@ pub fn run(runner: &Runner, plan: &Plan, listener: &dyn Listener) -> Result<(Sta
 }
 
 impl Pool<'_> {
+    fn is_ending(&self) -> bool {
+        signals::received() > 0 || self.listener.is_over()
+    }
+
     fn wake_for_news(&self, mut watcher: Watcher, until_ended: &mpsc::Receiver<()>) {
         while until_ended.try_recv() == Err(mpsc::TryRecvError::Empty) {
             if os::lock(&self.state).active.len() >= self.plan.concurrency {
@@ -121,7 +147,7 @@ impl Pool<'_> {
     }
 
     fn fill_slot(&self, slot: usize, runner: &Runner) -> Result<()> {
-        while signals::received() == 0 && !self.has_failed.load(Ordering::SeqCst) {
+        while !self.is_ending() && !self.has_failed.load(Ordering::SeqCst) {
             let mut state = os::lock(&self.state);
             if self.plan.max_tasks > 0 && state.stats.claimed + state.claiming >= self.plan.max_tasks {
                 break;
@@ -140,7 +166,7 @@ impl Pool<'_> {
             }
             self.changed.notify_all();
             let start = Instant::now();
-            while state.changes == seen && signals::received() == 0 && start.elapsed().as_secs_f64() < self.plan.poll {
+            while state.changes == seen && !self.is_ending() && start.elapsed().as_secs_f64() < self.plan.poll {
                 if self.plan.once && state.busy == 0 {
                     return Ok(());
                 }
@@ -166,11 +192,9 @@ impl Pool<'_> {
             }
             false
         };
-        let claimed = runner.store.claim(&Claim {
-            claimant: &runner.claimant(),
-            order_id: self.plan.order_id.as_ref(),
-            can_run: &can_run,
-        });
+        let claim =
+            || runner.store.claim(&Claim { claimant: &runner.claimant(), scope: &self.scope, can_run: &can_run });
+        let claimed = if self.listener.is_resting() { Ok(None) } else { claim() };
         let mut state = os::lock(&self.state);
         state.claiming -= 1;
         let Some(claimed) = claimed? else { return Ok(false) };

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// A run that kills its worker this often, with no call finished, has failed.
-const UNATTENDED_ATTEMPTS: u32 = 10;
+pub(super) const UNATTENDED_ATTEMPTS: u32 = 10;
 
 pub struct Request {
     pub program: Program,
@@ -173,6 +173,9 @@ impl Runner {
                 let ask = Ask::Command { consent: request.consent, has_id: request.id.is_some(), means_head };
                 match job::decide(Some(latest.head), ask) {
                     Start::Continue => {
+                        if last.has_children() {
+                            self.store.resume_children(&last.id, &request.amendment)?;
+                        }
                         return self
                             .take(&last.id, &last_task.id, &request.amendment)
                             .map_err(|error| error.about(&last.id));

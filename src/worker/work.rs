@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use super::{Execution, Observer, Runner, isolation, ledger::StoredLedger, review, variables};
+use super::{Execution, Observer, Runner, isolation, ledger::StoredLedger, nursery::Nursery, review, variables};
 use crate::{
     agent::{self, Assignment, request::Asking},
     config::{harness::Harness, policy},
@@ -51,6 +51,8 @@ pub fn toolbox(
         logins: Arc::default(),
         vault: Arc::new(Vault::temporary()),
         aside: Arc::default(),
+        nursery: None,
+        payer: None,
         is_for_a_model: false,
         trusts_declarations: harness.trusts_declarations,
         models: Arc::default(),
@@ -143,6 +145,9 @@ impl Runner {
         if let Some(ledger) = StoredLedger::open(&self.store, held.claimed, tools.caps_spend)? {
             tools.models = Arc::new(Models::new(self.choice(task, &tools), order, Some(Box::new(ledger))));
         }
+        if let Some(parent) = &order.parent {
+            self.spend_from(&self.store.latest_try(&parent.root)?, held.claimed, &mut tools)?;
+        }
         let stored = if program.is_none() { self.store.stored_program(&order.id, task)? } else { None };
         let stored = stored.map(|program| Program { is_stored: true, ..program });
         let program = program.or(stored.as_ref());
@@ -151,6 +156,12 @@ impl Runner {
             && let Some(program) = program
         {
             variables::require_as_at_the_start(held, program)?;
+        }
+        if self.store.is_durable()
+            && !task.is_written_by_model
+            && let Some(program) = program
+        {
+            tools.nursery = Some(Arc::new(Nursery::of(self, held.claimed, program)));
         }
 
         let workplace =
@@ -187,6 +198,17 @@ impl Runner {
             .result
             .and_then(|completion| conclude(held, &tools, workplace.as_ref(), completion, &mut outcome.artifacts));
         Ok(outcome)
+    }
+
+    /// Puts a child under the caps of the order at the top of its family.
+    fn spend_from(&self, payer: &Order, child: &Claimed, tools: &mut Toolbox) -> Result<()> {
+        tools.payer = payer.budget.max_tool_calls.map(|_| payer.id.clone());
+        if payer.budget.caps_spend() {
+            let ledger = StoredLedger::of_child(&self.store, &payer.id, &child.order.id)?;
+            tools.caps_spend = true;
+            tools.models = Arc::new(Models::new(self.choice(&child.task, tools), payer, Some(Box::new(ledger))));
+        }
+        Ok(())
     }
 
     /// Lets the model read what its dependencies left, and returns the words that tell it so.

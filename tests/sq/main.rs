@@ -3,6 +3,7 @@
 
 mod agents;
 mod check;
+mod children;
 mod command_agents;
 mod commands;
 mod compression;

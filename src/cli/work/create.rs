@@ -197,6 +197,7 @@ impl Create {
             harness_version: self.harness_version,
             budget: self.budget.budget(),
             grants: self.task.program.amendment().grants,
+            priority: self.task.program.amendment().priority.unwrap_or(0),
             scope: self.scope,
             setup: self.setup,
             reuses_evidence: self.reuse_evidence,

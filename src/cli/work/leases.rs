@@ -34,7 +34,7 @@ impl Claim {
         store.recover(order_id.as_ref(), None)?;
         match store.claim(&store::Claim {
             claimant: &claimant,
-            order_id: order_id.as_ref(),
+            scope: &order_id.clone().map_or(store::Scope::Any, store::Scope::Order),
             can_run: &|_, task| !task.reserved,
         })? {
             Some(store::Claimed { order, task, .. }) => context

@@ -58,7 +58,7 @@ impl List {
         };
         let source = self.schedule.as_deref().map(|name| JobKey::of_schedule(name).as_str().to_owned());
         let orders = store
-            .each_order(Filter { status: self.status, source, words: self.search })
+            .each_order(Filter { status: self.status, source, words: self.search, ..Filter::default() })
             .take_while(|order| !order.as_ref().is_ok_and(|order| order.created_at < earliest))
             .take(self.limit.unwrap_or(usize::MAX));
         if context.json {

@@ -117,7 +117,7 @@ struct Gates<'a> {
 }
 
 impl<'a> Gates<'a> {
-    fn of(Snapshot { order, tasks, artifacts }: &'a Snapshot) -> Self {
+    fn of(Snapshot { order, tasks, artifacts, .. }: &'a Snapshot) -> Self {
         let of_kind = |kind: &'a str| artifacts.iter().filter(move |artifact| artifact.kind == kind);
         let says =
             |artifact: &Artifact, key: &str, word: &str| artifact.metadata.get(key).is_some_and(|value| value == word);

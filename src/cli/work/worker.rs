@@ -60,8 +60,16 @@ impl Duty {
         let id = self.id.clone().unwrap_or_else(own_name);
         let runner = context.runner(Options { is_standing: true, ..self.shared.options(id.clone())? })?;
         let Self { concurrency, poll, stale_after, .. } = *self;
-        let plan =
-            Plan { order_id, concurrency, once, max_tasks: self.shared.max_tasks, poll, stale_after, registers: true };
+        let plan = Plan {
+            order_id,
+            concurrency,
+            once,
+            max_tasks: self.shared.max_tasks,
+            poll,
+            stale_after,
+            registers: true,
+            only_children: false,
+        };
         let (stats, _) = std::thread::scope(|scope| {
             let (_at_work, worker) = mpsc::channel();
             if let Some(line) = &self.notify {

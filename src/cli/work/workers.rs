@@ -103,17 +103,10 @@ fn log(claimed: &Claimed, execution: &Execution) {
     output::note(&format!("{}/{} {status}{why}", claimed.order.id, claimed.task.id));
 }
 
-fn plan_for(order: &Order, max_tasks: u64) -> Plan {
-    let concurrency = order.budget.workers().min(order.task_total()).min(8) as usize;
-    Plan {
-        order_id: Some(order.id.clone()),
-        concurrency,
-        once: true,
-        max_tasks,
-        poll: 1.0,
-        stale_after: None,
-        registers: false,
-    }
+fn plan_for(runner: &Runner, id: &OrderId, max_tasks: u64) -> Result<Plan> {
+    let order = runner.store.order(id)?;
+    let at_once = if runner.may_have_children(id)? { u64::MAX } else { order.budget.workers().min(order.task_total()) };
+    Ok(Plan { once: true, max_tasks, ..Plan::of_one_order(order.id, at_once) })
 }
 
 /// Runs an order's tasks until none is ready.
@@ -125,7 +118,7 @@ pub fn run_here(context: &Context, id: &OrderId) -> Result<()> {
     })?;
     signals::tolerate(1);
     let log = Log { context, tells_endings: false };
-    pool::run(&runner, &plan_for(&runner.store.order(id)?, 0), &log)?;
+    pool::run(&runner, &plan_for(&runner, id, 0)?, &log)?;
     telemetry::export_if_over(&runner.store, id);
     Ok(())
 }
@@ -154,9 +147,9 @@ impl Run {
             ..self.shared.options(self.worker.unwrap_or_else(|| format!("local-{}", std::process::id())))?
         };
         let runner = Runner::new(store, context.extensions.clone(), options)?;
-        let plan = plan_for(&runner.store.order(&id)?, self.shared.max_tasks);
+        let plan = plan_for(&runner, &id, self.shared.max_tasks)?;
         signals::tolerate(1);
-        let collector = Collector { store: &runner.store, executions: Mutex::default() };
+        let collector = Collector { order_id: &id, store: &runner.store, executions: Mutex::default() };
         let (_, skipped) = pool::run(&runner, &plan, &collector)?;
         telemetry::export_if_over(&runner.store, &id);
         let snapshot = runner.store.snapshot(&id)?;
@@ -198,6 +191,7 @@ impl Run {
 
 /// Keeps what each task came to, for the report.
 struct Collector<'a> {
+    order_id: &'a OrderId,
     store: &'a Store,
     executions: Mutex<Vec<Result<ExecutionView>>>,
 }
@@ -205,6 +199,9 @@ struct Collector<'a> {
 impl Listener for Collector<'_> {
     fn settled(&self, claimed: &Claimed, execution: &Execution) {
         log(claimed, execution);
+        if claimed.order.id != *self.order_id {
+            return;
+        }
         os::lock(&self.executions).push(ExecutionView::of(self.store, claimed, execution));
     }
 }

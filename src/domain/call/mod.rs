@@ -17,7 +17,7 @@ use super::{
     remedy::{CallAddress, Shape},
     safety::Safety,
     text,
-    tool_names::{FILE_READ, FILE_WRITE},
+    tool_names::{CHILD, FILE_READ, FILE_WRITE},
     tool_result::ToolResult,
 };
 
@@ -146,6 +146,10 @@ impl Request {
         self.tool == FILE_READ
     }
 
+    pub fn starts_a_child(&self) -> bool {
+        self.tool == CHILD
+    }
+
     pub fn writes_a_file(&self) -> bool {
         self.tool == FILE_WRITE
     }
@@ -211,7 +215,7 @@ pub struct Notes {
     pub rewinds_to: Option<u64>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub undoes: Vec<u64>,
-    /// The idempotency key under which a fork's parent sent it.
+    /// The idempotency key under which a fork's parent sent it, or by which a child is known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub key: Option<String>,
     /// Absent if the call is free.
@@ -281,7 +285,7 @@ impl<T> Dispatched<T> {
     }
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::is_default;
-use crate::domain::{Code, Error, Payload, Time, named_enum, safety::Safety, text};
+use crate::domain::{Code, Error, OrderId, Payload, Time, named_enum, safety::Safety, text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -42,6 +42,10 @@ pub enum Wait {
     },
     Signal {
         deadline: Option<Time>,
+    },
+    /// For a child that knows `parent` to be waiting. A fork of that order must still make itself known.
+    Child {
+        parent: OrderId,
     },
 }
 
@@ -98,6 +102,11 @@ pub enum CallEvent {
     },
     Send {
         safety: Safety,
+        stamp: Stamp,
+    },
+    /// It becomes a child's work in this very commit, so its fate is never in doubt.
+    HandOver {
+        parent: OrderId,
         stamp: Stamp,
     },
     /// The sending provably had no effect.
@@ -246,6 +255,12 @@ impl Progress {
                 self.sendings += 1;
                 self.state = State::InFlight;
             }
+            (CallEvent::HandOver { parent, stamp }, State::Ready | State::Parked(Wait::Child { .. })) => {
+                self.safety = Safety::Idempotent;
+                self.stamp = stamp;
+                self.sendings = 1;
+                self.state = State::Parked(Wait::Child { parent });
+            }
             (CallEvent::NotSent, State::InFlight) => {
                 self.sendings -= 1;
                 // An earlier sending stays unknown, which matters if the tool is later declared unsafe.
@@ -263,7 +278,7 @@ impl Progress {
                 self.safety = Safety::Once;
                 self.state = State::Unknown { cause: Some(cause) };
             }
-            (CallEvent::Answer { result, screening, at }, State::InFlight) => {
+            (CallEvent::Answer { result, screening, at }, State::InFlight | State::Parked(Wait::Child { .. })) => {
                 self.state = State::Done(Outcome::new(result, Source::Live, screening, at));
             }
             (CallEvent::Resolve { result, at }, _) if is_free => {

@@ -61,7 +61,8 @@ impl Waiter {
 impl Script<'_, '_> {
     fn start(&mut self, request: Request) -> Result<Ticket> {
         let lets_files_change = entries::lets_files_change(&request);
-        let fingerprint = (lets_files_change && request.kind == CallKind::Tool).then(|| request.fingerprint());
+        let acts_here = request.kind == CallKind::Tool && !request.starts_a_child();
+        let fingerprint = (lets_files_change && acts_here).then(|| request.fingerprint());
         let (ticket, is_new) = self.host.start_by_content(request)?;
         self.state.progress_at = Instant::now();
         if is_new && !std::mem::replace(&mut self.state.has_gone_on, true) && !self.state.has_branched {

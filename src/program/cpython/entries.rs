@@ -83,7 +83,7 @@ pub enum Past {
 
 pub fn lets_files_change(request: &Request) -> bool {
     matches!(request.kind, CallKind::Approval | CallKind::Signal)
-        || matches!(request.tool.as_str(), "sq.run" | "sq.step" | "mcp_call")
+        || matches!(request.tool.as_str(), "sq.run" | "sq.step" | "sq.child" | "mcp_call")
         // An upload's file must be on the disk, and a download writes one.
         || (request.kind == CallKind::Tool && (request.reads_a_file() || request.arguments.get("to").is_some()))
 }

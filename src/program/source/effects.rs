@@ -8,7 +8,7 @@ use super::names::{Names, last_word};
 use crate::program::host;
 
 /// The calls that wait for the outside world.
-pub const BLOCKING: [&str; 6] = ["tool_call", "sq.run", "sq.http", "sq.ask", "sq.call", "sq.approve"];
+pub const BLOCKING: [&str; 7] = ["tool_call", "sq.child", "sq.run", "sq.http", "sq.ask", "sq.call", "sq.approve"];
 /// Python's own functions and methods that the host answers.
 const OF_THE_SYSTEM: [&str; 18] = [
     "open",

@@ -52,3 +52,24 @@ CREATE TABLE deliveries (
     updated_at DOUBLE PRECISION NOT NULL,
     PRIMARY KEY (webhook, id)
 ) {clustered};
+
+-- See `Order::turn`. The default is that of priority 0.
+ALTER TABLE orders ADD COLUMN turn BIGINT NOT NULL DEFAULT 4294967296000;
+DROP INDEX orders_ready;
+CREATE INDEX orders_ready ON orders (turn, ready_at, id) WHERE ready_at IS NOT NULL;
+
+-- A row for each call that has a child. `order_id` is the parent's latest try, and `child_id` the child's. `position` is
+-- the call's while the parent waits for it, and otherwise 0.
+CREATE TABLE children (
+    order_id TEXT NOT NULL,
+    call_key TEXT NOT NULL,
+    task_id TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    job TEXT NOT NULL,
+    child_id TEXT NOT NULL,
+    state TEXT NOT NULL,
+    PRIMARY KEY (order_id, call_key)
+);
+CREATE INDEX children_job ON children (job);
+CREATE INDEX children_by_state ON children (order_id, state, child_id);
+CREATE INDEX children_unheard ON children (order_id, task_id, position) WHERE position > 0 AND state <> 'under_way';

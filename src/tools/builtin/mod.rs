@@ -32,4 +32,5 @@ built_in! {
     sq_http::SqHttp,
     sq_ask::SqAsk,
     sq_step::SqStep,
+    sq_child::SqChild,
 }

@@ -84,7 +84,7 @@ impl Card<'_> {
             article id=(id) class={ "card " (need.waiting_for) } {
                 div .top {
                     span .kind { (kind) }
-                    @if back.is_some() && let Some(order) = &order {
+                    @if let Some(order) = &order && (back.is_some() || order.parent.is_some()) {
                         @let brief = Brief::of(visit.store, order, now)?;
                         a href=(run_path(&order.id)) { (said(&brief.goal)) }
                         @if order.task_total() == 1 && let Some(input) = &brief.input { code .faint .clipped { (said(input)) } }
@@ -144,7 +144,7 @@ impl Card<'_> {
             NeedKind::Review => ("Review", html! { p .message { "A patch is ready." } (self.diff_link()) }),
             NeedKind::Paused => ("Paused", resume),
             NeedKind::Overdue => ("Overdue", advice),
-            NeedKind::Worker | NeedKind::Sleep => ("No worker", advice),
+            NeedKind::Worker | NeedKind::Sleep | NeedKind::Child => ("No worker", advice),
             NeedKind::Store => ("Store", advice),
         })
     }

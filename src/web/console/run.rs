@@ -8,11 +8,13 @@ use super::{
     layout::{self, Tab},
     log, needs,
     parts::{self, encoded, form, run_path, said},
+    runs,
 };
 use crate::{
     domain::{
         Result, TaskId, Time,
         call::{CallKind, Place},
+        family,
         order::Order,
         status::{OrderStatus, TaskStatus},
         task::Task,
@@ -28,6 +30,7 @@ use crate::{
 const CALLS: u64 = 100;
 const TASKS: u64 = 50;
 const NEEDS: u64 = 10;
+const CHILDREN: u64 = 10;
 
 #[derive(Deserialize)]
 struct Query {
@@ -43,7 +46,11 @@ pub fn page(visit: &Visit) -> Result<Response> {
     let order = store.order(&visit.order_id()?)?;
     let mut needs = pending::needs(visit.hints, store, Some(&order.id), NEEDS)?;
     needs.truncate(NEEDS as usize);
-    let task = match query.task.as_ref().or(needs.iter().find_map(|need| need.task_id.as_ref())) {
+    let task = match query
+        .task
+        .as_ref()
+        .or(needs.iter().filter(|need| need.work_order_id == order.id).find_map(|need| need.task_id.as_ref()))
+    {
         Some(task_id) => store.task(&order.id, task_id)?,
         None => most_telling_task(visit, &order)?,
     };
@@ -63,7 +70,8 @@ pub fn page(visit: &Visit) -> Result<Response> {
             (needs::cards(visit, &needs, None)?)
             @if order.task_total() > 1 { (tasks(visit, &order, &task)?) }
             (outcome(visit, &order, &task, needs.is_empty())?)
-            (log::section(visit, &order, &task, None)?)
+            (children(visit, &order)?)
+        (log::section(visit, &order, &task, None)?)
             (calls(visit, &order, &task, &query)?)
         },
     )
@@ -119,6 +127,8 @@ fn facts(order: &Order, brief: &Brief, now: Time) -> Markup {
             }
             @if let Some(name) = order.schedule() { (fact("Schedule", html! { a href=(parts::schedule_path(name)) { (said(name)) } })) }
             @if let Some(name) = &order.webhook { (fact("Webhook", said(name))) }
+            @if let Some(parent) = &order.parent { (fact("Started by", html! { a href=(run_path(&parent.order_id)) { "its parent" } })) }
+            @if order.priority != 0 { (fact("Priority", html! { (order.priority) })) }
             @if let Some(id) = &order.forked_from { (fact("Goes on from", html! { a href=(run_path(id)) { "an earlier try" } })) }
             @if let Some(id) = &order.superseded_by { (fact("Continued in", html! { a href=(run_path(id)) { "a later try" } })) }
             @if let Some(decision) = &order.decision { (fact("Decision", html! { (decision.verdict) " by " (said(&decision.actor)) })) }
@@ -145,6 +155,19 @@ fn tasks(visit: &Visit, order: &Order, chosen: &Task) -> Result<Markup> {
                 @if let Some(task) = at(start.checked_sub(1)) { a href=(link(task)) { "Earlier" } }
                 @if let Some(task) = at(Some(start + TASKS)) { a href=(link(task)) { "Later" } }
             }
+        }
+    })
+}
+
+fn children(visit: &Visit, order: &Order) -> Result<Markup> {
+    let Some(counts) = visit.store.child_counts(order)? else { return Ok(html! {}) };
+    let source = family::source_under(order.family_root());
+    Ok(html! {
+        section #children {
+            h2 { "Children" }
+            p { progress value=(counts.total - counts.under_way) max=(counts.total) {} (counts) }
+            (runs::rows(visit, &visit.store.children(&order.id, CHILDREN)?)?)
+            @if counts.total > CHILDREN { nav .pager { a href={ "/runs?source=" (encoded(&source)) } { "All of them" } } }
         }
     })
 }

@@ -35,7 +35,8 @@ impl Query {
         let given = |text: &String| (!text.is_empty()).then(|| text.clone());
         let status = given(&self.status).map(|status| status.parse()).transpose();
         let status = status.map_err(|problem: String| Error::new(Code::Usage, problem))?;
-        Ok(Filter { status, source: given(&self.source), words: given(&self.search) })
+        let leaves_out_children = self.source.is_empty() && self.search.is_empty();
+        Ok(Filter { status, source: given(&self.source), words: given(&self.search), leaves_out_children })
     }
 }
 
@@ -43,7 +44,10 @@ pub fn page(visit: &Visit) -> Result<Response> {
     let query: Query = visit.request.query()?;
     let schedules = visit.store.schedules()?.into_iter().map(|schedule| schedule.job().as_str().to_owned());
     let webhooks = visit.store.webhooks()?.into_iter().map(|webhook| format!("webhook:{}", webhook.name));
-    let sources: Vec<_> = schedules.chain(webhooks).chain([Order::EVALUATION.into()]).collect();
+    let mut sources: Vec<_> = schedules.chain(webhooks).chain([Order::EVALUATION.into()]).collect();
+    if !query.source.is_empty() && !sources.contains(&query.source) {
+        sources.push(query.source.clone());
+    }
     let is_filtered = [&query.search, &query.status, &query.source].iter().any(|given| !given.is_empty());
     let when_empty = match is_filtered {
         true => parts::empty("No run matches", html! { a href="/runs" { "See all runs" } }),
@@ -86,16 +90,27 @@ pub fn table(visit: &Visit, query: &Query, when_empty: Markup) -> Result<Markup>
     if orders.is_empty() {
         return Ok(when_empty);
     }
-    let now = store.now()?;
     let link = |after: Option<&Order>| {
         let query = Query { after: after.map(|order| order.id.to_string()), ..query.clone() };
         format!("?{}", serde_urlencoded::to_string(query).expect("its fields are text"))
     };
     Ok(html! {
+        (rows(visit, &orders[..orders.len().min(PAGE)])?)
+        nav .pager aria-label="Pages" {
+            @if after.is_some() { a href=(link(None)) { "Newest" } }
+            @if orders.len() > PAGE { a rel="next" href=(link(orders.get(PAGE - 1))) { "Older" } }
+        }
+    })
+}
+
+pub fn rows(visit: &Visit, orders: &[Order]) -> Result<Markup> {
+    let store = visit.store;
+    let now = store.now()?;
+    Ok(html! {
         table #runs {
             thead { tr { th { "Run" } th { "Status" } th { "Progress" } th { "Made" } th { "Took" } } }
             tbody {
-                @for order in orders.iter().take(PAGE) {
+                @for order in orders {
                     @let brief = Brief::of(store, order, now)?;
                     tr id=(order.id) {
                         td .first {
@@ -110,10 +125,6 @@ pub fn table(visit: &Visit, query: &Query, when_empty: Markup) -> Result<Markup>
                     }
                 }
             }
-        }
-        nav .pager aria-label="Pages" {
-            @if after.is_some() { a href=(link(None)) { "Newest" } }
-            @if orders.len() > PAGE { a rel="next" href=(link(orders.get(PAGE - 1))) { "Older" } }
         }
     })
 }

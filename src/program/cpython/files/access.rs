@@ -51,7 +51,7 @@ fn refusal(host: &mut Host, tool: &str, arguments: serde_json::Value) -> Result<
         _ => return Ok(Some(libc::EACCES)),
     };
     let question = format!("{rule}: {tool} {arguments}");
-    let request = Request::new(CallKind::Approval, "sq.approve", json!({ "question": question }));
+    let request = Request::new(CallKind::Approval, crate::domain::tool_names::APPROVE, json!({ "question": question }));
     let (ticket, _) = host.start_by_content(request)?;
     host.driver.begin_approval(ticket, &question, None)?;
     let outcome = host.driver.await_one(ticket)?.result.read()?;

@@ -83,6 +83,9 @@ def wait_for(name: str, timeout: float | None = None) -> Any:
 def secret(name: str) -> str:
     """A placeholder that is filled in as a call is sent. Needs --allow-secret."""
 
+def child(file: str | Path, input: Any = None, *, id: str | None = None) -> Any:
+    """Runs a program as an order of its own, on any worker, and gives its value."""
+
 def approve(question: str, *, details: Any = None, timeout: float | None = None) -> dict[str, str]:
     """Waits for a person. A denial raises PermissionError."""
 
@@ -123,6 +126,7 @@ class _Overlapping:
         self, prompt: str, *, model: str | None = None, system: str | None = None, schema: Any = None, **settings: Any
     ) -> Any: ...
     async def call(self, name: str, /, **arguments: Any) -> Any: ...
+    async def child(self, file: str | Path, input: Any = None, *, id: str | None = None) -> Any: ...
 
 aio: _Overlapping
 

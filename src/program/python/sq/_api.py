@@ -376,6 +376,18 @@ def call(name: Any, /, **arguments: Any) -> Any:
     return _content(_host["call"]("mcp_call", _remote(name, arguments), _place()))
 
 
+def _child(file: Any, input: Any, id: Any) -> Any:
+    return _given(file=_name_of(file), input=input, id=id)
+
+
+def _value(result: Any) -> Any:
+    return result["details"]["value"]
+
+
+def child(file: Any, input: Any = None, *, id: Any = None) -> Any:
+    return _value(_host["call"]("sq.child", _child(file, input, id), _place()))
+
+
 def wait_for(name: Any, timeout: Any = None) -> Any:
     return _host["wait_for"](name, timeout)
 
@@ -435,6 +447,9 @@ class _Overlapping:
 
     def call(self, name: Any, /, **arguments: Any) -> Any:
         return _finish("mcp_call", _remote(name, arguments), _place(), _content)
+
+    def child(self, file: Any, input: Any = None, *, id: Any = None) -> Any:
+        return _finish("sq.child", _child(file, input, id), _place(), _value)
 
 
 aio = _Overlapping()

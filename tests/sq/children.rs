@@ -1,0 +1,209 @@
+//! Runs that start runs.
+
+use crate::support::{
+    http::{Server, reply},
+    model::{attach, says},
+    *,
+};
+
+const GATHER: &str = "import asyncio, sq\nsum(await asyncio.gather(*[sq.aio.child('c.py', n) for n in range(input)]))";
+
+/// Its child `c.py` runs `before`, posts its input, runs `after`, and gives the input's square.
+fn family(parent: &str, before: &str, after: &str) -> (Project, Server) {
+    let server = Server::start(|_| reply(200, &[], &json!({})));
+    let project = Project::new();
+    project.write("p.py", parent);
+    project.write(
+        "c.py",
+        format!("import sq\n{before}\nsq.http('POST', '{}', json=input)\n{after}\ninput * input", server.url),
+    );
+    (project, server)
+}
+
+fn posted(server: &Server) -> Vec<u64> {
+    let mut numbers: Vec<_> = server.seen().iter().map(|request| request.json().as_u64().unwrap()).collect();
+    numbers.sort_unstable();
+    numbers
+}
+
+fn statuses_of_children(project: &Project) -> Vec<String> {
+    let orders = project.json("work list");
+    let children =
+        items(&orders).iter().filter(|order| order["parent_id"].is_string() && order["superseded_by"].is_null());
+    let mut statuses: Vec<_> = children.map(|order| text(&order["status"])).collect();
+    statuses.sort();
+    statuses
+}
+
+#[test]
+fn a_run_does_its_children_itself_gathered_mapped_or_one_by_one() {
+    let mapped = "import sq\nasync def one(n):\n    return await sq.aio.child('c.py', n)\nsum(await sq.map(one, range(input), concurrency=3))";
+    let in_turn = "import sq\nsum([sq.child('c.py', n) for n in range(input)])";
+    for engine in ENGINES {
+        for parent in [GATHER, mapped, in_turn] {
+            let (project, server) = family(parent, "", "");
+            assert_eq!(project.json(&format!("run p.py -A --input 7 --id top {engine}"))["value"], 91);
+            assert_eq!(posted(&server), Vec::from_iter(0..7));
+            let status = project.json("work status top");
+            assert_eq!(json!([status["value"], status["children"]["succeeded"]]), json!([91, 7]));
+            assert_has(project.sq("work tree top").out, "[succeeded] Run c.py 6");
+            assert_eq!(items(&project.json("work gc --older-than 0s")["removed"]).len(), 8);
+            project.json("work verify");
+        }
+    }
+}
+
+#[test]
+fn a_kill_at_any_commit_makes_no_child_twice() {
+    for engine in ENGINES {
+        for commit in (1..40).step_by(if engine == ENGINES[0] { 1 } else { 5 }) {
+            let (project, _server) = family(GATHER, "", "");
+            project.write("c.py", "input * input");
+            let run = format!("run p.py --input 3 --id top {engine}");
+            if !project.crashes_at(&format!("after-commit:{commit}"), &run) {
+                break;
+            }
+            assert_eq!(project.json(&run)["value"], 5);
+            assert_eq!(statuses_of_children(&project), ["reviewing"; 3]);
+        }
+    }
+}
+
+#[test]
+fn the_parent_holds_no_slot_and_one_worker_does_it_all() {
+    for engine in ENGINES {
+        let (project, server) = family(GATHER, "", "");
+        project.fails(&format!("run p.py -A --input 300 --id top --no-wait {engine}"), "waiting");
+        assert_eq!(project.json("work status top")["children"]["under_way"], 300);
+        // Neither waits behind those children.
+        project.write("../small.py", "1");
+        let ordinary = project.create("--code ../small.py --queue");
+        let urgent = project.create("--code ../small.py --queue --priority 5");
+        for (next, tasks) in [(urgent, 1), (ordinary, 2)] {
+            project.json(&format!("work worker --once --max-tasks {tasks}"));
+            assert_eq!(project.json(&format!("work status {next}"))["status"], "reviewing");
+        }
+        if engine == ENGINES[0] {
+            project.json("work worker --once");
+            assert_eq!(project.json("work status top")["value"], 8_955_050);
+            assert_eq!(posted(&server), Vec::from_iter(0..300));
+        }
+    }
+}
+
+#[test]
+fn a_retry_goes_on_with_the_failed_children_and_leaves_the_others() {
+    for engine in ENGINES {
+        let (project, server) = family(GATHER, "", "assert input % 3 != 1, 'a bad row'");
+        let run = format!("run p.py -A --input 6 --id top {engine}");
+        let failure = project.fails(&run, "program_error");
+        assert!(
+            ["the child work_", "(c.py) failed: AssertionError: a bad row"]
+                .iter()
+                .all(|part| text(&failure["error"]).contains(part)),
+            "{failure}"
+        );
+        project.json("work gc --older-than 0s");
+        project.write("c.py", project.read("c.py").replace("assert", "#"));
+        assert_eq!(project.json("work retry top")["value"], 55);
+        assert_eq!(posted(&server), Vec::from_iter(0..6));
+        assert_eq!(statuses_of_children(&project), ["reviewing"; 6]);
+        assert_eq!(project.json("work pending --all"), json!([]));
+        project.json("work verify");
+    }
+}
+
+#[test]
+fn neither_a_rerun_nor_an_edit_starts_the_children_again() {
+    let (project, server) = family(GATHER, "", "assert input != 0");
+    project.fails("run p.py -A --input 4", "program_error");
+    project.json("work worker --once");
+    project.fails("run p.py -A --input 4", "effects_committed");
+    project.write("p.py", GATHER.replace("'c.py', n", "'c.py', n + 10"));
+    project.fails("run p.py -A --input 4 --reuse", "effects_committed");
+    assert_eq!(posted(&server), Vec::from_iter(0..4));
+}
+
+#[test]
+fn a_pause_and_a_cancellation_reach_the_grandchildren() {
+    for (id, cancel) in [("one", "cancel"), ("two", "cancel --cleanup")] {
+        let (project, server) = family(
+            "import sq\nsq.child('middle.py', 2)",
+            "try:\n    sq.wait_for('go')\nfinally:\n    print('cleaned')",
+            "",
+        );
+        project.write("middle.py", GATHER);
+        project.fails(&format!("run p.py -A --id {id} --no-wait"), "waiting");
+        project.json("work worker --once");
+        project.json(&format!("work pause {id}"));
+        assert_eq!(statuses_of_children(&project), ["paused"; 3]);
+        project.json(&format!("work resume {id}"));
+        assert_eq!(
+            column(&project.json(&format!("work pending {id} --all")), "waiting_for"),
+            json!(["signal", "signal"])
+        );
+        project.json(&format!("work {cancel} {id}"));
+        assert_eq!(statuses_of_children(&project), ["cancelled"; 3]);
+        assert_eq!(project.sq("work logs last").out.contains("cleaned"), id == "two");
+        assert!(posted(&server).is_empty());
+    }
+}
+
+#[test]
+fn what_a_child_needs_shows_under_its_parent_and_it_has_only_its_parents_grants() {
+    let (project, server) = family(GATHER, "if input == 1:\n    sq.approve('This one too?')", "");
+    let run = "run p.py --input 2 --id top";
+    assert_eq!(project.fails(run, "grant_needed")["flag"], format!("--allow-net={}", &server.url[7..]));
+    let waiting = project.fails(&format!("{run} --allow-net"), "waiting");
+    assert_has(project.sq("work status top").out, "This one too?");
+    let bearer = project.bearer("lead", "operator");
+    assert_has(project.serve("--no-worker").log_in(&bearer).page("/runs/top"), "1 of 2 succeeded");
+    project.paste(&waiting, "sq work allow");
+    project.fails(run, "grant_needed");
+    assert_eq!(project.json(&format!("{run} --allow-net"))["value"], 1);
+    assert_eq!(posted(&server), [0, 1]);
+}
+
+#[test]
+fn children_spend_from_their_parents_budget() {
+    let mut project = Project::new();
+    let model = attach(&mut project, |_, _| says("fine"));
+    project.write("p.py", "import sq\nlen([sq.child('c.py', n) for n in range(input)])");
+    project.write("c.py", "import sq\nsq.ask(str(input), max_tokens=20)");
+    let tokens = |id| project.json(&format!("work status {id}"))["metadata"]["usage"]["total_tokens"].take();
+    project.json("run p.py -A --input 3 --id free");
+    assert_eq!(tokens("free"), 45);
+    project.fails("run p.py -A --input 20 --id capped --max-tokens 250", "budget_exhausted");
+    assert!(tokens("capped").as_u64().unwrap() <= 250 && model.seen().len() > 5);
+    project.json("run p.py -A --input 20 --id capped --max-tokens 2500");
+    assert_eq!((tokens("capped"), model.seen().len()), (json!(300), 23));
+    project.fails("run p.py -A --input 3 --id counted --max-tool-calls 4", "budget_exhausted");
+    assert_eq!(model.seen().len(), 25);
+}
+
+#[test]
+fn an_id_names_one_child_for_good() {
+    let (project, server) = family("import sq\nsq.child('c.py', input, id='invoice-7')", "", "");
+    assert_eq!([(); 2].map(|()| project.json("run p.py -A --input 3")["value"].take()), [9, 9]);
+    assert_eq!(project.json("work status invoice-7")["value"], 9);
+    assert_has(&project.fails("run p.py -A --input 4", "program_error")["error"], "has another file or input");
+    assert_eq!(posted(&server), [3]);
+}
+
+#[test]
+fn bad_children_are_refused_before_anything_is_made() {
+    let mut project = Project::new();
+    project.set("API_TOKEN", "a-token-that-is-secret");
+    for (call, flags, words) in [
+        ("'gone.py'", "", "FileNotFoundError"),
+        ("'README.md', id=''", "", "an id is one line"),
+        ("'p.py', sq.secret('API_TOKEN')", "--allow-secret API_TOKEN", "has a credential"),
+        ("'p.py'", "--temporary", "PermissionError"),
+    ] {
+        project.write("p.py", format!("import sq\nsq.child({call})"));
+        assert_has(&project.fails(&format!("run p.py {flags}"), "program_error")["error"], words);
+    }
+    assert!(statuses_of_children(&project).is_empty());
+    assert_has(&project.fails("run p.py", "program_error")["error"], "more than 16 deep");
+    assert_eq!(statuses_of_children(&project), ["failed"; 16]);
+}

@@ -34,6 +34,9 @@ _sq() {
             sq,policy)
                 cmd="sq__subcmd__policy"
                 ;;
+            sq,rate)
+                cmd="sq__subcmd__rate"
+                ;;
             sq,run)
                 cmd="sq__subcmd__run"
                 ;;
@@ -90,6 +93,15 @@ _sq() {
                 ;;
             sq__subcmd__policy,explain)
                 cmd="sq__subcmd__policy__subcmd__explain"
+                ;;
+            sq__subcmd__rate,list)
+                cmd="sq__subcmd__rate__subcmd__list"
+                ;;
+            sq__subcmd__rate,remove)
+                cmd="sq__subcmd__rate__subcmd__remove"
+                ;;
+            sq__subcmd__rate,set)
+                cmd="sq__subcmd__rate__subcmd__set"
                 ;;
             sq__subcmd__schedule,add)
                 cmd="sq__subcmd__schedule__subcmd__add"
@@ -281,7 +293,7 @@ _sq() {
 
     case "${cmd}" in
         sq)
-            opts="-v -h -V --store --json --verbose --help --version run check exec work schedule serve token webhook mcp eval harness policy session"
+            opts="-v -h -V --store --json --verbose --help --version run check exec work schedule serve rate token webhook mcp eval harness policy session"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1044,6 +1056,82 @@ _sq() {
                     return 0
                     ;;
                 --repo)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sq__subcmd__rate)
+            opts="-v -h --store --json --verbose --help set list remove"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sq__subcmd__rate__subcmd__list)
+            opts="-v -h --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sq__subcmd__rate__subcmd__remove)
+            opts="-v -h --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        sq__subcmd__rate__subcmd__set)
+            opts="-v -h --in-flight --store --json --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --in-flight)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -35,6 +35,7 @@ complete -c sq -n "__fish_sq_needs_command" -f -a "exec" -d 'Run Python in the s
 complete -c sq -n "__fish_sq_needs_command" -f -a "work" -d 'WorkOrders: queues, task graphs, workers, review and repair'
 complete -c sq -n "__fish_sq_needs_command" -f -a "schedule" -d 'Programs that workers run at set times'
 complete -c sq -n "__fish_sq_needs_command" -f -a "serve" -d 'Serve the console, the API, webhooks and metrics, and be a worker'
+complete -c sq -n "__fish_sq_needs_command" -f -a "rate" -d 'Limits on requests, which all runs and workers share'
 complete -c sq -n "__fish_sq_needs_command" -f -a "token" -d 'Who may use `sq serve`'
 complete -c sq -n "__fish_sq_needs_command" -f -a "webhook" -d 'Programs and signals that other systems set off through `sq serve`'
 complete -c sq -n "__fish_sq_needs_command" -f -a "mcp" -d 'MCP servers: list their tools, log in to them, or be one'
@@ -781,6 +782,26 @@ complete -c sq -n "__fish_sq_using_subcommand serve" -l no-retry -d 'Block at on
 complete -c sq -n "__fish_sq_using_subcommand serve" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand serve" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
 complete -c sq -n "__fish_sq_using_subcommand serve" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand rate; and not __fish_seen_subcommand_from set list remove" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand rate; and not __fish_seen_subcommand_from set list remove" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand rate; and not __fish_seen_subcommand_from set list remove" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand rate; and not __fish_seen_subcommand_from set list remove" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand rate; and not __fish_seen_subcommand_from set list remove" -f -a "set" -d 'Limit the requests to a host or a model, in place of any limit that it has'
+complete -c sq -n "__fish_sq_using_subcommand rate; and not __fish_seen_subcommand_from set list remove" -f -a "list" -d 'List the limits'
+complete -c sq -n "__fish_sq_using_subcommand rate; and not __fish_seen_subcommand_from set list remove" -f -a "remove" -d 'Lift a limit'
+complete -c sq -n "__fish_sq_using_subcommand rate; and __fish_seen_subcommand_from set" -l in-flight -d 'The most requests that may be under way at once' -r
+complete -c sq -n "__fish_sq_using_subcommand rate; and __fish_seen_subcommand_from set" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand rate; and __fish_seen_subcommand_from set" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand rate; and __fish_seen_subcommand_from set" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand rate; and __fish_seen_subcommand_from set" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand rate; and __fish_seen_subcommand_from list" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand rate; and __fish_seen_subcommand_from list" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand rate; and __fish_seen_subcommand_from list" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand rate; and __fish_seen_subcommand_from list" -s h -l help -d 'Print help'
+complete -c sq -n "__fish_sq_using_subcommand rate; and __fish_seen_subcommand_from remove" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
+complete -c sq -n "__fish_sq_using_subcommand rate; and __fish_seen_subcommand_from remove" -l json -d 'Print one JSON document, also on failure'
+complete -c sq -n "__fish_sq_using_subcommand rate; and __fish_seen_subcommand_from remove" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'
+complete -c sq -n "__fish_sq_using_subcommand rate; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
 complete -c sq -n "__fish_sq_using_subcommand token; and not __fish_seen_subcommand_from add list remove" -l store -d 'A SQLite file or a postgres:// URL [default: $SQ_STORE, or .superqode/work.sqlite3 at the git root]' -r
 complete -c sq -n "__fish_sq_using_subcommand token; and not __fish_seen_subcommand_from add list remove" -l json -d 'Print one JSON document, also on failure'
 complete -c sq -n "__fish_sq_using_subcommand token; and not __fish_seen_subcommand_from add list remove" -s v -l verbose -d 'Show each claim, commit and dispatch on stderr, with the time that it took'

@@ -120,9 +120,11 @@ impl Asking<'_> {
     fn send(&self, driver: &mut Driver, ticket: Ticket, model: &Model, request: Request) -> Result<()> {
         let stop = driver.held.stop;
         let tools = driver.tools.clone();
+        // Before the intent, so that a kill during the wait leaves nothing in doubt.
+        let turn = tools.pacer.await_turn(|| model.destination(), stop)?;
         driver.journal.notes(ticket).spend = Some(Spend::UNKNOWN);
         driver.send_alone(ticket, Safety::declared(self.asks_again), |permit, notes| {
-            let fate = match tools.models.send(model, request, permit, stop) {
+            let fate = match tools.models.send(model, request, permit, &turn, stop) {
                 Dispatched::Unsent(error) if self.takes_overflow && error.cause() == Some(&Cause::ContextOverflow) => {
                     Dispatched::Answered((Reply::out_of_context(), Spend::NOTHING))
                 }

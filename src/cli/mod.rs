@@ -26,6 +26,7 @@ mod live;
 mod mcp;
 mod output;
 mod policy;
+mod rate;
 mod run;
 mod schedule;
 mod serve;
@@ -77,6 +78,9 @@ commands! {
         #[command(subcommand)]
         Schedule(schedule::Schedule),
         Serve(serve::Serve),
+        /// Limits on requests, which all runs and workers share
+        #[command(subcommand)]
+        Rate(rate::Rate),
         /// Who may use `sq serve`
         #[command(subcommand)]
         Token(token::Token),

@@ -19,6 +19,7 @@ pub mod notice;
 pub mod order;
 pub mod payload;
 pub mod raise;
+pub mod rate;
 pub mod remedy;
 pub mod replay_rule;
 pub mod review;

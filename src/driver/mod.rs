@@ -7,6 +7,7 @@ pub mod baseline;
 mod batch;
 mod children;
 mod cleanup;
+mod lanes;
 mod log;
 mod polling;
 mod progress;
@@ -260,8 +261,9 @@ impl<'a> Driver<'a> {
                 return Ok(chosen.into_iter().map(|ticket| self.journal.deliver(ticket)).collect());
             }
             if self.flights.is_idle() {
-                // A child's end may let the program come to what holds a call back.
+                // A child's end, or a call's turn, may let the program come to what holds a call back.
                 if !self.children.are_awaited()
+                    && self.until_next_turn().is_none()
                     && let Some(block) = self.held_by_lineage()
                 {
                     return Err(block);

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use super::Driver;
+use super::{Driver, lanes::Lanes};
 use crate::{
     domain::{
         Code, Error, Payload, Remedy, Result,
@@ -21,7 +21,7 @@ use crate::{
         self, crash, secrets,
         stop::{Stop, Watch},
     },
-    tools::{Conduct, Interpreter, Prepared},
+    tools::{Conduct, Interpreter, Prepared, Turn},
 };
 
 /// How often a replay-safe call is sent in one attempt before a person hears of it.
@@ -38,6 +38,7 @@ pub(super) struct Flights {
     admitted: HashMap<Ticket, Admitted>,
     /// Those that wait for room, earliest first.
     queue: VecDeque<Ticket>,
+    lanes: Lanes,
     in_flight: usize,
     /// Since there last was no call.
     has_had_commands: bool,
@@ -51,6 +52,8 @@ struct Admitted {
     call: Arc<Prepared>,
     /// Sendings that went unanswered in this attempt.
     lost: u32,
+    /// From just before its intent until it is sent.
+    turn: Turn,
 }
 
 impl Flights {
@@ -59,6 +62,7 @@ impl Flights {
         Self {
             admitted: HashMap::new(),
             queue: VecDeque::new(),
+            lanes: Lanes::default(),
             in_flight: 0,
             has_had_commands: false,
             reply_to,
@@ -73,7 +77,7 @@ impl Flights {
 
     pub fn admit(&mut self, ticket: Ticket, call: Prepared) {
         self.has_had_commands = call.conduct.has_output || (self.has_had_commands && !self.admitted.is_empty());
-        self.admitted.insert(ticket, Admitted { call: call.into(), lost: 0 });
+        self.admitted.insert(ticket, Admitted { call: call.into(), lost: 0, turn: Turn::default() });
     }
 
     pub fn is_admitted(&self, ticket: Ticket) -> bool {
@@ -96,6 +100,7 @@ impl Flights {
     pub fn forget(&mut self, ticket: Ticket) {
         self.admitted.remove(&ticket);
         self.queue.retain(|queued| *queued != ticket);
+        self.lanes.forget(ticket);
     }
 
     /// For a call that is not in the queue.
@@ -106,6 +111,10 @@ impl Flights {
     pub fn enqueue(&mut self, ticket: Ticket) {
         self.queue.push_back(ticket);
     }
+
+    fn entry(&mut self, ticket: Ticket) -> &mut Admitted {
+        self.admitted.get_mut(&ticket).expect("the call was admitted")
+    }
 }
 
 /// Uses up a permit.
@@ -115,6 +124,22 @@ fn send<T>(permit: Permit, stop: &Stop, send: impl FnOnce(&Permit, &Watch) -> Di
     // The commit may have taken longer than the lease.
     let fate = stop.check().map_or_else(Dispatched::Unsent, |()| send(&permit, &watch));
     crash::point("after-dispatch");
+    fate
+}
+
+/// The same for a tool call, which passes on a server's request to slow down.
+fn send_in_turn(
+    permit: Permit,
+    turn: Turn,
+    stop: &Stop,
+    dispatch: impl FnOnce(&Permit, &Watch) -> Dispatched<ToolResult>,
+) -> Dispatched<ToolResult> {
+    let fate = send(permit, stop, dispatch);
+    if let Dispatched::Answered(ToolResult { may_pass: Some(setback), .. }) = &fate
+        && let Setback { work: Work::NotDone, retry_after: Some(seconds) } = setback
+    {
+        turn.hold_all_back(*seconds);
+    }
     fate
 }
 
@@ -131,21 +156,47 @@ impl Driver<'_> {
 
     /// Records the intents of as many queued calls as the limit `parallel` has room for.
     pub(super) fn intend_queued(&mut self) -> Result<()> {
-        let mut room = self.tools.limits.size(Limit::Parallel).saturating_sub(self.flights.in_flight);
-        while room > 0
-            && self.has_room_for_a_child()
-            && let Some(at) = self.next_queued()
-        {
-            let ticket = self.flights.queue.remove(at).expect("it was just found");
+        for _ in 0..self.room() {
+            let Some((ticket, turn)) = self.next_to_send()? else { break };
+            let admitted = self.flights.entry(ticket);
+            admitted.turn = turn;
+            self.journal.intend(ticket, admitted.call.conduct.safety, os::now())?;
+        }
+        Ok(())
+    }
+
+    fn room(&self) -> usize {
+        self.tools.limits.size(Limit::Parallel).saturating_sub(self.flights.in_flight)
+    }
+
+    /// On the way, it hands over children, and has calls that are under a shared limit line up.
+    fn next_to_send(&mut self) -> Result<Option<(Ticket, Turn)>> {
+        loop {
+            if let Some(due) = self.flights.lanes.next()? {
+                return self.held.stop.check().map(|()| Some(due));
+            }
+            if !self.has_room_for_a_child() {
+                return Ok(None);
+            }
+            let Some(ticket) = self.next_queued().and_then(|at| self.flights.queue.remove(at)) else { return Ok(None) };
             self.held.stop.check()?;
             if self.journal.call(ticket).request.starts_a_child() {
                 self.hand_over(ticket)?;
                 continue;
             }
-            self.journal.intend(ticket, self.flights.admitted[&ticket].call.conduct.safety, os::now())?;
-            room -= 1;
+            let admitted = self.flights.entry(ticket);
+            // An intent that was taken back has left its turn here.
+            admitted.turn = Turn::default();
+            match self.tools.lane_of(&admitted.call)? {
+                Some(lane) => self.flights.lanes.join(lane, ticket),
+                None => return Ok(Some((ticket, Turn::default()))),
+            }
         }
-        Ok(())
+    }
+
+    /// `None` if no call waits for its turn, or there would be no room for it.
+    pub(super) fn until_next_turn(&self) -> Option<Duration> {
+        if self.room() == 0 { None } else { self.flights.lanes.until_next_ask() }
     }
 
     /// A coroutine that has yet to run may still claim what holds a call back.
@@ -160,10 +211,11 @@ impl Driver<'_> {
 
     pub(super) fn send_here(&mut self, permit: Permit, interpreter: Option<&dyn Interpreter>) -> Result<()> {
         let ticket = permit.ticket();
+        let turn = std::mem::take(&mut self.flights.entry(ticket).turn);
         let call = &self.flights.admitted[&ticket].call;
         let dispatch =
             |permit: &Permit, watch: &Watch| self.tools.dispatch(call, permit, self.held.stop, watch, interpreter);
-        let fate = self.span(ticket).in_scope(|| send(permit, self.held.stop, dispatch));
+        let fate = self.span(ticket).in_scope(|| send_in_turn(permit, turn, self.held.stop, dispatch));
         self.land(ticket, fate)
     }
 
@@ -171,6 +223,7 @@ impl Driver<'_> {
     pub(super) fn launch(&mut self, permit: Permit) {
         let ticket = permit.ticket();
         let call = self.flights.admitted[&ticket].call.clone();
+        let turn = std::mem::take(&mut self.flights.entry(ticket).turn);
         let tools = self.tools.clone();
         let stop = self.held.stop.clone();
         let reply_to = self.flights.reply_to.clone();
@@ -180,7 +233,7 @@ impl Driver<'_> {
         os::runtime().spawn_blocking(move || {
             let dispatch = |permit: &Permit, watch: &Watch| tools.dispatch(&call, permit, &stop, watch, None);
             // The driver waits for every reply, so even a panic must give one.
-            let fate = catch_unwind(AssertUnwindSafe(|| span.in_scope(|| send(permit, &stop, dispatch))));
+            let fate = catch_unwind(AssertUnwindSafe(|| span.in_scope(|| send_in_turn(permit, turn, &stop, dispatch))));
             drop((tools, span));
             let _ = reply_to.send((ticket, fate.unwrap_or_else(|_| Dispatched::Unknown("its sender panicked".into()))));
             wake.iter().for_each(|wake| wake());

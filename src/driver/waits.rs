@@ -183,7 +183,10 @@ impl Driver<'_> {
     /// The same, or less if there is something to ask the store or to hand over.
     pub(super) fn until_next_look(&mut self) -> Result<Option<Duration>> {
         let has_more = (self.flights.is_idle() && self.next_queued().is_some()).then_some(Duration::ZERO);
-        Ok([self.until_next_wake()?, self.children.until_next_look(), has_more].into_iter().flatten().min())
+        Ok([self.until_next_wake()?, self.until_next_turn(), self.children.until_next_look(), has_more]
+            .into_iter()
+            .flatten()
+            .min())
     }
 
     /// With nothing in flight: sleeps until the next wake, or leaves with the wait as its error.
@@ -207,7 +210,7 @@ impl Driver<'_> {
 
     /// The wait with which the run gives up its worker, unless it has a sleep that ends within `worth_leaving` seconds.
     pub fn reason_to_leave(&mut self, awaited: Awaited, worth_leaving: f64) -> Result<Option<Error>> {
-        if self.next_queued().is_some() || self.children.are_worth_staying_for() {
+        if self.next_queued().is_some() || self.until_next_turn().is_some() || self.children.are_worth_staying_for() {
             return Ok(None);
         }
         let is_awaited = |ticket: &Ticket| awaited == Awaited::Any || awaited == Awaited::One(*ticket);

@@ -50,6 +50,10 @@ const LONGEST_REPLIES: [(&str, u64); 7] = [
     ("deepseek-chat", 8_192),
 ];
 
+pub fn providers() -> [&'static str; 6] {
+    PROVIDERS.map(|(name, ..)| name)
+}
+
 /// A provider and a model as someone named them. Either may be empty.
 #[derive(Debug, Clone, Default)]
 pub struct Choice {
@@ -123,10 +127,7 @@ impl Model {
         }
         let (_, variables, usual, key_variable) =
             PROVIDERS.iter().find(|(name, ..)| *name == choice.provider).ok_or_else(|| {
-                unavailable(
-                    text::unknown("provider", &choice.provider, &PROVIDERS.map(|(name, ..)| name)),
-                    Remedy::UseCompatibleProvider,
-                )
+                unavailable(text::unknown("provider", &choice.provider, &providers()), Remedy::UseCompatibleProvider)
             })?;
         let configured = variables.iter().find_map(|name| Some((*name, os::env(name)?)));
         // A key goes only to the URL that it was set beside.

@@ -23,7 +23,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use self::{
-    endpoint::{Choice, Model},
+    endpoint::{Choice, Model, providers},
     foreign::ForeignRequest,
     prices::Prices,
     reply::Reply,
@@ -38,6 +38,7 @@ use crate::{
         Cause, Code, Error, Remedy,
         budget::{Money, Spend},
         call::Dispatched,
+        rate::Destination,
         text::{self, json_size},
     },
     journal::Permit,
@@ -67,7 +68,20 @@ pub struct Request<'a> {
     pub schema: Option<&'a Value>,
 }
 
+/// A request that was turned away, and is to be sent again.
+pub struct Retry {
+    pub pause: Duration,
+    /// The server named the pause.
+    pub is_asked_for: bool,
+    pub may_have_cost: bool,
+}
+
 impl Model {
+    pub fn destination(&self) -> Destination {
+        let host = url::Url::parse(&self.base).map(|url| Destination::of(&url)).unwrap_or_default();
+        Destination { provider: Some(self.provider.clone()), model: Some(self.name.clone()), ..host }
+    }
+
     pub fn body(&self, request: &Request) -> Value {
         let mut body = match self.api {
             Api::Chat => chat::body(self, request),
@@ -99,14 +113,14 @@ impl Model {
         })
     }
 
-    /// Tries again for as long as the server turns the request away for a reason that may pass. `pay_again` is asked
-    /// before the next try, where the last may have been billed.
+    /// Tries again for as long as the server turns the request away for a reason that may pass. `before_another_try`
+    /// does the waiting.
     pub fn send(
         &self,
         _: &Permit,
         body: &Value,
         stop: &Stop,
-        pay_again: &dyn Fn() -> Result<(), Error>,
+        before_another_try: &dyn Fn(Retry) -> Result<(), Error>,
     ) -> Dispatched<(Reply, Spend)> {
         let began = Instant::now();
         let mut patience = Duration::from_secs(self.policy.config.retry_seconds.unwrap_or(USUAL_RETRY_SECONDS).into());
@@ -140,7 +154,11 @@ impl Model {
                 if pause > PATIENCE_WITH_STRANGERS {
                     tracing::warn!("{said}; trying again in {} s", pause.as_secs());
                 }
-                stop.sleep(pause).and_then(|()| if refusal.may_have_cost { pay_again() } else { Ok(()) })
+                before_another_try(Retry {
+                    pause,
+                    is_asked_for: refusal.retry_after.is_some(),
+                    may_have_cost: refusal.may_have_cost,
+                })
             } else if refusal.is_overflow {
                 let message = format!("the request is too long for the model's context: {said}");
                 Err(Error::new(Code::ModelUnavailable, message)

@@ -289,15 +289,6 @@ impl Store {
 
     /// Takes back tasks whose holder is dead or whose lease has expired, and names the orders that changed.
     pub fn recover(&self, order_id: Option<&OrderId>, stale_after: Option<f64>) -> Result<Vec<OrderId>> {
-        let is_lost = |task: &Task, now: Time| {
-            // After a pause, this process renews its own leases.
-            let is_ours = task.holder.is_some() && task.holder == presence::own_if_taken();
-            task.status == TaskStatus::Running
-                && !is_ours
-                && (task.lease_expires_at.is_none_or(|expiry| expiry <= now)
-                    || stale_after.is_some_and(|age| task.heartbeat_at.is_none_or(|beat| now - beat >= age))
-                    || presence::liveness(task.holder.as_ref()) == Liveness::Dead)
-        };
         let (running, now) = self.read(|db| {
             let parent =
                 order_id.map(|id| queries::order_if_any(db, id)).transpose()?.flatten().filter(Order::has_children);
@@ -310,10 +301,10 @@ impl Store {
         for row in running {
             let order_id = &OrderId::from(row.text(0));
             let seen: Task = row.json(1)?;
-            let recovered = is_lost(&seen, now)
+            let recovered = is_lost(&seen, now, stale_after)
                 && self.change(order_id, |order| {
                     let mut task = order.task(&seen.id)?;
-                    if !is_lost(&task, order.now) {
+                    if !is_lost(&task, order.now, stale_after) {
                         return Ok(false);
                     }
                     order.take_back(&mut task)?;
@@ -326,6 +317,17 @@ impl Store {
         self.wake_parents()?;
         Ok(changed)
     }
+}
+
+/// Whether a running task's holder is dead, or has let its lease run out.
+pub(super) fn is_lost(task: &Task, now: Time, stale_after: Option<f64>) -> bool {
+    // After a pause, this process renews its own leases.
+    let is_ours = task.holder.is_some() && task.holder == presence::own_if_taken();
+    task.status == TaskStatus::Running
+        && !is_ours
+        && (task.lease_expires_at.is_none_or(|expiry| expiry <= now)
+            || stale_after.is_some_and(|age| task.heartbeat_at.is_none_or(|beat| now - beat >= age))
+            || presence::liveness(task.holder.as_ref()) == Liveness::Dead)
 }
 
 impl LockedOrder<'_> {

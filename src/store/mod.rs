@@ -30,6 +30,7 @@ mod postgres_passfile;
 mod postgres_pipeline;
 mod postgres_url;
 mod queries;
+mod rates;
 mod rounds;
 mod schedules;
 mod sqlite;
@@ -62,6 +63,7 @@ pub use self::{
     orders::{Created, NewOrder, NewTask, OrderKey},
     paging::{CallPage, Direction},
     queries::Snapshot,
+    rates::Asked,
     schedules::{Fired, Outlook},
     sql::Syncing,
     trees::TreeChange,

@@ -18,6 +18,7 @@ mod models;
 pub mod output;
 mod paths;
 pub mod policy;
+mod rates;
 mod remote;
 mod search;
 mod secret;
@@ -48,6 +49,7 @@ pub use self::{
     masks::Masks,
     models::{Ledger, Models, Recall},
     paths::os_error,
+    rates::{Lane, Offer, Pacer, Rates, Turn},
     shell::Shell,
     spec::Spec,
     tool::{Conduct, Interpreter, Refusal, Relay, Sending},
@@ -113,6 +115,7 @@ pub struct Toolbox {
     pub logins: Arc<Logins>,
     pub vault: Arc<Vault>,
     pub aside: Arc<Aside>,
+    pub pacer: Pacer,
     pub nursery: Option<Arc<dyn sq_child::Nursery>>,
     /// For a child under a cap on tool calls: the order whose cap it is.
     pub payer: Option<OrderId>,

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use super::Turn;
 use crate::{
     config::harness::ModelPolicy,
     domain::{
@@ -18,7 +19,7 @@ use crate::{
         text,
     },
     journal::Permit,
-    llm::{Choice, Model, Prices, Reply, Request},
+    llm::{Choice, Model, Prices, Reply, Request, Retry},
     os::{self, stop::Stop},
 };
 
@@ -171,19 +172,32 @@ impl Models {
     }
 
     /// Sends a request that the caps have room for.
-    pub fn send(&self, model: &Model, request: Request, permit: &Permit, stop: &Stop) -> Dispatched<(Reply, Spend)> {
+    pub fn send(
+        &self,
+        model: &Model,
+        request: Request,
+        permit: &Permit,
+        turn: &Turn,
+        stop: &Stop,
+    ) -> Dispatched<(Reply, Spend)> {
         let reservation = match self.reserve(model, &request) {
             Ok(reservation) => reservation,
             Err(refusal) => return Dispatched::Unsent(refusal),
         };
         let body = model.body(&Request { max_tokens: reservation.max_tokens, ..request });
-        // A try that a gateway gave up on may have been billed, so the next needs room of its own.
-        let pay_again = || {
-            let another = self.reserve_beside(&reservation)?;
-            self.settle(another, Spend::UNKNOWN);
+        let before_another_try = |retry: Retry| {
+            if retry.is_asked_for {
+                turn.hold_all_back(retry.pause.as_secs_f64());
+            }
+            stop.sleep(retry.pause)?;
+            turn.await_another(stop)?;
+            // A try that a gateway gave up on may have been billed, so the next needs room of its own.
+            if retry.may_have_cost {
+                self.settle(self.reserve_beside(&reservation)?, Spend::UNKNOWN);
+            }
             Ok(())
         };
-        let mut fate = model.send(permit, &body, stop, &pay_again);
+        let mut fate = model.send(permit, &body, stop, &before_another_try);
         if let Dispatched::Answered((reply, _)) = &mut fate
             && reservation.max_tokens.is_some_and(|room| room < request.max_tokens.unwrap_or(model.usual_max_tokens()))
         {

@@ -9,6 +9,7 @@ use crate::{
         Result,
         budget::Risk,
         call::Dispatched,
+        rate::Destination,
         safety::Safety,
         tool_result::{ToolErrorKind, ToolResult},
     },
@@ -126,6 +127,10 @@ pub trait Relay: Send + Sync {
     /// Whether it can be sent again without its caller noticing.
     fn can_be_repeated(&self) -> bool {
         false
+    }
+
+    fn destination(&self) -> Option<Destination> {
+        None
     }
 
     /// Whether it may cost money.

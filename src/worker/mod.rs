@@ -43,7 +43,7 @@ use crate::{
     program::{Outcome, RunReport},
     sandbox::Sandbox,
     store::{Claimant, Claimed, RunUsage, Settlement, Store},
-    tools::Extensions,
+    tools::{Extensions, Rates},
 };
 
 /// A holder that was just sent a kill takes a moment to die.
@@ -80,6 +80,7 @@ pub struct Runner {
     pub extensions: Arc<Extensions>,
     pub options: Options,
     mcp: Arc<mcp::Manager>,
+    rates: Arc<Rates>,
 }
 
 pub struct Execution {
@@ -113,8 +114,10 @@ impl<'a> Observer<'a> {
 
 impl Runner {
     pub fn new(store: Store, extensions: Arc<Extensions>, options: Options) -> Result<Self> {
+        let store = Arc::new(store);
         Ok(Self {
-            store: store.into(),
+            rates: Rates::of(&store),
+            store,
             sandbox: Sandbox::of_current_binary()?.into(),
             extensions,
             options,
@@ -127,6 +130,7 @@ impl Runner {
         let store =
             if self.store.is_durable() { Store::open(self.store.location())?.into() } else { self.store.clone() };
         Ok(Self {
+            rates: Rates::of(&store),
             store,
             sandbox: self.sandbox.clone(),
             extensions: self.extensions.clone(),

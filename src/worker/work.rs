@@ -22,7 +22,7 @@ use crate::{
     llm::{Choice, Model, message::Message},
     program::{self, Outcome, ProgramResult, Recovery, TaskOutput},
     store::{Claimed, Completion, Store},
-    tools::{self, Caller, Extensions, Masks, Models, Shell, Toolbox, policy::Policy, vault::Vault},
+    tools::{self, Caller, Extensions, Masks, Models, Pacer, Shell, Toolbox, policy::Policy, vault::Vault},
     workspace::Workspace,
 };
 
@@ -51,6 +51,7 @@ pub fn toolbox(
         logins: Arc::default(),
         vault: Arc::new(Vault::temporary()),
         aside: Arc::default(),
+        pacer: Pacer::default(),
         nursery: None,
         payer: None,
         is_for_a_model: false,
@@ -128,7 +129,7 @@ impl Runner {
         Arc::make_mut(&mut tools.policy).provider.clone_from(&choice.provider);
         tools.limits = tools.limits.overridden(&self.options.limits);
         tools.models = Arc::new(Models::new(choice, order, None));
-        Ok(Toolbox { mcp: self.mcp.clone(), ..tools })
+        Ok(Toolbox { mcp: self.mcp.clone(), pacer: Pacer::new(&self.rates, order, task), ..tools })
     }
 
     /// Runs `program`, or else what is stored with the task.

@@ -38,6 +38,7 @@ mod overlap;
 mod policy;
 mod postgres_faults;
 mod promises;
+mod rates;
 mod recovery;
 mod released_store;
 mod repeats;

@@ -73,3 +73,5 @@ CREATE TABLE children (
 CREATE INDEX children_job ON children (job);
 CREATE INDEX children_by_state ON children (order_id, state, child_id);
 CREATE INDEX children_unheard ON children (order_id, task_id, position) WHERE position > 0 AND state <> 'under_way';
+
+CREATE TABLE rates (target TEXT PRIMARY KEY, state TEXT NOT NULL);

@@ -103,7 +103,8 @@ fn ask(call: &Sending, arguments: &Arguments) -> Result<Dispatched<ToolResult>> 
     if let Some(reply) = recall.map(|recall| recall.find(&model, request, position)).transpose()?.flatten() {
         return Ok(Dispatched::Answered(answer(reply, Spend::NOTHING, schema)));
     }
-    Ok(models.send(&model, request, call.permit, call.stop).map(|(reply, spend)| {
+    let turn = call.tools.pacer.await_turn(|| model.destination(), call.stop)?;
+    Ok(models.send(&model, request, call.permit, &turn, call.stop).map(|(reply, spend)| {
         recall.iter().for_each(|recall| recall.keep(&model, request, position, &reply, spend));
         answer(reply, spend, schema)
     }))

@@ -27,8 +27,9 @@ use crate::{
     domain::{
         budget::Spend,
         call::Dispatched,
+        rate::Destination,
         text,
-        tool_result::{ToolErrorKind, ToolResult},
+        tool_result::{Setback, ToolErrorKind, ToolResult, Work},
     },
     os::{self, stop::Watch},
     program::cpython::running::{may_stream, most_inline},
@@ -227,8 +228,7 @@ impl Exchange {
         if self.request.model.is_some() || !may_stream(tools) {
             head.change("accept-encoding", "identity");
         }
-        let url = &self.request.url;
-        let host = format!("{}:{}", url.host_str().unwrap_or(""), url.port_or_known_default().unwrap_or(80));
+        let host = self.request.destination().authority;
         let fill = |text: &str, audience| tools.as_sent(text, Some(&host), audience);
         head.first_line = fill(&head.first_line, Audience::Receiver)?;
         for (_, value) in &mut head.fields {
@@ -320,7 +320,9 @@ impl Relay for Exchange {
         if let Some((reservation, spend)) = reservation.zip(spend) {
             tools.models.settle(reservation, spend);
         }
+        let retry_after = made.as_ref().ok().and_then(|reply| asked_pause(&reply.head));
         self.fate(call, made).map(|result| ToolResult {
+            may_pass: retry_after.is_some().then_some(Setback { work: Work::NotDone, retry_after }),
             spend,
             usage: text::to_value(&spend.map(|spend| spend.report())),
             ..result
@@ -337,9 +339,25 @@ impl Relay for Exchange {
         true
     }
 
+    fn destination(&self) -> Option<Destination> {
+        Some(self.request.destination())
+    }
+
     fn spends(&self) -> bool {
         self.request.model.is_some()
     }
+}
+
+/// The seconds for which a server that is too busy asks to be left alone.
+fn asked_pause(head: &Head) -> Option<f64> {
+    if !matches!(head.status(), 429 | 503) {
+        return None;
+    }
+    let fields = head
+        .fields
+        .iter()
+        .filter_map(|(name, value)| Some((name.parse::<http::HeaderName>().ok()?, value.parse().ok()?)));
+    os::http::retry_after(&fields.collect()).map(|pause| pause.as_secs_f64())
 }
 
 fn failed(failure: Failure) -> ToolResult {

@@ -14,6 +14,7 @@ use url::Url;
 use super::{Shared, upstream::Route, wire::Head};
 use crate::tools::vault::{self, Bytes};
 use crate::{
+    domain::rate::Destination,
     domain::text,
     llm::ForeignRequest,
     os::secrets,
@@ -72,6 +73,13 @@ impl Request {
         request.identity =
             text::json_digest(&json!(["request", request.method(), url, fields, request.body_digest(shared)?]));
         Ok(request)
+    }
+
+    pub fn destination(&self) -> Destination {
+        Destination {
+            model: self.model.as_ref().map(|foreign| foreign.model.name.clone()),
+            ..Destination::of(&self.url)
+        }
     }
 
     pub fn method(&self) -> &str {

@@ -3,6 +3,7 @@
 import sys
 
 import agents
+import children
 import console
 import evaluations
 import ordinary
@@ -33,6 +34,7 @@ BENCHMARKS = [
     queues.claim_cost,
     queues.throughput,
     queues.wake,
+    children.fan_out,
     console.pages,
 ]
 

@@ -28,6 +28,14 @@ def new_database(kind: str, repo: Path) -> str:
     return f"{SERVER}/{repo.name}"
 
 
+def dbos_database(kind: str, repo: Path) -> str:
+    store = new_database(kind, repo)
+    if kind == "Postgres":
+        return store.replace("postgres://", "postgresql://")
+    execute(store, "PRAGMA journal_mode = WAL")
+    return f"sqlite:///{store}"
+
+
 def execute(store: str, sql: str) -> None:
     if store.startswith("postgres"):
         timed(["psql", "-q", "-v", "ON_ERROR_STOP=1", store, "-c", sql], Path("/"))
@@ -115,10 +123,7 @@ def throughput() -> None:
 
     def of_dbos(kind: str) -> float:
         repo = repository()
-        url = new_database(kind, repo).replace("postgres://", "postgresql://")
-        if kind == "SQLite":
-            execute(url, "PRAGMA journal_mode = WAL")
-            url = f"sqlite:///{url}"
+        url = dbos_database(kind, repo)
         command = [str(SCRATCH / "peers/bin/python"), str(PEERS / "dbos_queue.py"), url, str(count), "data.txt"]
         timed([*command, "enqueue"], repo)
         spans = [json.loads(out) for out in four([*command, "work"], repo)]

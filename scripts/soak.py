@@ -24,6 +24,7 @@ from typing import Any
 APPEND = "def append(line):\n    return tool_call('mcp_call', {'server': 's', 'tool': 'append', 'arguments': {'line': line}})['output']\n"
 PROMPTS: list[str] = []
 POSTED: list[str] = []
+ARRIVALS: list[float] = []
 AGENT_GOAL = "Count in count.txt"
 AGENT_STEPS = 20
 JOB = """
@@ -66,6 +67,7 @@ class ModelAndService(BaseHTTPRequestHandler):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             if self.path == "/effects":
                 POSTED.append(request)
+                ARRIVALS.append(time.monotonic())
                 body = b"{}"
             else:
                 body = json.dumps({"choices": [{"message": model_says(request["messages"])}]}).encode()
@@ -75,9 +77,12 @@ class ModelAndService(BaseHTTPRequestHandler):
 
 
 class Service(ThreadingHTTPServer):
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), ModelAndService)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+    request_queue_size = 256
+
+    def __init__(self, host: str = "127.0.0.1") -> None:
+        super().__init__((host, 0), ModelAndService)
+        self.address = (host, self.server_port)
+        self.url = f"http://{host}:{self.server_port}"
         self.under_way: set[Any] = set()
 
     def process_request(self, request: Any, client_address: Any) -> None:
@@ -91,7 +96,7 @@ class Service(ThreadingHTTPServer):
     def settle(self) -> None:
         """Waits until all that a dead client sent is in the logs."""
         # Connections are accepted in order, so all earlier ones have begun once this empty one is closed.
-        with socket.create_connection(("127.0.0.1", self.server_port)) as last:
+        with socket.create_connection(self.address) as last:
             last.shutdown(socket.SHUT_WR)
             last.recv(1)
         earlier = self.under_way.copy()

@@ -6,6 +6,7 @@ import agents
 import children
 import console
 import evaluations
+import history
 import ordinary
 import overlap
 import programs
@@ -28,9 +29,12 @@ BENCHMARKS = [
     agents.writing_call,
     evaluations.evaluation,
     evaluations.evaluation_cpu,
+    overlap.posts_in_turn,
     overlap.slow_posts,
     overlap.quick_posts,
     overlap.long_map,
+    history.long_wake,
+    history.long_repair,
     queues.claim_cost,
     queues.throughput,
     queues.wake,

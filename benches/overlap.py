@@ -35,6 +35,18 @@ def through_dbos(url: str, count: int, concurrency: int) -> float:
     return seconds
 
 
+def posts_in_turn() -> None:
+    def in_turn(url: str) -> float:
+        program = f"import sq\nsum([sq.http('POST', '{url}', json=n).json() for n in range(2000)])"
+        seconds, printed = timed([SQ, "run", "job.py", "--allow-net=127.0.0.1"], repository(program))
+        assert int(printed) == 2000
+        return seconds
+
+    with server(0) as url:
+        contenders = {"floor": partial(run_peer, "sqlite_floor", 2000), "sq": partial(in_turn, url)}
+        report("2,000 POSTs, one at a time", medians(5, dict(contenders)))
+
+
 def slow_posts() -> None:
     with server(0.1) as url:
         contenders = {"sq": partial(through_sq, url, 1000, 50), "dbos": partial(through_dbos, url, 1000, 50)}

@@ -51,12 +51,31 @@ impl Context {
 
     /// Prints a JSON list while it is being read, so that it is never in memory whole.
     pub fn show_each<T: Serialize>(&self, items: impl Iterator<Item = Result<T>>) -> Result<Exit> {
+        self.print_list(items, "\n")?;
+        print_data("\n").map(|()| Exit::Success)
+    }
+
+    /// The same for a list that is the last field of an object, which has others.
+    pub fn show_with_list<T: Serialize>(
+        &self,
+        others: &impl Serialize,
+        name: &str,
+        items: impl Iterator<Item = Result<T>>,
+    ) -> Result<Exit> {
+        print_data(&format!("{},\n  \"{name}\": ", self.render(others).trim_end_matches("\n}")))?;
+        self.print_list(items, "\n  ")?;
+        print_data("\n}\n").map(|()| Exit::Success)
+    }
+
+    /// `line` is a line's end and the list's own indentation.
+    fn print_list<T: Serialize>(&self, items: impl Iterator<Item = Result<T>>, line: &str) -> Result<()> {
+        let inner = format!("{line}  ");
         let mut opening = "[";
         for item in items {
-            print_data(&format!("{opening}\n  {}", self.render(&item?).replace('\n', "\n  ")))?;
+            print_data(&format!("{opening}{inner}{}", self.render(&item?).replace('\n', &inner)))?;
             opening = ",";
         }
-        print_data(if opening == "[" { "[]\n" } else { "\n]\n" }).map(|()| Exit::Success)
+        print_data(&if opening == "[" { "[]".into() } else { format!("{line}]") })
     }
 
     pub fn fail(&self, error: &Error) -> Exit {

@@ -4,7 +4,7 @@ use crate::{
     domain::{Code, Error, OrderId, Remedy, Result, order::Order, status::OrderStatus, task::Task},
     journal::Failures,
     store::{Created, Store},
-    views::calls::own_outlines,
+    views::calls::own_calls,
     worker::{Runner, fork::Fork},
 };
 
@@ -37,6 +37,13 @@ pub fn retry(runner: &Runner, id: &OrderId, retries_failed: bool, actor: Option<
             fork_id
         }
         OrderStatus::Queued | OrderStatus::Running if order.forked_from.is_some() => order.id,
+        OrderStatus::Reviewing if outlived_a_failure(store, &order)? => {
+            return Err(Error::new(
+                Code::InvalidState,
+                format!("{} has succeeded, in spite of calls that failed", order.id),
+            )
+            .hint(format!("To make those again: sq work retry {} --retry-failed", order.id)));
+        }
         status => {
             let message = format!("only a failed order can be retried, and {} is {status}", order.id);
             return Err(Error::new(Code::InvalidState, message).remedy(Remedy::SeeStatus(order.id)));
@@ -50,8 +57,8 @@ fn outlived_a_failure(store: &Store, order: &Order) -> Result<bool> {
     if !is_lone_success || order.worktrees.is_some() || store.first_task(&order.id)?.program_id.is_none() {
         return Ok(false);
     }
-    for outline in own_outlines(store, &order.id, None)? {
-        if store.fill_in(&order.id, outline)?.failure().is_some() {
+    for call in own_calls(store, &order.id, None, &|_| true)? {
+        if call?.failure().is_some() {
             return Ok(true);
         }
     }

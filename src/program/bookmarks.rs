@@ -51,14 +51,16 @@ pub fn moved(
     own_doing: &Map<String, Value>,
 ) -> Result<Vec<String>> {
     let current = store.scoped_values(&order.value_scope())?;
-    let mut outlines = store.call_outlines(&order.id, task_id)?;
-    outlines.retain(uses_a_value);
     // Only the first use of a key can show what others had stored.
     let mut used = HashSet::new();
     let mut moved = Vec::new();
     for stream in streams {
-        for outline in outlines.iter().filter(|call| call.place.stream == *stream) {
-            let call = store.fill_in(&order.id, outline.clone())?;
+        for outline in store.each_outline(&order.id, task_id, stream, 0) {
+            let outline = outline?;
+            if !uses_a_value(&outline) {
+                continue;
+            }
+            let call = store.call_at(&order.id, &outline.place)?;
             let Some((key, outcome)) = call.request.arguments["key"].as_str().zip(call.outcome()) else { continue };
             if !used.insert(key.to_owned()) || call.request.tool != "load" {
                 continue;

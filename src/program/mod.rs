@@ -39,7 +39,7 @@ pub use self::{
 };
 use crate::{
     domain::{
-        Cause, Error, Payload, Result, TaskId, Time,
+        Cause, Code, Error, Payload, Result, TaskId, Time,
         budget::{Spend, SpendReport},
         limit::Limit,
         log::Advance,
@@ -202,7 +202,8 @@ impl Run<'_> {
         let mut advance = None;
         let mut ending = self.drive(HeldTask { stop: &stop, ..self.held }, &mut traces, &mut advance);
         let Traces { printed, warnings, engine, python, .. } = traces;
-        let tally = match Tally::of(self) {
+        let is_waiting = ending.as_ref().is_err_and(|error| error.code == Code::Waiting);
+        let tally = match Tally::of(self, is_waiting) {
             Ok(tally) => tally,
             Err(error) => {
                 ending = ending.and(Err(error));

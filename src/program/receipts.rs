@@ -14,12 +14,15 @@ use crate::{
         task::Program,
         text,
     },
+    store::Blob,
     tools::evidence::{EvidenceFolder, RETENTION_SECONDS},
 };
 
 /// A longer program gets totals, and a pointer to the journal.
 const MOST_LISTED: u64 = 64;
 const MOST_WARNINGS: usize = 10;
+/// Fewer calls are added up sooner than their totals are written.
+const WORTH_KEEPING: u64 = 200;
 
 #[derive(Default)]
 pub struct Tally {
@@ -82,32 +85,81 @@ pub struct Receipt {
     evidence_truncated: Option<bool>,
 }
 
+/// What a stream's calls add up to, as far as `position`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Totals {
+    position: u64,
+    calls: u64,
+    tool_calls: u64,
+    spend: Spend,
+    result_bytes: usize,
+    warnings: Vec<String>,
+    more_warnings: u64,
+    /// The positions of the calls that get receipts, while those are few.
+    listed: Vec<u64>,
+}
+
+impl Totals {
+    /// A run that stops to wait keeps them, so that a wake costs no more as its journal grows.
+    fn of(run: &Run, stream: &str, is_waiting: bool) -> Result<Self> {
+        let store = run.held.store;
+        let lease = &run.held.claimed.lease;
+        let kept = store.json_blob(&lease.order_id, &lease.task_id, Blob::Totals(stream))?;
+        let mut totals: Self = kept.map(|kept| kept.read()).transpose()?.unwrap_or_default();
+        let kept_up_to = totals.position;
+        let mut settled = None;
+        for call in store.each_outline(&lease.order_id, &lease.task_id, stream, kept_up_to) {
+            let call = call?;
+            if settled.is_none() && (call.outcome().is_none() || call.awaits_screening()) {
+                settled = Some(totals.clone());
+            }
+            totals.add(&call);
+        }
+        let settled = settled.as_ref().unwrap_or(&totals);
+        if is_waiting && settled.position - kept_up_to > WORTH_KEEPING {
+            store.keep_totals(lease, stream, text::to_json(settled).as_bytes())?;
+        }
+        Ok(totals)
+    }
+
+    fn add(&mut self, call: &Call) {
+        self.position = call.place.position;
+        if call.request.charge == 0 {
+            return;
+        }
+        self.calls += call.request.charge;
+        self.tool_calls += call.charged();
+        self.spend = self.spend.plus(call.spend());
+        self.result_bytes += call.result_bytes();
+        match &call.notes.warning {
+            Some(warning) if self.warnings.len() < MOST_WARNINGS => self.warnings.push(warning.clone()),
+            Some(_) => self.more_warnings += 1,
+            None => {}
+        }
+        if self.calls > MOST_LISTED {
+            self.listed.clear();
+        } else if call.request.kind != CallKind::Function {
+            self.listed.push(call.place.position);
+        }
+    }
+}
+
 impl Tally {
-    pub fn of(run: &Run) -> Result<Self> {
+    pub fn of(run: &Run, is_waiting: bool) -> Result<Self> {
         let store = run.held.store;
         let lease = &run.held.claimed.lease;
         let stream = Program::stream(&run.program.id);
-        let mut outlines = store.call_outlines(&lease.order_id, &lease.task_id)?;
-        outlines.retain(|call| call.place.stream == stream && call.request.charge > 0);
-        let mut tally = Self::default();
-        for call in &outlines {
-            tally.calls += call.request.charge;
-            tally.tool_calls += call.charged();
-            tally.spend = tally.spend.plus(call.spend());
-            tally.warnings.extend(call.notes.warning.clone());
-        }
-        if let more @ 1.. = tally.warnings.len().saturating_sub(MOST_WARNINGS) {
-            tally.warnings.truncate(MOST_WARNINGS);
-            tally
-                .warnings
-                .push(format!("{more} more calls have warnings; see: sq work invocations {} --json", lease.order_id));
+        let totals = Totals::of(run, &stream, is_waiting)?;
+        let Totals { calls, tool_calls, spend, warnings, more_warnings: more, .. } = totals;
+        let mut tally = Self { calls, tool_calls, spend, warnings, ..Self::default() };
+        if more > 0 {
+            let id = &lease.order_id;
+            tally.warnings.push(format!("{more} more calls have warnings; see: sq work invocations {id} --json"));
         }
         let mut listed = Vec::new();
         let evidence = run.evidence();
-        for outline in
-            outlines.iter().filter(|call| tally.calls <= MOST_LISTED && call.request.kind != CallKind::Function)
-        {
-            for call in store.calls_after(&lease.order_id, &lease.task_id, &stream, outline.place.position - 1, 1)? {
+        for position in totals.listed {
+            for call in store.calls_after(&lease.order_id, &lease.task_id, &stream, position - 1, 1)? {
                 listed.extend(receipts(&call, &evidence)?);
             }
         }
@@ -116,7 +168,7 @@ impl Tally {
             parent_id: stream,
             calls: listed,
             total_calls: tally.calls,
-            total_result_bytes: outlines.iter().map(|call| call.result_bytes()).sum(),
+            total_result_bytes: totals.result_bytes,
             evidence_retention_seconds: RETENTION_SECONDS,
             usage_complete: tally.spend.cost.is_some(),
             calls_omitted,

@@ -26,6 +26,8 @@ pub enum Blob<'a> {
     Program(&'a str),
     /// By stream.
     Checkpoint(&'a str),
+    /// By stream: what its calls add up to, as far as they have their outcomes.
+    Totals(&'a str),
     /// The workspace as the task last committed it.
     Manifest,
     /// The files whose content the task was given.
@@ -42,6 +44,7 @@ impl Blob<'_> {
         match self {
             Self::Program(id) => format!("program:{id}"),
             Self::Checkpoint(stream) => format!("checkpoint:{stream}"),
+            Self::Totals(stream) => format!("totals:{stream}"),
             Self::Manifest => "manifest".to_owned(),
             Self::Reads => "reads".to_owned(),
             Self::Tree => "tree".to_owned(),
@@ -216,6 +219,13 @@ impl Store {
         self.change(&lease.order_id, |order| {
             let mut task = order.held_task(lease)?;
             order.begin_run(&mut task, beginning)
+        })
+    }
+
+    pub fn keep_totals(&self, lease: &Lease, stream: &str, totals: &[u8]) -> Result<()> {
+        self.change(&lease.order_id, |order| {
+            order.held_task(lease)?;
+            order.put_blob(&lease.task_id, Blob::Totals(stream), totals)
         })
     }
 

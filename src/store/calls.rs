@@ -297,9 +297,9 @@ impl Store {
             .collect()
     }
 
-    /// The call of an outline, with its arguments and its result.
-    pub fn fill_in(&self, order_id: &OrderId, outline: Call) -> Result<Call> {
-        let Place { task_id, stream, position } = &outline.place;
+    /// With its arguments and its result.
+    pub fn call_at(&self, order_id: &OrderId, place: &Place) -> Result<Call> {
+        let Place { task_id, stream, position } = place;
         let sql = format!(
             "SELECT {COLUMNS} FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 AND position = ?4"
         );

@@ -23,7 +23,44 @@ pub struct CallPage<'a> {
     pub most: u64,
 }
 
+/// Of a journal that is read from end to end.
+const CALLS_AT_ONCE: u64 = 512;
+
 impl Store {
+    /// The outlines of a stream's calls that follow position `after`, of which only a page is in memory.
+    pub fn each_outline(
+        &self,
+        order_id: &OrderId,
+        task_id: &TaskId,
+        stream: &str,
+        after: u64,
+    ) -> impl Iterator<Item = Result<Call>> {
+        let mut next = Some(after);
+        let pages = std::iter::from_fn(move || {
+            let after = next.take()?;
+            let page = self.outlines_after(order_id, task_id, stream, after, CALLS_AT_ONCE);
+            if let Ok(page) = &page {
+                next = page.get(CALLS_AT_ONCE as usize - 1).map(|last| last.place.position);
+            }
+            Some(page)
+        });
+        pages.flat_map(|page| page.map_or_else(|error| vec![Err(error)], |calls| calls.into_iter().map(Ok).collect()))
+    }
+
+    /// Those in which a task has calls.
+    pub fn streams(&self, order_id: &OrderId, task_id: &TaskId) -> Result<Vec<String>> {
+        let sql =
+            "SELECT stream FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream > ?3 ORDER BY stream LIMIT 1";
+        let mut streams: Vec<String> = Vec::new();
+        loop {
+            let last = streams.last().cloned().unwrap_or_default();
+            match self.read(|db| db.texts(sql, params![order_id, task_id, last]))?.pop() {
+                Some(stream) => streams.push(stream),
+                None => return Ok(streams),
+            }
+        }
+    }
+
     /// In the order of `direction`, by task, stream and position. What a fork inherited is left out.
     pub fn call_page(&self, order_id: &OrderId, page: &CallPage) -> Result<Vec<Call>> {
         let (beyond, way) = if page.direction == Direction::Forward { (">", "") } else { ("<", " DESC") };

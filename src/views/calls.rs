@@ -13,19 +13,31 @@ use crate::{
     store::Store,
 };
 
-/// An order's calls in the order they were made, without clock readings and what a fork only inherited.
-pub fn own_outlines(store: &Store, order_id: &OrderId, task_id: Option<&TaskId>) -> Result<Vec<Call>> {
+/// An order's calls in the order they were made, without clock readings and what a fork only inherited. `is_wanted` sees
+/// each one's outline. They are read one at a time, so that a long journal is never in memory whole.
+pub fn own_calls<'a>(
+    store: &'a Store,
+    order_id: &'a OrderId,
+    task_id: Option<&TaskId>,
+    is_wanted: &dyn Fn(&Call) -> bool,
+) -> Result<impl Iterator<Item = Result<Call>> + use<'a>> {
     let tasks = task_id.map_or_else(|| store.tasks(order_id), |id| Ok(vec![store.task(order_id, id)?]))?;
-    let mut calls = Vec::new();
+    let mut places = Vec::new();
     for task in tasks.iter().filter(|task| task.claims > 0) {
-        calls.extend(store.call_outlines(order_id, &task.id)?);
+        for stream in store.streams(order_id, &task.id)?.iter().filter(|stream| *stream != INHERITED) {
+            for outline in store.each_outline(order_id, &task.id, stream, 0) {
+                let outline = outline?;
+                if outline.request.kind != CallKind::Reading && is_wanted(&outline) {
+                    places.push((outline.started_at(), outline.place));
+                }
+            }
+        }
     }
-    calls.retain(|call| call.place.stream != INHERITED && call.request.kind != CallKind::Reading);
     let is_another_stream = |a: &Place, b: &Place| a.task_id != b.task_id || a.stream != b.stream;
-    if calls.windows(2).any(|pair| is_another_stream(&pair[0].place, &pair[1].place)) {
-        calls.sort_by(|a, b| a.started_at().total_cmp(&b.started_at()));
+    if places.windows(2).any(|pair| is_another_stream(&pair[0].1, &pair[1].1)) {
+        places.sort_by(|a, b| a.0.total_cmp(&b.0));
     }
-    Ok(calls)
+    Ok(places.into_iter().map(move |(_, place)| store.call_at(order_id, &place)))
 }
 
 #[derive(Serialize, schemars::JsonSchema)]

@@ -136,3 +136,15 @@ fn with_no_cap_a_lost_reply_hides_no_other() {
     let usage = &project.json(&format!("work usage {id}"));
     assert_eq!((&usage["total_tokens"], &usage["unknown_token_runs"]), (&json!(45), &json!(1)));
 }
+
+#[test]
+fn a_long_poller_counts_each_call_once_over_its_wakes() {
+    let project = Project::new();
+    project.write("p.py", "import sq\nwhile True:\n    for _ in range(600):\n        tool_call('ls', {})\n    if not sq.wait_for('more'):\n        break");
+    for (round, more) in [(1, true), (2, false)] {
+        assert_eq!(project.fails("run p.py --id poller --no-wait", "waiting")["calls"], 600 * round);
+        project.json(&format!("work signal poller more --data {more}"));
+    }
+    assert_eq!(project.json("run p.py --id poller")["calls"], 1_200);
+    assert_eq!(items(&project.json("work trace poller")["calls"]).len(), 1_202);
+}

@@ -14,7 +14,7 @@ use crate::{
     },
     driver,
     views::{
-        calls::{invocation, own_outlines},
+        calls::{invocation, own_calls},
         times,
     },
 };
@@ -106,16 +106,11 @@ pub struct Invocations {
 impl Invocations {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
-        let mut calls = own_outlines(&store, &id, self.task.as_ref())?;
-        if self.open {
-            // What is safe to send again needs nobody's word once its process is gone.
-            let is_running = store.order(&id)?.status == OrderStatus::Running;
-            calls.retain(|call| {
-                call.is_open()
-                    || call.status() == CallStatus::Parked
-                    || (is_running && call.status() == CallStatus::Intent)
-            });
-        }
+        // What is safe to send again needs nobody's word once its process is gone.
+        let is_running = store.order(&id)?.status == OrderStatus::Running;
+        let is_open = |call: &Call| {
+            call.is_open() || call.status() == CallStatus::Parked || (is_running && call.status() == CallStatus::Intent)
+        };
         let workspaces: HashMap<_, _> =
             store.programs(&id)?.into_iter().map(|program| (program.task_id, program.state.workspace)).collect();
         let view = |call: &Call| {
@@ -125,8 +120,7 @@ impl Invocations {
                 call.notes.workspace.as_deref().or(workspaces.get(&call.place.task_id).map(String::as_str)),
             )
         };
-        let whole = calls.into_iter().map(|outline| store.fill_in(&id, outline));
-        let mut chosen = whole
+        let mut chosen = own_calls(&store, &id, self.task.as_ref(), &|call| !self.open || is_open(call))?
             .filter(|call| !self.failed || !call.as_ref().is_ok_and(|call| call.shown_failure().is_none()))
             .peekable();
         if context.json {

@@ -7,12 +7,14 @@ use super::OneOrder;
 use crate::{
     cli::{
         Context, Exit,
-        output::{one_line, table},
+        output::{aligned, one_line},
     },
     domain::{Result, TaskId, task::parse_task_id},
     pages,
-    views::{calls::own_outlines, step::Step},
+    views::{calls::own_calls, step::Step},
 };
+
+const ROWS_AT_ONCE: usize = 2_000;
 
 /// Show an order's calls in order: source line, arguments, duration, size, and how each was answered
 #[derive(Args)]
@@ -30,33 +32,47 @@ pub struct Trace {
 impl Trace {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, id) = self.order.open(context)?;
-        let step = |outline| Step::of(&store.fill_in(&id, outline)?, context.json);
-        let steps = own_outlines(&store, &id, self.task.as_ref())?.into_iter().map(step).collect::<Result<Vec<_>>>()?;
-        if let Some(path) = &self.html {
-            pages::trace::write(path, &store, &id, self.task.as_ref(), &steps)?;
-        }
-        let row = |step: &Step| {
-            let name = step.invocation_id.rsplit('/').next().unwrap_or_default();
-            let arguments = one_line(&step.arguments.to_string(), 80);
-            let fate = format!("{}{}", step.fate(), if step.error.is_some() { ", failed" } else { "" });
-            [
-                step.task_id.to_string(),
-                name.into(),
-                step.place(),
-                step.tool.clone(),
-                fate,
-                step.duration(),
-                step.result_bytes.to_string(),
-                arguments,
-            ]
+        let calls = own_calls(&store, &id, self.task.as_ref(), &|_| true)?;
+        let steps = calls.map(|call| Step::of(&call?, context.json));
+        let Some(path) = &self.html else {
+            if context.json {
+                return context.show_with_list(&json!({ "work_order_id": id, "html": null }), "calls", steps);
+            }
+            return print_table(context, steps);
         };
-        context.show(&json!({ "work_order_id": id, "html": self.html, "calls": steps }), || match &self.html {
-            Some(path) => format!("Wrote {}.", path.display()),
-            None => table(
-                ["TASK", "CALL", "LINE", "TOOL", "HOW", "DURATION", "BYTES", "ARGUMENTS"],
-                steps.iter().map(row),
-                "No calls.",
-            ),
+        let steps = steps.collect::<Result<Vec<_>>>()?;
+        pages::trace::write(path, &store, &id, self.task.as_ref(), &steps)?;
+        context.show(&json!({ "work_order_id": id, "html": path, "calls": steps }), || {
+            format!("Wrote {}.", path.display())
         })
     }
+}
+
+fn print_table(context: &Context, steps: impl Iterator<Item = Result<Step>>) -> Result<Exit> {
+    let mut steps = steps.peekable();
+    if steps.peek().is_none() {
+        context.say("No calls.")?;
+    }
+    let mut rows = vec![["TASK", "CALL", "LINE", "TOOL", "HOW", "DURATION", "BYTES", "ARGUMENTS"].map(str::to_owned)];
+    let mut widths = Default::default();
+    while let Some(step) = steps.next() {
+        rows.push(row(&step?).map(|cell| one_line(&cell, 300)));
+        if rows.len() == ROWS_AT_ONCE || steps.peek().is_none() {
+            context.say(&aligned(&std::mem::take(&mut rows), &mut widths))?;
+        }
+    }
+    Ok(Exit::Success)
+}
+
+fn row(step: &Step) -> [String; 8] {
+    [
+        step.task_id.to_string(),
+        step.invocation_id.rsplit('/').next().unwrap_or_default().into(),
+        step.place(),
+        step.tool.clone(),
+        format!("{}{}", step.fate(), if step.error.is_some() { ", failed" } else { "" }),
+        step.duration(),
+        step.result_bytes.to_string(),
+        one_line(&step.arguments.to_string(), 80),
+    ]
 }

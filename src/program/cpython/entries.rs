@@ -95,7 +95,7 @@ pub fn load(host: &Host, outlines: &[Call]) -> Result<Vec<Moment>> {
     for stream in [INHERITED, host.driver.journal.stream()] {
         for outline in outlines.iter().filter(|call| call.place.stream == stream) {
             let what = if outline.request.operation == OPERATION {
-                let call = held.store.fill_in(&held.claimed.order.id, outline.clone())?;
+                let call = held.store.call_at(&held.claimed.order.id, &outline.place)?;
                 Past::Entry(call.outcome().expect("an entry is made whole").result.read()?)
             } else if outline.reused_from().is_none() || stream == INHERITED {
                 Past::Call {

@@ -293,7 +293,7 @@ _sq() {
 
     case "${cmd}" in
         sq)
-            opts="-v -h -V --store --json --verbose --help --version run check exec work schedule serve rate token webhook mcp eval harness policy session"
+            opts="-v -h -V --store --json --verbose --help --version run check exec work schedule rate serve token webhook eval harness mcp policy session"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1933,7 +1933,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work)
-            opts="-v -h --store --json --verbose --help create add-task queue status list tree watch events logs program-run programs invocations trace reconcile fingerprint pause resume retry fork pending allow deny signal run worker workers claim heartbeat complete fail recover usage policy check prepare diff approve merge rollback cleanup evidence send-back reject cancel artifacts artifact-add gc verify"
+            opts="-v -h --store --json --verbose --help create add-task queue run program-run list status pending tree watch logs trace invocations events programs usage policy allow deny signal reconcile fingerprint retry fork pause resume cancel check prepare diff evidence approve send-back reject merge rollback cleanup artifacts artifact-add worker workers recover claim heartbeat complete fail gc verify"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -22,6 +22,7 @@ mod exec;
 mod foreground;
 #[cfg(test)]
 mod generated;
+mod help;
 mod live;
 mod mcp;
 mod output;
@@ -49,7 +50,7 @@ use crate::{
     worker::{Options, Runner},
 };
 
-/// Runs sandboxed Python programs that call tools, and survives being killed at any instant.
+/// Runs Python programs, coding agents and evaluations, and survives being killed at any instant.
 #[derive(Parser)]
 #[command(name = "sq", version, propagate_version = false, disable_help_subcommand = true, max_term_width = 110)]
 struct Cli {
@@ -77,25 +78,25 @@ commands! {
         /// Programs that workers run at set times
         #[command(subcommand)]
         Schedule(schedule::Schedule),
-        Serve(serve::Serve),
         /// Limits on requests, which all runs and workers share
         #[command(subcommand)]
         Rate(rate::Rate),
+        Serve(serve::Serve),
         /// Who may use `sq serve`
         #[command(subcommand)]
         Token(token::Token),
         /// Programs and signals that other systems set off through `sq serve`
         #[command(subcommand)]
         Webhook(webhook::Webhook),
-        /// MCP servers: list their tools, log in to them, or be one
-        #[command(subcommand)]
-        Mcp(mcp::Mcp),
         /// Evaluations of models and harnesses
         #[command(subcommand)]
         Eval(eval::Eval),
         /// Evaluations, with SuperQode's flags
         #[command(subcommand)]
         Harness(eval::Harness),
+        /// MCP servers: list their tools, log in to them, or be one
+        #[command(subcommand)]
+        Mcp(mcp::Mcp),
         /// The rules for tool calls
         #[command(subcommand)]
         Policy(policy::Policy),
@@ -208,7 +209,8 @@ impl App {
                 let (message, usage) = shown.trim_start_matches("error: ").split_once("\n\n").unwrap_or((&shown, ""));
                 Err(Error::new(Code::Usage, message).hint(usage.trim()))
             }
-            Err(refusal) => refusal.exit(),
+            // Grouping the commands takes time that only a request for help has to spare.
+            Err(refusal) => help::command().try_get_matches().err().unwrap_or(refusal).exit(),
         };
         let exit = outcome.unwrap_or_else(|error| context.fail(&error));
         presence::withdraw();

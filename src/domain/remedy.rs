@@ -40,6 +40,8 @@ pub struct FailedCalls {
     pub latest: Vec<String>,
     /// The run ended with an effect in `except` or `finally`.
     pub has_cleaned_up: bool,
+    #[serde(default)]
+    pub are_children: bool,
 }
 
 /// Which server to log in to, and how.
@@ -66,6 +68,7 @@ pub enum Remedy {
     EncodeSecretOutside,
     RestoreCredential,
     SeeLog(OrderId),
+    AwaitChildren(OrderId),
     RaiseBudget(OrderId, Cap),
     LiftSpendCaps(OrderId),
     LiftSpendCapsForMcp,

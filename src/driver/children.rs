@@ -196,20 +196,21 @@ impl Driver<'_> {
         Some(
             Error::new(Code::Waiting, message)
                 .because(wait)
-                .remedy(Remedy::SeeTasks(self.held.claimed.order.id.clone())),
+                .remedy(Remedy::AwaitChildren(self.held.claimed.order.id.clone())),
         )
     }
 
-    /// Whether a fork's call would start a child that may be one of its lineage's in other words.
+    /// Whether a fork's call is a new child or effect, which may be a child of its lineage in other words.
     pub(super) fn is_held_by_children(&self, ticket: Ticket) -> bool {
         let call = self.journal.call(ticket);
-        let is_new_child = call.request.starts_a_child() && call.notes.key.is_none();
-        is_new_child && self.journal.has_unclaimed_children() && !self.held.claimed.task.sends_new_effects
+        let is_new =
+            if call.request.starts_a_child() { call.notes.key.is_none() } else { self.is_unasked_new_effect(ticket) };
+        is_new && self.journal.has_unclaimed_children() && !self.held.claimed.task.sends_new_effects
     }
 
     pub(super) fn held_by_children(&self, ticket: Ticket) -> Error {
         let message = format!(
-            "the fork would start a new child, and has not asked for all that were started before it:\n  now  {}",
+            "the fork would make a new call, and has not asked for all the children that were started before it:\n  now  {}",
             describe(self.journal.call(ticket))
         );
         Error::new(Code::EffectsCommitted, message).remedy(Remedy::SendNewEffects(self.held.claimed.order.id.clone()))

@@ -117,7 +117,7 @@ impl Driver<'_> {
         self.is_unasked_new_effect(ticket).then(|| self.journal.inherited_holder(self.journal.call(ticket))).flatten()
     }
 
-    fn is_unasked_new_effect(&self, ticket: Ticket) -> bool {
+    pub(super) fn is_unasked_new_effect(&self, ticket: Ticket) -> bool {
         let call = self.journal.call(ticket);
         let is_new_effect =
             self.flights.has_effect(ticket) && call.progress.sendings() == 0 && !call.request.writes_a_file();

@@ -156,6 +156,7 @@ impl Driver<'_> {
 
     /// Records the intents of as many queued calls as the limit `parallel` has room for.
     pub(super) fn intend_queued(&mut self) -> Result<()> {
+        self.heed_while_in_line()?;
         for _ in 0..self.room() {
             let Some((ticket, turn)) = self.next_to_send()? else { break };
             let admitted = self.flights.entry(ticket);

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use serde_json::json;
@@ -31,6 +31,7 @@ pub(super) struct Waits {
     for_outsiders: BTreeMap<Ticket, Error>,
     /// How far the store's clock is ahead of this machine's, once that has been asked.
     clock_offset: Option<f64>,
+    looked_for_a_pause: Option<Instant>,
 }
 
 impl Waits {
@@ -161,6 +162,18 @@ impl Driver<'_> {
             .remedy(Remedy::SendSignal(order_id.clone(), name.to_owned()));
         self.waits.add_for_outsider(ticket, wait);
         Ok(())
+    }
+
+    /// A pause or a clean-up is otherwise heard of at a commit, and calls that wait for their turn make none.
+    pub(super) fn heed_while_in_line(&mut self) -> Result<()> {
+        if self.until_next_turn().is_none()
+            || self.waits.looked_for_a_pause.is_some_and(|at| at.elapsed() < Duration::from_secs(1))
+        {
+            return Ok(());
+        }
+        self.waits.looked_for_a_pause = Some(Instant::now());
+        self.heed(self.held.store.order(&self.held.claimed.order.id)?.directive());
+        self.held.stop.check()
     }
 
     pub(super) fn end_due_sleeps(&mut self) -> Result<()> {

@@ -32,6 +32,7 @@ pub fn remedy(held: HeldTask, program: &Program, raised: &str) -> Result<Option<
     let mut failed_site = None;
     let mut has_cleaned_up = false;
     let mut latest = VecDeque::new();
+    let mut are_children = false;
     let mut count = 0;
     let mut explains_it = false;
     let mut last_miss = None;
@@ -51,6 +52,7 @@ pub fn remedy(held: HeldTask, program: &Program, raised: &str) -> Result<Option<
             let Some(failure) = call.shown_failure() else { continue };
             explains_it |= raised.is_none_or(|raised| is_behind(&failure, raised));
             failed_site = Some(site);
+            are_children = call.request.starts_a_child();
             count += 1;
             latest.push_back(line(call, &failure.to_string()));
             latest.drain(..latest.len().saturating_sub(MOST_NAMED));
@@ -61,7 +63,8 @@ pub fn remedy(held: HeldTask, program: &Program, raised: &str) -> Result<Option<
         count += 1;
         latest.push_back(miss);
     }
-    let calls = FailedCalls { order: lease.order_id.clone(), has_cleaned_up, count, latest: latest.into() };
+    let calls =
+        FailedCalls { order: lease.order_id.clone(), has_cleaned_up, are_children, count, latest: latest.into() };
     Ok(explains_it.then_some(Remedy::RetryFailed(calls)))
 }
 

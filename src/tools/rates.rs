@@ -19,6 +19,7 @@ use crate::{
 
 /// A limit that is set, changed or removed holds after this long.
 const FRESH_FOR: Duration = Duration::from_secs(1);
+const WORTH_TELLING: Duration = Duration::from_secs(5);
 const WHILE_FULL: Duration = Duration::from_millis(10);
 
 /// Which targets have a limit. A runner keeps it between its tasks.
@@ -26,11 +27,18 @@ pub struct Rates {
     store: Arc<Store>,
     targets: Mutex<Option<(Arc<[String]>, Instant)>>,
     swept_at: Mutex<Option<Instant>>,
+    /// The end of the latest wait that a person was told of.
+    told_until: Mutex<Option<Instant>>,
 }
 
 impl Rates {
     pub fn of(store: &Arc<Store>) -> Arc<Self> {
-        Arc::new(Self { store: store.clone(), targets: Mutex::default(), swept_at: Mutex::default() })
+        Arc::new(Self {
+            store: store.clone(),
+            targets: Mutex::default(),
+            swept_at: Mutex::default(),
+            told_until: Mutex::default(),
+        })
     }
 
     fn targets(&self) -> Result<Arc<[String]>> {
@@ -40,6 +48,19 @@ impl Rates {
         }
         let targets = self.store.rates()?.into_iter().map(|rate| rate.target).collect();
         Ok(known.insert((targets, Instant::now())).0.clone())
+    }
+
+    /// A run that is silent for long would look hung.
+    fn tell_of_wait(&self, targets: &[String], wait: Duration) {
+        let mut told_until = os::lock(&self.told_until);
+        if wait > WORTH_TELLING && told_until.is_none_or(|until| until <= Instant::now()) {
+            *told_until = Some(Instant::now() + wait);
+            tracing::warn!(
+                "a request waits {} s for the limit on {}; see: sq rate list",
+                wait.as_secs(),
+                targets.join(" and ")
+            );
+        }
     }
 
     fn free_lost_shares(&self, targets: &[String]) -> Result<()> {
@@ -105,7 +126,9 @@ impl Lane {
         Ok(match self.rates.store.take_turn(&self.targets, sender)? {
             Asked::Taken { holds_share } => Offer::Now(Turn { lane: Some(self.clone()), holds_share }),
             Asked::Refused(Obstacle::Early(seconds)) => {
-                Offer::AskAgainIn(Duration::from_secs_f64(seconds).min(FRESH_FOR))
+                let wait = Duration::from_secs_f64(seconds);
+                self.rates.tell_of_wait(&self.targets, wait);
+                Offer::AskAgainIn(wait.min(FRESH_FOR))
             }
             Asked::Refused(Obstacle::Full) => {
                 self.rates.free_lost_shares(&self.targets)?;

@@ -82,6 +82,7 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::RestoreCredential => "Go on where the run began. Or give it the same input again, or let it log in again: \
             add --replay-safe 'POST HOST/PATH', with its login's address."
             .into(),
+        Remedy::AwaitChildren(order) => format!("A worker does them, or else `sq run` while it waits. See how far they are: sq work tree {order}"),
         Remedy::SeeLog(order) => format!("See what it printed: sq work logs {order}"),
         Remedy::RaiseBudget(order, cap) => format!("Raise the budget to continue: sq work resume {order} --max-{cap} VALUE"),
         Remedy::LiftSpendCaps(order) => format!("No cap can hold over unknown spend. To go on without: sq work resume {order} --no-spend-caps"),
@@ -239,7 +240,10 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
     }
 }
 
-fn retry_failed(FailedCalls { order, count, latest, has_cleaned_up }: &FailedCalls, keeps_record: bool) -> String {
+fn retry_failed(
+    FailedCalls { order, count, latest, has_cleaned_up, are_children }: &FailedCalls,
+    keeps_record: bool,
+) -> String {
     let mut lines = vec![if *count == 1 { "This call failed:".into() } else { format!("{count} calls failed:") }];
     lines.extend(latest.iter().map(|call| format!("  {call}")));
     if !keeps_record {
@@ -248,6 +252,14 @@ fn retry_failed(FailedCalls { order, count, latest, has_cleaned_up }: &FailedCal
     }
     if *count > latest.len() {
         lines.push(format!("Those are the last. See them all: sq work invocations {order} --failed"));
+    }
+    if *are_children && !*has_cleaned_up {
+        lines.push(format!("Each child has its own status and logs. See which failed: sq work tree {order}"));
+        lines.push(format!("If a child's file is at fault, fix it, and then: sq work retry {order}"));
+        lines.push(format!(
+            "If a call of a child failed, and the cause has passed: sq work retry {order} --retry-failed"
+        ));
+        return lines.join("\n");
     }
     let retry = format!("repeat only what failed: sq work retry {order} --retry-failed");
     if *has_cleaned_up {

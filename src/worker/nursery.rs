@@ -161,8 +161,15 @@ impl Nursery {
             _ if stored.input != wanted.arguments.input || stored.file != wanted.arguments.file => {
                 Some("has another file or input")
             }
-            Some(other) if !run.is_finished() && (other.root != own.root || other.depth != own.depth) => {
-                Some("is under way for another parent")
+            Some(other) if !run.is_finished() && other.root == own.root && other.depth != own.depth => {
+                Some("is under way in another generation of this family")
+            }
+            // To wait for it would put this run at the mercy of that parent's pause or cancellation.
+            Some(other) if !run.is_finished() && other.root != own.root => {
+                let message = format!("the child {} is under way for another parent, {}", run.id, other.order_id);
+                return Err(Error::new(Code::InvalidState, message).hint(
+                    "Nothing was started. Once that child has ended, run the same command, or resume this order.",
+                ));
             }
             Some(_) => None,
         })

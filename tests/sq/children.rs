@@ -46,7 +46,7 @@ fn a_run_does_its_children_itself_gathered_mapped_or_one_by_one() {
             assert_eq!(posted(&server), Vec::from_iter(0..7));
             let status = project.json("work status top");
             assert_eq!(json!([status["value"], status["children"]["succeeded"]]), json!([91, 7]));
-            assert_has(project.sq("work tree top").out, "[succeeded] Run c.py 6");
+            assert_has(project.sq("work tree top").out, "[succeeded] Run c.py on 6");
             assert_eq!(items(&project.json("work gc --older-than 0s")["removed"]).len(), 8);
             project.json("work verify");
         }
@@ -206,4 +206,29 @@ fn bad_children_are_refused_before_anything_is_made() {
     assert!(statuses_of_children(&project).is_empty());
     assert_has(&project.fails("run p.py", "program_error")["error"], "more than 16 deep");
     assert_eq!(statuses_of_children(&project), ["failed"; 16]);
+}
+
+#[test]
+fn a_timeout_around_a_child_holds() {
+    let parent = "import asyncio, sq\ntry:\n    await asyncio.wait_for(sq.aio.child('c.py', 1), 1)\nexcept asyncio.TimeoutError:\n    print('too slow')";
+    let (project, _server) = family(parent, "sq.approve('Now?')", "");
+    assert_eq!(project.fails("run p.py -A", "waiting")["stdout"], "too slow\n");
+}
+
+#[test]
+fn a_fork_that_leaves_out_a_child_has_no_effect_in_its_place() {
+    let (project, server) = family("import sq\nsq.child('c.py', 2)", "", "assert input != 2");
+    assert_has(&project.fails("run p.py -A --id top", "program_error")["hint"], "If a child's file is at fault");
+    project.write("other.py", format!("import sq\nsq.http('POST', '{}', json=3)", server.url));
+    project.fails("work fork top --code other.py", "effects_committed");
+    assert_eq!(posted(&server), [2]);
+}
+
+#[test]
+fn a_child_that_is_under_way_for_another_run_blocks_until_it_has_ended() {
+    let (project, server) = family("import sq\nsq.child('c.py', 3, id='shared')", "", "");
+    project.fails("run p.py -A --id first --no-wait", "waiting");
+    assert_eq!(project.fails("run p.py -A --id second", "invalid_state")["status"], "blocked");
+    assert_eq!(["first", "second"].map(|id| project.json(&format!("run p.py -A --id {id}"))["value"].take()), [9, 9]);
+    assert_eq!(posted(&server), [3]);
 }

@@ -15,7 +15,8 @@ use crate::support::{
 };
 
 const POSTS: &str = "import sq\nlen(await sq.map(lambda n: sq.aio.http('POST', input, json=n), range(5)))";
-const SCRIPT: &str = "import sys, urllib.request\nfor _ in range(4):\n    urllib.request.urlopen(sys.argv[1], b'1').read()";
+const SCRIPT: &str =
+    "import sys, urllib.request\nfor _ in range(4):\n    urllib.request.urlopen(sys.argv[1], b'1').read()";
 
 fn fine() -> String {
     reply(200, &[], &json!({}))
@@ -129,7 +130,8 @@ fn a_models_limit_covers_programs_agents_and_evaluations() {
     project.json("rate set openai/limited 4/s");
     project.json("rate set openai/other 1/d");
     project.write("p.py", "import sq\n[sq.ask(str(n), model='openai/limited') for n in range(3)]");
-    let cases = [0, 1, 2, 3].map(|n| json!({ "id": format!("c{n}"), "prompt": format!("case {n}"), "expect_equals": "fine" }));
+    let cases =
+        [0, 1, 2, 3].map(|n| json!({ "id": format!("c{n}"), "prompt": format!("case {n}"), "expect_equals": "fine" }));
     project.write("cases.json", json!({ "tasks": cases }).to_string());
     let began = Instant::now();
     project.json("run p.py -A");
@@ -154,4 +156,23 @@ fn a_limit_that_could_match_nothing_is_refused() {
     let expected = json!({ "target": "api.example.com", "rate": "600/min", "max_in_flight": 3, "in_flight": 0, "paused_until": null });
     assert_eq!(project.json("rate list"), json!([expected]));
     project.fails("rate remove example.com", "not_found");
+}
+
+#[test]
+fn a_run_that_waits_long_says_so_and_can_be_paused() {
+    for engine in ENGINES {
+        let server = Server::start(|_| fine());
+        let project = Project::new();
+        project.write("p.py", POSTS);
+        project.json("rate set 127.0.0.1 1/h");
+        let running = project.start(&format!("run p.py -A --input '\"{}\"' --id one {engine}", server.url));
+        until(|| {
+            project.sq("work invocations one").out.contains("completed  ")
+                && server.seen().len() == 1
+                && project.open_calls().is_empty()
+        });
+        project.json("work pause one");
+        let ran = running.finish();
+        assert!(ran.err.contains("for the limit on 127.0.0.1") && ran.err.contains("paused"), "{ran:?}");
+    }
 }

@@ -58,7 +58,7 @@ impl Tree {
         context.show(&views::order(context, &snapshot), || {
             format!(
                 "{id} [{}] {}{}{children}",
-                order.status,
+                order.shown_status(),
                 one_line(&order.goal, 100),
                 snapshot.tasks.iter().zip(1..).map(line).collect::<String>()
             )
@@ -71,7 +71,12 @@ fn describe_children(store: &Store, parent: &Order, indent: &str) -> Result<Stri
     let mut text = format!("\n{indent}Children: {counts}");
     for child in store.children(&parent.id, SHOWN_CHILDREN)? {
         let Brief { goal, input, error, .. } = Brief::of(store, &child, child.updated_at)?;
-        let line = format!("{} [{}] {goal} {} {error}", child.id, child.shown_status(), input.unwrap_or_default());
+        let line = format!(
+            "{} [{}] {goal} {} {error}",
+            child.id,
+            child.shown_status(),
+            input.map_or(String::new(), |input| format!("on {input}"))
+        );
         text += &format!("\n{indent}├─ {}", one_line(line.trim_end(), 300));
         text += &describe_children(store, &child, &format!("{indent}│  "))?;
     }

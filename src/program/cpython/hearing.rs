@@ -31,6 +31,7 @@ impl Script<'_, '_> {
         // What has happened is recorded even while the run stops.
         match says {
             Says::News {} => {}
+            Says::Timeout { is_running } => self.state.timeouts += if is_running { 1 } else { -1 },
             Says::Readings { mut readings } => {
                 for path in readings.iter_mut().filter_map(|reading| reading.path.as_mut()) {
                     *path = self.files.name(&path.path());

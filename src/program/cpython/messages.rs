@@ -66,6 +66,10 @@ pub enum Says {
         readings: Vec<Reading>,
     },
     IsReplaying {},
+    /// One of asyncio's has begun, or the last has ended.
+    Timeout {
+        is_running: bool,
+    },
     Sleep {
         seconds: f64,
         is_alone: bool,

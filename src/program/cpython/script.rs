@@ -69,6 +69,8 @@ pub struct State {
     /// Until its first message, the process may be a wrapper that has yet to start Python.
     pub has_said_hello: bool,
     pub has_branched: bool,
+    /// How many event loops have a timeout running, which would start over if the run left to wait.
+    pub timeouts: i32,
     /// It has made a call that the record did not have.
     pub has_gone_on: bool,
     /// Nothing new is begun, and only steps that are running are served.
@@ -99,6 +101,7 @@ impl Default for State {
         Self {
             has_said_hello: false,
             has_branched: false,
+            timeouts: 0,
             has_gone_on: false,
             is_stopping: false,
             last_words: LastWords::None,
@@ -266,7 +269,11 @@ impl Script<'_, '_> {
         let sleeps_beside_threads =
             self.waiters.values().any(|waiter| matches!(waiter, Waiter::Sleep { is_alone: false, .. }));
         let awaits_outsider = self.host.driver.awaits_outsider();
-        if has_settled && (awaits_outsider || !sleeps_beside_threads) && self.process.is_alive() {
+        if has_settled
+            && self.state.timeouts == 0
+            && (awaits_outsider || !sleeps_beside_threads)
+            && self.process.is_alive()
+        {
             let worth_leaving = if awaits_outsider { 0.0 } else { WORTH_LEAVING };
             if let Some(wait) = self.host.driver.reason_to_leave(Awaited::Any, worth_leaving)? {
                 return Err(wait);

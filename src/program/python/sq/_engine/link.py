@@ -107,10 +107,33 @@ def ask(kind: str, fields: dict[str, Any], descriptors: Sequence[int] = ()) -> A
         os.close(answers)
 
 
+def _report_timeouts_of(loop: Any) -> None:
+    """A timeout lives only in this process, so sq must not end that to wait while one is running."""
+    if hasattr(loop, "_sq_has_timeout") or not hasattr(loop, "_run_once"):
+        return
+    loop._sq_has_timeout = False
+    run_once = loop._run_once
+
+    def report() -> None:
+        modules = (getattr(timer._callback, "__module__", "") for timer in loop._scheduled)
+        has_timeout = any(module in ("asyncio.tasks", "asyncio.timeouts") for module in modules)
+        if has_timeout != loop._sq_has_timeout:
+            loop._sq_has_timeout = has_timeout
+            tell("timeout", {"is_running": has_timeout})
+
+    def reporting() -> None:
+        run_once()
+        report()
+
+    loop._run_once = reporting
+    report()
+
+
 async def ask_async(kind: str, fields: dict[str, Any], place: object) -> Any:
     import asyncio
 
     loop = asyncio.get_running_loop()
+    _report_timeouts_of(loop)
     answers = _pose(kind, fields, (), place)
     has_come = asyncio.Event()
     loop.add_reader(answers, has_come.set)

@@ -5,6 +5,7 @@ import argparse
 import base64
 import hashlib
 import platform
+import re
 import subprocess
 import sysconfig
 import zipfile
@@ -13,11 +14,13 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 
 
-def platform_tag() -> str:
-    """The binary needs the C library that it was built against, or a newer one."""
-    library, version = platform.libc_ver()
-    tag = f"manylinux_{version}_{platform.machine()}" if library == "glibc" else sysconfig.get_platform()
-    return tag.replace("-", "_").replace(".", "_")
+def platform_tag(binary: bytes) -> str:
+    """The names of its symbols' versions say how new a glibc it needs."""
+    versions = [(int(major), int(minor)) for major, minor in re.findall(rb"\0GLIBC_(\d+)\.(\d+)", binary)]
+    if not versions:
+        return sysconfig.get_platform().replace("-", "_").replace(".", "_")
+    major, minor = max(versions)
+    return f"manylinux_{major}_{minor}_{platform.machine()}"
 
 
 def record_line(name: str, content: bytes) -> str:
@@ -33,11 +36,12 @@ def main() -> None:
     binary = options.binary.resolve()
     version = subprocess.check_output([binary, "--version"], text=True).split()[1]
     name = f"sq_work-{version}"
-    tag = f"py3-none-{platform_tag()}"
+    code = binary.read_bytes()
+    tag = f"py3-none-{platform_tag(code)}"
     script = f"{name}.data/scripts/sq"
     metadata = f"Metadata-Version: 2.1\nName: sq-work\nVersion: {version}\nDescription-Content-Type: text/markdown\n\n"
     files = {
-        script: binary.read_bytes(),
+        script: code,
         # Without its engine, which a run takes from the binary.
         **{f"sq/{path.name}": path.read_bytes() for path in sorted((ROOT / "src/program/python/sq").glob("*.py*"))},
         "sq/py.typed": b"",

@@ -2,7 +2,10 @@
 
 use std::fs;
 
-use crate::support::*;
+use crate::support::{
+    http::{Server, reply},
+    *,
+};
 
 fn with_examples() -> Project {
     let project = Project::on_sqlite();
@@ -47,11 +50,15 @@ fn each_example_passes_the_check_and_does_its_job() {
 fn the_commands_in_the_manual_work() {
     let pages = fs::read_dir(format!("{ROOT}/docs")).unwrap().map(|entry| entry.unwrap().path());
     let mut scripts = 0;
+    let service =
+        Server::start(|_| reply(200, &[], &json!({ "state": "done", "access_token": "a-token-for-an-hour" })));
     for page in pages
         .chain([format!("{ROOT}/README.md").into()])
         .filter(|page| page.extension().is_some_and(|kind| kind == "md"))
     {
-        let (project, mut script) = (with_examples(), String::new());
+        let mut project = with_examples();
+        project.set("API", &service.url);
+        let mut script = String::new();
         for block in fs::read_to_string(&page).unwrap().split("\n```").skip(1).step_by(2) {
             let (language, body) = block.split_once('\n').unwrap();
             match body.strip_prefix("# file: ").and_then(|body| body.split_once('\n')) {
@@ -59,6 +66,9 @@ fn the_commands_in_the_manual_work() {
                 None if language == "sh" => script += &format!("{body}\n"),
                 None => {}
             }
+        }
+        if page.ends_with("recipes.md") {
+            project.commit_all();
         }
         // The server of the page on effects dies at its first call.
         if page.ends_with("effects.md") {

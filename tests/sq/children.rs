@@ -212,7 +212,7 @@ fn bad_children_are_refused_before_anything_is_made() {
 fn a_timeout_around_a_child_holds() {
     let parent = "import asyncio, sq\ntry:\n    await asyncio.wait_for(sq.aio.child('c.py', 1), 1)\nexcept asyncio.TimeoutError:\n    print('too slow')";
     let (project, _server) = family(parent, "sq.approve('Now?')", "");
-    assert_eq!(project.fails("run p.py -A", "waiting")["stdout"], "too slow\n");
+    assert_eq!(project.json("run p.py -A")["stdout"], "too slow\n");
 }
 
 #[test]

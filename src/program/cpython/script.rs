@@ -69,7 +69,7 @@ pub struct State {
     /// Until its first message, the process may be a wrapper that has yet to start Python.
     pub has_said_hello: bool,
     pub has_branched: bool,
-    /// How many event loops have a timeout running, which would start over if the run left to wait.
+    /// The timeouts that are running, or that a child has outlasted. Each would start over if the run left to wait.
     pub timeouts: i32,
     /// It has made a call that the record did not have.
     pub has_gone_on: bool,

@@ -39,7 +39,15 @@ def _function(name: str) -> Callable[..., Any]:
 
 
 async def _start(*args: Any) -> Any:
-    return unwrap(await link.ask_async("function", _fields("_sq_start", args, {}), callers.place()))
+    import asyncio
+
+    try:
+        return unwrap(await link.ask_async("function", _fields("_sq_start", args, {}), callers.place()))
+    except asyncio.CancelledError:
+        # Otherwise the run would leave to wait for this child, and a replay would then get its value.
+        if args[0] == "sq.child":
+            link.tell("timeout", {"is_running": True})
+        raise
 
 
 def bare() -> dict[str, Callable[..., Any]]:

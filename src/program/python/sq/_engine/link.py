@@ -117,7 +117,8 @@ def _report_timeouts_of(loop: Any) -> None:
     def report() -> None:
         modules = (getattr(timer._callback, "__module__", "") for timer in loop._scheduled)
         has_timeout = any(module in ("asyncio.tasks", "asyncio.timeouts") for module in modules)
-        if has_timeout != loop._sq_has_timeout:
+        # One that has run out counts until the script has dealt with it.
+        if has_timeout != loop._sq_has_timeout and (has_timeout or not loop._ready):
             loop._sq_has_timeout = has_timeout
             tell("timeout", {"is_running": has_timeout})
 

@@ -27,6 +27,7 @@ pub struct Session {
 }
 
 /// Code that runs before the program, in its namespace.
+#[derive(Clone)]
 pub struct Prelude {
     pub code: &'static str,
     pub inputs: Vec<(&'static str, Value)>,

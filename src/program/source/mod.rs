@@ -9,6 +9,7 @@ mod imports;
 mod laziness;
 mod line_reading;
 pub mod names;
+mod recent;
 mod rewrite;
 pub mod survey;
 
@@ -47,6 +48,7 @@ exec(_sq_core, _sq)
 _sq_core = _sq_sources = _sq_host = _sq_input = _sq_results = _sq_tick = None";
 
 /// A call in the source that the runtime reports by its number.
+#[derive(Clone)]
 struct Site {
     file: usize,
     line: u32,
@@ -54,6 +56,7 @@ struct Site {
     function: Option<String>,
 }
 
+#[derive(Clone)]
 struct File {
     name: String,
     original: String,
@@ -65,6 +68,7 @@ struct File {
 }
 
 /// The first file is the main one.
+#[derive(Clone)]
 pub struct Bundle {
     files: Vec<File>,
     sites: Vec<Site>,
@@ -114,8 +118,10 @@ pub enum Dialect {
 
 impl Bundle {
     pub fn of(program: &Program, dialect: Dialect) -> Self {
-        with_deep_stack(program.code_bytes(), || Self::rewritten(program, dialect == Dialect::Full))
-            .unwrap_or_else(|| Self::as_written(program))
+        static RECENT: recent::Recent<Bundle> = recent::Recent::new();
+        let rewrite = || with_deep_stack(program.code_bytes(), || Self::rewritten(program, dialect == Dialect::Full));
+        let rewritten = if dialect == Dialect::Full { RECENT.get_or(program, rewrite) } else { rewrite() };
+        rewritten.unwrap_or_else(|| Self::as_written(program))
     }
 
     fn as_written(program: &Program) -> Self {

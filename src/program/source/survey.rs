@@ -17,7 +17,9 @@ use super::{
     effects::Effects,
     laziness::{self, Consumed},
     names::{Names, last_word},
-    parse, units, with_deep_stack,
+    parse,
+    recent::Recent,
+    units, with_deep_stack,
 };
 use crate::{domain::task::Program, os::secrets, program::host, sandbox};
 
@@ -43,7 +45,7 @@ pub struct Remark {
     pub what: String,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Survey {
     /// The first thing that is not on the list.
     pub unknown: Option<Remark>,
@@ -63,7 +65,8 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(program: &Program) -> Self {
-        with_deep_stack(program.code_bytes(), || Self::take(program)).unwrap_or_default()
+        static RECENT: Recent<Survey> = Recent::new();
+        RECENT.get_or(program, || with_deep_stack(program.code_bytes(), || Self::take(program))).unwrap_or_default()
     }
 
     /// A snippet's `os.environ` is only what it was given, and so is whole.

@@ -58,7 +58,13 @@ impl Foreground {
         // A second signal abandons a call that is in flight.
         signals::tolerate(1);
         let worker_id = worker_id.unwrap_or_else(|| format!("program-{}", std::process::id()));
-        Options { worker_id, lease_seconds: self.lease, is_foreground: true, ..Options::default() }
+        Options {
+            worker_id,
+            lease_seconds: self.lease,
+            is_foreground: true,
+            waits_in_place: !self.no_wait,
+            ..Options::default()
+        }
     }
 
     /// Runs the task to its end, and prints its result. Only then does a standalone run count as finished.

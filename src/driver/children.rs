@@ -80,9 +80,9 @@ impl Children {
         self.ended.iter().filter_map(with_ticket).take(BATCH).collect()
     }
 
-    pub fn are_worth_staying_for(&self) -> bool {
+    pub fn are_worth_staying_for(&self, has_own_process: bool) -> bool {
         let stay = self.replay_took.unwrap_or_default().clamp(SHORTEST_STAY, LONGEST_STAY);
-        let is_expected_soon = self.awaited.len() <= FEW && self.last_news.elapsed() < stay;
+        let is_expected_soon = (has_own_process || self.awaited.len() <= FEW) && self.last_news.elapsed() < stay;
         self.are_awaited() && (is_expected_soon || !self.next_ended().is_empty())
     }
 }

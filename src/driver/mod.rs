@@ -117,7 +117,8 @@ pub struct Driver<'a> {
 impl<'a> Driver<'a> {
     pub fn open(held: HeldTask<'a>, tools: &Toolbox, stream: String, purpose: Purpose) -> Result<Self> {
         let lease = &held.claimed.lease;
-        let revision = held.store.revision(&lease.order_id, &lease.task_id, &stream)?;
+        let is_new = purpose == Purpose::Task && held.claimed.is_first_run();
+        let revision = if is_new { 0 } else { held.store.revision(&lease.order_id, &lease.task_id, &stream)? };
         let owner = Owner {
             // A temporary store's ids and positions come again, with other calls.
             key_scope: if held.store.is_durable() { lease.order_id.to_string() } else { os::random_hex(16) },
@@ -350,6 +351,17 @@ impl<'a> Driver<'a> {
         let value = ending?;
         committed?;
         Ok(value)
+    }
+
+    /// For a program that has succeeded. If it made no call, the commit that ends its task says all there is to say.
+    pub fn drop_bare_beginning(&mut self) {
+        let task = &self.held.claimed.task;
+        let has_calls = self.journal.revision() > 0 || self.journal.uncommitted() > 0;
+        if !has_calls && self.extras.log.is_empty() {
+            self.extras
+                .beginning
+                .take_if(|beginning| beginning.manifest.is_none() && beginning.own_files == task.own_files);
+        }
     }
 
     /// Has the next commit store the list of files that the run has read, as they are now.

@@ -223,7 +223,11 @@ impl Driver<'_> {
 
     /// The wait with which the run gives up its worker, unless it has a sleep that ends within `worth_leaving` seconds.
     pub fn reason_to_leave(&mut self, awaited: Awaited, worth_leaving: f64) -> Result<Option<Error>> {
-        if self.next_queued().is_some() || self.until_next_turn().is_some() || self.children.are_worth_staying_for() {
+        let has_own_process = self.tools.nursery.as_ref().is_some_and(|nursery| nursery.has_own_process());
+        if self.next_queued().is_some()
+            || self.until_next_turn().is_some()
+            || self.children.are_worth_staying_for(has_own_process)
+        {
             return Ok(None);
         }
         let is_awaited = |ticket: &Ticket| awaited == Awaited::Any || awaited == Awaited::One(*ticket);

@@ -100,7 +100,7 @@ impl Evaluation<'_> {
     ) -> Result<(Vec<VariantResult>, Option<Error>)> {
         let mut variants = Vec::new();
         let stopper = Mutex::new(None);
-        let siblings = (1..self.concurrency).map(|_| runner.sibling()).collect::<Result<Vec<_>>>()?;
+        let siblings = (1..self.concurrency).map(|_| runner.slot()).collect::<Result<Vec<_>>>()?;
         for (prepared, (spec, _)) in orders::prepare(self, runner)?.iter().zip(self.contenders) {
             let refusals_in_a_row = AtomicUsize::new(0);
             let began = Instant::now();

@@ -69,8 +69,8 @@ fn help(runner: &Runner, order_id: &OrderId, is_over: &AtomicBool) -> Result<()>
         std::thread::sleep(pause);
         pause = (pause * 2).min(10 * POLL);
     }
-    let mut runner = runner.sibling()?;
-    runner.options = Options { is_foreground: false, ..runner.options };
+    let mut runner = runner.slot()?;
+    runner.options = Options { is_foreground: false, waits_in_place: false, ..runner.options };
     let plan = Plan { only_children: true, poll: 0.25, ..Plan::of_one_order(order_id.clone(), u64::MAX) };
     pool::run(&runner, &plan, &Helper { store: &runner.store, is_over, workers: Mutex::default() }).map(drop)
 }

@@ -104,7 +104,9 @@ impl Totals {
     fn of(run: &Run, stream: &str, is_waiting: bool) -> Result<Self> {
         let store = run.held.store;
         let lease = &run.held.claimed.lease;
-        let kept = store.json_blob(&lease.order_id, &lease.task_id, Blob::Totals(stream))?;
+        let is_new = run.held.claimed.is_first_run();
+        let kept =
+            if is_new { None } else { store.json_blob(&lease.order_id, &lease.task_id, Blob::Totals(stream))? };
         let mut totals: Self = kept.map(|kept| kept.read()).transpose()?.unwrap_or_default();
         let kept_up_to = totals.position;
         let mut settled = None;

@@ -30,7 +30,9 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
     let store = held.store;
     let order = &held.claimed.order;
     let task = &held.claimed.task;
-    let earlier = store.program_state(&order.id, &task.id, &program.id)?.unwrap_or_default();
+    let is_new = run.mode == Mode::Task && held.claimed.is_first_run();
+    let earlier =
+        if is_new { None } else { store.program_state(&order.id, &task.id, &program.id)? }.unwrap_or_default();
     let mut state = ProgramState {
         program_id: program.id.clone(),
         code_sha256: program.code_sha256(),

@@ -3,7 +3,10 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Blob, LockedOrder, ProgramState, Store, Syncing, calls, queries, sql::NO_TASK};
+use super::{
+    Blob, LockedOrder, ProgramState, Store, Syncing, calls, queries,
+    sql::{Connection, NO_TASK, Row},
+};
 use crate::{
     domain::{
         CallId, Code, Error, OrderId, Payload, Remedy, Result, TaskId, Time,
@@ -24,9 +27,16 @@ use crate::{
 const PAGE: u64 = 16;
 /// A worktree loses nothing to a kill, so this many lost attempts in a row are free. More suggest a task that kills its worker.
 const PATIENCE: u32 = 10;
-const READY_ORDERS: &str = "SELECT turn, ready_at, id FROM orders WHERE ready_at IS NOT NULL AND ready_at <= ?1 \
-                            AND (turn, ready_at, id) > (?2, ?3, ?4) AND (?5 = '' OR source = ?5) \
-                            ORDER BY turn, ready_at, id LIMIT ?6";
+
+/// An empty `source` is any.
+fn ready_orders(db: &mut dyn Connection, after: &Cursor, source: &str, most: u64, lock: &str) -> Result<Vec<Row>> {
+    let clock = db.dialect().clock;
+    let sql = format!(
+        "SELECT turn, ready_at, id FROM orders WHERE ready_at IS NOT NULL AND ready_at <= (SELECT {clock}) \
+         AND (turn, ready_at, id) > (?1, ?2, ?3) AND (?4 = '' OR source = ?4) ORDER BY turn, ready_at, id LIMIT ?5{lock}"
+    );
+    db.query(&sql, params![after.0, after.1, after.2, source, most])
+}
 
 /// A place in the queue.
 type Cursor = (u64, Time, String);
@@ -59,6 +69,8 @@ pub enum Scope {
 pub struct Claim<'a> {
     pub claimant: &'a Claimant,
     pub scope: &'a Scope,
+    /// It has just had a task, so another is likely to be ready.
+    pub is_hopeful: bool,
     /// Whether the claimant can run a task. Others are left for someone who can.
     pub can_run: &'a dyn Fn(&Order, &Task) -> bool,
 }
@@ -68,6 +80,13 @@ pub struct Claimed {
     pub order: Order,
     pub task: Task,
     pub lease: Lease,
+}
+
+impl Claimed {
+    /// Whether the store can have nothing yet that the task's program has done.
+    pub fn is_first_run(&self) -> bool {
+        self.task.claims == 1 && self.order.forked_from.is_none() && !self.task.reserved
+    }
 }
 
 pub struct Settlement {
@@ -82,6 +101,7 @@ pub struct Settlement {
     pub session_id: String,
     /// A person sees how it ends, and so needs no notice.
     pub is_watched: bool,
+    pub syncing: Syncing,
 }
 
 impl From<Ending> for Settlement {
@@ -95,6 +115,7 @@ impl From<Ending> for Settlement {
             run_id: String::new(),
             session_id: String::new(),
             is_watched: false,
+            syncing: Syncing::Now,
         }
     }
 }
@@ -184,15 +205,17 @@ impl Store {
         if order.has_children() { self.claim_from(claim, &family::source_under(order.family_root())) } else { Ok(None) }
     }
 
-    /// An empty `source` is any.
     fn claim_from(&self, claim: &Claim, source: &str) -> Result<Option<Claimed>> {
-        let now = self.now()?;
         let mut cursor = Cursor::default();
+        if claim.is_hopeful
+            && let Some(claimed) = self.claim_uncontested(claim, &cursor, source)?
+        {
+            return Ok(Some(claimed));
+        }
         loop {
-            let page =
-                self.read(|db| db.query(READY_ORDERS, params![now, cursor.0, cursor.1, cursor.2, source, PAGE]))?;
+            let page = self.read(|db| ready_orders(db, &cursor, source, PAGE, ""))?;
             let Some(last) = page.last() else { return Ok(None) };
-            if let Some(claimed) = self.claim_uncontested(claim, now, &cursor, source)? {
+            if let Some(claimed) = self.claim_uncontested(claim, &cursor, source)? {
                 return Ok(Some(claimed));
             }
             cursor = (last.count(0), last.time(1)?, last.text(2).to_owned());
@@ -205,17 +228,14 @@ impl Store {
     }
 
     pub(super) fn has_ready_order(&self) -> Result<bool> {
-        let now = self.now()?;
-        Ok(self.read(|db| db.first(READY_ORDERS, params![now, 0u64, Time::EPOCH, "", "", 1u64]))?.is_some())
+        Ok(!self.read(|db| ready_orders(db, &Cursor::default(), "", 1, ""))?.is_empty())
     }
 
     /// Picks the order under the lock, so that busy workers do not all go for the same one.
-    fn claim_uncontested(&self, claim: &Claim, now: Time, after: &Cursor, source: &str) -> Result<Option<Claimed>> {
+    fn claim_uncontested(&self, claim: &Claim, after: &Cursor, source: &str) -> Result<Option<Claimed>> {
         self.write_syncing(claim.claimant.syncing(), |db| {
-            let sql = format!("{READY_ORDERS}{}", db.dialect().skip_locked);
-            let Some(row) = db.first(&sql, params![now, after.0, after.1, after.2, source, 1u64])? else {
-                return Ok(None);
-            };
+            let lock = db.dialect().skip_locked;
+            let Some(row) = ready_orders(db, after, source, 1, lock)?.pop() else { return Ok(None) };
             LockedOrder::apply(db, &row.text(2).into(), |order| order.claim_next(claim))
         })
     }
@@ -263,8 +283,9 @@ impl Store {
     }
 
     pub fn settle(&self, lease: &Lease, settlement: &Settlement) -> Result<Task> {
+        let settle = |order: &mut LockedOrder| Ok((order.settle(lease, settlement)?, order.order.clone()));
         let (task, order) =
-            self.change(&lease.order_id, |order| Ok((order.settle(lease, settlement)?, order.order.clone())))?;
+            self.write_syncing(settlement.syncing, |db| LockedOrder::apply(db, &lease.order_id, settle))?;
         // The next recovery makes up for it.
         if let Err(error) = self.wake_if_all_have_ended(&order) {
             tracing::warn!("{error}");
@@ -357,7 +378,10 @@ impl LockedOrder<'_> {
     pub(super) fn claim_task(&mut self, mut task: Task, claimant: &Claimant) -> Result<Option<Claimed>> {
         let _span = tracing::debug_span!("claim", order = %self.id, task = %task.id).entered();
         let was_blocked = task.status == TaskStatus::Blocked;
-        let lease = match self.open_call_problem(&task.id)? {
+        // Only a fork has calls before its first claim.
+        let may_have_calls = task.claims > 0 || self.order.forked_from.is_some();
+        let open_call = if may_have_calls { self.open_call_problem(&task.id)? } else { None };
+        let lease = match open_call {
             Some(problem) => {
                 self.block(&mut task, problem);
                 None
@@ -412,6 +436,9 @@ impl LockedOrder<'_> {
                 task.usage_recorded = true;
             }
             if let Some(completion) = completion {
+                if let Some((state, _)) = &completion.program {
+                    task.metadata.insert("program_id".into(), json!(state.program_id));
+                }
                 self.publish(&task, completion)?;
                 if let Some(objections) = &completion.objections {
                     self.add_round(objections, &task.worker_id)?;
@@ -433,7 +460,7 @@ impl LockedOrder<'_> {
             self.tell_of_stop(&task)?;
         }
         self.save_task(&task)?;
-        if task.status == TaskStatus::Succeeded {
+        if task.status == TaskStatus::Succeeded && self.order.task_total() > 1 {
             let sql = "SELECT task_id FROM dependencies WHERE order_id = ?1 AND needed_id = ?2";
             for dependent in self.db.texts::<TaskId>(sql, params![self.id, task.id])? {
                 let mut dependent = self.task(&dependent)?;
@@ -477,7 +504,9 @@ impl LockedOrder<'_> {
             let stream = Program::stream(&state.program_id);
             calls::require_revision(self.db, &self.id, &task.id, &stream, *revision)?;
             self.put_program_state(&task.id, &ProgramState { completed: true, ..state.clone() })?;
-            self.delete_blob(&task.id, Blob::Checkpoint(&stream))?;
+            if *revision > 0 {
+                self.delete_blob(&task.id, Blob::Checkpoint(&stream))?;
+            }
             let data = json!({ "program_id": state.program_id, "revision": revision + 1, "attempt": task.attempts });
             self.emit("program.completed", Some(&task.id), &task.worker_id, data);
         }

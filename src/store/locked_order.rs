@@ -6,18 +6,21 @@ use serde_json::json;
 
 use super::{
     children, jobs, listing, queries,
-    sql::{Connection, Dialect, NO_TASK},
+    sql::{AsParam, Connection, Dialect, NO_TASK},
 };
 use crate::domain::{
     OrderId, Result, TaskId,
     call::{Call, CallStatus},
     error::WaitKind,
     lifecycle::{self, Change},
-    order::{Artifact, Order},
+    order::{Artifact, Event, Order},
     status::OrderStatus,
     task::{Lease, Task},
     text::{self, to_json},
 };
+
+/// Each number of them is a statement that is kept prepared.
+const EVENTS_AT_ONCE: usize = 8;
 
 pub struct LockedOrder<'a> {
     pub db: &'a mut dyn Connection,
@@ -127,12 +130,7 @@ impl<'a> LockedOrder<'a> {
             self.close_run(true)?;
         }
         let Self { db, id, change: Change { mut order, now, events }, tasks_changed, was_in_need, .. } = self;
-        for event in &events {
-            let data = to_json(&event.data);
-            let task_id = event.task_id.as_deref().unwrap_or(NO_TASK);
-            let row = params![id, event.sequence, event.kind, event.created_at, task_id, event.actor, data];
-            db.execute("INSERT INTO events VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)", row)?;
-        }
+        events.chunks(EVENTS_AT_ONCE).try_for_each(|events| insert_events(db, &id, events))?;
         if events.is_empty() && !tasks_changed && !status_changed {
             return Ok(());
         }
@@ -154,4 +152,17 @@ impl<'a> LockedOrder<'a> {
         }
         listing::update(db, &order, ready_at)
     }
+}
+
+fn insert_events(db: &mut dyn Connection, order_id: &OrderId, events: &[Event]) -> Result<()> {
+    let data: Vec<_> = events.iter().map(|event| to_json(&event.data)).collect();
+    let task_ids: Vec<_> = events.iter().map(|event| event.task_id.as_deref().unwrap_or(NO_TASK)).collect();
+    let mut values = vec![order_id.as_param()];
+    let mut rows = Vec::new();
+    for ((event, task_id), data) in events.iter().zip(&task_ids).zip(&data) {
+        let places: String = (1..=6).map(|column| format!(", ?{}", values.len() + column)).collect();
+        rows.push(format!("(?1{places})"));
+        values.extend(params![event.sequence, event.kind, event.created_at, *task_id, event.actor, *data]);
+    }
+    db.execute(&format!("INSERT INTO events VALUES {}", rows.join(", ")), &values)
 }

@@ -120,6 +120,7 @@ impl Trial<'_> {
                     .claim(&Claim {
                         claimant: &claimant,
                         scope: &super::Scope::Order(id.clone()),
+                        is_hopeful: false,
                         can_run: &|_, _| true,
                     })
                     .unwrap();

@@ -42,7 +42,7 @@ use crate::{
     os::{presence, secrets, signals, stop::Stop},
     program::{Outcome, RunReport},
     sandbox::Sandbox,
-    store::{Claimant, Claimed, RunUsage, Settlement, Store},
+    store::{Claimant, Claimed, Location, RunUsage, Settlement, Store, Syncing},
     tools::{Extensions, Rates},
 };
 
@@ -68,6 +68,8 @@ pub struct Options {
     pub is_standing: bool,
     /// Whether a person started this one task, and watches it.
     pub is_foreground: bool,
+    /// Whether that command stays while the task waits.
+    pub waits_in_place: bool,
     /// The most that a task may be granted.
     pub ceiling: Option<Grants>,
 }
@@ -129,14 +131,16 @@ impl Runner {
     pub fn sibling(&self) -> Result<Self> {
         let store =
             if self.store.is_durable() { Store::open(self.store.location())?.into() } else { self.store.clone() };
-        Ok(Self {
-            rates: Rates::of(&store),
-            store,
-            sandbox: self.sandbox.clone(),
-            extensions: self.extensions.clone(),
-            options: self.options.clone(),
-            mcp: Arc::default(),
-        })
+        Ok(Self { rates: Rates::of(&store), store, mcp: Arc::default(), ..self.clone() })
+    }
+
+    /// A sibling that runs tasks. SQLite takes one writer at a time, and a connection forgets its pages whenever another
+    /// has written, so there all slots share one.
+    pub fn slot(&self) -> Result<Self> {
+        match self.store.location() {
+            Location::Postgres(_) => self.sibling(),
+            _ => Ok(Self { mcp: Arc::default(), ..self.clone() }),
+        }
     }
 
     /// Whether it has some, or a program that speaks of them.
@@ -172,7 +176,10 @@ impl Runner {
             Err(error) => (self.ending_for(&error, &claimed.task), None, Some(error)),
         };
         let is_watched = self.options.is_foreground;
-        let settlement = Settlement { ending, completion, artifacts, usage, advance, run_id, session_id, is_watched };
+        // Only its parent waits for a child's success, and syncs before it acts on that.
+        let syncing = if claimed.order.parent.is_some() && failure.is_none() { Syncing::Later } else { Syncing::Now };
+        let settlement =
+            Settlement { ending, completion, artifacts, usage, advance, run_id, session_id, is_watched, syncing };
         let (task, result) = match (self.store.settle(lease, &settlement), failure) {
             (Ok(task), None) if task.status == TaskStatus::Succeeded => {
                 (task, Ok(settlement.completion.unwrap_or_default().result))

@@ -177,6 +177,10 @@ impl Nursery {
 }
 
 impl sq_child::Nursery for Nursery {
+    fn has_own_process(&self) -> bool {
+        self.runner.options.waits_in_place
+    }
+
     fn plan(&self, wanted: Wanted) -> Result<Result<Option<NewOrder<'static>>, Refusal>> {
         let head = wanted.may_exist.then(|| self.runner.store.latest_run(wanted.job)).transpose()?.flatten();
         let head = head.map(|head| head.order);

@@ -85,7 +85,7 @@ pub fn run(runner: &Runner, plan: &Plan, listener: &dyn Listener) -> Result<(Sta
     };
     pool.keep_house(runner, WorkerStatus::Running)?;
     let mut until_next_tick = pool.fire_schedules(runner)?;
-    let siblings = (0..plan.concurrency).map(|_| runner.sibling()).collect::<Result<Vec<_>>>()?;
+    let siblings = (0..plan.concurrency).map(|_| runner.slot()).collect::<Result<Vec<_>>>()?;
     let watcher = if plan.once { None } else { Some(Watcher::open(runner.store.location())?) };
     std::thread::scope(|scope| {
         let (alive, all_ended) = mpsc::channel::<()>();
@@ -147,6 +147,7 @@ impl Pool<'_> {
     }
 
     fn fill_slot(&self, slot: usize, runner: &Runner) -> Result<()> {
+        let mut has_just_run = false;
         while !self.is_ending() && !self.has_failed.load(Ordering::SeqCst) {
             let mut state = os::lock(&self.state);
             if self.plan.max_tasks > 0 && state.stats.claimed + state.claiming >= self.plan.max_tasks {
@@ -155,7 +156,11 @@ impl Pool<'_> {
             let seen = state.changes;
             (state.busy, state.claiming) = (state.busy + 1, state.claiming + 1);
             drop(state);
-            let ran = self.claim_and_run(slot, runner);
+            let ran = self.claim_and_run(slot, runner, has_just_run);
+            has_just_run = matches!(ran, Ok(true));
+            if !has_just_run {
+                runner.store.sync_what_is_left();
+            }
             let mut state = os::lock(&self.state);
             state.busy -= 1;
             match ran {
@@ -180,7 +185,7 @@ impl Pool<'_> {
         Ok(())
     }
 
-    fn claim_and_run(&self, slot: usize, runner: &Runner) -> Result<bool> {
+    fn claim_and_run(&self, slot: usize, runner: &Runner, is_hopeful: bool) -> Result<bool> {
         let can_run = |order: &Order, task: &Task| {
             if task.was_interrupted && self.plan.order_id.is_none() {
                 return false;
@@ -192,8 +197,14 @@ impl Pool<'_> {
             }
             false
         };
-        let claim =
-            || runner.store.claim(&Claim { claimant: &runner.claimant(), scope: &self.scope, can_run: &can_run });
+        let claim = || {
+            runner.store.claim(&Claim {
+                claimant: &runner.claimant(),
+                scope: &self.scope,
+                is_hopeful,
+                can_run: &can_run,
+            })
+        };
         let claimed = if self.listener.is_resting() { Ok(None) } else { claim() };
         let mut state = os::lock(&self.state);
         state.claiming -= 1;

@@ -35,6 +35,7 @@ impl Claim {
         match store.claim(&store::Claim {
             claimant: &claimant,
             scope: &order_id.clone().map_or(store::Scope::Any, store::Scope::Order),
+            is_hopeful: false,
             can_run: &|_, task| !task.reserved,
         })? {
             Some(store::Claimed { order, task, .. }) => context

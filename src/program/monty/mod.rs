@@ -82,6 +82,9 @@ impl Engine for Monty {
             session.finish();
             ended = calls.publish().and_then(|()| calls.host.driver.require_replayed()).map_err(Halt::Host).and(ended);
         }
+        if ended.is_ok() {
+            host.driver.drop_bare_beginning();
+        }
         let ended = host.driver.wind_down(ended);
         if let Err(Halt::Raised(raised)) = &ended {
             traces.raised = Some(raised.exc_type().to_string());

@@ -40,6 +40,9 @@ pub struct Wanted<'a> {
 pub trait Nursery: Send + Sync {
     /// `None` if the job's run is under way or has succeeded.
     fn plan(&self, wanted: Wanted) -> Result<Result<Option<NewOrder<'static>>, Refusal>>;
+
+    /// Whether the parent has a command of its own that waits for it, and so takes no worker's slot.
+    fn has_own_process(&self) -> bool;
 }
 
 impl Tool for SqChild {

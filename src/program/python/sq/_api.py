@@ -376,8 +376,15 @@ def call(name: Any, /, **arguments: Any) -> Any:
     return _content(_host["call"]("mcp_call", _remote(name, arguments), _place()))
 
 
+# Asking for a name takes longer than the rest of a call, and a parent has many children of one file.
+_child_names: dict[str, Any] = {}
+
+
 def _child(file: Any, input: Any, id: Any) -> Any:
-    return _given(file=_name_of(file), input=input, id=id)
+    path = str(Path.cwd() / file)
+    if path not in _child_names:
+        _child_names[path] = _name_of(path)
+    return _given(file=_child_names[path], input=input, id=id)
 
 
 def _value(result: Any) -> Any:

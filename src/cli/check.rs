@@ -49,7 +49,7 @@ impl Check {
             return context.show(&json!({ "stubs": source::SQ_STUB }), || source::SQ_STUB.into());
         }
         let tools = self.setting.granted_toolbox(context, &self.program)?;
-        let Some(file) = self.file.filter(|_| !self.stubs) else {
+        let (Some(file), false) = (self.file, self.stubs) else {
             let stubs = program::stubs(&tools)?;
             return context.show(&json!({ "stubs": stubs }), || stubs.clone());
         };

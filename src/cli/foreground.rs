@@ -241,7 +241,10 @@ fn typed_line(patience: Duration) -> Result<String, mpsc::RecvTimeoutError> {
 
 /// On a terminal, the grant that a blocked run lacks, if a person gives it.
 fn ask_for_grant(block: &Error) -> Option<Amendment> {
-    let Some(Cause::Grant(grant)) = block.cause().filter(|_| has_terminal()) else { return None };
+    if !has_terminal() {
+        return None;
+    }
+    let Some(Cause::Grant(grant)) = block.cause() else { return None };
     output::note(&format!("Blocked: {block}\nGrant it to this run? [y/N]"));
     while signals::received() == 0 {
         match typed_line(POLL) {
@@ -264,7 +267,7 @@ fn wait_in_place(context: &Context, runner: &Runner, chosen: &ChosenTask, wait: 
     if kind == WaitKind::Child {
         return wait_for_children(runner, chosen);
     } else if kind != WaitKind::Approval {
-        let how = context.hint(&wait).filter(|_| kind == WaitKind::Signal);
+        let how = if kind == WaitKind::Signal { context.hint(&wait) } else { None };
         output::note(&format!("{order_id} is waiting: {wait}. Ctrl-C is safe.\n{}", how.unwrap_or_default()));
     } else if has_terminal() {
         output::note(&format!("{wait}\nAllow it? [y/N]"));
@@ -272,7 +275,7 @@ fn wait_in_place(context: &Context, runner: &Runner, chosen: &ChosenTask, wait: 
         return Err(wait);
     }
     while signals::received() == 0 {
-        let asked = call.as_ref().filter(|_| kind == WaitKind::Approval);
+        let asked = if kind == WaitKind::Approval { call.as_ref() } else { None };
         match asked.map(|call| (call, typed_line(Duration::ZERO))) {
             Some((call, Ok(answer))) => {
                 let author = Author {

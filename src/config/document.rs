@@ -111,8 +111,9 @@ impl Document {
 
     /// Reads what is left once each mistake is noted and taken out, so that one run reports them all.
     pub fn salvage<T: DeserializeOwned>(&self, at: &[&str], mistakes: &mut Mistakes) -> Option<T> {
-        let whole = at.iter().fold(&self.value, |value, step| {
-            step.parse::<usize>().ok().filter(|_| value.is_array()).map_or(&value[step], |at| &value[at])
+        let whole = at.iter().fold(&self.value, |value, step| match step.parse::<usize>() {
+            Ok(at) if value.is_array() => &value[at],
+            _ => &value[step],
         });
         let mut rest = Cow::Borrowed(whole);
         // The places that were taken out, as the file numbers them.

@@ -99,7 +99,8 @@ fn find(reference: &str, base: &Path, repo: &Path, descendants: &[Document]) -> 
     }
     // A file that cannot be read may well be the one that was meant.
     by_file_name.ok_or_else(|| {
-        unreadable.filter(|_| !is_path).unwrap_or_else(|| {
+        let unreadable = if is_path { None } else { unreadable };
+        unreadable.unwrap_or_else(|| {
             let names: Vec<_> = names.iter().map(String::as_str).collect();
             let problem = if is_path {
                 format!("there is no harness file {reference}")

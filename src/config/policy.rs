@@ -222,13 +222,14 @@ fn compile(spec: RuleSpec, at: usize, known: &[ToolName]) -> Result<Rule, String
     for (name, patterns) in spec.arguments {
         let patterns = list(&name, Some(patterns))?;
         let mut spellings = patterns.clone();
-        for pattern in patterns.iter().filter(|_| name == "path" || name == "*") {
+        let paths = if name == "path" || name == "*" { patterns.as_slice() } else { &[] };
+        for pattern in paths {
             if name == "path" {
                 require_one_path(pattern)?;
             }
             // Paths are matched in their plain form. As in .gitignore, a leading slash can mean the repository's root.
             let plain = pattern.trim_start_matches("./").trim_end_matches('/');
-            let from_root = plain.strip_prefix('/').filter(|_| spec.action != Some(Action::Allow));
+            let from_root = if spec.action == Some(Action::Allow) { None } else { plain.strip_prefix('/') };
             for spelling in [plain].into_iter().chain(from_root) {
                 spellings.extend([spelling.nfc().collect::<String>(), spelling.nfd().collect(), spelling.to_owned()]);
             }

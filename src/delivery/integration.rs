@@ -25,7 +25,9 @@ impl Delivery<'_> {
     pub fn integration(&self, actor: &str) -> Result<Integration> {
         let worktree = Worktree::open(&self.trees, FOLDER)?;
         let mut contents = Contents::of(self.current()?.tree);
-        if let Some(shown) = fs::read_to_string(shown_file(&worktree)).ok().filter(|_| worktree.exists()) {
+        if let Some(shown) = fs::read_to_string(shown_file(&worktree)).ok()
+            && worktree.exists()
+        {
             let shown = shown.into();
             let (found, _) = worktree.contents(&shown)?;
             while found.tree != shown && !self.try_to_adopt(&shown, &found.tree, actor)? {}

@@ -21,9 +21,9 @@ impl Delivery<'_> {
         let worktrees = self.current()?;
         let is_under_way =
             self.store.order(&self.order_id)?.status == OrderStatus::Merging && worktrees.rollback.is_none();
-        let step = match worktrees.merge.filter(|_| is_under_way) {
-            Some(step) => step,
-            None => {
+        let step = match worktrees.merge {
+            Some(step) if is_under_way => step,
+            _ => {
                 self.store.require(&self.order_id, Change::require_mergeable)?;
                 let step = self.move_for(&checkout, &worktrees.baseline, &worktrees.tree)?;
                 let packs = self.trees.pack_both_ways(&worktrees.baseline, &step)?;

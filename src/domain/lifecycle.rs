@@ -182,7 +182,7 @@ impl Change {
         self.emit(event, Some(&task.id), &worker, problem_data(problem.as_ref()));
         self.move_task(task, status, problem);
         task.wake_at = if std::mem::take(&mut task.has_news) {
-            Some(self.now).filter(|_| status == TaskStatus::Waiting)
+            (status == TaskStatus::Waiting).then_some(self.now)
         } else {
             wake_at
         };

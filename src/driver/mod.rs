@@ -164,7 +164,8 @@ impl<'a> Driver<'a> {
     /// Goes on with a tool call or a sleep that was under way at the checkpoint.
     pub fn take_up(&mut self, ticket: Ticket) -> Result<()> {
         let call = self.recorded_at(ticket.position())?;
-        let seconds = call.request.arguments["seconds"].as_f64().filter(|_| call.request.kind == CallKind::Sleep);
+        let seconds =
+            if call.request.kind == CallKind::Sleep { call.request.arguments["seconds"].as_f64() } else { None };
         self.journal.take_up(call);
         match seconds {
             Some(seconds) => self.begin_sleep(ticket, seconds),

@@ -148,7 +148,10 @@ impl Driver<'_> {
 
     /// Refuses a run that ends without an effect that it made before.
     pub fn require_effects_claimed(&self) -> Result<()> {
-        let Some(position) = self.journal.holding_effect(None).filter(|_| self.holds_effects()) else { return Ok(()) };
+        if !self.holds_effects() {
+            return Ok(());
+        }
+        let Some(position) = self.journal.holding_effect(None) else { return Ok(()) };
         let recorded = self.recorded_at(position)?;
         let message = format!(
             "the script has ended, and has not come to a call that it made before:\n  before  {}  {}",

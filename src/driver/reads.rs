@@ -15,7 +15,7 @@ use super::{HeldTask, PAGE, baseline};
 use crate::{
     domain::{
         OrderId, Result, Time,
-        call::{Call, CallStatus, Origin, Terms},
+        call::{Call, CallStatus, Terms},
         task::Task,
         text,
     },
@@ -78,8 +78,7 @@ impl Reads {
             self.note_changes(&call.terms);
             if call.terms.changes_any_file {
                 let death = self.lost_at.filter(|death| *death > call.started_at());
-                let own_end = call.ended_at().filter(|_| call.origin() != Origin::Reconciled);
-                self.note_end_of_command(own_end.or(death).unwrap_or(Time::NEVER));
+                self.note_end_of_command(call.own_end().or(death).unwrap_or(Time::NEVER));
             }
         } else if let Some((name, digest)) = call.terms.changes.last().zip(call.terms.replaces.as_ref()) {
             // The write was refused, so the file is watched as before.
@@ -114,7 +113,10 @@ impl Reads {
         let file = workspace.root().join(name).metadata().ok()?;
         let changed_at = Time::from_seconds(file.ctime() as f64 + file.ctime_nsec() as f64 / 1e9);
         let is_by_others = self.commands_under_way == 0 && changed_at - self.commands_ended_at > LAST_WRITES;
-        self.before_commands.get(name).filter(|_| is_by_others).cloned().or_else(|| workspace.content_digest(name))
+        match self.before_commands.get(name) {
+            Some(before) if is_by_others => Some(before.clone()),
+            _ => workspace.content_digest(name),
+        }
     }
 
     /// What the run itself changes is never drift.

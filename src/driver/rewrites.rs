@@ -18,7 +18,10 @@ impl Driver<'_> {
         let is_new_write =
             call.request.writes_a_file() && call.progress.sendings() == 0 && call.notes.undoes.is_empty();
         // Of a rename, the new name.
-        let Some(path) = call.terms.changes.last().filter(|_| is_new_write) else { return Ok(()) };
+        if !is_new_write {
+            return Ok(());
+        }
+        let Some(path) = call.terms.changes.last() else { return Ok(()) };
         let unused = self.journal.unused_writes(path);
         // From here on the disk holds the fork's own version, and its reads must see that.
         let reads = self.journal.unused_reads(path);

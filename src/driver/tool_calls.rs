@@ -115,7 +115,7 @@ impl Driver<'_> {
             .map(|path| self.tools.workspace.real_name(path))
             .collect();
         let is_rewrite = self.journal.call(ticket).request.writes_a_file();
-        let replaces = changes.last().filter(|_| is_rewrite).and_then(|name| self.digest_as_read(name));
+        let replaces = if is_rewrite { changes.last().and_then(|name| self.digest_as_read(name)) } else { None };
         let terms = Terms {
             replaces,
             effective_arguments: was_rewritten.then(|| prepared.arguments.clone()),
@@ -205,7 +205,10 @@ impl Driver<'_> {
     }
 
     pub fn capture_tree(&mut self, ticket: Ticket) -> Result<()> {
-        let Some(tree) = self.tools.tree.as_ref().filter(|_| self.held.store.is_durable()) else { return Ok(()) };
+        if !self.held.store.is_durable() {
+            return Ok(());
+        }
+        let Some(tree) = self.tools.tree.as_ref() else { return Ok(()) };
         let (record, pack) = tracing::debug_span!("tree").in_scope(|| tree.capture())?;
         self.journal.notes(ticket).workspace = Some(record.contents.tree.to_string());
         self.extras.tree = Some(record);
@@ -241,10 +244,10 @@ impl Driver<'_> {
         if call.notes.workspace.is_some() {
             self.workspace.clone_from(&call.notes.workspace);
         }
-        match call.outcome().filter(|_| call.awaits_screening()) {
+        match call.outcome() {
             // Whether it was declared sensitive is not recorded.
-            Some(outcome) => self.screen_kept(ticket, outcome.result.read()?, true),
-            None => Ok(()),
+            Some(outcome) if call.awaits_screening() => self.screen_kept(ticket, outcome.result.read()?, true),
+            _ => Ok(()),
         }
     }
 

@@ -338,7 +338,8 @@ fn cases_of(
         let made = filler.case(&template).and_then(|mut written| {
             let is_numbered = written["id"].is_null() && !has_own_ids;
             if written["id"].is_null() {
-                written["id"] = own_id(row).filter(|_| has_own_ids).unwrap_or_else(|| number.to_string()).into();
+                let id = if has_own_ids { own_id(row) } else { None };
+                written["id"] = id.unwrap_or_else(|| number.to_string()).into();
             }
             let spec: CaseSpec = Document::of("case", written.clone()).typed().map_err(|error| error.message)?;
             let origin = Origin { written: &written, unquoted, dir, row: Some((row, &filler)), is_numbered };

@@ -134,7 +134,7 @@ impl Evaluation<'_> {
                 model: prepared.model.clone(),
                 counts_errors: self.defaults.counts_errors,
                 inherits: prepared.harness.inherits.clone(),
-                order_id: prepared.order_id.clone().filter(|_| runner.store.is_durable()),
+                order_id: if runner.store.is_durable() { prepared.order_id.clone() } else { None },
                 cases: results.iter().zip(self.cases).map(|(result, case)| os::lock(result).clone().of(case)).collect(),
                 seconds: began.elapsed().as_secs_f64(),
             });

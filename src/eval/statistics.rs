@@ -152,7 +152,7 @@ mod tests {
             let ease: Vec<f64> = names.iter().map(|_| chance.random()).collect();
             let [ours, baseline] = [loss, 0.0].map(|loss| {
                 let tally = |ease: &f64| {
-                    let passed = (0..repeats).filter(|_| chance.random::<f64>() < ease - loss).count() as u32;
+                    let passed = (0..repeats).map(|_| u32::from(chance.random::<f64>() < ease - loss)).sum::<u32>();
                     Tally { passed, counted: repeats, points: passed.into() }
                 };
                 names.iter().map(String::as_str).zip(ease.iter().map(tally)).collect::<Tallies>()

@@ -230,8 +230,8 @@ impl Inheritance {
 
     fn take_in_place(&mut self, call: &Call) -> Option<Call> {
         let position = call.place.position;
-        let recorded = self.unused.get(&position).filter(|_| position <= self.prefix)?;
-        if !recorded.request.asks_the_same_as(&call.request) {
+        let recorded = self.unused.get(&position)?;
+        if position > self.prefix || !recorded.request.asks_the_same_as(&call.request) {
             return None;
         }
         self.unused.remove(&position)

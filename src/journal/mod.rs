@@ -83,7 +83,7 @@ impl Permit {
 
     /// The digest that a file must have for this write to replace it. An earlier sending may have done so.
     pub fn replaces(&self) -> Option<&str> {
-        self.replaces.as_deref().filter(|_| !self.is_repeat)
+        if self.is_repeat { None } else { self.replaces.as_deref() }
     }
 
     pub fn safety(&self) -> Safety {

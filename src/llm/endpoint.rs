@@ -216,7 +216,7 @@ impl Model {
     }
 
     pub(super) fn effort(&self) -> Option<&str> {
-        self.policy.reasoning.as_deref().filter(|_| self.can_reason())
+        if self.can_reason() { self.policy.reasoning.as_deref() } else { None }
     }
 
     pub(super) fn streams(&self) -> bool {

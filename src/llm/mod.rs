@@ -192,8 +192,9 @@ impl Model {
             Api::Responses => responses::read(document),
             Api::Messages => anthropic::read(document),
         };
-        let Some(mut reading) = reading.filter(|_| !text::is_too_deep(document)) else {
-            return Dispatched::Unknown("the model's reply cannot be parsed".into());
+        let mut reading = match reading {
+            Some(reading) if !text::is_too_deep(document) => reading,
+            _ => return Dispatched::Unknown("the model's reply cannot be parsed".into()),
         };
         // Its arguments may be whole, and still be only half of what the model meant to do.
         reading.content.retain(|block| reading.flaw.is_none() || !matches!(block, Block::ToolCall { .. }));

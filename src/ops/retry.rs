@@ -31,7 +31,7 @@ pub fn retry(runner: &Runner, id: &OrderId, retries_failed: bool, actor: Option<
             };
             let mut new = runner.plan_fork(&fork)?;
             // The fork is cancelled where its parent was, and so comes to the clean-up again.
-            new.order.cancelling = order.cancelling.clone().filter(|_| has_failed_to_clean_up);
+            new.order.cancelling = if has_failed_to_clean_up { order.cancelling.clone() } else { None };
             new.actor = actor.map(str::to_owned);
             let (Created::New(fork_id, _) | Created::Existing(fork_id)) = store.create(&new)?;
             fork_id

@@ -70,7 +70,7 @@ impl ScheduleView {
                 last_started_at: last.as_ref().map(|order| order.created_at),
                 last_outcome: last.as_ref().map(Order::shown_status),
                 last_error: task.and_then(|task| task.problem).map(|problem| problem.message),
-                hint: last.as_ref().filter(|_| is_blocked).map(hint),
+                hint: if is_blocked { last.as_ref().map(hint) } else { None },
                 last_work_order_id: last.map(|order| order.id),
                 name: schedule.name,
                 file: schedule.program.file,

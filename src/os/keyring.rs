@@ -30,7 +30,10 @@ fn folder() -> Option<PathBuf> {
 /// A folder that cannot be written stops nothing, since a run can go on without. `must_last` syncs it.
 pub fn keep(value: &str, must_last: bool) {
     let id = id_of(value);
-    let Some(folder) = folder().filter(|_| fetch(&id).is_none()) else { return };
+    if fetch(&id).is_some() {
+        return;
+    }
+    let Some(folder) = folder() else { return };
     let kept = files::create_private_dir(&folder).and_then(|()| {
         let mut file = files::private_file().open(folder.join(id))?;
         file.write_all(value.as_bytes())?;

@@ -50,7 +50,9 @@ impl Running {
         // Our copies of its ends would keep the pipes open.
         command.stdout(Stdio::null()).stderr(Stdio::null());
         let mut keeper = spawned?;
-        if let Some(mut stdin) = keeper.process.stdin.take().filter(|_| !bytes.is_empty()) {
+        if let Some(mut stdin) = keeper.process.stdin.take()
+            && !bytes.is_empty()
+        {
             // A command need not read its input.
             std::thread::spawn(move || stdin.write_all(&bytes));
         }

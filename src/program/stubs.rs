@@ -108,7 +108,8 @@ impl Writer {
             ("boolean", _) => "bool".into(),
             ("array", _) if depth < 8 => format!("list[{}]", self.type_of(&schema["items"], depth + 1)),
             ("object", Some(properties))
-                if let Some(class) = schema["title"].as_str().filter(|_| self.names_classes) =>
+                if let Some(class) = schema["title"].as_str()
+                    && self.names_classes =>
             {
                 let field =
                     |(name, inner): (&String, &Value)| format!("    {name}: {}\n", self.type_of(inner, depth + 1));

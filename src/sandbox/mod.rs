@@ -98,7 +98,7 @@ impl Sandbox {
 
     /// Names the worker binary, which alone may load its snapshots. `None` once it has been replaced.
     pub fn identity(&self) -> Option<&str> {
-        self.identity.as_deref().filter(|_| files::stamp(&self.binary) == self.identity)
+        if files::stamp(&self.binary) == self.identity { self.identity.as_deref() } else { None }
     }
 
     pub fn session(&self, settings: Settings, stop: &Stop) -> Result<Session> {

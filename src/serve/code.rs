@@ -75,9 +75,10 @@ impl CodeTool {
                     let key: Value = SESSION_KEYS.iter().map(|key| meta[key].clone()).collect();
                     let mut sessions = os::lock(sessions);
                     let known = sessions.iter().position(|(known, _)| *known == key).and_then(|at| sessions.remove(at));
-                    let session = known
-                        .filter(|_| arguments["reset"] != true)
-                        .map_or_else(|| template.new_session().into(), |(_, session)| session);
+                    let session = match known {
+                        Some((_, session)) if arguments["reset"] != true => session,
+                        _ => template.new_session().into(),
+                    };
                     if sessions.len() >= *most {
                         sessions.pop_front();
                     }

@@ -431,7 +431,9 @@ impl LockedOrder<'_> {
                 ending = Ending::Blocked(Error::lost_update(&self.id, &name));
                 completion = None;
             }
-            if let Some(usage) = settlement.usage.as_ref().filter(|_| ending.is_final_for(&task)) {
+            if let Some(usage) = settlement.usage.as_ref()
+                && ending.is_final_for(&task)
+            {
                 self.record_usage(&task, usage)?;
                 task.usage_recorded = true;
             }

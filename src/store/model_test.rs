@@ -113,8 +113,8 @@ impl Trial<'_> {
                     model.tasks[*task] == TaskStatus::Pending
                         && NEEDS[*task].iter().all(|needed| model.tasks[*needed] == TaskStatus::Succeeded)
                 };
-                let next =
-                    (0..4).find(is_ready).filter(|_| model.is_queued && model.count(TaskStatus::Running) < WORKERS);
+                let has_room = model.is_queued && model.count(TaskStatus::Running) < WORKERS;
+                let next = if has_room { (0..4).find(is_ready) } else { None };
                 let claimant = Claimant { worker_id: "same-name".into(), holder: None, lease_seconds: 1e6 };
                 let claimed = store
                     .claim(&Claim {

@@ -12,7 +12,10 @@ use crate::os::{self, files};
 pub fn fill_in(settings: &mut Settings) {
     let usual = || std::env::home_dir().map(|home| home.join(".pgpass"));
     let file = settings.remove("passfile").map(PathBuf::from).or_else(usual);
-    let Some(file) = file.filter(|_| !settings.contains_key("password")) else { return };
+    if settings.contains_key("password") {
+        return;
+    }
+    let Some(file) = file else { return };
     let Some(content) = read_if_private(&file) else { return };
     let first_of = |key: &str| settings.get(key)?.split(',').next().filter(|first| !first.is_empty());
     let host = first_of("host").or(first_of("hostaddr")).unwrap_or("localhost");
@@ -36,7 +39,7 @@ fn read_if_private(file: &Path) -> Option<String> {
 fn password_for(wanted: [&str; 4], line: &str) -> Option<String> {
     let mut fields = fields(line).into_iter();
     let matches = wanted.iter().all(|wanted| fields.next().is_some_and(|field| field == "*" || field == *wanted));
-    fields.next().filter(|_| matches)
+    if matches { fields.next() } else { None }
 }
 
 /// A backslash takes the meaning from a colon, or from another backslash.

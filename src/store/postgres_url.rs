@@ -62,7 +62,10 @@ impl<'a> Parts<'a> {
 }
 
 fn host_and_port(typed: &str) -> (&str, &str) {
-    let (host, port) = typed.rsplit_once(':').filter(|_| !typed.ends_with(']')).unwrap_or((typed, ""));
+    let (host, port) = match typed.rsplit_once(':') {
+        Some(parts) if !typed.ends_with(']') => parts,
+        _ => (typed, ""),
+    };
     (host.trim_matches(['[', ']']), port)
 }
 

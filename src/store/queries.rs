@@ -64,7 +64,9 @@ pub(super) fn read_event(row: &Row) -> Result<Event> {
 impl Store {
     /// The id of the newest order for `last`, or of the run with that `--id`, or else of the one whose id starts, or else ends, with `typed`.
     pub fn find_order(&self, typed: &str) -> Result<OrderId> {
-        if let Some(latest) = self.latest_run(&JobKey::of_id(typed))?.filter(|_| typed != "last") {
+        if let Some(latest) = self.latest_run(&JobKey::of_id(typed))?
+            && typed != "last"
+        {
             return Ok(latest.order.id);
         }
         let ways = [
@@ -73,7 +75,8 @@ impl Store {
             "substr(id, 1, length(?1)) = ?1 LIMIT 3",
             "substr(id, length(id) - length(?1) + 1) = ?1 LIMIT 3",
         ];
-        for way in ways.iter().filter(|_| !typed.is_empty()) {
+        let ways = if typed.is_empty() { &[] } else { &ways[..] };
+        for way in ways {
             match self
                 .read(|db| db.texts::<String>(&format!("SELECT id FROM orders WHERE {way}"), params![typed]))?
                 .as_slice()

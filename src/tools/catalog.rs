@@ -61,6 +61,6 @@ impl Toolbox {
     pub(super) fn callers_view<'a>(&self, listed: &'a Listed) -> Option<&'a View> {
         let uses_workbench_names =
             self.caller == Caller::Bridge || (self.caller == Caller::Model && self.harness.is_workbench);
-        listed.workbench.as_ref().filter(|_| uses_workbench_names)
+        if uses_workbench_names { listed.workbench.as_ref() } else { None }
     }
 }

@@ -126,7 +126,9 @@ impl<'a> Exchange<'a> {
     /// What goes into the record. `details` say where anything else went.
     async fn take_body(&self, response: Response, details: &mut Details) -> io::Result<Vec<u8>> {
         let Sending { tools, permit, .. } = *self.call;
-        if let Some(target) = self.target.as_ref().filter(|_| response.status().is_success()) {
+        if let Some(target) = self.target.as_ref()
+            && response.status().is_success()
+        {
             let mut replacement = Replacement::begin(target, permit.key())?;
             let (mut hasher, mut size) = (Sha256::new(), 0);
             let mut save = |piece: &[u8]| {
@@ -203,7 +205,8 @@ fn details_of(response: &Response) -> Details {
         headers.retain(|name, _| name != "content-encoding" && name != "content-length");
     }
     let status = response.status().as_u16();
-    let location = headers.get(header::LOCATION.as_str()).filter(|_| matches!(status, 301 | 302 | 303 | 307 | 308));
+    let location =
+        if matches!(status, 301 | 302 | 303 | 307 | 308) { headers.get(header::LOCATION.as_str()) } else { None };
     let target = location.and_then(|location| response.url().join(location).ok());
     let redirect = target.map(|url| Redirect { same_origin: url.origin() == response.url().origin(), url: url.into() });
     Details { status, headers, redirect, ..Details::default() }

@@ -171,11 +171,11 @@ impl Toolbox {
         let arguments = revealed.as_ref().unwrap_or(arguments);
         let decision = self.policy.decide(&Question { tool, arguments, phase, result }, &self.workspace);
         let is_unruled = phase == Phase::ToolCall && decision.action == Action::Allow && decision.matched.is_empty();
-        match self.profile_action(tool).filter(|_| is_unruled) {
-            Some(action) => {
+        match self.profile_action(tool) {
+            Some(action) if is_unruled => {
                 Decision { action, reason: format!("the harness's approval_profile returned {action}"), ..decision }
             }
-            None => decision,
+            _ => decision,
         }
     }
 

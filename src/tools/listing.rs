@@ -56,7 +56,8 @@ impl<Item: Serialize> Found<Item> {
 
     /// Whether there was room.
     pub fn add(&mut self, line: String, item: Item) -> bool {
-        let room = self.bytes_left.checked_sub(text::json_size(&item) + 1).filter(|_| self.items.len() < self.most);
+        let room =
+            if self.items.len() < self.most { self.bytes_left.checked_sub(text::json_size(&item) + 1) } else { None };
         self.has_more = room.is_none();
         if let Some(room) = room {
             self.bytes_left = room;
@@ -73,7 +74,9 @@ impl<Item: Serialize> Found<Item> {
         when_empty: &str,
         details: impl FnOnce(Vec<Item>, bool) -> D,
     ) -> ToolResult {
-        if let Some(what) = self.not_text.filter(|_| self.is_for_a_program) {
+        if let Some(what) = self.not_text
+            && self.is_for_a_program
+        {
             return paths::not_text(&what);
         }
         let count = self.items.len();

@@ -164,7 +164,8 @@ impl Toolbox {
         let sending = Sending { tools: self, permit, stop, watch, interpreter };
         self.send_logged_in(call, &sending).map(|mut result| {
             self.hide_result(call, &mut result);
-            let view = self.tool(&call.tool).and_then(|listed| self.callers_view(listed)).filter(|_| result.success);
+            let view =
+                if result.success { self.tool(&call.tool).and_then(|listed| self.callers_view(listed)) } else { None };
             match view.and_then(|view| (view.render)(&call.arguments, &result)) {
                 Some(lines) => ToolResult { output: lines.join("\n"), ..result },
                 None => result,
@@ -212,7 +213,7 @@ impl Toolbox {
     }
 
     pub fn files_shown(&self, call: ToolCall, result: &ToolResult) -> Vec<String> {
-        let listed = self.tool(call.tool).filter(|_| result.success);
+        let listed = if result.success { self.tool(call.tool) } else { None };
         listed.map_or(Vec::new(), |listed| listed.tool.files_shown(&self.for_rules(call.arguments), result))
     }
 

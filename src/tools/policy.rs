@@ -128,7 +128,7 @@ impl Subject {
         if is_remote {
             subject.names.push(format!("{}/{}", word("server"), word("tool")));
         }
-        let inner = arguments["arguments"].as_object().filter(|_| is_remote);
+        let inner = if is_remote { arguments["arguments"].as_object() } else { None };
         for (name, value) in arguments.as_object().into_iter().chain(inner).flatten() {
             let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             match name.as_str() {

@@ -39,12 +39,12 @@ impl Brief {
             _ if is_alone => first.updated_at,
             _ => order.updated_at,
         };
-        let progress = match first.progress.as_ref().filter(|_| is_alone) {
-            Some(advance) => {
+        let progress = match &first.progress {
+            Some(advance) if is_alone => {
                 format!("{}{}", advance.done, advance.total.map_or(String::new(), |total| format!("/{total}")))
             }
-            None if let Some(counts) = store.child_counts(order)? => format!("{}/{}", counts.succeeded, counts.total),
-            None => format!("{}/{}", order.count(TaskStatus::Succeeded), order.task_total()),
+            _ if let Some(counts) = store.child_counts(order)? => format!("{}/{}", counts.succeeded, counts.total),
+            _ => format!("{}/{}", order.count(TaskStatus::Succeeded), order.task_total()),
         };
         let input =
             store.stored_program(&order.id, &first)?.map(|program| program.input).filter(|input| !input.is_null());

@@ -68,11 +68,7 @@ impl Step {
             error: error.as_deref().map(secrets::redact),
             attempt: call.progress.stamp().attempt,
             started_at: call.started_at(),
-            // A reconciled call ended when somebody said so.
-            duration_ms: call
-                .ended_at()
-                .filter(|_| call.origin() != Origin::Reconciled)
-                .map(|end| ((end - call.started_at()).max(0.0) * 1e5).round() / 100.0),
+            duration_ms: call.own_end().map(|end| ((end - call.started_at()).max(0.0) * 1e5).round() / 100.0),
             result_bytes: call.result_bytes(),
             result: text::abbreviate(&secrets::redact(&text::abbreviate(&result, 2 * SHOWN)), SHOWN).into_owned(),
         })

@@ -167,8 +167,8 @@ impl Runner {
                 let last = &latest.order;
                 let last_task = self.store.first_task(&last.id)?;
                 // With a word on it, the command means the other run that this one stopped for.
-                let repeated =
-                    repeated_run(&last_task).filter(|_| request.consent != Consent::None && !last.is_finished());
+                let has_a_word = request.consent != Consent::None && !last.is_finished();
+                let repeated = if has_a_word { repeated_run(&last_task) } else { None };
                 let means_head = repeated.is_none() && self.is_made_by(request, &order, last, &last_task)?;
                 let ask = Ask::Command { consent: request.consent, has_id: request.id.is_some(), means_head };
                 match job::decide(Some(latest.head), ask) {

@@ -96,9 +96,11 @@ impl Git {
             |cause: io::Error| Error::new(Code::Git, format!("cannot run git: {cause}")).remedy(Remedy::FixGit);
         self.0.stdin(Stdio::piped());
         let mut child = self.start(arguments).map_err(failed)?;
-        let stdin = child.stdin.take().filter(|_| !input.is_empty());
+        let stdin = child.stdin.take();
         std::thread::scope(|scope| {
-            if let Some(mut stdin) = stdin {
+            if let Some(mut stdin) = stdin
+                && !input.is_empty()
+            {
                 // If git stops reading, its status says why.
                 scope.spawn(move || stdin.write_all(input));
             }

@@ -88,7 +88,7 @@ impl Workspace {
         let looked_at = os::in_parallel(&paths, FEW_FILES * 8, |path| {
             let name = &bytes(path)[root_length..];
             let is_byproduct = name.split(|byte| *byte == b'/').any(|part| BYPRODUCTS.contains(&part));
-            Some(Entry { path, name, file: fs::symlink_metadata(path).ok().filter(|_| !is_byproduct)? })
+            if is_byproduct { None } else { Some(Entry { path, name, file: fs::symlink_metadata(path).ok()? }) }
         });
         let outputs = [rustix::fs::fstat(io::stdout()), rustix::fs::fstat(io::stderr())];
         let mut entries = Vec::with_capacity(paths.len());

@@ -213,7 +213,7 @@ impl Trees {
             .git()
             .attempt(&["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", &ours, &theirs], &[])?;
         let mut fields = git::fields(&output.stdout).map(git::name);
-        let tree = fields.next().filter(|_| matches!(output.status.code(), Some(0 | 1)));
+        let tree = if matches!(output.status.code(), Some(0 | 1)) { fields.next() } else { None };
         let tree = tree.ok_or_else(|| git::refusal("merge-tree", &output))?;
         // Where a file and a folder want one name, git moves the file aside.
         let aside = [ours, theirs].map(|commit| format!("~{commit}"));

@@ -134,7 +134,7 @@ impl Worktree {
         let entries = ignore::WalkBuilder::new(self.dir.join(name)).standard_filters(false).build();
         let name_if_folder = |entry: ignore::DirEntry| {
             let is_folder = name.ends_with('/') && entry.file_type()?.is_dir();
-            Some(entry.path().strip_prefix(&self.dir).ok()?.to_str()?.to_owned()).filter(|_| is_folder)
+            is_folder.then_some(entry.path().strip_prefix(&self.dir).ok()?.to_str()?.to_owned())
         };
         entries.map(|entry| name_if_folder(entry.ok()?)).collect()
     }

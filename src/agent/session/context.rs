@@ -123,7 +123,9 @@ impl Context {
             active.extend(names("toolsAdded").chain(names("addedToolNames")).map(str::to_owned));
             active.retain(|name| !names("toolsRemoved").any(|removed| removed == name));
         }
-        if let Some(writes) = entry["data"]["values"].as_object().filter(|_| entry["customType"] == STORE_ENTRY) {
+        if let Some(writes) = entry["data"]["values"].as_object()
+            && entry["customType"] == STORE_ENTRY
+        {
             self.store(writes);
         }
     }

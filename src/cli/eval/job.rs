@@ -207,7 +207,8 @@ impl Job {
     fn failure(&self, variants: &[VariantResult], standings: &[Standing]) -> Option<Error> {
         let name =
             |variant: &VariantResult| self.defaults.command.variant_name(&variant.harness, &variant.model, false);
-        if let Some(least) = self.shared.min_score.filter(|_| self.defaults.is_live)
+        if let Some(least) = self.shared.min_score
+            && self.defaults.is_live
             && let Some(variant) = variants.iter().find(|variant| variant.estimate().score < least)
         {
             let message =

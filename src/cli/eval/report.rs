@@ -185,7 +185,7 @@ impl<'a> VariantView<'a> {
             (tag, Group { cases, score: rounded(score, 4), stderr, interval })
         };
         let per_success =
-            |total: Option<f64>| total.filter(|_| passed > 0).map(|total| rounded(total / passed as f64, 6));
+            |total: Option<f64>| if passed == 0 { None } else { total.map(|total| rounded(total / passed as f64, 6)) };
         Self {
             harness: &variant.harness,
             spec: &variant.spec,
@@ -257,7 +257,7 @@ impl<'a> CaseView<'a> {
             content_chars: case.content_chars,
             usage: UsageView::of(std::slice::from_ref(case)),
             failure_digest: EmptyOr { fields: failure_digest },
-            recovery: case.recovery.filter(|_| is_durable),
+            recovery: if is_durable { case.recovery } else { None },
             spend: case.spend.report(),
         }
     }

@@ -131,7 +131,7 @@ impl TaskFlags {
             isolation: amendment.isolation,
             grants: amendment.grants,
             engine: amendment.engine,
-            python: amendment.python.filter(|_| program.is_some()),
+            python: if program.is_some() { amendment.python } else { None },
             replay_safe: amendment.replay_safe,
             own_files: arguments::own_files(repo, &self.code),
             ..task

@@ -66,7 +66,9 @@ fn read_list(file: &Path) -> Result<BTreeMap<String, Server>> {
         .value
         .as_object()
         .and_then(|fields| fields.keys().find(|key| !["$schema", "inputs"].contains(&key.as_str())));
-    if let Some(key) = stray.filter(|_| keys.iter().all(|key| document.value.get(key).is_none())) {
+    if let Some(key) = stray
+        && keys.iter().all(|known| document.value.get(known).is_none())
+    {
         return Err(document.mistake(&[key], &text::unknown("key", key, &keys)));
     }
     let mut servers = BTreeMap::new();

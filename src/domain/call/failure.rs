@@ -112,7 +112,7 @@ impl Call {
 
     /// The failure, unless the result may not be shown.
     pub fn shown_failure(&self) -> Option<Failure> {
-        self.failure().filter(|_| !self.is_withheld())
+        if self.is_withheld() { None } else { self.failure() }
     }
 
     /// The file that it asked after, if that was not there. That is no failure for `exists`, and is one for `open`.

@@ -172,13 +172,17 @@ impl Request {
         }
         let mut arguments = self.arguments.clone();
         // What only spells out a default asks for the same thing.
-        if let Some(fields) = arguments.as_object_mut().filter(|_| self.tool == "mcp_call") {
+        if let Some(fields) = arguments.as_object_mut()
+            && self.tool == "mcp_call"
+        {
             fields.retain(|name, value| {
                 !(value.is_null() || (name == "kind" && value == "tool") || *value == serde_json::json!({}))
             });
         }
         // How long a file was before is no part of what is appended to it.
-        if let Some(fields) = arguments.as_object_mut().filter(|_| self.writes_a_file()) {
+        if let Some(fields) = arguments.as_object_mut()
+            && self.writes_a_file()
+        {
             fields.shift_remove("after");
         }
         text::json_digest(&serde_json::json!([self.tool, arguments]))
@@ -362,9 +366,14 @@ impl Call {
         self.outcome().is_some_and(|outcome| outcome.screening == Screening::Withheld)
     }
 
+    /// A reconciled call has none: it ended when somebody said so.
+    pub fn own_end(&self) -> Option<Time> {
+        if self.origin() == Origin::Reconciled { None } else { self.ended_at() }
+    }
+
     /// The result, unless it may not be shown.
     pub fn shown_result(&self) -> Option<&Payload> {
-        self.outcome().filter(|_| !self.is_withheld()).map(|outcome| &outcome.result)
+        if self.is_withheld() { None } else { self.outcome().map(|outcome| &outcome.result) }
     }
 
     /// Whether a fork takes this call's outcome from the record even after the two have parted. With another token,
@@ -375,7 +384,7 @@ impl Call {
 
     /// The file, if this read saw what its run then replaced.
     pub fn overwritten_read(&self) -> Option<&str> {
-        self.notes.overwritten_file.as_deref().filter(|_| self.request.reads_a_file())
+        if self.request.reads_a_file() { self.notes.overwritten_file.as_deref() } else { None }
     }
 
     pub fn reused_from(&self) -> Option<u64> {
@@ -452,7 +461,10 @@ impl Call {
 
     /// The server and the tool of an MCP call.
     pub fn remote(&self) -> Option<(&str, &str)> {
-        let arguments = Some(self.effective_arguments()).filter(|_| self.request.tool == "mcp_call")?;
+        if self.request.tool != "mcp_call" {
+            return None;
+        }
+        let arguments = self.effective_arguments();
         arguments["server"].as_str().zip(arguments["tool"].as_str())
     }
 
@@ -495,7 +507,7 @@ impl Call {
     }
 
     pub fn tool_result(&self) -> Option<ToolResult> {
-        self.outcome().filter(|_| self.request.kind == CallKind::Tool)?.result.read().ok()
+        if self.request.kind == CallKind::Tool { self.outcome()?.result.read().ok() } else { None }
     }
 
     /// The block that an open call causes.

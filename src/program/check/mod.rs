@@ -151,7 +151,7 @@ fn refusals(file: &str, original: &str, is_imported: bool) -> Vec<Finding> {
             .last()
             .map(|frame| [frame.start, frame.end].map(|at| (u64::from(at.line), u64::from(at.column))));
         let [(line, column), end] = span.unwrap_or([(1, 1); 2]);
-        let rewrite = advice::for_syntax(&message).filter(|_| !is_syntax).map(str::to_owned);
+        let rewrite = if is_syntax { None } else { advice::for_syntax(&message).map(str::to_owned) };
         let mut range = offset(&source, line, column)..offset(&source, end.0, end.1);
         if findings.last().is_some_and(|last| (last.line, last.column) == (line, column)) {
             break;

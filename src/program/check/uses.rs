@@ -76,8 +76,8 @@ impl<'a> Uses<'a> {
     /// The file that a request's reply goes to.
     fn download_of(&self, call: &ExprCall) -> Option<Grant> {
         let is_request = matches!(self.names.path_of(&call.func).as_deref(), Some("sq.http" | "sq.aio.http"));
-        let to = call.arguments.find_keyword("to").filter(|_| is_request)?;
-        Some(Grant { kind: GrantKind::Write, scope: literal(&to.value).map(str::to_owned) })
+        let to = call.arguments.find_keyword("to")?;
+        is_request.then(|| Grant { kind: GrantKind::Write, scope: literal(&to.value).map(str::to_owned) })
     }
 
     fn need_of(&self, call: &ExprCall) -> Option<Grant> {

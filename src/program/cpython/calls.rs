@@ -136,9 +136,10 @@ impl Script<'_, '_> {
     }
 
     pub fn call_http(&mut self, number: u64, request: http::Request) -> Result<()> {
-        let Some(outgoing) = self.network.take(self.host, number, request)?.filter(|_| !self.state.is_stopping) else {
+        let Some(outgoing) = self.network.take(self.host, number, request)? else { return Ok(()) };
+        if self.state.is_stopping {
             return Ok(());
-        };
+        }
         self.host.place = outgoing.place;
         let ticket = self.start(outgoing.request)?;
         self.waiters.insert(ticket, Waiter::Connection { number, was_answered: self.host.driver.is_answered(ticket) });
@@ -157,7 +158,7 @@ impl Script<'_, '_> {
     pub fn give_up(&mut self, number: u64) -> Result<()> {
         let is_it = |waiter: &Waiter| matches!(waiter, Waiter::Connection { number: known, was_answered: false } if *known == number);
         let ticket = self.waiters.iter().find(|(_, waiter)| is_it(waiter)).map(|(ticket, _)| *ticket);
-        let Some(ticket) = ticket.filter(|_| !self.state.is_stopping) else {
+        let (Some(ticket), false) = (ticket, self.state.is_stopping) else {
             self.network.give_up(number, !self.state.is_stopping);
             return Ok(());
         };
@@ -191,7 +192,10 @@ impl Script<'_, '_> {
             Waiter::Connection { number, .. } if is_cancelled => self.network.fail(number, Failure::Cancelled),
             Waiter::Connection { number, was_answered } => {
                 let written = self.network.deliver(number, delivery.result.read()?, !was_answered)?;
-                if let Some(written) = written.filter(|_| was_answered && self.state.has_branched) {
+                if let Some(written) = written
+                    && was_answered
+                    && self.state.has_branched
+                {
                     let _ = written.recv_timeout(TIME_TO_ARRIVE);
                 }
             }

@@ -132,7 +132,10 @@ impl Input {
 
     /// `getpass`. What is typed is not recorded, so a replay asks again.
     pub fn password(&self, prompt: &str) -> Option<String> {
-        let mut terminal = File::options().read(true).write(true).open("/dev/tty").ok().filter(|_| self.is_ours)?;
+        if !self.is_ours {
+            return None;
+        }
+        let mut terminal = File::options().read(true).write(true).open("/dev/tty").ok()?;
         let usual = tcgetattr(&terminal).ok()?;
         let mut silent = usual.clone();
         silent.local_modes.remove(LocalModes::ECHO);

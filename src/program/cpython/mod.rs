@@ -134,7 +134,7 @@ fn require_supervision(script: &Script) -> Result<()> {
 
 fn ending(script: Script, traces: &mut Traces) -> Result<Ending> {
     let status = script.process.status.expect("it has ended by itself");
-    let Some(code) = status.code().filter(|_| script.state.has_said_hello) else {
+    let (Some(code), true) = (status.code(), script.state.has_said_hello) else {
         let Launch { python, .. } = &script.launch;
         return Err(match (status.code(), status.signal()) {
             (Some(interpreter::TOO_OLD), _) => {

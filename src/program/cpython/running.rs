@@ -203,7 +203,9 @@ impl Command {
     ) -> io::Result<Option<(ExitStatus, Running)>> {
         self.has_shown_output.store(streams, SeqCst);
         while !watch.has_fired() {
-            if let Some(status) = running.status().filter(|_| !self.awaits_output(&running)) {
+            if let Some(status) = running.status()
+                && !self.awaits_output(&running)
+            {
                 return Ok(Some((status, running)));
             }
             self.pass_on_signals(&running);
@@ -217,7 +219,9 @@ impl Command {
                 spools[stream].write_all(piece)
             })?;
             // As under plain Python, a command whose reader has left gets SIGPIPE.
-            if let Some(stream) = unread.filter(|_| !self.outlives_script.load(SeqCst)) {
+            if let Some(stream) = unread
+                && !self.outlives_script.load(SeqCst)
+            {
                 running.pipes[stream] = None;
             }
         }

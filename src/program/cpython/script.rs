@@ -171,7 +171,7 @@ impl Script<'_, '_> {
 
     /// Waits for anything to happen, and deals with it.
     fn listen(&mut self, patience: Duration) -> Result<()> {
-        let supervisor = self.process.supervisor.as_ref().ok().filter(|_| self.process.status.is_none());
+        let supervisor = if self.process.status.is_none() { self.process.supervisor.as_ref().ok() } else { None };
         let (numbers, sockets): (Vec<_>, Vec<_>) = self.network.waiting().unzip();
         let mut descriptors = sockets;
         descriptors.extend(supervisor.map(|supervisor| supervisor.descriptor()));
@@ -188,9 +188,10 @@ impl Script<'_, '_> {
             .filter(|(_, socket)| !socket.revents().is_empty())
             .map(|(number, _)| *number)
             .collect();
-        let notice = supervisor
-            .filter(|_| polled[numbers.len()].revents().contains(PollFlags::IN))
-            .and_then(|supervisor| supervisor.next());
+        let notice = match supervisor {
+            Some(supervisor) if polled[numbers.len()].revents().contains(PollFlags::IN) => supervisor.next(),
+            _ => None,
+        };
 
         // In the order in which they can depend on each other: a request follows the word of who sends it.
         let events = self.inbox.take();

@@ -80,8 +80,8 @@ impl<'a> Checkpoints<'a> {
     pub fn new(sandbox: &Sandbox, limits: &'a Limits, is_durable: bool) -> Self {
         let [memory, compute, text] =
             [Limit::Memory, Limit::ComputeSeconds, Limit::Text].map(|limit| limits.get(limit));
-        let made_under =
-            sandbox.identity().filter(|_| is_durable).map(|binary| format!("{binary} {memory} {compute} {text}"));
+        let binary = if is_durable { sandbox.identity() } else { None };
+        let made_under = binary.map(|binary| format!("{binary} {memory} {compute} {text}"));
         Self { limits, made_under, eager_left: EAGER_CALLS, due_at: Duration::ZERO, kept_at: Duration::ZERO }
     }
 
@@ -96,11 +96,10 @@ impl<'a> Checkpoints<'a> {
         memory: &Memory,
         suspended: &Suspended,
     ) -> Result<Option<Vec<u8>>> {
-        let Some(made_under) =
-            self.made_under.as_ref().filter(|_| self.eager_left > 0 || session.busy >= self.due_at).cloned()
-        else {
+        if self.eager_left == 0 && session.busy < self.due_at {
             return Ok(None);
-        };
+        }
+        let Some(made_under) = self.made_under.clone() else { return Ok(None) };
         // Only a replay can print again what was not kept.
         if session.printed.is_full(Channel::Stdout) {
             return Ok(None);

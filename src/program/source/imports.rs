@@ -18,7 +18,7 @@ pub fn read(file: &Path) -> Result<Program> {
     let mut program = Program {
         file: if is_stdin { "stdin.py".into() } else { file.display().to_string() },
         source: files::read_source(file)?,
-        path: file.canonicalize().ok().filter(|_| !is_stdin).map(|path| path.display().to_string()),
+        path: if is_stdin { None } else { file.canonicalize().ok().map(|path| path.display().to_string()) },
         ..Program::default()
     };
     require_python(&program)?;

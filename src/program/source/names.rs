@@ -47,11 +47,8 @@ impl Names {
             Expr::Attribute(attribute) => {
                 let is_imported =
                     |base: &Expr| base.as_name_expr().is_none_or(|name| self.imported.contains_key(name.id.as_str()));
-                Some(format!(
-                    "{}.{}",
-                    self.path_of(&attribute.value).filter(|_| is_imported(&attribute.value))?,
-                    attribute.attr
-                ))
+                let owner = self.path_of(&attribute.value)?;
+                is_imported(&attribute.value).then(|| format!("{owner}.{}", attribute.attr))
             }
             _ => None,
         }

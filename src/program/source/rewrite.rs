@@ -194,7 +194,10 @@ impl Pass<'_, '_> {
         let target = &self.source[assignment.target.range()];
         let operator = format!("{}=", assignment.op.as_str());
         let after_target = assignment.target.end().to_usize();
-        let Some(at) = self.source[after_target..].find(&operator).filter(|_| !target.contains('\n')) else { return };
+        if target.contains('\n') {
+            return;
+        }
+        let Some(at) = self.source[after_target..].find(&operator) else { return };
         let start = TextSize::new((after_target + at) as u32);
         let in_place = self.mend("in_place");
         let opening = format!("= {in_place}({target}, '{}', (", assignment.op.as_str());
@@ -382,8 +385,8 @@ impl Visitor<'_> for Pass<'_, '_> {
                 let has_library = self.rewriter.has_library;
                 let bind = |alias: &Alias| {
                     let loaded = is_ours.then(|| format!("_sq['load_from']('{module}', '{}')", alias.name));
-                    let value =
-                        loaded.or_else(|| stand_in(&format!("{module}.{}", alias.name)).filter(|_| has_library))?;
+                    let value = loaded
+                        .or_else(|| if has_library { stand_in(&format!("{module}.{}", alias.name)) } else { None })?;
                     Some((alias.asname.as_ref().unwrap_or(&alias.name).to_string(), value))
                 };
                 let ours = import.names.iter().map(bind).collect();
@@ -414,7 +417,9 @@ impl Visitor<'_> for Pass<'_, '_> {
         let is_read = matches!(expression, Expr::Name(name) if name.ctx == ExprContext::Load)
             || matches!(expression, Expr::Attribute(attribute) if attribute.ctx == ExprContext::Load);
         let path = is_read.then(|| self.names.path_of(expression)).flatten();
-        if let Some(stand_in) = path.as_deref().and_then(stand_in).filter(|_| self.rewriter.has_library) {
+        if let Some(stand_in) = path.as_deref().and_then(stand_in)
+            && self.rewriter.has_library
+        {
             return self.replace(expression.range(), &stand_in);
         }
         match expression {

@@ -339,7 +339,7 @@ impl Walk<'_> {
                 return self.visit_arguments(&call.arguments);
             }
             Some(lazy) if laziness::is_lazy(lazy) && !self.consumed.is_taken_whole(call.range()) => {
-                let function = call.arguments.args.first().filter(|_| matches!(lazy, "map" | "filter"));
+                let function = if matches!(lazy, "map" | "filter") { call.arguments.args.first() } else { None };
                 let may_call_out =
                     function.is_some_and(|function| self.effects.may_call_out(self.names, function, true));
                 self.is_lazy(call.range(), &format!("`{lazy}()`"), may_call_out, function.is_none());

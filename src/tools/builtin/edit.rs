@@ -80,7 +80,8 @@ fn edit(tools: &Toolbox, Arguments { path: typed, edits }: &Arguments) -> Result
     let mut splices = Vec::new();
     for edit in edits {
         let old = text_file::plain(&edit.old_text);
-        let places: Vec<_> = original.text.match_indices(&old).map(|(at, _)| at).filter(|_| !old.is_empty()).collect();
+        let places: Vec<_> =
+            if old.is_empty() { Vec::new() } else { original.text.match_indices(&old).map(|(at, _)| at).collect() };
         if places.is_empty() || (places.len() > 1 && !edit.all) {
             let shown = text::abbreviate(&old, 80);
             let times = places.len();

@@ -222,7 +222,7 @@ impl Relay for Apart {
 
 fn send(call: &Sending, arguments: &Arguments, content: &[u8]) -> Dispatched<ToolResult> {
     let target = arguments.to.as_ref().unwrap_or(&arguments.path);
-    let expected = call.permit.replaces().filter(|_| matches!(arguments.op, Change::Replace | Change::Rename));
+    let expected = if matches!(arguments.op, Change::Replace | Change::Rename) { call.permit.replaces() } else { None };
     let _turn = match expected.map(|digest| call.tools.workspace.take_turn(target, digest)).transpose() {
         Ok(turn) => turn,
         Err(lost_update) => return Dispatched::Unsent(lost_update),

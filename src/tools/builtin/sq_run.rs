@@ -204,7 +204,8 @@ impl Tool for SqRun {
             return cannot_keep(cause);
         }
         let seconds = arguments.timeout.unwrap_or_default();
-        let returncode = match running.status().filter(|_| is_over(&running)) {
+        let status = if is_over(&running) { running.status() } else { None };
+        let returncode = match status {
             Some(status) if let Some(code) = status.code() => code,
             Some(status) => {
                 return Dispatched::Unknown(format!(

@@ -66,7 +66,10 @@ impl Secret {
     }
 
     pub fn mark(&self, kind: Kind, spelling: usize) -> Mark<'_> {
-        let name = self.variable.as_ref().filter(|_| kind != Kind::Kept).unwrap_or(&self.id);
+        let name = match &self.variable {
+            Some(variable) if kind != Kind::Kept => variable,
+            _ => &self.id,
+        };
         Mark { kind, name, spelling }
     }
 }

@@ -130,6 +130,7 @@ pub fn stands_alone(database: &Path) -> bool {
 }
 
 pub fn remove(path: &Path, is_database: bool) -> io::Result<()> {
-    let others = BESIDE_A_DATABASE.iter().filter(|_| is_database).map(|suffix| beside(path, suffix));
+    let suffixes = if is_database { &BESIDE_A_DATABASE[..] } else { &[] };
+    let others = suffixes.iter().map(|suffix| beside(path, suffix));
     others.chain([path.to_owned()]).filter(|part| part.exists()).try_for_each(fs::remove_file)
 }

@@ -148,7 +148,7 @@ impl Files {
         if let Some(errno) = self.refusal_to_look(host, path)? {
             return Ok(Told::failure(errno));
         }
-        let shadow = self.made.get(path).and_then(|made| made.shadow.as_ref()).filter(|_| self.is_fork);
+        let shadow = if self.is_fork { self.made.get(path).and_then(|made| made.shadow.as_ref()) } else { None };
         Ok(Told { size: shadow.and_then(|shadow| shadow.metadata().ok()).map(|file| file.len()), ..Told::default() })
     }
 
@@ -205,7 +205,11 @@ impl Files {
     fn own_from(&self, host: &Host, path: &Path) -> Option<u64> {
         let made = self.made.get(path)?;
         let is_in_hand = self.open_sessions(path).any(|session| !session.is_shared);
-        made.own_from.filter(|_| is_in_hand || (self.history.lefts.contains_key(path) && self.is_as_left(host, path)))
+        if is_in_hand || (self.history.lefts.contains_key(path) && self.is_as_left(host, path)) {
+            made.own_from
+        } else {
+            None
+        }
     }
 }
 

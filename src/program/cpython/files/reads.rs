@@ -65,7 +65,11 @@ impl Files {
     }
 
     fn read_anew(&mut self, host: &mut Host, path: &Path, how: How, number: u64) -> Result<Told> {
-        let at = self.whole_shadow(path).filter(|_| self.own_from(host, path).is_some() || self.has_acts_ahead(path));
+        let at = if self.own_from(host, path).is_some() || self.has_acts_ahead(path) {
+            self.whole_shadow(path)
+        } else {
+            None
+        };
         if at.is_none() {
             self.show_shadow(host, path)?;
         }

@@ -93,7 +93,9 @@ impl Files {
         if self.must_wait_for_shadow(path)? {
             return Ok(Told { must_wait: true, ..Told::default() });
         }
-        if let Some(found) = obstacle(path, open).filter(|_| !self.has_acts_ahead(path)) {
+        if let Some(found) = obstacle(path, open)
+            && !self.has_acts_ahead(path)
+        {
             let told = if let Found::Failure(errno) = found { Told::failure(errno) } else { self.passing(path) };
             return self.note_no_change(host, path, act, None, found).map(|()| told);
         }
@@ -218,7 +220,7 @@ impl Files {
         disk::sync(path).map_err(failed("write", path))?;
         let stamp = disk::stamp(path);
         let length = length.filter(|length| stamp.is_some_and(|stamp| stamp.size != *length));
-        let stamp = stamp.filter(|_| length.is_none() && !session.is_shared);
+        let stamp = if length.is_none() && !session.is_shared { stamp } else { None };
         let is_hashed =
             session.write.act == Act::Open(How::Replace) && stamp.is_some_and(|stamp| stamp.size <= LARGEST_HASHED);
         let sha256 = is_hashed.then(|| disk::sha256(path).ok()).flatten();

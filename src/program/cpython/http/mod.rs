@@ -321,7 +321,11 @@ impl Network {
         let mut head = head_of(&details, &result.output);
         head.fields.iter_mut().try_for_each(|(_, value)| masks.reveal(value, Audience::Program))?;
         let is_whole = details.failure.is_none();
-        self.failures.extend(details.failure.filter(|_| !has_given_up).map(|failure| (number, failure)));
+        if let Some(failure) = details.failure
+            && !has_given_up
+        {
+            self.failures.insert(number, failure);
+        }
         let content = details.body.unwrap_or(Content::Text(result.output));
         let mut body = vault.read(&content, masks)?;
         let unreadable = |cause| Error::io("read", &vault.path(""), cause);

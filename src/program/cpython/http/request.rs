@@ -63,10 +63,8 @@ impl Request {
             format!("{scheme}://{}/{}", route.authority(), target.strip_prefix('/').unwrap_or(target))
         };
         let url = Url::parse(&whole).map_err(|cause| io::Error::new(io::ErrorKind::InvalidData, cause))?;
-        let model = body
-            .text()
-            .filter(|_| head.word(0) == "POST")
-            .and_then(|json| ForeignRequest::recognize(&url, json.as_bytes(), &shared.model_policy));
+        let posted = if head.word(0) == "POST" { body.text() } else { None };
+        let model = posted.and_then(|json| ForeignRequest::recognize(&url, json.as_bytes(), &shared.model_policy));
         let mut request = Self { route, head, body, url, identity: String::new(), model };
         let fields = TELLING_FIELDS.map(|name| request.head.get(name));
         let url = shared.masks.hidden(request.unsigned_url().as_str(), Source::Arguments);
@@ -126,13 +124,12 @@ impl Request {
 
     /// The service and the operation, in AWS's JSON and query protocols.
     fn aws_operation(&self) -> Option<(&str, &str)> {
+        if !self.is_for_aws() {
+            return None;
+        }
         let in_form =
             || self.body.text()?.split('&').find_map(|pair| pair.strip_prefix("Action=")).map(|action| ("", action));
-        self.head
-            .get("x-amz-target")
-            .and_then(|target| target.rsplit_once('.'))
-            .or_else(in_form)
-            .filter(|_| self.is_for_aws())
+        self.head.get("x-amz-target").and_then(|target| target.rsplit_once('.')).or_else(in_form)
     }
 
     /// Its reply is a credential, which must be fresh after a restart and stay out of the journal.

@@ -153,8 +153,7 @@ impl<'a> Driver<'a> {
     pub fn inherit(&mut self, state: &ProgramState) -> Result<()> {
         let HeldTask { store, claimed: Claimed { lease, .. }, .. } = self.held;
         let inherited = store.calls_after(&lease.order_id, &lease.task_id, INHERITED, 0, u64::MAX)?;
-        let mut own = store.call_outlines(&lease.order_id, &lease.task_id)?;
-        own.retain(|call| call.place.stream == self.journal.stream());
+        let own = store.outlines_after(&lease.order_id, &lease.task_id, self.journal.stream(), 0, u64::MAX)?;
         let prefix = state.inherited_prefix;
         let inheritance = Inheritance::new(inherited, &own, prefix, state.inherited_failures, &state.inherited_lost);
         self.journal.inherit(inheritance.for_same_work(state.has_parents_code, prefix > 0));

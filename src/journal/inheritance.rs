@@ -284,8 +284,9 @@ fn drop_retried_failures(own: &[Call], inherited: &mut Vec<Call>) {
 /// What a fork inherits: its parent's own `stream`, followed by all else of the lineage that must not happen twice.
 /// Also returns how long that first part is. Calls from the number `from_call` on are left out, to run afresh.
 pub fn bequest(parent: Vec<Call>, successors: Vec<Call>, stream: &str, from_call: Option<u64>) -> (Vec<Call>, u64) {
-    let completed = parent.into_iter().filter(|call| call.outcome().is_some());
-    let (mut own, mut others): (Vec<_>, Vec<_>) = completed.partition(|call| call.place.stream == stream);
+    let mut own = parent;
+    own.retain(|call| call.outcome().is_some());
+    let mut others: Vec<_> = own.extract_if(.., |call| call.place.stream != stream).collect();
     // What the parent reused is in its own stream already, and what it undid is gone.
     let reused: HashSet<_> =
         own.iter().flat_map(|call| call.reused_from().into_iter().chain(call.notes.undoes.iter().copied())).collect();

@@ -69,6 +69,15 @@ pub(super) fn read_call(row: &Row) -> Result<Call> {
     Ok(call)
 }
 
+/// Each row is freed as soon as it is read, and the list is never moved.
+fn read_calls(rows: Vec<Row>) -> Result<Vec<Call>> {
+    let mut calls = Vec::with_capacity(rows.len());
+    for row in rows {
+        calls.push(read_call(&row)?);
+    }
+    Ok(calls)
+}
+
 fn stored_result(call: &Call) -> Option<&str> {
     call.outcome().map(|outcome| outcome.result.json())
 }
@@ -291,10 +300,7 @@ impl Store {
             "SELECT {COLUMNS} FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 AND position > ?4 \
              ORDER BY position LIMIT ?5"
         );
-        self.read(|db| db.query(&sql, params![order_id, task_id, stream, after, limit]))?
-            .iter()
-            .map(read_call)
-            .collect()
+        read_calls(self.read(|db| db.query(&sql, params![order_id, task_id, stream, after, limit]))?)
     }
 
     /// With its arguments and its result.
@@ -334,7 +340,7 @@ impl Store {
         let sql = format!(
             "SELECT {COLUMNS} FROM calls WHERE order_id = ?1 AND task_id = coalesce(?2, task_id) ORDER BY task_id, stream, position"
         );
-        self.read(|db| db.query(&sql, params![order_id, task_id]))?.iter().map(read_call).collect()
+        read_calls(self.read(|db| db.query(&sql, params![order_id, task_id]))?)
     }
 
     /// What a task's calls have spent, over all its attempts.

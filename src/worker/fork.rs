@@ -221,10 +221,12 @@ impl Runner {
     /// What the lineage sent and got no answer to. `lost` starts with what the parent inherited of that kind.
     fn lost_calls(&self, lineage: &[Order], task: &Task, mut lost: Vec<LostCall>) -> Result<Vec<LostCall>> {
         for order in lineage {
-            let outlines = self.store.call_outlines(&order.id, &task.id)?;
-            let own = outlines.iter().filter(|call| call.place.stream != INHERITED);
-            let taken_up: HashSet<_> = own.filter_map(|call| call.notes.key.as_ref()).collect();
-            lost.retain(|call| !taken_up.contains(&call.key));
+            if !lost.is_empty() {
+                let outlines = self.store.call_outlines(&order.id, &task.id)?;
+                let own = outlines.iter().filter(|call| call.place.stream != INHERITED);
+                let taken_up: HashSet<_> = own.filter_map(|call| call.notes.key.as_ref()).collect();
+                lost.retain(|call| !taken_up.contains(&call.key));
+            }
             let mut unsettled = self.store.unsettled_calls(&order.id)?;
             unsettled.retain(|call| call.place.task_id == task.id && call.progress.sendings() > 0);
             unsettled.sort_by_key(|call| call.place.position);

@@ -110,14 +110,28 @@ impl Driver<'_> {
         self.extras.children.len() < BATCH
     }
 
+    /// Whether it names a child that the coming commit makes. It can be compared with that one only afterwards.
+    pub(super) fn names_a_new_child(&self, ticket: Ticket) -> bool {
+        let call = self.journal.call(ticket);
+        if !call.request.starts_a_child() {
+            return false;
+        }
+        let job = Arguments::deserialize(call.effective_arguments())
+            .ok()
+            .and_then(|arguments| arguments.id)
+            .map(|id| JobKey::of_id(&id));
+        job.is_some_and(|job| self.extras.children.iter().any(|handover| handover.job == job))
+    }
+
     pub(super) fn hand_over(&mut self, ticket: Ticket) -> Result<()> {
         let arguments =
             Arguments::deserialize(self.journal.call(ticket).effective_arguments()).expect("it was admitted");
         let (call_key, may_exist) = self.journal.child_key(ticket);
         let job = arguments.id.as_deref().map_or_else(|| JobKey::of_child(&call_key), JobKey::of_id);
+        let is_named = arguments.id.is_some();
         let wanted = Wanted {
             job: &job,
-            may_exist: may_exist || arguments.id.is_some(),
+            may_exist: may_exist || is_named,
             file: &self.tools.workspace.root().join(&arguments.file),
             arguments,
             rank: self.children.awaited.len() as u32,
@@ -130,7 +144,7 @@ impl Driver<'_> {
             }
         };
         self.journal.hand_over(ticket, self.held.claimed.order.id.clone(), call_key.clone(), os::now())?;
-        self.extras.children.push(Handover { call_key, position: ticket.position(), job, new });
+        self.extras.children.push(Handover { call_key, position: ticket.position(), job, is_named, new });
         self.children.awaited.insert(ticket);
         self.children.note_news();
         Ok(())

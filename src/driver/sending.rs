@@ -179,7 +179,10 @@ impl Driver<'_> {
             if !self.has_room_for_a_child() {
                 return Ok(None);
             }
-            let Some(ticket) = self.next_queued().and_then(|at| self.flights.queue.remove(at)) else { return Ok(None) };
+            let Some(at) = self.next_queued().filter(|at| !self.names_a_new_child(self.flights.queue[*at])) else {
+                return Ok(None);
+            };
+            let ticket = self.flights.queue.remove(at).expect("it was just found");
             self.held.stop.check()?;
             if self.journal.call(ticket).request.starts_a_child() {
                 self.hand_over(ticket)?;

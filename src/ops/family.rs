@@ -1,6 +1,7 @@
 //! The children of a run that a command is waiting for.
 
 use std::{
+    panic::{self, AssertUnwindSafe},
     sync::{
         Mutex,
         atomic::{AtomicBool, Ordering},
@@ -54,9 +55,9 @@ pub fn with_children<T>(runner: &Runner, order_id: &OrderId, work: impl FnOnce()
             help(runner, order_id, &is_over)
                 .inspect_err(|error| tracing::warn!("the children wait for a worker: {error}"))
         });
-        let outcome = work();
+        let outcome = panic::catch_unwind(AssertUnwindSafe(work));
         is_over.store(true, Ordering::SeqCst);
-        outcome
+        outcome.unwrap_or_else(|cause| panic::resume_unwind(cause))
     })
 }
 

@@ -231,7 +231,10 @@ impl Store {
             if batch.charge > 0 {
                 order.charge(batch.charge)?;
             }
-            extras.children.iter().try_for_each(|handover| order.hand_over(&task.id, handover))?;
+            // Parents that share ids lock them in one order.
+            let mut children: Vec<_> = extras.children.iter().collect();
+            children.sort_by_key(|handover| handover.is_named.then(|| handover.job.as_str()));
+            children.into_iter().try_for_each(|handover| order.hand_over(&task.id, handover))?;
             order.write_calls(batch)?;
             super::logs::insert(order.db, lease, &extras.log)?;
             if let Some(checkpoint) = &extras.checkpoint {

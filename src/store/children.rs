@@ -6,8 +6,9 @@
 use super::{Created, LockedOrder, NewOrder, Store, Syncing, jobs, orders, queries, sql::Connection};
 use crate::{
     domain::{
-        Error, OrderId, Result, TaskId,
+        Cause, Code, Error, OrderId, Result, TaskId,
         call::Call,
+        error::WaitKind,
         family::{ChildCounts, ChildState},
         job::JobKey,
         order::{Author, Order},
@@ -27,6 +28,8 @@ pub struct Handover {
     pub call_key: String,
     pub position: u64,
     pub job: JobKey,
+    /// The program gave it an id, which others may give too.
+    pub is_named: bool,
     /// Absent if the job has a run that is under way or has succeeded.
     pub new: Option<NewOrder<'static>>,
 }
@@ -67,10 +70,15 @@ pub(super) fn pass_to_fork(db: &mut dyn Connection, parent: &OrderId, fork: &Ord
 
 impl LockedOrder<'_> {
     pub(super) fn hand_over(&mut self, task_id: &TaskId, handover: &Handover) -> Result<()> {
-        let Handover { call_key, position, job, new } = handover;
+        let Handover { call_key, position, job, is_named, new } = handover;
         let created = new.as_ref().map(|new| orders::create(self.db, new, &os::random_hex(12))).transpose()?;
         let (child_id, state) = match created {
             Some(Created::New(id, _)) => (id, ChildState::UnderWay),
+            // It is planned again, now that there is a run to compare it with.
+            Some(Created::Existing(other)) if *is_named => {
+                let wait = Cause::Wait { kind: WaitKind::Child, call: None, wake_at: Some(self.now) };
+                return Err(Error::new(Code::Waiting, format!("{other} has just taken a child's id")).because(wait));
+            }
             _ => {
                 let head = jobs::latest(self.db, job, true)?.ok_or_else(|| queries::no_such_order(job.as_str()))?.order;
                 (head.id.clone(), ChildState::of(&head))

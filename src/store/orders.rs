@@ -89,7 +89,7 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
         jobs::adopt(db, job, replaced, &id)?;
     }
     if let (Some(_), Some((replaced, _)), true) = (&order.forked_from, &new.supersedes, order.has_children()) {
-        children::pass_to_fork(db, replaced, &id)?;
+        LockedOrder::apply(db, replaced, |parent| children::pass_to_fork(parent.db, replaced, &id))?;
     }
     for (old_id, seen_events) in new.supersedes.iter().chain(&new.also_supersedes) {
         LockedOrder::apply(db, old_id, |old| old.supersede(&id, *seen_events))?;

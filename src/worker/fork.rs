@@ -61,8 +61,15 @@ impl Runner {
         let as_read = |order: &Order| (order.id.clone(), order.event_count);
         let supersedes = lineage.last().map(as_read);
         let mut tasks = self.store.tasks(fork.order_id)?;
+        // The fork takes over the children of the latest try.
+        lineage[0].root_of_children = lineage.iter().rev().find_map(|order| order.root_of_children.clone());
         let mut also_supersedes = None;
         if let Some(run_id) = fork.for_run {
+            if let Some(parent) = &lineage[0].parent {
+                let message =
+                    format!("{} is a child of {}, so no other run can take it over", fork.order_id, parent.order_id);
+                return Err(Error::new(Code::InvalidState, message).remedy(Remedy::SeeStatus(parent.order_id.clone())));
+            }
             let run = self.stopped_lineage(run_id)?.remove(0);
             let Task { harness, harness_source, grants, .. } = self.store.first_task(run_id)?;
             tasks[0] = Task { harness, harness_source, grants, ..tasks[0].clone() };

@@ -232,3 +232,39 @@ fn a_child_that_is_under_way_for_another_run_blocks_until_it_has_ended() {
     assert_eq!(["first", "second"].map(|id| project.json(&format!("run p.py -A --id {id}"))["value"].take()), [9, 9]);
     assert_eq!(posted(&server), [3]);
 }
+
+#[test]
+fn a_parent_that_gave_up_on_a_child_frees_the_only_slot_and_gives_up_again_in_a_replay() {
+    let parent = "import asyncio, sq\ntry:\n    first = await asyncio.wait_for(sq.aio.child('c.py', 1), 0.3)\n\
+                  except asyncio.TimeoutError:\n    first = 'late'\n[first, await sq.aio.child('c.py', 2)]";
+    let (project, server) = family(parent, "", "");
+    let id = project.create("--code p.py -A --queue");
+    project.json("work worker --once");
+    assert_eq!(project.json(&format!("work status {id}"))["value"], json!(["late", 4]));
+    assert_eq!(posted(&server), [1, 2]);
+}
+
+#[test]
+fn one_id_twice_in_a_gather_is_one_child_or_a_mistake() {
+    let parent =
+        "import asyncio, sq\nawait asyncio.gather(*[sq.aio.child('c.py', n, id=f'x{input[0]}') for n in input])";
+    let (project, server) = family(parent, "", "assert input != 3");
+    assert_has(&project.fails("run p.py -A --input [1,2]", "program_error")["error"], "has another file or input");
+    project.fails("run p.py -A --input [3,3] --id twice", "program_error");
+    project.write("c.py", project.read("c.py").replace("assert", "#"));
+    assert_eq!(project.json("work retry twice")["value"], json!([9, 9]));
+    project.json("work worker --once");
+    assert_eq!(posted(&server), [1, 3]);
+}
+
+#[test]
+fn a_second_fork_of_an_old_order_takes_over_the_children_of_the_first() {
+    let (project, server) = family("1 / 0", "", "");
+    let old = text(&project.fails("run p.py -A --input 2", "program_error")["work_order_id"]);
+    project.write("fixed.py", GATHER);
+    project.fails(&format!("work fork {old} --code fixed.py --no-wait"), "waiting");
+    project.write("again.py", format!("{GATHER} + 10"));
+    assert_eq!(project.json(&format!("work fork {old} --code again.py"))["value"], 11);
+    assert_eq!(statuses_of_children(&project), ["reviewing"; 2]);
+    assert_eq!(posted(&server), [0, 1]);
+}

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import builtins
 
-from . import callers, console, link, strands
+from . import callers, console, link, readings, strands
 from .values import to_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Awaitable, Callable
     from typing import Any
 
 
@@ -34,19 +34,46 @@ def unwrap(answer: dict[str, Any]) -> Any:
     return answer["Ok"]
 
 
+# A child that the script has stopped waiting for is no reason to end its process. Another child is, and may need its slot.
+_has_left_a_child = False
+
+
+def _note_left_child(is_left: bool) -> None:
+    global _has_left_a_child
+    if is_left != _has_left_a_child:
+        _has_left_a_child = is_left
+        link.tell("timeout", {"is_running": is_left})
+
+
 def _function(name: str) -> Callable[..., Any]:
-    return lambda *args, **kwargs: unwrap(link.ask("function", _fields(name, args, kwargs)))
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if name == "_sq_call" and args[0] == "sq.child":
+            _note_left_child(False)
+        return unwrap(link.ask("function", _fields(name, args, kwargs)))
+
+    return call
 
 
 async def _start(*args: Any) -> Any:
+    answer = link.ask_async("function", _fields("_sq_start", args, {}), callers.place())
+    return unwrap(await (_await_child(answer) if args[0] == "sq.child" else answer))
+
+
+async def _await_child(answer: Awaitable[Any]) -> Any:
     import asyncio
 
+    _note_left_child(False)
+    key = strands.current.get().next_key("left child")
     try:
-        return unwrap(await link.ask_async("function", _fields("_sq_start", args, {}), callers.place()))
+        outcome = await answer
+        # The script gave up on it before, and in a replay it must do so again.
+        if key in readings.recorded:
+            await asyncio.Future()
+        return outcome
     except asyncio.CancelledError:
-        # Otherwise the run would leave to wait for this child, and a replay would then get its value.
-        if args[0] == "sq.child":
-            link.tell("timeout", {"is_running": True})
+        if not readings.recorded.pop(key, None):
+            readings.note(key, True)
+        _note_left_child(True)
         raise
 
 

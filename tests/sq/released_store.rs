@@ -84,17 +84,46 @@ fn runs_that_format_1_left_go_on_and_repeat_nothing() {
     project.shell("rm -r /tmp/sq-format-1").ok();
 }
 
-/// `fixtures/stores/2/make` says what is in it.
 #[cfg(target_os = "linux")]
 #[test]
 fn what_format_2_left_goes_on() {
-    let only_one_at_a_time = std::fs::File::create("/tmp/sq-format-2.lock").unwrap();
+    go_on_with_format(2, |_| {});
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn what_format_3_left_goes_on() {
+    go_on_with_format(3, |project| {
+        project.write("effects", "");
+        let family = "run family.py --id family --allow-run=sh --allow-write=log";
+        project.paste(&project.fails(family, "waiting"), "sq work allow");
+        assert_eq!(project.json(family)["value"], "gathered");
+        project.json("work allow script");
+        let script = "run script.py --id script --allow-run=sh --engine cpython";
+        // This machine's Python may be another.
+        if project.sq(script).code != Some(0) {
+            project.json("work resume script --accept-drift --reason 'another Python'");
+            project.json(script);
+        }
+        assert_eq!(project.read("effects"), "child-last\nscript-last\n");
+        let kept = [("rate", "rate"), ("token", "name"), ("webhook", "name")]
+            .map(|(kind, field)| project.json(&format!("{kind} list"))[0][field].take());
+        assert_eq!(kept, ["50/s", "ops", "hook"]);
+    });
+}
+
+/// `make`, beside each store, says what is in it.
+#[cfg(target_os = "linux")]
+fn go_on_with_format(format: u32, more: impl FnOnce(&Project)) {
+    let place = format!("/tmp/sq-format-{format}");
+    let only_one_at_a_time = std::fs::File::create(format!("{place}.lock")).unwrap();
     only_one_at_a_time.lock().unwrap();
     let mut project = Project::on_sqlite();
-    let unpack = "rm -rf /tmp/sq-format-2; cp -R repo /tmp/sq-format-2; cp log /tmp/sq-format-2; mkdir /tmp/sq-format-2/.superqode; \
-                  cp store.db /tmp/sq-format-2/.superqode/work.sqlite3";
-    project.shell(&format!("cd '{ROOT}/fixtures/stores/2'; {unpack}")).ok();
-    project.repo = "/tmp/sq-format-2".into();
+    let unpack = format!(
+        "rm -rf {place}; cp -R repo {place}; cp log {place}; mkdir {place}/.superqode; cp store.db {place}/.superqode/work.sqlite3"
+    );
+    project.shell(&format!("cd '{ROOT}/fixtures/stores/{format}'; {unpack}")).ok();
+    project.repo = place.clone().into();
     let run = |name: &str| format!("run steps.py --input '\"{name}\"' --no-wait");
     let only = |status: &str| text(&project.json(&format!("work list --status {status}"))[0]["work_order_id"]);
 
@@ -110,10 +139,11 @@ fn what_format_2_left_goes_on() {
     assert_eq!(project.read("effects"), "unknown-last\nasks-last\npaused-last\nfailed-last\n");
 
     project.json("schedule run yearly");
-    assert_eq!(project.read("log"), "failed\nunknown\nasks\npaused\nscheduled\n");
+    assert_eq!(project.read("log").replace("child\n", ""), "failed\nunknown\nasks\npaused\nscheduled\n");
     assert_eq!(items(&project.json("eval list")).len(), 1);
+    more(&project);
     project.json("work verify");
-    project.shell("rm -r /tmp/sq-format-2").ok();
+    project.shell(&format!("rm -r {place}")).ok();
 }
 
 fn with_format_1() -> Project {

@@ -150,7 +150,7 @@ class Ordinary(unittest.TestCase):
                 report, status, kills = self.run_through_kills(script, project, dice, seconds, left)
                 if wanted.returncode != 0 and report.get("error_code") == "effects_committed":
                     # The last kill came after the script's own failure was recorded.
-                    log = json.loads(project.sq("work", "logs", "trial").stdout)
+                    log = project.sq("work", "logs", "trial")
                     report["stdout"] = "".join(entry["text"] for entry in log if entry["stream"] == "stdout")
                     status = wanted.returncode
                 self.assertEqual((status, report.get("stdout")), (wanted.returncode, wanted.stdout), report)

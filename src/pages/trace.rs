@@ -33,9 +33,15 @@ pub fn write(path: &Path, store: &Store, order_id: &OrderId, only_task: Option<&
     for step in steps {
         steps_by_task.entry(&step.task_id).or_default().push(step);
     }
+    // Events have no index by task, so they are read once for all.
+    let mut events_by_task: HashMap<_, Vec<_>> = HashMap::new();
+    for event in store.milestones(order_id, only_task, [Time::EPOCH, Time::NEVER], u64::MAX)? {
+        events_by_task.entry(event.task_id.clone()).or_default().push(event);
+    }
     let mut sections = String::new();
     for task in snapshot.tasks.iter().filter(|task| only_task.is_none_or(|id| *id == task.id)) {
-        let mut asides = milestones(store, order_id, task, [Time::EPOCH, Time::NEVER], MOST_CALLS)?;
+        let events = events_by_task.remove(&Some(task.id.clone())).unwrap_or_default();
+        let mut asides = milestones(&events[events.len().saturating_sub(MOST_CALLS)..]);
         asides.extend(prints(store, order_id, task)?);
         asides.sort_by(|a, b| a.0.total_cmp(&b.0));
         let problem = task.problem.as_ref().map(|problem| problem.traceback().unwrap_or(&problem.message));
@@ -61,7 +67,8 @@ pub fn write(path: &Path, store: &Store, order_id: &OrderId, only_task: Option<&
 
 /// Some of a task's calls, with what else befell it within `span`.
 pub fn excerpt(store: &Store, order_id: &OrderId, task: &Task, steps: &[&Step], span: [Time; 2]) -> Result<String> {
-    beside_source(store, order_id, task, steps, milestones(store, order_id, task, span, 4 * GROUP)?)
+    let events = store.milestones(order_id, Some(&task.id), span, 4 * GROUP as u64)?;
+    beside_source(store, order_id, task, steps, milestones(&events))
 }
 
 fn beside_source(
@@ -82,14 +89,14 @@ fn beside_source(
     ))
 }
 
-fn milestones(store: &Store, order_id: &OrderId, task: &Task, span: [Time; 2], most: usize) -> Result<Vec<Aside>> {
+fn milestones(events: &[Event]) -> Vec<Aside> {
     let aside = |event: &Event| {
         let (class, words) = milestone(event)?;
         // The store's clock has milliseconds, so an event may seem to come just before the call that it follows.
         let at = if class == "attempt" { event.created_at } else { event.created_at + 0.001 };
         Some((at, format!("<div class=\"note {class}\" id=\"event-{}\">{}</div>", event.sequence, escaped(&words))))
     };
-    Ok(store.milestones(order_id, &task.id, span, most as u64)?.iter().filter_map(aside).collect())
+    events.iter().filter_map(aside).collect()
 }
 
 fn prints(store: &Store, order_id: &OrderId, task: &Task) -> Result<Vec<Aside>> {

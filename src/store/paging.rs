@@ -87,10 +87,16 @@ impl Store {
         self.read(|db| db.states(sql, params![order_id, position, position.saturating_add(most)]))
     }
 
-    /// The `most` latest events of a task between two moments, but for those that each call makes. Oldest first.
-    pub fn milestones(&self, order_id: &OrderId, task_id: &TaskId, span: [Time; 2], most: u64) -> Result<Vec<Event>> {
+    /// The `most` latest events, of one task or of all, between two moments, but for those that each call makes. Oldest first.
+    pub fn milestones(
+        &self,
+        order_id: &OrderId,
+        task_id: Option<&TaskId>,
+        span: [Time; 2],
+        most: u64,
+    ) -> Result<Vec<Event>> {
         let sql = "SELECT sequence, kind, created_at, task_id, actor, data FROM events WHERE order_id = ?1 \
-                   AND created_at >= ?3 AND created_at <= ?4 AND task_id = ?2 \
+                   AND created_at >= ?3 AND created_at <= ?4 AND task_id = coalesce(?2, task_id) \
                    AND kind NOT IN ('invocation.intent', 'invocation.completed', 'invocation.reused', 'program.pending') \
                    ORDER BY sequence DESC LIMIT ?5";
         let rows = self.read(|db| db.query(sql, params![order_id, task_id, span[0], span[1], most]))?;

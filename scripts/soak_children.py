@@ -163,6 +163,8 @@ def main() -> None:
         for server in dict.fromkeys([None, postgres]):
             start = time.monotonic()
             soak = Soak(options.build.resolve(), server, service, random.Random(options.seed))
+            # A socket file has no TLS.
+            soak.env["PGSSLMODE"] = "disable"
             spread(soak, options.children, options.kills, machines if server else [])
             print(f"{'Postgres' if server else 'SQLite'}: {dict(soak.tally)} in {time.monotonic() - start:.0f} s", flush=True)
             if options.limited_seconds:

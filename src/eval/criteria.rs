@@ -8,12 +8,13 @@ use std::{
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use unicode_normalization::UnicodeNormalization;
 
 use super::{
-    dataset::{CaseSpec, Flaw, beside},
+    dataset::CaseSpec,
+    matching::composed,
     numbers,
     template::Filler,
+    written::{Flaw, beside},
 };
 use crate::{config::document::Strings, domain::text, os::files, workspace};
 
@@ -91,11 +92,6 @@ struct LongNumber {
 struct LongCheck {
     command: String,
     timeout: Option<f64>,
-}
-
-/// An accent may be one character or two, depending on who saved the text.
-pub fn composed(text: &str) -> String {
-    text.nfc().collect()
 }
 
 fn texts(key: &'static str, Strings(texts): Strings) -> Result<Vec<String>, Flaw> {

@@ -15,6 +15,7 @@ use super::{
     repository::{Files, Fingerprints},
     rows::{Row, Source},
     template::Filler,
+    written::{Flaw, beside},
 };
 use crate::{
     config::{
@@ -54,9 +55,6 @@ pub struct Settings {
     /// `None` if it sets nothing.
     pub digest: Option<String>,
 }
-
-/// A key of a case, and what is wrong with it.
-pub(super) type Flaw = (&'static str, String);
 
 #[derive(Clone)]
 pub struct Case {
@@ -367,11 +365,6 @@ fn cases_of(
         }
     }
     mistakes.into_result().map(|()| cases)
-}
-
-/// A path is looked for beside the tasks file, and then from the working directory.
-pub(super) fn beside(dir: &Path, path: &Path) -> PathBuf {
-    if !dir.join(path).exists() && path.exists() { path.to_owned() } else { dir.join(path) }
 }
 
 fn case(spec: &CaseSpec, origin: &Origin, folders: &mut Fingerprints) -> Result<Case, Flaw> {

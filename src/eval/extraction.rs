@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::numbers::compiled;
+use super::matching::compiled;
 
 /// The surest first. Of several that one finds, the last counts.
 static CHOICES: LazyLock<[Regex; 4]> = LazyLock::new(|| {

@@ -3,12 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{
-    criteria::{Criterion, composed},
-    extraction,
-    graders::Bench,
-    numbers,
-};
+use super::{criteria::Criterion, extraction, graders::Bench, matching::composed, numbers};
 use crate::{
     domain::{Result, named_enum, text},
     os::secrets,

@@ -11,6 +11,7 @@ mod extraction;
 mod graders;
 pub mod grading;
 pub mod junit;
+mod matching;
 mod numbers;
 mod orders;
 mod prompt;
@@ -22,6 +23,7 @@ pub mod scorecard;
 pub mod statistics;
 mod template;
 mod worktree;
+mod written;
 
 use std::{
     path::{Path, PathBuf},

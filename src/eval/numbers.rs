@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::extraction;
+use super::{
+    extraction,
+    matching::{compiled, composed},
+};
 
 const DIGITS: &str =
     r"(?:[0-9]{1,3}(?:(?:,[0-9]{3})+|(?:[ \u{a0}\u{202f}\u{2009}][0-9]{3})+)(?-u:\b)|[0-9]+)(?:\.[0-9]+)?|\B\.[0-9]+";
@@ -35,10 +38,6 @@ static MARKS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     ]
     .map(compiled)
 });
-
-pub(super) fn compiled(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
-}
 
 fn without_latex(text: &str) -> String {
     let mixed = MIXED.replace_all(text, "$1 $2");
@@ -116,7 +115,7 @@ pub fn mean_the_same(a: &Value, b: &Value) -> bool {
             (Some(a), Some(b)) => a == b,
             _ => a == b || a.as_f64().is_some_and(|a| Some(a) == b.as_f64()),
         },
-        (Value::String(a), Value::String(b)) => super::criteria::composed(a) == super::criteria::composed(b),
+        (Value::String(a), Value::String(b)) => composed(a) == composed(b),
         (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| mean_the_same(a, b)),
         (Value::Object(a), Value::Object(b)) => {
             a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| mean_the_same(a, b)))

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::dataset::Flaw;
+use super::written::Flaw;
 use crate::llm::message::{Message, Role};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use std::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::dataset::{Flaw, beside};
+use super::written::{Flaw, beside};
 use crate::{
     domain::{
         Result,

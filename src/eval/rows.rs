@@ -47,7 +47,7 @@ impl Source {
     /// The rows up to the limit, and all the files that it names. `dir` has the evaluation's file.
     pub fn read(&self, dir: &Path) -> Result<(Vec<Row>, Vec<PathBuf>)> {
         let limit = self.limit.map_or(usize::MAX, NonZeroUsize::get);
-        let single = super::dataset::beside(dir, &self.path);
+        let single = super::written::beside(dir, &self.path);
         if single.exists() || !self.path.to_string_lossy().contains(['*', '?', '[']) {
             return Ok((self.read_file(&single, limit)?, vec![single]));
         }

@@ -311,12 +311,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__check)
-            opts="-A -v -h --stubs --module-stub --harness --repo --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --store --json --verbose --help"
+            opts="-v -A -h --store --json --verbose --stubs --module-stub --harness --repo --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --harness)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -377,10 +381,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -407,17 +407,17 @@ _sq() {
             return 0
             ;;
         sq__subcmd__eval__subcmd__compare)
-            opts="-v -h --html --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --html --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --html)
+                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
+                --html)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -447,12 +447,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__eval__subcmd__run)
-            opts="-A -v -h --spec --concurrency --working-dir --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --model --provider --repeats --only --split --max-cost --fresh --retry-errors --min-score --baseline --max-drop --junit --html --limit --limits --store --json --verbose --help"
+            opts="-v -A -h --store --json --verbose --spec --concurrency --working-dir --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --model --provider --repeats --only --split --max-cost --fresh --retry-errors --min-score --baseline --max-drop --junit --html --limit --limits --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --spec)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -545,10 +549,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -557,17 +557,17 @@ _sq() {
             return 0
             ;;
         sq__subcmd__eval__subcmd__show)
-            opts="-v -h --failed --html --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --failed --html --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --html)
+                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
+                --html)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -579,12 +579,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__exec)
-            opts="-c -v -h --code --mount --env --clock --timeout --memory --input --arg --session --reset --describe --store --json --verbose --help"
+            opts="-v -c -h --store --json --verbose --code --mount --env --clock --timeout --memory --input --arg --session --reset --describe --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --code)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -621,10 +625,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -651,12 +651,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__harness__subcmd__eval)
-            opts="-v -h --spec --tasks --variant --working-dir --recovery-store --concurrency --runtime --sandbox --live --allow-regressions --fresh-workspace --reuse-unchanged --accept-drift --on-unknown --model --provider --repeats --only --split --max-cost --fresh --retry-errors --min-score --baseline --max-drop --junit --html --limit --limits --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --spec --tasks --variant --working-dir --recovery-store --concurrency --runtime --sandbox --live --allow-regressions --fresh-workspace --reuse-unchanged --accept-drift --on-unknown --model --provider --repeats --only --split --max-cost --fresh --retry-errors --min-score --baseline --max-drop --junit --html --limit --limits --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --spec)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -745,10 +749,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -775,21 +775,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__mcp__subcmd__adopt)
-            opts="-v -h --harness --repo --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --harness --repo --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --harness)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --repo)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -801,12 +801,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__mcp__subcmd__login)
-            opts="-v -h --harness --repo --scope --no-browser --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --harness --repo --scope --no-browser --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --harness)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -819,10 +823,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -831,21 +831,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__mcp__subcmd__logout)
-            opts="-v -h --harness --repo --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --harness --repo --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --harness)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --repo)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -857,12 +857,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__mcp__subcmd__serve)
-            opts="-A -v -h --mount --env --clock --timeout --memory --harness --repo --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --repl --max-sessions --store --json --verbose --help"
+            opts="-v -A -h --store --json --verbose --mount --env --clock --timeout --memory --harness --repo --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --repl --max-sessions --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --mount)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -943,10 +947,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -955,21 +955,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__mcp__subcmd__status)
-            opts="-v -h --harness --repo --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --harness --repo --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --harness)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --repo)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -981,21 +981,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__mcp__subcmd__tools)
-            opts="-v -h --harness --repo --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --harness --repo --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --harness)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --repo)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1025,12 +1025,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__policy__subcmd__explain)
-            opts="-v -h --tool --arguments --arg --phase --output --harness --repo --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --tool --arguments --arg --phase --output --harness --repo --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --tool)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1056,10 +1060,6 @@ _sq() {
                     return 0
                     ;;
                 --repo)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1125,17 +1125,17 @@ _sq() {
             return 0
             ;;
         sq__subcmd__rate__subcmd__set)
-            opts="-v -h --in-flight --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --in-flight --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --in-flight)
+                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
+                --in-flight)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1147,12 +1147,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__run)
-            opts="-A -v -h --input --arg --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --max-rounds --scope --check --id --temporary --fresh --reuse --retry-failed --lease --no-wait --store --json --verbose --help"
+            opts="-v -A -h --store --json --verbose --input --arg --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --max-rounds --scope --check --id --temporary --fresh --reuse --retry-failed --lease --no-wait --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --input)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1269,10 +1273,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -1299,12 +1299,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__schedule__subcmd__add)
-            opts="-A -v -h --input --arg --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --max-rounds --scope --check --cron --tz --every --overlap --on-failure --replace --store --json --verbose --help"
+            opts="-v -A -h --store --json --verbose --input --arg --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --max-rounds --scope --check --cron --tz --every --overlap --on-failure --replace --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --input)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1433,10 +1437,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -1517,17 +1517,17 @@ _sq() {
             return 0
             ;;
         sq__subcmd__schedule__subcmd__run)
-            opts="-v -h --at --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --at --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --at)
+                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
+                --at)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1539,12 +1539,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__serve)
-            opts="-v -h --listen --url --allow-host --no-worker --id --poll --stale-after --notify --log-format --max-tasks --lease --repo --provider --model --runtime --isolation --sandbox --retry --ceiling --no-retry --concurrency --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --listen --url --allow-host --no-worker --id --poll --stale-after --notify --log-format --max-tasks --lease --repo --provider --model --runtime --isolation --sandbox --retry --ceiling --no-retry --concurrency --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --listen)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1617,10 +1621,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -1683,17 +1683,17 @@ _sq() {
             return 0
             ;;
         sq__subcmd__token__subcmd__add)
-            opts="-v -h --role --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --role --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --role)
+                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
+                --role)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1759,12 +1759,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__webhook__subcmd__add)
-            opts="-A -v -h --input --arg --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --max-rounds --scope --check --secret --id-from --signal --replace --store --json --verbose --help"
+            opts="-v -A -h --store --json --verbose --input --arg --harness --repo --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --max-rounds --scope --check --secret --id-from --signal --replace --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --input)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1885,10 +1889,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -1951,12 +1951,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__add__subcmd__task)
-            opts="-A -v -h --task-id --title --depends-on --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --store --json --verbose --help"
+            opts="-v -A -h --store --json --verbose --task-id --title --depends-on --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --task-id)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2081,10 +2085,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2093,21 +2093,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__allow)
-            opts="-v -h --actor --reason --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --actor --reason --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --actor)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --reason)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2119,12 +2119,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__approve)
-            opts="-v -h --repo --actor --reason --candidate-digest --candidate-id --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --repo --actor --reason --candidate-digest --candidate-id --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --repo)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2145,10 +2149,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2157,12 +2157,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__artifact__subcmd__add)
-            opts="-v -h --kind --task --path --content --digest --actor --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --kind --task --path --content --digest --actor --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --kind)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2184,10 +2188,6 @@ _sq() {
                     return 0
                     ;;
                 --actor)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2217,21 +2217,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__cancel)
-            opts="-v -h --cleanup --actor --reason --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --cleanup --actor --reason --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --actor)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --reason)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2243,21 +2243,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__check)
-            opts="-v -h --repo --timeout --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --repo --timeout --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --repo)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --timeout)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2269,21 +2269,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__claim)
-            opts="-v -h --worker --lease --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --worker --lease --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --worker)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --lease)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2295,21 +2295,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__cleanup)
-            opts="-v -h --repo --actor --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --repo --actor --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --repo)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --actor)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2321,12 +2321,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__complete)
-            opts="-v -h --worker --attempt --run-id --session-id --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --worker --attempt --run-id --session-id --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --worker)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2343,10 +2347,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2355,12 +2355,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__create)
-            opts="-A -v -h --repo --queue --draft --task-id --task-title --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --max-rounds --request-id --scope --policy --setup --harness-version --reuse-evidence --store --json --verbose --help"
+            opts="-v -A -h --store --json --verbose --repo --queue --draft --task-id --task-title --code --input --arg --harness --role --risk --max-attempts --acceptance-test --provider --model --runtime --image --session --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --max-rounds --request-id --scope --policy --setup --harness-version --reuse-evidence --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --repo)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2533,10 +2537,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2545,21 +2545,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__deny)
-            opts="-v -h --actor --reason --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --actor --reason --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --actor)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --reason)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2571,17 +2571,17 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__diff)
-            opts="-v -h --repo --stat --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --repo --stat --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --repo)
+                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
+                --repo)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2593,21 +2593,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__events)
-            opts="-v -h --limit --after-sequence --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --limit --after-sequence --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --limit)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --after-sequence)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2619,12 +2619,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__evidence)
-            opts="-v -h --task --read --offset --limit --workspace --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --task --read --offset --limit --workspace --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --task)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2645,10 +2649,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2657,12 +2657,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__fail)
-            opts="-v -h --worker --attempt --error --run-id --retry --no-retry --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --worker --attempt --error --run-id --retry --no-retry --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --worker)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2679,10 +2683,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2691,17 +2691,17 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__fingerprint)
-            opts="-v -h --repo --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --repo --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --repo)
+                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
+                --repo)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2713,12 +2713,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__fork)
-            opts="-A -v -h --task --code --input --arg --from-call --dry-run --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --lease --no-wait --store --json --verbose --help"
+            opts="-v -A -h --store --json --verbose --task --code --input --arg --from-call --dry-run --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --lease --no-wait --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --task)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2803,10 +2807,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2815,17 +2815,17 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__gc)
-            opts="-v -h --older-than --unreviewed --dry-run --shrink --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --older-than --unreviewed --dry-run --shrink --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --older-than)
+                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
+                --older-than)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2837,12 +2837,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__heartbeat)
-            opts="-v -h --worker --attempt --lease --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --worker --attempt --lease --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --worker)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2855,10 +2859,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2867,17 +2867,17 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__invocations)
-            opts="-v -h --task --open --failed --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --task --open --failed --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --task)
+                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
+                --task)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2889,12 +2889,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__list)
-            opts="-v -h --status --since --limit --schedule --search --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --status --since --limit --schedule --search --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --status)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2915,10 +2919,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2927,17 +2927,17 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__logs)
-            opts="-f -v -h --task --follow --store --json --verbose --help"
+            opts="-v -f -h --store --json --verbose --task --follow --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --task)
+                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
+                --task)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2949,12 +2949,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__merge)
-            opts="-v -h --repo --actor --branch --cleanup --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --repo --actor --branch --cleanup --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --repo)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -2967,10 +2971,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2979,21 +2979,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__pause)
-            opts="-v -h --actor --reason --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --actor --reason --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --actor)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --reason)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -3005,7 +3005,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__pending)
-            opts="-v -h --all --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --all --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -3023,12 +3023,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__policy)
-            opts="-v -h --phase --task --risk --add-cost --add-tokens --add-tool-calls --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --phase --task --risk --add-cost --add-tokens --add-tool-calls --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --phase)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -3053,10 +3057,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -3065,21 +3065,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__prepare)
-            opts="-v -h --repo --actor --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --repo --actor --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --repo)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --actor)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -3091,12 +3091,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__program__subcmd__run)
-            opts="-A -v -h --code --program-id --task --input --arg --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --fresh --worker --lease --no-wait --store --json --verbose --help"
+            opts="-v -A -h --store --json --verbose --code --program-id --task --input --arg --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --fresh --worker --lease --no-wait --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --code)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -3185,10 +3189,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -3197,17 +3197,17 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__programs)
-            opts="-v -h --task --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --task --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --task)
+                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
+                --task)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -3237,12 +3237,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__reconcile)
-            opts="-v -h --actor --reason --all-open --results --output --as-text --result --allow-retry --workspace --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --actor --reason --all-open --results --output --as-text --result --allow-retry --workspace --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --actor)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -3267,10 +3271,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -3279,17 +3279,17 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__recover)
-            opts="-v -h --stale-after --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --stale-after --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --stale-after)
+                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
+                --stale-after)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -3301,21 +3301,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__reject)
-            opts="-v -h --actor --reason --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --actor --reason --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --actor)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --reason)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -3327,12 +3327,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__resume)
-            opts="-A -v -h --task --actor --accept-drift --no-spend-caps --setup --reason --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --max-rounds --store --json --verbose --help"
+            opts="-v -A -h --store --json --verbose --task --actor --accept-drift --no-spend-caps --setup --reason --limit --limits --allow-run --allow-net --allow-write --allow-read --allow-env --allow-secret --allow-model --allow-mcp --allow-all --send-new-effects --replay-safe --engine --python --drift --isolation --priority --max-cost --max-tokens --max-seconds --max-tool-calls --max-workers --max-risk --max-rounds --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --task)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -3437,10 +3441,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -3449,7 +3449,7 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__retry)
-            opts="-v -h --retry-failed --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --retry-failed --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -3467,12 +3467,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__rollback)
-            opts="-v -h --repo --actor --reason --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --repo --actor --reason --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --repo)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -3485,10 +3489,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -3497,12 +3497,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__run)
-            opts="-v -h --worker --session --max-tasks --lease --repo --provider --model --runtime --isolation --sandbox --retry --ceiling --no-retry --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --worker --session --max-tasks --lease --repo --provider --model --runtime --isolation --sandbox --retry --ceiling --no-retry --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --worker)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -3547,10 +3551,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -3559,12 +3559,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__send__subcmd__back)
-            opts="-v -h --repo --comment --actor --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --repo --comment --actor --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --repo)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -3577,10 +3581,6 @@ _sq() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --store)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -3589,21 +3589,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__signal)
-            opts="-v -h --data --actor --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --data --actor --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --data)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --actor)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -3633,21 +3633,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__trace)
-            opts="-v -h --task --html --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --task --html --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --task)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --html)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -3713,21 +3713,21 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__watch)
-            opts="-v -h --interval --events --follow --once --clear --no-clear --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --interval --events --follow --once --clear --no-clear --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --interval)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --events)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -3739,12 +3739,16 @@ _sq() {
             return 0
             ;;
         sq__subcmd__work__subcmd__worker)
-            opts="-v -h --once --id --concurrency --poll --stale-after --notify --log-format --max-tasks --lease --repo --provider --model --runtime --isolation --sandbox --retry --ceiling --no-retry --store --json --verbose --help"
+            opts="-v -h --store --json --verbose --once --id --concurrency --poll --stale-after --notify --log-format --max-tasks --lease --repo --provider --model --runtime --isolation --sandbox --retry --ceiling --no-retry --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --store)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --id)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -3802,10 +3806,6 @@ _sq() {
                     return 0
                     ;;
                 --ceiling)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --store)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -2,7 +2,6 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
 fn contents(dir: &Path) -> BTreeMap<std::ffi::OsString, Vec<u8>> {
@@ -33,13 +32,13 @@ fn keep_current(name: &str, generate: impl Fn(&Path)) {
 fn completions_are_current() {
     keep_current("completions", |dir| {
         for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
-            clap_complete::generate_to(shell, &mut super::Cli::command(), "sq", dir).unwrap();
+            clap_complete::generate_to(shell, &mut super::help::whole(), "sq", dir).unwrap();
         }
     });
 }
 
 #[test]
 fn man_pages_are_current() {
-    super::Cli::command().debug_assert();
-    keep_current("man", |dir| clap_mangen::generate_to(super::Cli::command(), dir).unwrap());
+    super::help::whole().debug_assert();
+    keep_current("man", |dir| clap_mangen::generate_to(super::help::whole(), dir).unwrap());
 }

@@ -20,7 +20,14 @@ const OF_WORK: Groups = &[
 ];
 
 pub fn command() -> Command {
-    grouped(Cli::command(), OF_SQ).mut_subcommand("work", |work| grouped(work, OF_WORK))
+    grouped(whole(), OF_SQ).mut_subcommand("work", |work| grouped(work, OF_WORK))
+}
+
+/// A command's arguments and description are otherwise made only when it is the one that was typed.
+pub fn whole() -> Command {
+    let mut command = Cli::command();
+    command.build();
+    command
 }
 
 fn grouped(command: Command, groups: Groups) -> Command {

@@ -4,6 +4,7 @@
 macro_rules! commands {
     ($name:ident { $($(#[$meta:meta])* $variant:ident($arguments:ty)),+ $(,)? }) => {
         #[derive(clap::Subcommand)]
+        #[command(defer = true)]
         #[allow(clippy::large_enum_variant, reason = "there is one, made once")]
         pub enum $name { $($(#[$meta])* $variant($arguments)),+ }
 
@@ -38,7 +39,7 @@ mod work;
 
 use std::{ops::Deref, process::ExitCode, sync::Arc};
 
-use clap::Parser;
+use clap::{Parser, error::ErrorKind};
 
 use crate::{
     domain::{Code, Error, Result},
@@ -209,7 +210,8 @@ impl App {
                 let (message, usage) = shown.trim_start_matches("error: ").split_once("\n\n").unwrap_or((&shown, ""));
                 Err(Error::new(Code::Usage, message).hint(usage.trim()))
             }
-            // Grouping the commands takes time that only a request for help has to spare.
+            Err(refusal) if refusal.kind() == ErrorKind::DisplayVersion => refusal.exit(),
+            // Building and grouping all the commands takes time that only a request for help has to spare.
             Err(refusal) => help::command().try_get_matches().err().unwrap_or(refusal).exit(),
         };
         let exit = outcome.unwrap_or_else(|error| context.fail(&error));

@@ -93,7 +93,11 @@ impl Sandbox {
                 let _ = checkout.finish().await;
             }
         };
-        *os::lock(&self.starting) = Some(std::thread::spawn(|| RUNTIME.block_on(start)));
+        // The first look-up lists all the system's zones, which takes about as long.
+        let list_zones = async { local_zone() };
+        *os::lock(&self.starting) = Some(std::thread::spawn(|| {
+            RUNTIME.block_on(futures_util::future::join(start, list_zones));
+        }));
     }
 
     /// Names the worker binary, which alone may load its snapshots. `None` once it has been replaced.

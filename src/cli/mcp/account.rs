@@ -70,6 +70,7 @@ impl Login {
     }
 }
 
+/// Forget a server's credentials
 #[derive(Args)]
 pub struct Logout {
     #[command(flatten)]
@@ -84,6 +85,7 @@ impl Logout {
     }
 }
 
+/// Give a server the credentials that were stored for its URL alone
 #[derive(Args)]
 pub struct Adopt {
     #[command(flatten)]

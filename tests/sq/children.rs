@@ -268,3 +268,13 @@ fn a_second_fork_of_an_old_order_takes_over_the_children_of_the_first() {
     assert_eq!(statuses_of_children(&project), ["reviewing"; 2]);
     assert_eq!(posted(&server), [0, 1]);
 }
+
+#[test]
+fn a_script_that_failed_while_a_child_was_under_way_gets_its_value_in_a_retry() {
+    let (project, _server) = family(GATHER, "if input == 1:\n    sq.wait_for('go')", "assert input != 0");
+    project.fails("run p.py -A --input 2 --id top --engine cpython", "program_error");
+    project.json("work worker --once");
+    project.json(&format!("work signal {} go", text(&project.json("work pending")[0]["work_order_id"])));
+    project.write("c.py", project.read("c.py").replace("assert", "#"));
+    assert_eq!(project.json("work retry top")["value"], 1);
+}

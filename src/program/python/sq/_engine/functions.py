@@ -64,15 +64,19 @@ async def _await_child(answer: Awaitable[Any]) -> Any:
 
     _note_left_child(False)
     key = strands.current.get().next_key("left child")
+    loop = asyncio.get_running_loop()
+    began = loop.time()
     try:
         outcome = await answer
-        # The script gave up on it before, and in a replay it must do so again.
+        # A timeout ended this wait before, so in a replay it gets as long to do so again.
         if key in readings.recorded:
-            await asyncio.Future()
+            has_passed = asyncio.Event()
+            loop.call_later(float(readings.recorded[key]) + 1, has_passed.set)
+            await has_passed.wait()
         return outcome
     except asyncio.CancelledError:
-        if not readings.recorded.pop(key, None):
-            readings.note(key, True)
+        if link.has_timeout(loop) and key not in readings.recorded:
+            readings.note(key, loop.time() - began)
         _note_left_child(True)
         raise
 

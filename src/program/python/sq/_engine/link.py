@@ -107,6 +107,10 @@ def ask(kind: str, fields: dict[str, Any], descriptors: Sequence[int] = ()) -> A
         os.close(answers)
 
 
+def has_timeout(loop: Any) -> bool:
+    return getattr(loop, "_sq_has_timeout", False)
+
+
 def _report_timeouts_of(loop: Any) -> None:
     """A timeout lives only in this process, so sq must not end that to wait while one is running."""
     if hasattr(loop, "_sq_has_timeout") or not hasattr(loop, "_run_once"):
@@ -116,11 +120,11 @@ def _report_timeouts_of(loop: Any) -> None:
 
     def report() -> None:
         modules = (getattr(timer._callback, "__module__", "") for timer in loop._scheduled)
-        has_timeout = any(module in ("asyncio.tasks", "asyncio.timeouts") for module in modules)
+        is_running = any(module in ("asyncio.tasks", "asyncio.timeouts") for module in modules)
         # One that has run out counts until the script has dealt with it.
-        if has_timeout != loop._sq_has_timeout and (has_timeout or not loop._ready):
-            loop._sq_has_timeout = has_timeout
-            tell("timeout", {"is_running": has_timeout})
+        if is_running != loop._sq_has_timeout and (is_running or not loop._ready):
+            loop._sq_has_timeout = is_running
+            tell("timeout", {"is_running": is_running})
 
     def reporting() -> None:
         run_once()

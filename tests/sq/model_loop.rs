@@ -197,6 +197,25 @@ fn a_session_is_projected_through_branches_edits_and_compaction() {
 }
 
 #[test]
+fn a_session_entry_that_cannot_be_read_is_refused_and_never_left_out() {
+    let project = Project::on_sqlite();
+    let header = json!({ "type": "session", "version": 3, "id": "s" });
+    let said = json!({ "type": "message", "id": "1", "message": { "role": "user", "content": "hi" } });
+    for (mut entry, cause) in [
+        (json!({ "type": "context_edit", "targetId": "1", "replacement": { "text": "new" } }), "content"),
+        (json!({ "type": "compaction", "summary": "gist", "systemMessage": { "role": "system" } }), "content"),
+        (json!({ "type": "active_tools_change", "activeToolNames": "read" }), "sequence"),
+    ] {
+        entry["id"] = json!("2");
+        entry["parentId"] = json!("1");
+        project.write("s.jsonl", format!("{header}\n{said}\n{entry}\n"));
+        let refused = project.fails("session show s.jsonl", "invalid_input");
+        assert_has(&refused["error"], "s.jsonl:3");
+        assert_has(&refused["error"], cause);
+    }
+}
+
+#[test]
 fn a_lost_reply_under_a_cap_counts_at_its_reservation() {
     let (mut project, count) = (Project::new(), AtomicUsize::new(0));
     let _model =

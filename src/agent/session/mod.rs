@@ -1,6 +1,8 @@
 //! Version 3 session files: JSON lines that form a tree, of which one branch is current.
 
+mod branch;
 mod context;
+mod entry;
 mod transcript;
 
 pub use self::{context::Context, transcript::Transcript};

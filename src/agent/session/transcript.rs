@@ -38,13 +38,13 @@ impl Transcript {
         let path = dir.join(format!("{}_{id}.jsonl", now.strftime("%Y-%m-%dT%H-%M-%S-%3fZ")));
         let opened = files::create_private_dir(&dir).and_then(|()| files::private_file().truncate(true).open(&path));
         let file = Some(opened.map_err(|cause| Error::io("write", &path, cause))?);
-        let mut transcript =
-            Self { path, file, leaf: earlier.branch.last().and_then(|entry| entry["id"].as_str()).map(str::to_owned) };
+        let mut transcript = Self { path, file, leaf: earlier.branch.last().map(|entry| entry.id.clone()) };
         let mut header = json!({ "type": "session", "version": 3, "id": id, "timestamp": now.to_string(), "cwd": assignment.tools.workspace.root() });
         if let Some(parent) = assignment.earlier_session {
             header["parentSession"] = parent.display().to_string().into();
         }
-        [&header].into_iter().chain(&earlier.branch).try_for_each(|line| transcript.write(line))?;
+        transcript.write(&header)?;
+        earlier.branch.iter().try_for_each(|entry| transcript.write(&entry.written))?;
         Ok(transcript)
     }
 

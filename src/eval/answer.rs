@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 
-use super::{ToolUse, dataset::Case, grading::Reply, worktree::Changes};
+use super::{ToolUse, dataset::Case, verdict::Reply, worktree::Changes};
 use crate::{
     domain::{
         Error, Payload, Result, TreeId,

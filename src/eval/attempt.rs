@@ -11,8 +11,9 @@ use super::{
     dataset::{Case, Work},
     defaults::Files,
     graders::Bench,
-    grading::{self, Grade, Reply, Verdict},
+    grading,
     orders::Prepared,
+    verdict::{Grade, Reply, Verdict},
     worktree::CaseTree,
 };
 use crate::{

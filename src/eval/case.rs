@@ -6,8 +6,8 @@ use super::{
     CaseResult, Evaluation,
     attempt::{self, Attempt},
     dataset::Case,
-    grading::{Grade, Verdict},
     orders::{self, Prepared},
+    verdict::{Grade, Verdict},
 };
 use crate::{
     domain::{Code, Error, OrderId, Remedy, Result, budget::Spend, call::Call, order::Author, status::TaskStatus},

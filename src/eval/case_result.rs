@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     dataset::Case,
-    grading::{Grade, Verdict},
+    verdict::{Grade, Verdict},
 };
 use crate::domain::{Error, budget::Spend};
 

@@ -10,11 +10,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{
-    dataset::CaseSpec,
     matching::composed,
     numbers,
     template::Filler,
-    written::{Flaw, beside},
+    written::{CaseSpec, Evaluator, Flaw, Judge, beside},
 };
 use crate::{config::document::Strings, domain::text, os::files, workspace};
 
@@ -57,27 +56,6 @@ impl Check {
         let named = words.filter(|word| word.contains('/')).map(|word| workspace::normalize(&workspace.join(word)));
         named.filter(|file| !file.starts_with(workspace)).filter(is_script).collect()
     }
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Judge {
-    /// Without one, the model judges itself.
-    pub model: Option<String>,
-    pub rubric: String,
-    /// Its lowest and its highest score. Without one, it says whether the reply passes.
-    pub scale: Option<[f64; 2]>,
-    /// The lowest score that passes. The default is any above the middle.
-    pub pass_mark: Option<f64>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Evaluator {
-    #[serde(rename = "type")]
-    kind: String,
-    #[serde(default)]
-    expected: Value,
 }
 
 #[derive(Deserialize)]

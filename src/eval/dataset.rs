@@ -10,12 +10,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    criteria::{Check, Criterion, Evaluator, Judge},
+    criteria::{Check, Criterion},
     prompt::Prompt,
     repository::{Files, Fingerprints},
     rows::{Row, Source},
     template::Filler,
-    written::{Flaw, beside},
+    written::{CaseSpec, Flaw, beside},
 };
 use crate::{
     config::{
@@ -29,10 +29,6 @@ use crate::{
 
 named_enum! {
     Split { HeldIn = "held-in", HeldOut = "held-out" }
-}
-
-named_enum! {
-    Extract { Code = "code" }
 }
 
 pub struct Dataset {
@@ -110,44 +106,6 @@ struct File {
 #[serde(deny_unknown_fields)]
 struct Variant {
     spec: PathBuf,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct CaseSpec {
-    id: String,
-    prompt: Option<String>,
-    messages: Option<Value>,
-    #[serde(default)]
-    turns: Vec<String>,
-    repo: Option<Value>,
-    setup: Option<String>,
-    hidden: Option<Value>,
-    extract: Option<Extract>,
-    program: Option<PathBuf>,
-    code: Option<String>,
-    #[serde(default)]
-    input: Value,
-    #[serde(default, alias = "image")]
-    images: Strings,
-    split: Option<String>,
-    pub expect_contains: Option<Strings>,
-    pub expect_equals: Option<Value>,
-    pub expect_regex: Option<Strings>,
-    pub expect_number: Option<Value>,
-    pub expect_choice: Option<Value>,
-    pub expect_any: Option<Strings>,
-    pub tolerance: Option<f64>,
-    pub python: Option<String>,
-    pub judge: Option<Judge>,
-    pub check: Option<Value>,
-    pub evaluator: Option<Evaluator>,
-    #[serde(default, rename = "description")]
-    _description: Value,
-    #[serde(default)]
-    tags: Value,
-    #[serde(default, rename = "metadata")]
-    _metadata: Value,
 }
 
 impl Dataset {

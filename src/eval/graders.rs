@@ -7,9 +7,10 @@ use serde_json::{Map, Value, json};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 use super::{
-    criteria::{Check, Judge},
+    criteria::Check,
     dataset::{Case, Work},
-    grading::{Grade, Reply, Verdict},
+    verdict::{Grade, Reply, Verdict},
+    written::Judge,
 };
 use crate::{
     agent::request::{self, Asking},

@@ -4,7 +4,7 @@ use std::{path::Path, time::Duration};
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{VariantResult, defaults::Command, grading::Grade};
+use super::{VariantResult, defaults::Command, verdict::Grade};
 use crate::domain::{Error, Result, text};
 
 pub fn write(path: &Path, variants: &[VariantResult], command: Command) -> Result<()> {

@@ -9,7 +9,7 @@ pub mod dataset;
 pub mod defaults;
 mod extraction;
 mod graders;
-pub mod grading;
+mod grading;
 pub mod junit;
 mod matching;
 mod numbers;
@@ -22,6 +22,7 @@ mod rows;
 pub mod scorecard;
 pub mod statistics;
 mod template;
+pub mod verdict;
 mod worktree;
 mod written;
 

@@ -9,10 +9,10 @@ use crate::{
     domain::{Code, Error, Result},
     eval::{
         CaseResult, ToolUse,
-        grading::Grade,
         scorecard::{self, Mark},
         statistics::{Difference, Estimate, Tallies},
         variant_name,
+        verdict::Grade,
     },
     views::columns::table,
 };

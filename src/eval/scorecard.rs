@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::statistics::{Estimate, Tallies};
-use super::{CaseResult, VariantResult, grading::Grade};
+use super::{CaseResult, VariantResult, verdict::Grade};
 use crate::domain::budget::Spend;
 
 impl VariantResult {

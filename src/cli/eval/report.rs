@@ -13,9 +13,9 @@ use crate::{
     },
     eval::{
         CaseResult, ToolUse, VariantResult,
-        grading::Grade,
         record::Group,
         statistics::{Difference, Estimate},
+        verdict::Grade,
     },
 };
 

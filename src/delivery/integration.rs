@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use super::{Delivery, patch};
+use super::{Delivery, INTEGRATION_FOLDER, patch};
 use crate::{
     domain::{
         Error, Remedy, Result, TreeId,
@@ -11,8 +11,6 @@ use crate::{
     store::TreeChange,
     workspace::Worktree,
 };
-
-pub(super) const FOLDER: &str = "integration";
 
 pub struct Integration {
     pub(super) worktree: Worktree,
@@ -23,7 +21,7 @@ pub struct Integration {
 impl Delivery<'_> {
     /// Takes a person's changes there into the order's tree, and then makes the folder equal to that tree.
     pub fn integration(&self, actor: &str) -> Result<Integration> {
-        let worktree = Worktree::open(&self.trees, FOLDER)?;
+        let worktree = Worktree::open(&self.trees, INTEGRATION_FOLDER)?;
         let mut contents = Contents::of(self.current()?.tree);
         if let Some(shown) = fs::read_to_string(shown_file(&worktree)).ok()
             && worktree.exists()
@@ -49,14 +47,15 @@ impl Delivery<'_> {
 
     /// Like `integration`, but it spares a large checkout where nobody has been shown one.
     pub fn adopt_edits(&self, actor: &str) -> Result<()> {
-        if self.trees.home.join(FOLDER).exists() { self.integration(actor).map(drop) } else { Ok(()) }
+        if self.trees.home.join(INTEGRATION_FOLDER).exists() { self.integration(actor).map(drop) } else { Ok(()) }
     }
 
     fn try_to_adopt(&self, shown: &TreeId, edited: &TreeId, actor: &str) -> Result<bool> {
         let from = self.current()?.tree;
         let merged = self.trees.merge(shown, &from, edited)?;
         if !merged.conflicts.is_empty() {
-            let what = format!("the changes in {} conflict with a task's", self.trees.home.join(FOLDER).display());
+            let what =
+                format!("the changes in {} conflict with a task's", self.trees.home.join(INTEGRATION_FOLDER).display());
             return Err(
                 delivery::conflict(&what, &merged.conflicts).remedy(Remedy::ClearCheckout(self.order_id.clone()))
             );

@@ -24,6 +24,9 @@ use crate::{
     workspace::Trees,
 };
 
+/// Of the order's own worktree.
+const INTEGRATION_FOLDER: &str = "integration";
+
 /// An order that has worktrees, with all of its trees at hand on this machine.
 pub struct Delivery<'a> {
     store: &'a Store,

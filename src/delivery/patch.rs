@@ -75,7 +75,7 @@ impl Delivery<'_> {
             baseline_tree: worktrees.baseline,
             candidate_tree: worktrees.tree,
             target_tree: target,
-            workspace: self.trees.home.join(super::integration::FOLDER).display().to_string(),
+            workspace: self.trees.home.join(super::INTEGRATION_FOLDER).display().to_string(),
             apply_error: "",
         };
         let artifact = artifact("integration_candidate", &patch, &candidate);

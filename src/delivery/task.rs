@@ -90,7 +90,7 @@ impl Delivery<'_> {
         let pack = self.trees.pack_baseline(&Move::new(committed, baseline.clone()))?;
         let worktrees = Worktrees::begun(base_commit, baseline);
         let artifact =
-            self.workspace_artifact(&worktrees, "work-order", super::integration::FOLDER, &worktrees.baseline);
+            self.workspace_artifact(&worktrees, "work-order", super::INTEGRATION_FOLDER, &worktrees.baseline);
         self.store.begin_worktrees(&held.claimed.lease, &worktrees, pack.as_ref(), &artifact)
     }
 

@@ -127,6 +127,14 @@ pub fn dependency_results(store: &Store, order: &Order, task: &Task) -> Result<M
     task.dependencies.iter().map(value_of).collect()
 }
 
+/// Those values, as they follow the goal in a prompt.
+pub fn describe_results(by_task: &Map<String, Value>) -> String {
+    let describe = |(id, value): (&String, &Value)| {
+        format!("\n\nThe result of the task {id}:\n{}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    };
+    by_task.iter().map(describe).collect()
+}
+
 /// Runs a program as its task.
 pub fn run_task(held: HeldTask, sandbox: &Sandbox, tools: &Toolbox, program: &Program) -> Outcome {
     let began = Instant::now();

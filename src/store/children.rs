@@ -34,23 +34,6 @@ pub struct Handover {
     pub new: Option<NewOrder<'static>>,
 }
 
-pub(super) fn counts(db: &mut dyn Connection, order: &Order) -> Result<Option<ChildCounts>> {
-    if !order.has_children() {
-        return Ok(None);
-    }
-    let mut counts = ChildCounts::default();
-    for row in db.query("SELECT state, count(*) FROM children WHERE order_id = ?1 GROUP BY state", params![order.id])? {
-        counts.total += row.count(1);
-        *match row.text(0).parse().map_err(|problem: String| Error::damaged(&problem))? {
-            ChildState::UnderWay => &mut counts.under_way,
-            ChildState::Succeeded => &mut counts.succeeded,
-            ChildState::Failed => &mut counts.failed,
-            ChildState::Cancelled => &mut counts.cancelled,
-        } = row.count(1);
-    }
-    Ok(Some(counts))
-}
-
 pub(super) fn has_one_under_way(db: &mut dyn Connection, parent: &OrderId) -> Result<bool> {
     Ok(db
         .first("SELECT 1 FROM children WHERE order_id = ?1 AND state = 'under_way' LIMIT 1", params![parent])?
@@ -175,7 +158,7 @@ impl Store {
     }
 
     pub fn child_counts(&self, order: &Order) -> Result<Option<ChildCounts>> {
-        self.read(|db| counts(db, order))
+        self.read(|db| queries::child_counts(db, order))
     }
 
     /// Up to `most` of them: those that failed or were cancelled, then those under way, then the rest.

@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use super::{
-    Store, children,
+    Store,
     sql::{Connection, NO_TASK, Row},
 };
 use crate::domain::{
     Code, Error, OrderId, Remedy, Result, TaskId,
-    family::ChildCounts,
+    family::{ChildCounts, ChildState},
     job::JobKey,
     order::{Artifact, Event, Order},
     status::TaskStatus,
@@ -140,7 +140,7 @@ impl Store {
             let artifacts =
                 db.states("SELECT state FROM artifacts WHERE order_id = ?1 ORDER BY sequence", params![id])?;
             let order = order(db, id)?;
-            Ok(Snapshot { children: children::counts(db, &order)?, order, tasks: tasks(db, id)?, artifacts })
+            Ok(Snapshot { children: child_counts(db, &order)?, order, tasks: tasks(db, id)?, artifacts })
         })
     }
 
@@ -185,4 +185,21 @@ impl Store {
         let worker = |row: &Row| Ok(WorkerReport { updated_at: Some(row.time(1)?), ..row.json(0)? });
         rows.iter().map(worker).collect()
     }
+}
+
+pub(super) fn child_counts(db: &mut dyn Connection, order: &Order) -> Result<Option<ChildCounts>> {
+    if !order.has_children() {
+        return Ok(None);
+    }
+    let mut counts = ChildCounts::default();
+    for row in db.query("SELECT state, count(*) FROM children WHERE order_id = ?1 GROUP BY state", params![order.id])? {
+        counts.total += row.count(1);
+        *match row.text(0).parse().map_err(|problem: String| Error::damaged(&problem))? {
+            ChildState::UnderWay => &mut counts.under_way,
+            ChildState::Succeeded => &mut counts.succeeded,
+            ChildState::Failed => &mut counts.failed,
+            ChildState::Cancelled => &mut counts.cancelled,
+        } = row.count(1);
+    }
+    Ok(Some(counts))
 }

@@ -265,7 +265,7 @@ impl Runner {
                 let refusal = guards::require_no_effects(&self.store, &order.id, &old.id, None, &subject);
                 refusal.map_err(|error| error.remedy(remedy.clone()))?;
             }
-            task.goal += &super::work::describe_results(&left_behind);
+            task.goal += &program::describe_results(&left_behind);
             return Ok(NewTask { task, program: None, inherited: None });
         };
         let calls_in = |order: &Order| self.calls_with_keys(order, old);

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::{Execution, Observer, Runner, isolation, ledger::StoredLedger, nursery::Nursery, review, variables};
 use crate::{
@@ -329,13 +329,6 @@ impl Runner {
                 "\n\nThe files have the work of an earlier round, which was sent back. Mend this:\n{objections}"
             );
         }
-        Ok(prompt + &describe_results(&program::dependency_results(&self.store, order, task)?))
+        Ok(prompt + &program::describe_results(&program::dependency_results(&self.store, order, task)?))
     }
-}
-
-pub(super) fn describe_results(by_task: &Map<String, Value>) -> String {
-    let describe = |(id, value): (&String, &Value)| {
-        format!("\n\nThe result of the task {id}:\n{}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-    };
-    by_task.iter().map(describe).collect()
 }

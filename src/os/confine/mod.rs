@@ -155,6 +155,11 @@ pub fn enter_if_asked() {
 type Failure = Box<dyn std::error::Error>;
 
 #[cfg(target_os = "linux")]
+fn checked(returned: libc::c_long) -> io::Result<libc::c_long> {
+    if returned < 0 { Err(io::Error::last_os_error()) } else { Ok(returned) }
+}
+
+#[cfg(target_os = "linux")]
 fn become_command(instructions: &Instructions, command: &mut process::Command) -> Failure {
     use std::os::unix::process::CommandExt;
     let Instructions { bounds, uses_namespaces, home } = instructions;

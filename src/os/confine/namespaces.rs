@@ -4,7 +4,7 @@ use std::{fs, io, net::UdpSocket, os::fd::AsRawFd};
 
 use rustix::process::{WaitOptions, getegid, geteuid, wait};
 
-use super::{Bounds, Failure, root};
+use super::{Bounds, Failure, checked, root};
 
 /// Returns in a grandchild. Its parent is the namespace's first process, whose end ends all the others.
 pub fn enter(bounds: &Bounds) -> Result<(), Failure> {
@@ -30,10 +30,6 @@ pub fn enter(bounds: &Bounds) -> Result<(), Failure> {
     root::enter(bounds)?;
     std::env::set_current_dir(folder)?;
     Ok(go_on_in_child()?)
-}
-
-pub fn checked(returned: libc::c_long) -> io::Result<libc::c_long> {
-    if returned < 0 { Err(io::Error::last_os_error()) } else { Ok(returned) }
 }
 
 /// The parent waits for the child, reaping any others meanwhile, and exits as the child did.

@@ -16,7 +16,7 @@ use rustix::{
     process::pivot_root,
 };
 
-use super::{Bounds, Failure, filters::DEVICES, namespaces::checked};
+use super::{Bounds, Failure, checked, filters::DEVICES};
 use crate::domain::text;
 
 const PLAIN: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);

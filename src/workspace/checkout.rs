@@ -13,8 +13,8 @@ use rustix::fs::Access;
 
 use super::{
     Trees, Worktree,
+    difference::Object,
     git::{self, Git},
-    packs::Object,
     trees::CREDENTIAL_FILES,
 };
 use crate::{

@@ -2,6 +2,7 @@
 
 mod branch;
 mod checkout;
+mod difference;
 mod furnishing;
 pub mod git;
 mod manifest;

@@ -3,10 +3,14 @@
 use std::{
     collections::{BTreeSet, HashSet},
     fs,
-    path::PathBuf,
 };
 
-use super::{Trees, git, trees::pattern_for};
+use super::{
+    Trees,
+    difference::{self, Difference, Object},
+    git,
+    trees::pattern_for,
+};
 use crate::domain::{
     Code, Error, Remedy, Result, TreeId,
     delivery::{Move, Pack},
@@ -14,43 +18,12 @@ use crate::domain::{
 };
 
 const LARGEST_PACK: usize = 256 << 20;
-const FOLDER: &str = "040000";
-const SUBMODULE: &str = "160000";
-const ABSENT: &str = "000000";
-
-/// One path in which two trees differ.
-pub(super) struct Difference {
-    pub path: PathBuf,
-    pub old: Option<Object>,
-    pub new: Option<Object>,
-}
-
-pub(super) struct Object {
-    pub mode: String,
-    pub id: String,
-}
-
-impl Difference {
-    pub fn is_of_a_folder(&self) -> bool {
-        self.old.iter().chain(&self.new).any(|object| object.mode == FOLDER)
-    }
-}
 
 impl Trees {
     /// With folders, and without submodules.
     pub(super) fn differences(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Difference>> {
         let listing = self.git().run(&["diff-tree", "-r", "-t", "-z", "--raw", "--no-abbrev", from, to])?;
-        let object =
-            |mode: String, id| if mode == ABSENT || mode == SUBMODULE { None } else { Some(Object { mode, id }) };
-        let mut differences = Vec::new();
-        for [summary, path] in git::fields(&listing).collect::<Vec<_>>().as_chunks().0 {
-            let words: Vec<_> = git::name(&summary[1..]).split(' ').map(str::to_owned).collect();
-            let [old_mode, new_mode, old_id, new_id, _] =
-                words.try_into().map_err(|_| Error::damaged("git's account of a change cannot be read"))?;
-            let path = git::path(path).to_owned();
-            differences.push(Difference { path, old: object(old_mode, old_id), new: object(new_mode, new_id) });
-        }
-        Ok(differences)
+        difference::read(&listing)
     }
 
     /// From the base commit to the baseline: folders, and edits to tracked files.

@@ -12,8 +12,8 @@ use std::{
 };
 
 use super::{
+    difference::Difference,
     git::{self, Git},
-    packs::Difference,
 };
 use crate::{
     domain::{Code, Error, OrderId, Remedy, Result, TreeId, text},

@@ -9,7 +9,7 @@ use super::{
     entries,
     http::{self, Failure},
     link::Asker,
-    script::Script,
+    script::{Script, Waiter},
 };
 use crate::tools::vault::Bytes;
 use crate::{
@@ -24,7 +24,7 @@ use crate::{
     driver,
     journal::{Delivery, Ticket},
     os::secrets,
-    program::host::{Asked, Presentation},
+    program::host::Asked,
     tools::{
         masks::{Audience, Source},
         sq_step,
@@ -33,30 +33,6 @@ use crate::{
 
 /// A recorded reply is given this long to reach the script before the next one is sent, so that they keep their order.
 const TIME_TO_ARRIVE: Duration = Duration::from_millis(5);
-
-pub enum Waiter {
-    Function {
-        asker: Asker,
-        presentation: Presentation,
-    },
-    Sleep {
-        asker: Asker,
-        is_alone: bool,
-    },
-    /// `was_answered` is so if the record had its outcome.
-    Connection {
-        number: u64,
-        was_answered: bool,
-    },
-    Command(u64),
-    Step(u64),
-}
-
-impl Waiter {
-    pub fn is_of_a_command(&self) -> bool {
-        matches!(self, Self::Command(_))
-    }
-}
 
 impl Script<'_, '_> {
     fn start(&mut self, request: Request) -> Result<Ticket> {

@@ -8,6 +8,7 @@ mod commands;
 mod confinement;
 mod entries;
 mod files;
+mod greeting;
 mod hearing;
 mod http;
 mod inbox;

@@ -11,13 +11,12 @@ use rustix::{
 };
 
 use super::{
-    calls::Waiter,
     commands::Commands,
     files::{Exposure, Files},
     http::Network,
     inbox::{Inbox, Post},
     input::Input,
-    link::Link,
+    link::{Asker, Link},
     messages::{Raised, Returned},
     observed::Observed,
     output::Output,
@@ -28,7 +27,7 @@ use crate::{
     domain::{Error, Result, task::Program},
     journal::{Awaited, Ticket},
     os::{crash, running::wait_for, secrets, supervise},
-    program::host::Host,
+    program::host::{Host, Presentation},
 };
 
 const TICK: Duration = Duration::from_millis(20);
@@ -45,6 +44,31 @@ const STILL: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(5)
 /// Or once it has claimed no call for this long.
 const LONGEST_HOLD: Duration = Duration::from_secs(60);
 const TIME_TO_FLUSH: Duration = Duration::from_millis(300);
+
+/// Who in the script waits for a call.
+pub enum Waiter {
+    Function {
+        asker: Asker,
+        presentation: Presentation,
+    },
+    Sleep {
+        asker: Asker,
+        is_alone: bool,
+    },
+    /// `was_answered` is so if the record had its outcome.
+    Connection {
+        number: u64,
+        was_answered: bool,
+    },
+    Command(u64),
+    Step(u64),
+}
+
+impl Waiter {
+    pub fn is_of_a_command(&self) -> bool {
+        matches!(self, Self::Command(_))
+    }
+}
 
 pub struct Script<'h, 'a> {
     pub host: &'h mut Host<'a>,

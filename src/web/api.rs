@@ -10,7 +10,6 @@ use serde_json::Value;
 
 use super::{
     actions::{self, Action},
-    openapi,
     visit::{self, Visit, json},
 };
 use crate::{
@@ -110,10 +109,6 @@ pub struct Health {
 
 pub fn health(visit: &Visit) -> Result<Response> {
     visit.store.now().map(|_| json(&Health { status: "ok" }))
-}
-
-pub fn openapi(_: &Visit) -> Result<Response> {
-    Ok(visit::typed("application/json", openapi::document().to_string()))
 }
 
 pub fn orders(visit: &Visit) -> Result<Response> {

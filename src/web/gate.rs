@@ -8,7 +8,7 @@ use http::{HeaderValue, Method, StatusCode, header, request::Parts, uri::Authori
 
 use super::{
     Server, console,
-    routes::{Access, Route},
+    route::{Access, Route},
     throttle::Caller,
     visit::{self, Incoming, Visit},
 };

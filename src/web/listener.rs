@@ -24,11 +24,7 @@ use tokio::{
     time,
 };
 
-use super::{
-    Server, gate,
-    routes::{self, Route},
-    visit::Incoming,
-};
+use super::{Server, gate, route::Route, routes, visit::Incoming};
 use crate::domain::{Code, Error, Result};
 
 const LARGEST_BODY: usize = 2 << 20;

@@ -8,6 +8,7 @@ mod hooks;
 mod listener;
 mod metrics;
 mod openapi;
+mod route;
 mod routes;
 mod throttle;
 mod visit;

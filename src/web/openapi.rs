@@ -1,45 +1,17 @@
 //! The API as an OpenAPI 3.1 document, derived from the routes and their types.
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
+use schemars::{Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 
-use super::routes::{self, Access, Route};
+use super::route::{Access, Description, Route};
 use crate::views::FailureView;
 
-type Shape = fn(&mut SchemaGenerator) -> Schema;
-
-pub struct Description {
-    summary: &'static str,
-    /// Absent if it is text.
-    reply: Option<Shape>,
-    query: Option<Shape>,
-    body: Option<Shape>,
-}
-
-impl Description {
-    pub fn of_text(summary: &'static str) -> Self {
-        Self { summary, reply: None, query: None, body: None }
-    }
-
-    pub fn of<Reply: JsonSchema>(summary: &'static str) -> Self {
-        Self { reply: Some(SchemaGenerator::subschema_for::<Reply>), ..Self::of_text(summary) }
-    }
-
-    pub fn asked<Query: JsonSchema>(self) -> Self {
-        Self { query: Some(Query::json_schema), ..self }
-    }
-
-    pub fn taking<Body: JsonSchema>(self) -> Self {
-        Self { body: Some(Body::json_schema), ..self }
-    }
-}
-
-pub fn document() -> Value {
+pub fn document(routes: &[Route]) -> Value {
     let settings =
         SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
     let mut replies = settings.for_serialize().into_generator();
     let mut paths = json!({});
-    for route in routes::ALL.iter() {
+    for route in routes {
         if let Some(description) = &route.description {
             paths[&route.path][route.method.as_str().to_lowercase()] = operation(route, description, &mut replies);
         }

@@ -3,13 +3,12 @@
 use std::sync::LazyLock;
 
 use axum::response::Response;
-use http::Method;
 
 use super::{
     actions::{self, Action},
-    api, console, hooks, metrics,
-    openapi::Description,
-    visit::Visit,
+    api, console, hooks, metrics, openapi,
+    route::{Access, Description, Handler, Route},
+    visit::{self, Visit},
 };
 use crate::{
     domain::{Code, Error, Result, worker::WorkerReport},
@@ -20,41 +19,7 @@ use crate::{
     },
 };
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Access {
-    Anyone,
-    Viewer,
-    Operator,
-}
-
-type Handler = fn(&Visit) -> Result<Response>;
-
-pub struct Route {
-    pub method: Method,
-    pub path: String,
-    pub access: Access,
-    pub handler: Handler,
-    /// Absent for the console's.
-    pub description: Option<Description>,
-}
-
 impl Route {
-    fn get(path: &str, handler: Handler) -> Self {
-        Self { method: Method::GET, path: path.into(), access: Access::Viewer, handler, description: None }
-    }
-
-    fn post(path: &str, handler: Handler) -> Self {
-        Self { method: Method::POST, access: Access::Operator, ..Self::get(path, handler) }
-    }
-
-    fn open_to(self, access: Access) -> Self {
-        Self { access, ..self }
-    }
-
-    fn described(self, description: Description) -> Self {
-        Self { description: Some(description), ..self }
-    }
-
     /// One for programs, and one for the console's form.
     fn of_action<A: Action>(api: &str, console: &str) -> [Self; 2] {
         let description = Description::of::<A::Reply>(A::SUMMARY).taking::<A>();
@@ -99,6 +64,10 @@ pub static NOWHERE: LazyLock<Route> = LazyLock::new(|| {
     Route::get("", nothing).open_to(Access::Anyone)
 });
 
+fn own_description(_: &Visit) -> Result<Response> {
+    Ok(visit::typed("application/json", openapi::document(&ALL).to_string()))
+}
+
 fn for_programs() -> Vec<Route> {
     use Description as About;
     vec![
@@ -106,7 +75,7 @@ fn for_programs() -> Vec<Route> {
             .open_to(Access::Anyone)
             .described(About::of::<api::Health>("Whether the store answers")),
         Route::get("/metrics", metrics::show).described(About::of_text("Metrics for Prometheus")),
-        Route::get("/api/openapi.json", api::openapi).described(About::of::<serde_json::Value>("This document")),
+        Route::get("/api/openapi.json", own_description).described(About::of::<serde_json::Value>("This document")),
         Route::get("/api/orders", api::orders)
             .described(About::of::<Vec<OrderView>>("Orders, newest first").asked::<api::OrderQuery>()),
         Route::get("/api/orders/{id}", api::order).described(About::of::<OrderView>("One order")),

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{Report, outputs};
 use crate::{
-    config::command_agent::{CommandAgent, Dialect},
+    config::{backends::Dialect, command_agent::CommandAgent},
     domain::{
         Code, Error, Payload, Remedy, Result,
         budget::Spend,

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::Report;
-use crate::config::command_agent::Dialect;
+use crate::config::backends::Dialect;
 
 /// What `claude --print --output-format json` ends with. Any command may print the same.
 #[derive(Deserialize)]

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Context;
 use crate::{
-    config::{command_agent, harness::anchor},
+    config::{backends, harness::anchor},
     domain::{
         Code, Error, Result,
         budget::{Budget, Money, Risk},
@@ -378,7 +378,7 @@ pub fn not_blank(typed: &str) -> Result<String, String> {
 pub fn runtime(typed: &str) -> Result<String, String> {
     match typed {
         "" | "builtin" | "pipy" => Ok(typed.into()),
-        agent if command_agent::is_preset(agent) => Ok(typed.into()),
+        agent if backends::is_preset(agent) => Ok(typed.into()),
         _ => Err("sq has the runtimes `builtin`, `pipy`, `claude` and `codex`".into()),
     }
 }

@@ -2,33 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::harness_spec::RuntimeConfig;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Dialect {
-    Plain,
-    Claude,
-    Codex,
-}
-
-/// The presets go by SuperQode's names.
-const BACKENDS: [(&str, Dialect); 7] = [
-    ("command", Dialect::Plain),
-    ("claude", Dialect::Claude),
-    ("claude-code", Dialect::Claude),
-    ("claude-agent-sdk", Dialect::Claude),
-    ("codex", Dialect::Codex),
-    ("codex-cli", Dialect::Codex),
-    ("codex-sdk", Dialect::Codex),
-];
-
-pub fn backends() -> impl Iterator<Item = &'static str> {
-    BACKENDS.iter().map(|(name, _)| *name)
-}
-
-pub fn is_preset(name: &str) -> bool {
-    BACKENDS.iter().any(|(known, dialect)| *known == name && *dialect != Dialect::Plain)
-}
+use super::{
+    backends::{self, Dialect},
+    harness_spec::RuntimeConfig,
+};
 
 #[derive(Debug, Clone)]
 pub struct CommandAgent {
@@ -45,7 +22,7 @@ pub struct CommandAgent {
 impl CommandAgent {
     /// `None` for a backend of another kind.
     pub(super) fn of(backend: &str, config: &RuntimeConfig) -> Option<Self> {
-        let (_, dialect) = BACKENDS.iter().find(|(name, _)| *name == backend)?;
+        let dialect = backends::dialect(backend)?;
         // Their own sandboxes and questions are switched off, since they run in ours and nobody is there to answer.
         let [line, credentials, settings] = match dialect {
             Dialect::Plain => ["", "", ""],
@@ -68,7 +45,7 @@ impl CommandAgent {
         let credentials = credentials.split_whitespace().chain(config.credentials.iter().map(String::as_str));
         let (files, variables): (Vec<_>, Vec<_>) = credentials.partition(|name| name.contains('/'));
         Some(Self {
-            dialect: *dialect,
+            dialect,
             words,
             variables: variables.into_iter().map(str::to_owned).collect(),
             logins: files.into_iter().map(|file| super::from_home(file.as_ref())).collect(),

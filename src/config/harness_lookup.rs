@@ -31,7 +31,7 @@ fn built_in(name: &str) -> Option<Value> {
         "core" | "minimal" => spec("core", "builtin", &["read_file", "write_file", "edit_file", "bash"], json!({})),
         "review" => spec("review", "builtin", &["read_file", "list_directory", "grep", "glob"], json!({})),
         "no-tool" => spec("no-tool", "builtin", &[], json!({})),
-        agent if super::command_agent::is_preset(agent) => json!({ "name": agent, "runtime": { "backend": agent } }),
+        agent if super::backends::is_preset(agent) => json!({ "name": agent, "runtime": { "backend": agent } }),
         _ => return None,
     })
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{
-    command_agent,
+    backends,
     document::{Document, Mistakes, Strings},
     policy::PermissionRule,
     servers,
@@ -319,7 +319,7 @@ pub fn check(document: &Document, tools: &[ToolName]) -> Result<Vec<String>> {
             mistakes.add(document.mistake(&place, "it is empty, or a quote is not closed"));
         }
     }
-    let backends: Vec<_> = ["pipy", "builtin"].into_iter().chain(command_agent::backends()).collect();
+    let backends: Vec<_> = ["pipy", "builtin"].into_iter().chain(backends::names()).collect();
     if let Some(backend) = spec.runtime.backend.as_deref().filter(|backend| !backends.contains(backend)) {
         mistakes.add(document.mistake(&["runtime", "backend"], &text::unknown("backend", backend, &backends)));
     }

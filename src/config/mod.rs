@@ -1,5 +1,6 @@
 //! Harnesses, policies and server declarations, read into validated types.
 
+pub mod backends;
 pub mod command_agent;
 pub mod document;
 pub mod harness;

@@ -10,7 +10,7 @@ use crate::{
         Context, Exit,
         arguments::{self, BudgetFlags, Input, LimitFlags, ModelFlags, ProgramFlags},
     },
-    config::{command_agent, harness::anchor, policy},
+    config::{backends, harness::anchor, policy},
     domain::{
         Code, Error, Result, TaskId,
         budget::Risk,
@@ -87,7 +87,7 @@ impl TaskFlags {
         if let Some(harness) = &self.harness {
             (task.harness, task.harness_source) = (harness.clone(), anchor(harness, repo));
         }
-        if command_agent::is_preset(&self.model.runtime) {
+        if backends::is_preset(&self.model.runtime) {
             if self.harness.is_some() || program.is_some() {
                 return Err(Error::new(
                     Code::Usage,

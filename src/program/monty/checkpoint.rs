@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{ending, staging::Replacing};
+use super::ending;
 use crate::{
     domain::{
         Result,
@@ -19,6 +19,7 @@ use crate::{
     journal::{Cursor, Ticket},
     program::host::Memory,
     sandbox::{FutureId, Sandbox, Session},
+    tools::file_write::Original,
 };
 
 /// The first calls of a run each get a snapshot, for as long as it is small.
@@ -43,6 +44,15 @@ pub struct Suspended {
     pub replacing: BTreeMap<String, Replacing>,
     /// The overlapping calls that have not been delivered.
     pub futures: BTreeMap<Ticket, Future>,
+}
+
+/// How far the program has come with replacing a file, since it last opened it.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Replacing {
+    Staged,
+    /// With what it held, if that was kept.
+    Published(Option<Original>),
+    Refused,
 }
 
 #[derive(Serialize, Deserialize)]

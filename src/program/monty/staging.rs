@@ -8,10 +8,11 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use rustix::io::Errno;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::{
     calls::MontyHost,
+    checkpoint::Replacing,
     files::{Fault, details_of, os_error},
 };
 use crate::{
@@ -50,15 +51,6 @@ struct Staged {
     /// The length of the file that `data` is added to. Without one, `data` replaces it.
     after: Option<u64>,
     data: Vec<u8>,
-}
-
-/// How far the program has come with replacing a file, since it last opened it.
-#[derive(Clone, Serialize, Deserialize)]
-pub enum Replacing {
-    Staged,
-    /// With what it held, if that was kept.
-    Published(Option<Original>),
-    Refused,
 }
 
 impl Staging {

@@ -11,33 +11,47 @@ static CHOICES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     [
         r"(?:\\boxed\{(?:\\text\w*\{)?|<answer>\s*)\(?([A-Z])\b",
         // Before a word, `A` and `I` may be words too.
-        r#"(?m)(?i:(wrong |incorrect )?\b(?:answer|choice|option)["* ]*(?:is\b|[:=]))[\s:*$"(\[]*(?i:option |choice )?\(?(?:([B-HJ-Z])\b|([A-Za-z])(?: *$|[^\w\s']| [^a-z]))"#,
-        r"(?m)\b([A-Z])(?:\)?\** is (?:the )?(?:correct|right)\b|[.)] (?i:correct)\b)",
+        r#"(?m)(?i:\b(?:answer|choice|option)["* ]*(?:is\b|[:=]))[\s:*$"(\[]*(?i:option |choice )?\(?(?:([B-HJ-Z])\b|([A-Za-z])(?: *$|[^\w\s']| [^a-z]))"#,
+        r"(?m)\b([A-Z])(?:\)?\** is (?:the )?(?:correct|right|best)\b|[.)] (?i:correct)\b)",
         // A reply that goes through the options begins with the first, and has not chosen it.
         r"\A[\s*(\[]*([A-Za-z])(?:\s*\z|[.):\]*\n](?:[^\n]|\n+[^B(*\n]|\n+B[^.):])*\s*\z)",
     ]
     .map(compiled)
 });
-static LAST_WORD: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r"(?:\b(?:is|[Ii]t's|[Ss]o|with|pick|choose)|[^\x00-\x7f]) \(?([A-Z])[).!。]*\s*\z"));
+static LAST_WORD: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(
+        r"(?:\b(?:is|be|[Ss]o|with|pick|choose)|[^\x00-\x7f]) \(?([A-Z])[).!。]*\s*\z|\b[Ii]t's \(?([A-Z])\)?(?:[,.!]|\s*\z)",
+    )
+});
+static RULED_OUT: LazyLock<Regex> = LazyLock::new(|| compiled(r"\bnot (?i:option |choice )?[(*]*[A-Z]\b[)*]*"));
+static CALLED_WRONG: LazyLock<Regex> = LazyLock::new(|| {
+    let before = r"(?i:\b(?:wrong|incorrect) (?:answer|choice|option) is) [(*]*([A-Z])\b[)*]*";
+    let after = r"[(*]*\b([A-Z])[)*]* is (?:also )?(?:wrong|incorrect|not (?:correct|right))\b";
+    compiled(&format!("{before}|{after}"))
+});
 static NAMED: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?:\(|\*\*|\b(?i:option|choice) )([A-Z])(?:[).*,]|\s|\z)"));
 static FENCE: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?ms)^([ \t]*)```[^\n`]*\n(.*?)(?:^[ \t]*```|\z)"));
 
 /// `None` if it gives no letter, or names several and marks none as its answer.
 pub fn choice_in(reply: &str) -> Option<char> {
-    let reply = without_thinking(reply);
-    let letter = |found: regex::Captures| {
+    let reply = RULED_OUT.replace_all(without_thinking(reply), "-");
+    let standing = CALLED_WRONG.replace_all(&reply, "-");
+    let marked = CHOICES.iter().chain([&*LAST_WORD]).find_map(|form| letters(form, &standing).last());
+    // To call one option wrong, and name no other, answers a question that asks which is wrong.
+    let naming = if NAMED.is_match(&standing) { letters(&NAMED, &standing) } else { letters(&CALLED_WRONG, &reply) };
+    marked.or_else(|| only_one(naming))
+}
+
+fn letters<'a>(form: &'a Regex, reply: &'a str) -> impl Iterator<Item = char> {
+    form.captures_iter(reply).filter_map(|found| {
         let letter = found.iter().skip(1).flatten().next()?.as_str().parse::<char>().ok()?;
         Some(letter.to_ascii_uppercase())
-    };
-    let only_one_named = || {
-        let mut named = NAMED.captures_iter(reply).filter_map(letter);
-        let first = named.next()?;
-        named.all(|other| other == first).then_some(first)
-    };
-    let marked =
-        CHOICES.iter().chain([&*LAST_WORD]).find_map(|form| form.captures_iter(reply).filter_map(letter).last());
-    marked.or_else(only_one_named)
+    })
+}
+
+fn only_one(mut letters: impl Iterator<Item = char>) -> Option<char> {
+    let first = letters.next()?;
+    letters.all(|other| other == first).then_some(first)
 }
 
 /// Some servers leave a model's reasoning in its reply.
@@ -83,6 +97,13 @@ mod tests {
             ("The answer is not A. It's C.", Some('C')),
             ("A tempts, but D is correct.", Some('D')),
             ("答案是 C", Some('C')),
+            ("A) is incorrect because it is too small. The right one is B).", Some('B')),
+            ("(A) is wrong, (B) is wrong, so it must be (C).", Some('C')),
+            ("Option B is the best choice. A common wrong answer is C.", Some('B')),
+            ("I think it's D, since vitamin C is water-soluble.", Some('D')),
+            ("Of these statements, (C) is incorrect.", Some('C')),
+            ("(A) is wrong, and (B) is also wrong.", None),
+            ("The answer is not (B).", None),
             ("A. One view\nB. Another", None),
             ("The answer is a planet", None),
             ("Either (A) or (B)", None),

@@ -30,7 +30,10 @@ static CALLED_WRONG: LazyLock<Regex> = LazyLock::new(|| {
     compiled(&format!("{before}|{after}"))
 });
 static NAMED: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?:\(|\*\*|\b(?i:option|choice) )([A-Z])(?:[).*,]|\s|\z)"));
-static FENCE: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?ms)^([ \t]*)```[^\n`]*\n(.*?)(?:^[ \t]*```|\z)"));
+static FENCE: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?ms)^([ \t]*)```([^\n`]*)\n(.*?)(?:^[ \t]*```|\z)"));
+static DEFINITION: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r"(?m)^\s*(?:(?:async|export|pub|public) )*(?:def|class|function|func|fn) "));
+const NOT_CODE: [&str; 5] = ["text", "txt", "plaintext", "output", "console"];
 
 /// `None` if it gives no letter, or names several and marks none as its answer.
 pub fn choice_in(reply: &str) -> Option<char> {
@@ -68,12 +71,16 @@ pub fn has_phrase(reply: &str, phrase: &str) -> bool {
     })
 }
 
-/// The longest fenced block, since an example of its use often follows. With no fence it is all code.
+/// Of the fenced blocks, the one that is least like an example of its use, or that example's output. With no fence it is
+/// all code.
 pub fn code_in(reply: &str) -> String {
     let reply = without_thinking(reply);
-    let Some(block) = FENCE.captures_iter(reply).max_by_key(|found| found[2].len()) else { return reply.to_owned() };
+    let blocks = FENCE.captures_iter(reply).map(|found| found.extract().1);
+    let merit =
+        |[_, language, code]: &[&str; 3]| (!NOT_CODE.contains(&language.trim()), DEFINITION.is_match(code), code.len());
+    let Some([indent, _, code]) = blocks.max_by_key(merit) else { return reply.to_owned() };
     // A fence in a list is indented, and its code with it.
-    block[2].split_inclusive('\n').map(|line| line.strip_prefix(&block[1]).unwrap_or(line)).collect()
+    code.split_inclusive('\n').map(|line| line.strip_prefix(indent).unwrap_or(line)).collect()
 }
 
 #[cfg(test)]
@@ -116,6 +123,12 @@ mod tests {
     fn code_comes_out_of_its_fence_and_a_phrase_is_whole_words() {
         assert_eq!(code_in("So:\n```python\n    return a + b\n```\nUse:\n```\nf()\n```"), "    return a + b\n");
         assert_eq!(code_in("1. So:\n   ```\n   def f():\n       pass\n   ```"), "def f():\n    pass\n");
+        for after in
+            ["python\nprint(add(1, 2))  # prints the sum, 3", "text\nThe sum of 1 and 2 is 3, and that is all."]
+        {
+            let reply = format!("```python\ndef add(a, b): return a + b\n```\nThen:\n```{after}\n```");
+            assert_eq!(code_in(&reply), "def add(a, b): return a + b\n");
+        }
         assert_eq!(["It is new york.", "Newyorker"].map(|reply| has_phrase(reply, "York")), [true, false]);
     }
 }

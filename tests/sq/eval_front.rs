@@ -210,6 +210,19 @@ fn a_cap_on_cost_holds_over_all_variants_and_loses_nothing() {
 }
 
 #[test]
+fn a_baseline_that_was_cut_short_passes_no_gate() {
+    let mut project = with_rows(20);
+    let _model = attach_both(&mut project);
+    project.write(
+        "gsm8k.yaml",
+        format!("{GSM8K}model_policy: {{config: {{input_price: 0, output_price: 1000, max_tokens: 5}}}}"),
+    );
+    project.shell("sq eval run gsm8k.yaml --model a --max-cost 0.02 --json > ../part.json");
+    let refused = project.fails("eval run gsm8k.yaml --model a --baseline ../part.json", "check_failed");
+    assert_has(&refused["error"], "no grade for 16 case(s)");
+}
+
+#[test]
 fn harness_eval_asks_again_only_when_it_is_told_to() {
     let mut project = with_rows(2);
     let _model = attach_both(&mut project);

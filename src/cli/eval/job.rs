@@ -185,23 +185,26 @@ impl Job {
     fn standing(&self, variants: &[VariantResult], at: usize, earlier: Option<&Record>) -> Standing {
         let variant = &variants[at];
         let first = &variants[0];
+        let ours = variant.tallies();
+        let mut uncompared = 0;
         let (against, theirs) = match earlier {
             Some(record) => {
                 let counterpart = record.counterpart(&variant.harness, &variant.model);
-                (
-                    format!("the baseline's {}", counterpart.name()),
-                    Some(counterpart.tallies_as(variant.cases.iter().map(Namesake::of_result))),
-                )
+                let cases = || variant.cases.iter().map(Namesake::of_result);
+                let theirs = counterpart.tallies_as(cases());
+                let common = counterpart.ids_in(cases()).into_values();
+                uncompared = common.filter(|id| ours.contains_key(id) && !theirs.contains_key(id)).count();
+                (format!("the baseline's {}", counterpart.name()), Some(theirs))
             }
             None => (variant_name(&first.harness, &first.model), (at > 0).then(|| first.tallies())),
         };
-        let difference = theirs.and_then(|theirs| Difference::paired(&variant.tallies(), &theirs));
+        let difference = theirs.and_then(|theirs| Difference::paired(&ours, &theirs));
         let is_gated = earlier.is_some() || (self.defaults.gates_variants && self.shared.repeats > 1);
         let has_regressed = match self.shared.max_drop.or(is_gated.then_some(0.0)) {
             Some(allowed) => difference.as_ref().is_some_and(|difference| difference.is_drop_beyond(allowed)),
             None => self.defaults.gates_variants && !variant.regressions(first).is_empty(),
         };
-        Standing { against, difference, has_regressed }
+        Standing { against, difference, has_regressed, uncompared }
     }
 
     fn failure(&self, variants: &[VariantResult], standings: &[Standing]) -> Option<Error> {
@@ -216,15 +219,8 @@ impl Job {
             return Some(Error::new(Code::CheckFailed, message).hint("The report gives each failure's reason."));
         }
         let Some(variant) = variants.iter().find(|variant| variant.status() == Grade::Error) else {
-            // A gate with nothing to compare must not pass.
-            let is_blind = self.defaults.is_live
-                && self.shared.baseline.is_some()
-                && standings.iter().any(|standing| standing.difference.is_none());
-            let error = Error::new(
-                Code::CheckFailed,
-                "the baseline has fewer than two graded cases in common with this evaluation",
-            );
-            return is_blind.then(|| error.hint("Name a baseline that was run on the same cases."));
+            let is_gated = self.defaults.is_live && self.shared.baseline.is_some();
+            return if is_gated { standings.iter().find_map(blind_spot) } else { None };
         };
         let message = match self.defaults.command {
             Command::HarnessEval => {
@@ -329,6 +325,19 @@ impl Job {
             context.pasteable(&next)
         )
     }
+}
+
+/// A gate must not pass on what it could not compare.
+fn blind_spot(standing: &Standing) -> Option<Error> {
+    if standing.uncompared > 0 {
+        let message =
+            format!("the baseline has no grade for {} case(s), so a drop there is unseen", standing.uncompared);
+        let hint = "Run the baseline's evaluation again until every case has a grade, and name that run.";
+        return Some(Error::new(Code::CheckFailed, message).hint(hint));
+    }
+    let message = "the baseline has fewer than two graded cases in common with this evaluation";
+    let error = Error::new(Code::CheckFailed, message).hint("Name a baseline that was run on the same cases.");
+    standing.difference.is_none().then_some(error)
 }
 
 fn classic_table(variants: &[VariantResult], record: &Record) -> String {

@@ -24,6 +24,8 @@ pub struct Standing {
     pub against: String,
     pub difference: Option<Difference>,
     pub has_regressed: bool,
+    /// The cases that have a grade now, and that an earlier run had but did not grade.
+    pub uncompared: usize,
 }
 
 #[derive(Serialize)]

@@ -35,7 +35,7 @@ pub enum Criterion {
     Decision(Map<String, Value>),
     Check(Check),
     Python(String),
-    Judge(Judge),
+    Judge(Box<Judge>),
 }
 
 #[derive(Clone)]
@@ -124,7 +124,7 @@ impl Criterion {
         if spec.judge.as_ref().and_then(|judge| judge.scale).is_some_and(|[lowest, highest]| lowest >= highest) {
             return Err(("judge", "its `scale` is the lowest score and then the highest, such as [1, 10]".into()));
         }
-        criteria.extend(spec.judge.clone().map(Self::Judge));
+        criteria.extend(spec.judge.clone().map(Box::new).map(Self::Judge));
         Ok(criteria)
     }
 

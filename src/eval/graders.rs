@@ -252,8 +252,10 @@ impl Bench<'_> {
 impl Judge {
     /// `own` is the model under test, whose settings and prices are not another model's.
     pub fn locate(&self, own: Choice, own_policy: &ModelPolicy) -> Result<Model> {
-        let Some(name) = &self.model else { return Model::locate(&own, own_policy) };
-        let policy = ModelPolicy::default();
+        let Some(name) = &self.model else {
+            return Model::locate(&own, self.model_policy.as_ref().unwrap_or(own_policy));
+        };
+        let policy = self.model_policy.clone().unwrap_or_default();
         Model::locate(&Choice { provider: String::new(), model: name.clone() }.settled(&[own], &policy), &policy)
     }
 }

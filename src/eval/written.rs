@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{config::document::Strings, domain::named_enum};
+use crate::{
+    config::{document::Strings, harness::ModelPolicy},
+    domain::named_enum,
+};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -59,6 +62,7 @@ pub struct Judge {
     pub scale: Option<[f64; 2]>,
     /// The lowest score that passes. The default is any above the middle.
     pub pass_mark: Option<f64>,
+    pub model_policy: Option<ModelPolicy>,
 }
 
 #[derive(Deserialize)]

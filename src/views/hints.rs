@@ -170,7 +170,7 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::VerifyStore => "See how far it goes: sq work verify".into(),
         Remedy::RestoreRecoverySetting => "Change it back, then run the same command.".into(),
         Remedy::LeaveImagesOut => "Nothing was sent. Choose another model, or leave the images out.".into(),
-        Remedy::SetPrices => "Nothing was sent. Set input_price and output_price in sq.ask, or under model_policy.config in the harness or the evaluation's file. Then run the same command, or resume the order.".into(),
+        Remedy::SetPrices => "That request was not sent. Set input_price and output_price in sq.ask, or under model_policy.config in the harness, the evaluation's file or its `judge`. Then run the same command, or resume the order.".into(),
         Remedy::ChooseAnotherId => "Choose another --id, or start over under this one with --fresh.".into(),
         Remedy::NameStore => "Pass --store FILE or --store postgres://USER@HOST/DATABASE.".into(),
         Remedy::Unpause(order) => format!("To go on: sq work resume {order}"),

@@ -72,6 +72,22 @@ fn mt_bench_has_turns_and_a_judge_with_a_scale() {
 }
 
 #[test]
+fn a_judge_has_prices_of_its_own() {
+    let mut project = Project::new();
+    let _model = attach(&mut project, |_, _| says(r#"{"passed": true}"#));
+    let prices = |dollars: u32| json!({ "config": { "input_price": 0, "output_price": dollars, "max_tokens": 5 } });
+    let write = |judges: Value| {
+        let judge = json!({ "model": "openai/judge", "rubric": "Right", "model_policy": judges });
+        let file = json!({ "model_policy": prices(0), "tasks": [{ "id": "a", "prompt": "Say", "judge": judge }] });
+        project.write("e.yaml", file.to_string());
+    };
+    write(Value::Null);
+    assert_has(&project.fails("eval run e.yaml --max-cost 1", "check_failed")["hint"], "`judge`");
+    write(prices(1000));
+    assert_eq!(variant(&project, "--max-cost 1")["cost_usd"], 0.005);
+}
+
+#[test]
 fn a_list_is_sent_as_messages_or_refused_and_a_stray_quote_names_its_line() {
     let mut project = Project::new();
     let model = attach(&mut project, |_, _| says("It is New York."));

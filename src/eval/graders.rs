@@ -2,13 +2,17 @@
 
 use std::{cell::Cell, io::Write, path::PathBuf, sync::Arc};
 
-use serde::Deserialize;
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, Error as _},
+};
 use serde_json::{Map, Value, json};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 use super::{
     criteria::Check,
     dataset::{Case, Work},
+    extraction::without_thinking,
     verdict::{Grade, Reply, Verdict},
     written::Judge,
 };
@@ -54,12 +58,21 @@ pub struct Bench<'a> {
 
 #[derive(Default, Deserialize)]
 struct Ruling {
-    #[serde(alias = "pass")]
+    #[serde(default, alias = "pass", deserialize_with = "perhaps_quoted")]
     passed: Option<bool>,
-    #[serde(alias = "rating")]
+    #[serde(default, alias = "rating", deserialize_with = "perhaps_quoted")]
     score: Option<f64>,
     #[serde(default)]
     reason: String,
+}
+
+/// Models write `"8"` for 8, and `"true"` for true.
+fn perhaps_quoted<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
+    let read = match Value::deserialize(deserializer)? {
+        Value::String(quoted) => serde_json::from_str(&quoted.to_lowercase()),
+        plain => serde_json::from_value(plain),
+    };
+    read.map_err(D::Error::custom)
 }
 
 impl Ruling {
@@ -232,17 +245,19 @@ impl Bench<'_> {
         if let Some(flaw) = &answer.flaw {
             return Err(broken(format!("the judge's reply {flaw}")));
         }
-        let said = Message { content: answer.content.clone(), ..Message::default() }.text();
+        let whole = Message { content: answer.content.clone(), ..Message::default() }.text();
+        // A ruling's reason may quote the tag that ends a model's reasoning.
+        let said = if text::unfenced(whole.trim()).starts_with('{') { &whole } else { without_thinking(&whole) };
         let json = said.find('{').zip(said.rfind('}')).and_then(|(start, end)| said.get(start..=end));
         // MT-Bench's rubrics ask for `[[8]]`.
         let bracketed = || {
             let score = said.rsplit_once("[[")?.1.split_once("]]")?.0.parse().ok();
-            Some(Ruling { passed: None, score, reason: said.clone() })
+            Some(Ruling { passed: None, score, reason: said.to_owned() })
         };
         let ruling = json.and_then(|json| serde_json::from_str(json).ok()).or_else(bracketed);
         let verdict = ruling.and_then(|ruling| ruling.of_judge(judge)?.into_verdict("judge")).ok_or_else(|| {
             let wanted = if judge.scale.is_some() { "score on its scale" } else { "ruling" };
-            broken(format!("the judge gave no {wanted}: {:?}", text::abbreviate(&said, 200))).instead(Remedy::RunAgain)
+            broken(format!("the judge gave no {wanted}: {:?}", text::abbreviate(said, 200))).instead(Remedy::RunAgain)
         })?;
         asking.keep(&model, request, &answer, spend)?;
         Ok(verdict)

@@ -72,6 +72,22 @@ fn mt_bench_has_turns_and_a_judge_with_a_scale() {
 }
 
 #[test]
+fn a_ruling_is_read_after_reasoning_and_in_quotes() {
+    for (ruling, scale, score) in [
+        (r#"<think>Is it {x}?</think>{"passed": false}"#, Value::Null, 0.0),
+        (r#"{"reason": "It leaks a </think> tag", "passed": false}"#, Value::Null, 0.0),
+        (r#"{"passed": "True"}"#, Value::Null, 1.0),
+        (r#"{"score": "8"}"#, json!([0, 10]), 0.8),
+    ] {
+        let mut project = Project::on_sqlite();
+        let _model = attach(&mut project, move |_, _| says(ruling));
+        let case = json!({ "id": "a", "prompt": "Say", "judge": { "rubric": "Right", "scale": scale } });
+        project.write("e.yaml", json!({ "tasks": [case] }).to_string());
+        assert_eq!(variant(&project, "")["score"], score, "{ruling}");
+    }
+}
+
+#[test]
 fn a_judge_has_prices_of_its_own() {
     let mut project = Project::new();
     let _model = attach(&mut project, |_, _| says(r#"{"passed": true}"#));

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Delivery;
 use crate::{
     domain::{
-        Remedy, Result, TreeId,
+        Code, Remedy, Result, TreeId,
         delivery::{self, Move},
         lifecycle::Change,
         order::{Artifact, Author},
@@ -25,7 +25,13 @@ impl Delivery<'_> {
             Some(step) if is_under_way => step,
             _ => {
                 self.store.require(&self.order_id, Change::require_mergeable)?;
-                let step = self.move_for(&checkout, &worktrees.baseline, &worktrees.tree)?;
+                let step =
+                    self.move_for(&checkout, &worktrees.baseline, &worktrees.tree).map_err(|error| {
+                        match error.code {
+                            Code::Conflict => error.remedy(Remedy::UseBranch(self.order_id.clone())),
+                            _ => error,
+                        }
+                    })?;
                 let packs = self.trees.pack_both_ways(&worktrees.baseline, &step)?;
                 self.store.deliver(&self.order_id, &packs, None, actor, |order, _| {
                     order.begin_merge(&worktrees.tree, &step, actor)

@@ -6,7 +6,7 @@ use super::Delivery;
 use crate::{
     domain::{
         Code, Error, Remedy, Result, TreeId,
-        delivery::{CandidateName, Move},
+        delivery::{CandidateName, Fit, Move},
         order::Artifact,
         text,
     },
@@ -82,8 +82,8 @@ impl Delivery<'_> {
         Ok((candidate, artifact))
     }
 
-    /// Stores the candidate, which blocks the order if it has conflicts.
-    pub fn prepare(&self, actor: &str) -> Result<Candidate> {
+    /// Stores the candidate, which blocks the order if it must fit and has conflicts.
+    pub fn prepare(&self, fit: Fit, actor: &str) -> Result<Candidate> {
         self.store.require(&self.order_id, |order| order.require_acceptable("prepare"))?;
         let (candidate, artifact) = self.preview()?;
         if candidate.files.is_empty() {
@@ -93,7 +93,7 @@ impl Delivery<'_> {
         self.store.deliver(&self.order_id, &[], Some(&artifact), actor, |order, stored| {
             let artifact_id = stored.expect("it was given").artifact_id.clone();
             let name = CandidateName { artifact_id, digest: candidate.digest.clone() };
-            order.offer(name, &candidate.candidate_tree, &candidate.conflicts, actor)
+            order.offer(name, &candidate.candidate_tree, &candidate.conflicts, fit, actor)
         })?;
         Ok(candidate)
     }

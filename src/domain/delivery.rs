@@ -139,6 +139,13 @@ impl Order {
     }
 }
 
+/// Whether a patch must fit the checkout. One that goes to a branch need not, and a merge looks again.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fit {
+    Required,
+    Optional,
+}
+
 pub fn conflict(what: &str, files: &[String]) -> Error {
     Error::new(Code::Conflict, format!("{what}: {}", text::list_some(files, 50)))
         .because(Cause::Conflict(files.to_vec()))
@@ -170,7 +177,14 @@ impl Change {
     }
 
     /// `tree` is the one that the candidate was made of.
-    pub fn offer(&mut self, candidate: CandidateName, tree: &TreeId, conflicts: &[String], actor: &str) -> Result<()> {
+    pub fn offer(
+        &mut self,
+        candidate: CandidateName,
+        tree: &TreeId,
+        conflicts: &[String],
+        fit: Fit,
+        actor: &str,
+    ) -> Result<()> {
         self.require_acceptable("prepare")?;
         if self.worktrees()?.tree != *tree {
             return Err(self.refuse("prepare an outdated tree of"));
@@ -179,7 +193,7 @@ impl Change {
         let data = json!({ "artifact_id": candidate.artifact_id, "digest": candidate.digest, "conflicts": conflicts });
         self.order.metadata.insert("integration".into(), data.clone());
         self.worktrees()?.candidate = Some(candidate);
-        if conflicts.is_empty() {
+        if conflicts.is_empty() || fit == Fit::Optional {
             self.order.status = OrderStatus::ReadyToMerge;
             self.emit("work.ready_to_merge", None, actor, data);
         } else {

@@ -166,6 +166,7 @@ pub enum Remedy {
     DiscardChanges(OrderId),
     ReviewAgain(OrderId),
     ClearCheckout(OrderId),
+    UseBranch(OrderId),
     Approve(OrderId),
     FinishMerge(OrderId),
     SendBack(OrderId),

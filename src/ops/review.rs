@@ -9,9 +9,11 @@ use crate::{
     },
     domain::{
         Code, Error, Remedy, Result, TreeId,
+        delivery::Fit,
         lifecycle::Change,
         order::{Author, Order},
         status::OrderStatus,
+        text,
     },
     os::stop::Watch,
     store::Store,
@@ -57,8 +59,11 @@ pub fn approve(store: &Store, order: &Order, repo: &Path, author: &Author, seen:
         let delivery = with_edits(store, order, repo, &author.actor)?;
         let order = store.order(id)?;
         if order.status != OrderStatus::ReadyToMerge && order.has_open_patch() {
-            delivery.prepare(&author.actor)?;
-            store.order(id)?.problem.map_or(Ok(()), Err)?;
+            let conflicts = delivery.prepare(Fit::Optional, &author.actor)?.conflicts;
+            if !conflicts.is_empty() {
+                let files = text::list_some(&conflicts, 10);
+                tracing::warn!("the patch conflicts with the checkout, so for now it can only go to a branch: {files}");
+            }
         }
     }
     store.deliver(id, &[], None, &author.actor, |order, _| {

@@ -228,6 +228,7 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::DiscardChanges(order) => format!("Its patch is kept as an artifact. To go on without it: sq work resume {order} --accept-drift --reason 'why'"),
         Remedy::ReviewAgain(order) => format!("Mend the files, in the worktree that `sq work status {order}` names if it has one.\nThen have it reviewed again: sq work resume {order}"),
         Remedy::ClearCheckout(order) => format!("Nothing was changed. Undo your own change to them, or move them away, then run the same command.\nIf the order is blocked, first: sq work resume {order}"),
+        Remedy::UseBranch(order) => format!("Or leave the checkout alone, and commit the approved patch to a branch: sq work merge {order} --branch NAME"),
         Remedy::Approve(order) => format!("Read it: sq work diff {order}\nThen: sq work approve {order}"),
         Remedy::FinishMerge(order) => format!("Finish it: sq work merge {order}\nOr take it back: sq work rollback {order}"),
         Remedy::StopOlderWorkers => "Nothing was changed. Let that task end, or stop its worker and wait for its lease to run out; then run the same command.".into(),

@@ -91,6 +91,22 @@ fn the_users_own_change_to_a_file_is_merged_around_or_refused() {
 }
 
 #[test]
+fn a_patch_that_conflicts_with_a_later_commit_goes_to_a_branch() {
+    let mut project = Project::new();
+    let _model = attach_shell_user(&mut project);
+    project.write("f", "first\n");
+    project.commit_all();
+    let id = project.order_of(&[("echo agent >> f", "")]);
+    project.json(&format!("work run {id}"));
+    project.write("f", "first\ncolleague\n");
+    project.commit_all();
+    project.json(&format!("work approve {id}"));
+    project.paste(&project.fails(&format!("work merge {id}"), "conflict"), "--branch");
+    assert_eq!(project.shell("git show NAME:f").ok().out, "first\nagent\n");
+    assert_eq!(project.read("f"), "first\ncolleague\n");
+}
+
+#[test]
 fn a_merge_does_not_overwrite_an_ignored_file() {
     let mut project = Project::new();
     let _model = attach_shell_user(&mut project);
@@ -98,8 +114,7 @@ fn a_merge_does_not_overwrite_an_ignored_file() {
     project.write("local", "mine");
     let id = project.order_of(&[("rm .gitignore; echo theirs > local", "")]);
     project.json(&format!("work run {id}"));
-    project.fails(&format!("work approve {id}"), "conflict");
-    project.shell(&format!("mv local ..; sq work resume {id}; sq work approve {id}; mv ../local .")).ok();
+    project.json(&format!("work approve {id}"));
     assert_eq!(project.fails(&format!("work merge {id}"), "conflict")["conflicts"], json!(["local"]));
     assert_eq!((project.read("local"), project.read(".gitignore")), ("mine".into(), "local\n".into()));
 }

@@ -13,6 +13,7 @@ use crate::{
     delivery::{self, Delivery, checks::LONGEST_TEST},
     domain::{
         Code, Error, Remedy, Result, TreeId,
+        delivery::Fit,
         order::{Artifact, Order},
     },
     ops::review::{run_checks, with_edits},
@@ -67,7 +68,7 @@ pub struct Prepare {
 impl Prepare {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (store, order, repo) = self.order.open(context)?;
-        let candidate = with_edits(&store, &order, &repo, &self.actor)?.prepare(&self.actor)?;
+        let candidate = with_edits(&store, &order, &repo, &self.actor)?.prepare(Fit::Required, &self.actor)?;
         let snapshot = store.snapshot(&order.id)?;
         let artifact_id = snapshot.order.require_worktrees()?.candidate.as_ref().map_or("", |name| &name.artifact_id);
         let report = json!({

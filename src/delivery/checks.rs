@@ -2,7 +2,7 @@
 
 use std::{io, path::Path, time::Duration};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Delivery, setup::Furnishing};
 use crate::{
@@ -24,6 +24,7 @@ use crate::{
 
 /// Where nobody has set a limit. Only a test that hangs should meet it.
 pub const LONGEST_TEST: Duration = Duration::from_secs(1_800);
+const ARTIFACT_KIND: &str = "check_result";
 const KEPT_OUTPUT: usize = 6_000;
 
 pub struct Checks<'a> {
@@ -39,10 +40,10 @@ pub struct Checks<'a> {
     pub tree: Option<&'a TreeId>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct CheckResult {
     pub command: String,
-    pub status: &'static str,
+    pub status: String,
     pub returncode: i32,
     pub stdout: String,
     pub stderr: String,
@@ -89,7 +90,7 @@ impl Checks<'_> {
         };
         CheckResult {
             command: line.into(),
-            status: if code == 0 { "passed" } else { "failed" },
+            status: if code == 0 { "passed" } else { "failed" }.into(),
             returncode: code,
             stdout: secrets::redact(stdout.trim()),
             stderr: secrets::redact(stderr.trim()),
@@ -103,7 +104,18 @@ impl CheckResult {
     }
 
     pub fn artifact(&self) -> Artifact {
-        Artifact { content: text::to_json(self), ..Artifact::new("check_result", text::to_value(self)) }
+        Artifact { content: text::to_json(self), ..Artifact::new(ARTIFACT_KIND, text::to_value(self)) }
+    }
+
+    /// The latest of each of the order's tests, in their order.
+    pub fn latest(order: &Order, artifacts: &[Artifact]) -> Vec<Self> {
+        let newest_first = artifacts.iter().rev().filter(|artifact| artifact.kind == ARTIFACT_KIND);
+        let results = newest_first.filter_map(|artifact| serde_json::from_str::<Self>(&artifact.content).ok());
+        order
+            .acceptance_tests
+            .iter()
+            .filter_map(|line| results.clone().find(|result| result.command == *line))
+            .collect()
     }
 
     /// With what it printed, if it failed.

@@ -134,6 +134,10 @@ impl Order {
         self.worktrees.as_ref().is_some_and(Worktrees::has_changes) && !self.status.is_terminal()
     }
 
+    pub fn awaits_checks(&self) -> bool {
+        !self.acceptance_tests.is_empty() && !self.checks_passed
+    }
+
     pub fn is_approved(&self) -> bool {
         self.decision.as_ref().is_some_and(|decision| decision.verdict == OrderStatus::Accepted)
     }

@@ -303,11 +303,11 @@ impl Change {
 
     /// Every task has succeeded, and the acceptance tests have passed.
     pub fn require_acceptable(&self, action: &str) -> Result<()> {
-        let Order { id, status, acceptance_tests, checks_passed, .. } = &self.order;
+        let Order { id, status, .. } = &self.order;
         if !matches!(status, OrderStatus::Reviewing | OrderStatus::Checking | OrderStatus::ReadyToMerge) {
             return Err(self.refuse(action));
         }
-        if !acceptance_tests.is_empty() && !checks_passed {
+        if self.order.awaits_checks() {
             let on_what = if self.order.worktrees.is_some() { " on the patch as it is now" } else { "" };
             let message = format!("the acceptance tests of {id} have not passed{on_what}");
             return Err(Error::new(Code::InvalidState, message).remedy(Remedy::RunChecks(id.clone())));

@@ -149,8 +149,23 @@ fn a_patch_is_approved_only_as_it_was_read() {
     server.post("/api/orders/last/check", &bearer, json!({})).with(200);
     server.post("/api/orders/last/approve", &bearer, json!({ "candidate_digest": first })).with(400);
     server.post("/api/orders/last/approve", &bearer, json!({ "candidate_digest": digest() })).with(200);
+    assert_has(session.page("/"), "approved, and not yet merged");
     project.json(&format!("work merge {id}"));
     assert_eq!(project.read("log"), "<line>\n<line>\n");
+}
+
+#[test]
+fn a_patch_whose_tests_fail_is_not_called_ready() {
+    let mut project = Project::new();
+    project.commit_all();
+    let _model = model::attach_shell_user(&mut project);
+    project.order_of(&[("echo line > log", "--acceptance-test 'cat missing' --max-rounds 0")]);
+    let (server, bearer) = served(&project);
+    let session = server.log_in(&bearer);
+    until_latest_is(&project, "reviewing");
+    assert_has(session.page("/"), "its tests have not passed");
+    session.send("POST /runs/last/check", "").with(303);
+    assert_has(session.page("/runs/last/diff"), "No such file");
 }
 
 #[test]

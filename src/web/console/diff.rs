@@ -8,7 +8,9 @@ use super::{
     parts::{self, field, form, hidden, run_path, said},
 };
 use crate::{
-    domain::{Result, order::Order, text},
+    delivery::checks::CheckResult,
+    domain::{Code, Result, order::Order, status::TaskStatus, text},
+    store::Snapshot,
     views::{columns::one_line, orders as views},
     web::{api::Patch, visit::Visit},
 };
@@ -18,11 +20,16 @@ const LARGEST_PATCH: usize = 1 << 20;
 pub fn page(visit: &Visit) -> Result<Response> {
     let id = visit.order_id()?;
     let patch = Patch::of(visit, &visit.store.order(&id)?)?;
-    let order = visit.store.order(&id)?;
+    let Snapshot { order, tasks, artifacts, .. } = visit.store.snapshot(&id)?;
+    let blocked = tasks.iter().filter(|task| task.status == TaskStatus::Blocked);
+    let problems = order.problem.iter().chain(blocked.flat_map(|task| &task.problem));
+    let has_failed_checks = order.problem.as_ref().is_some_and(|problem| problem.code == Code::CheckFailed);
+    let results = if has_failed_checks { CheckResult::latest(&order, &artifacts) } else { Vec::new() };
     let is_readable = patch.content.len() <= LARGEST_PATCH;
     let body = html! {
         h1 { a href=(run_path(&id)) { (said(&one_line(&order.goal, 200))) } " " (parts::tag(order.shown_status())) }
-        @if let Some(problem) = &order.problem { pre .hint .failed { (parts::sentence(&problem.message)) } }
+        @for problem in problems { pre .hint .failed { (parts::sentence(&problem.message)) } }
+        @for result in &results { pre .hint { (said(&result.describe())) } }
         @if !is_readable {
             (parts::empty("The patch is over 1 MiB", html! { "Read it with " code { (visit.hints.pasteable(&format!("sq work diff {id}"))) } }))
         } @else if patch.content.is_empty() {
@@ -66,7 +73,9 @@ fn verdict(visit: &Visit, order: &Order, digest: &str) -> Markup {
     let path = |action: &str| format!("{}/{action}", run_path(&order.id));
     html! {
         div .card .review {
-            @if !order.acceptance_tests.is_empty() && !order.checks_passed {
+            @if !order.all_tasks_succeeded() {
+                p { "It can be tested and approved once all its tasks have succeeded." }
+            } @else if order.awaits_checks() {
                 p { "Its acceptance tests must pass first: " code { (said(&order.acceptance_tests.join("; "))) } }
                 (form(visit, &path("check"), Some(&path("diff")), html! { button .primary { "Run the tests" } }))
             } @else {

@@ -123,7 +123,6 @@ fn confirmation(visit: &Visit) -> Option<&'static str> {
         "pause" => "Paused.",
         "resume" => "Resumed.",
         "reconcile" => "Recorded.",
-        "check" => "The tests have run.",
         "approve" => "Approved.",
         "send-back" => "Sent back.",
         "run" => "A run is queued.",

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Cause, Code, Error, Result, Time,
+        Cause, Code, Error, Remedy, Result, Time,
         call::{Call, CallKind},
         order::Order,
         remedy::Shape,
@@ -138,8 +138,19 @@ impl Card<'_> {
                     @if let Some(traceback) = problem.and_then(Error::traceback) {
                         details { summary { "Traceback" } pre .hint { (said(traceback)) } }
                     }
+                    @if problem.is_some_and(has_failed_calls) {
+                        p .faint { "A plain retry keeps an unsafe call's error, and does not send that call again." }
+                    }
                     (self.form("retry", retry_buttons()))
                 },
+            ),
+            NeedKind::Review if order.is_some_and(Order::is_approved) => (
+                "Merge",
+                html! { p .message { "Its patch is approved, and not yet merged." } (parts::hint(&need.hint)) },
+            ),
+            NeedKind::Review if order.is_some_and(Order::awaits_checks) => (
+                "Review",
+                html! { p .message { "A patch is written, and its tests have not passed." } (self.diff_link()) },
             ),
             NeedKind::Review => ("Review", html! { p .message { "A patch is ready." } (self.diff_link()) }),
             NeedKind::Paused => ("Paused", resume),
@@ -243,6 +254,10 @@ impl Card<'_> {
 
 fn is_objection(problem: &Error) -> bool {
     matches!(problem.code, Code::ReviewFailed | Code::CheckFailed)
+}
+
+fn has_failed_calls(problem: &Error) -> bool {
+    problem.remedies.iter().any(|remedy| matches!(remedy, Remedy::RetryFailed(_)))
 }
 
 pub fn retry_buttons() -> Markup {

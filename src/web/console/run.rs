@@ -93,7 +93,7 @@ fn controls(visit: &Visit, order: &Order, needs: &[Need]) -> Markup {
                 (form("retry", needs::retry_buttons()))
             }
             @if matches!(order.status, Reviewing | Checking) && order.shown_status() != "succeeded" && !order.has_open_patch() {
-                @if order.acceptance_tests.is_empty() || order.checks_passed {
+                @if !order.awaits_checks() {
                     (form("approve", html! { button .primary { "Approve" } }))
                 } @else {
                     (form("check", html! { button .primary { "Run the tests" } }))

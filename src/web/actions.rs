@@ -109,11 +109,12 @@ impl Action for Deny {
     }
 }
 
-#[derive(Deserialize, JsonSchema, Default)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Signal {
     name: String,
     /// What `wait_for` returns.
+    #[serde(default)]
     data: Value,
 }
 
@@ -241,22 +242,25 @@ impl Action for Resume {
     }
 }
 
-#[derive(Deserialize, JsonSchema, Default)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Reconcile {
     task_id: TaskId,
     invocation_id: CallId,
-    /// How you know. It is required.
+    /// How you know.
     reason: String,
     /// It happened, and returned this.
     output: Option<String>,
+    #[serde(default)]
     as_text: bool,
     /// It happened, with this whole result.
     result: Option<Value>,
     /// It did not happen, so it may be sent once more.
+    #[serde(default)]
     allow_retry: bool,
     workspace: Option<String>,
     /// If no other call is open, let the order go on.
+    #[serde(default)]
     resume: bool,
 }
 
@@ -336,8 +340,8 @@ impl Action for Approve {
     }
 }
 
-#[derive(Deserialize, JsonSchema, Default)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct SendBack {
     comment: String,
 }

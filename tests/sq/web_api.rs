@@ -58,6 +58,8 @@ fn its_pages_add_up_to_what_the_commands_print_and_fit_the_openapi_document() {
     project.write("asks.py", "import sq\nsq.approve('Go?')");
     project.fails("run asks.py", "waiting");
     let document = server.get("/api/openapi.json", &bearer).json();
+    let body = &document["paths"]["/api/orders/{id}/reconcile"]["post"]["requestBody"]["content"]["application/json"];
+    assert_eq!(body["schema"]["required"], json!(["task_id", "invocation_id", "reason"]));
     let mut checked = 0;
     for (path, operations) in document["paths"].as_object().unwrap() {
         let reply = server.get(&path.replace("{id}", "last"), &bearer);

@@ -89,6 +89,26 @@ fn files_come_out_right_after_a_kill_at_any_commit() {
 }
 
 #[test]
+fn modules_that_python_loads_as_it_starts_lead_to_the_journal_too() {
+    let mut project = Project::new();
+    project.write(
+        "../site/sitecustomize.py",
+        "import pathlib, shutil, tempfile\nfrom os import remove\nfrom time import time",
+    );
+    project.set("PYTHONPATH", &format!("{}/site", project.outside.display()));
+    project.write("old/in/file", "");
+    project.write("stale", "");
+    let script = "import pathlib, shutil, sitecustomize, tempfile\nshutil.rmtree('old')\nsitecustomize.remove('stale')\n\
+        with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile(dir=folder) as file:\n    \
+        pathlib.Path(folder, 'x').write_text('x')\nnow = sitecustomize.time()\n";
+    project.write("p.py", format!("{script}print(now)\n{PAUSE}str(now)"));
+    run_to_pause(&project);
+    let printed = project.sq("work logs last").ok().out;
+    assert_has(printed, &text(&project.json("run p.py -A")["value"]));
+    project.shell("test ! -e old && test ! -e stale").ok();
+}
+
+#[test]
 fn an_edit_that_was_made_after_the_stop_is_never_overwritten() {
     let project = Project::new();
     let open_at_the_stop = "import csv\nout = open('out', 'w')\nout.write('ours')\nout.flush()\n";

@@ -16,7 +16,7 @@ macro_rules! sources {
     ($($file:literal),+ $(,)?) => { [$(($file, include_str!(concat!("../python/", $file)))),+] };
 }
 
-pub const PACKAGE: [(&str, &str); 30] = sources![
+pub const PACKAGE: [(&str, &str); 31] = sources![
     "boot.py",
     "check.py",
     "sq/__init__.py",
@@ -28,6 +28,7 @@ pub const PACKAGE: [(&str, &str); 30] = sources![
     "sq/_engine/commands.py",
     "sq/_engine/console.py",
     "sq/_engine/databases.py",
+    "sq/_engine/early.py",
     "sq/_engine/entropy.py",
     "sq/_engine/files.py",
     "sq/_engine/functions.py",

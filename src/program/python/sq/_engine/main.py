@@ -13,6 +13,7 @@ from . import (
     commands,
     console,
     databases,
+    early,
     entropy,
     files,
     functions,
@@ -113,6 +114,7 @@ def main() -> None:
         commands,
         console,
         imports,
+        early,
     )
     for part in parts:
         part.install()

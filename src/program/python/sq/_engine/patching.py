@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     Patch = Callable[[Any], None]
 
 on_import: dict[str, list[Patch]] = {}
+# By the `id` of the original, which each keeps alive.
+replacements: dict[int, Builtin] = {}
 
 
 class Builtin:
@@ -33,7 +35,9 @@ class Builtin:
 
 
 def replace(module: ModuleType, name: str, function: Callable[..., Any]) -> None:
-    setattr(module, name, Builtin(function, getattr(module, name), module.__name__, name))
+    original = getattr(module, name)
+    replacements[id(original)] = Builtin(function, original, module.__name__, name)
+    setattr(module, name, replacements[id(original)])
 
 
 def method_of(owner: type, name: str | None = None) -> Callable[[Callable[..., Any]], None]:

@@ -109,6 +109,22 @@ fn modules_that_python_loads_as_it_starts_lead_to_the_journal_too() {
 }
 
 #[test]
+fn a_fork_keeps_what_the_failed_run_wrote_to_its_log() {
+    let (project, _server) = with_server();
+    project.write("job.log", "yesterday\n");
+    let script = |ending: &str| {
+        let begin = "import logging\nlogging.basicConfig(filename='job.log', format='%(message)s')\npost(1)\n";
+        project.write("p.py", format!("{POST}{begin}{ending}"));
+    };
+    script("logging.error('the cause')\nraise ValueError");
+    project.fails("run p.py -A", "program_error");
+    script("logging.error('done')");
+    project.json("run p.py -A --reuse");
+    assert_eq!(project.read("job.log"), "yesterday\ndone\n");
+    assert_eq!(project.shell("cat .superqode/cache/set-aside/*/job.log").ok().out, "the cause\n");
+}
+
+#[test]
 fn an_edit_that_was_made_after_the_stop_is_never_overwritten() {
     let project = Project::new();
     let open_at_the_stop = "import csv\nout = open('out', 'w')\nout.write('ours')\nout.flush()\n";

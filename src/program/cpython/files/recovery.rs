@@ -2,6 +2,7 @@
 
 use std::{
     fs::{self, File},
+    io::{self, Seek, SeekFrom},
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
     time::{Duration, Instant, SystemTime},
@@ -89,7 +90,7 @@ impl Files {
             if was_cut_short && !is_restored && self.is_touched_by_others(&path, seal.as_ref()) {
                 edited.push(path.clone());
             }
-            self.reopen_last_words(host, &path);
+            self.reopen_last_words(host, &path)?;
             self.reopen_overlapping(&path);
         }
         edited.iter().try_for_each(|path| self.set_edit_aside(host, path))?;
@@ -134,7 +135,8 @@ impl Files {
     }
 
     /// A file that a fork's parent held open until it failed is written on the disk, as the fork goes on from there.
-    fn reopen_last_words(&mut self, host: &Host, path: &Path) {
+    /// What the parent appended may be the only account of its failure, so a copy of that is kept.
+    fn reopen_last_words(&mut self, host: &Host, path: &Path) -> Result<()> {
         let is_as_left = self.history.lefts.contains_key(path) && self.is_as_left(host, path);
         let last_call = self.history.last_call;
         if let Some(last) = self.history.writes.get_mut(path).and_then(|all| all.last_mut())
@@ -144,7 +146,20 @@ impl Files {
             && is_as_left
         {
             last.end = None;
+            let start = match (&last.write.act, &last.write.found) {
+                (Act::Open(How::Append), Found::Length(length)) => *length,
+                (Act::Open(How::Append), Found::Nothing) => 0,
+                _ => return Ok(()),
+            };
+            if path.metadata().is_ok_and(|file| file.len() > start) {
+                set_aside(host, path, &format!("what the failed run appended to {}", self.shown(path)), |copy| {
+                    let mut file = File::open(path)?;
+                    file.seek(SeekFrom::Start(start))?;
+                    io::copy(&mut file, &mut File::create(copy)?).map(drop)
+                })?;
+            }
         }
+        Ok(())
     }
 
     /// Handles that were open together go to the disk together.
@@ -183,22 +198,23 @@ impl Files {
                 .because(Cause::Drift { fingerprint, changed_paths: vec![name] })
                 .remedy(Remedy::KeepEdit(held.claimed.order.id.clone())));
         }
-        if !path.is_file() || host.run.mode == Mode::DryRun {
-            return Ok(());
-        }
-        let folder = host.driver.tools.home.join(files::PROJECT_DIR).join("cache/set-aside").join(os::random_hex(4));
-        let copy = folder.join(path.file_name().unwrap_or_default());
-        files::create_private_dir(&folder)
-            .and_then(|()| {
-                if disk::stands_alone(path) {
-                    fs::copy(path, &copy).map(drop)
-                } else {
-                    disk::copy_database(path, &copy)
-                }
-            })
-            .and_then(|()| disk::sync(&copy))
-            .map_err(failed("keep a copy of", path))?;
-        tracing::warn!("{name} is kept as it was, in {}", copy.display());
-        Ok(())
+        set_aside(host, path, &name, |copy| {
+            if disk::stands_alone(path) { fs::copy(path, copy).map(drop) } else { disk::copy_database(path, copy) }
+        })
     }
+}
+
+/// Keeps `what` of a file that is about to be written again, and says where.
+fn set_aside(host: &Host, path: &Path, what: &str, copy_to: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+    if !path.is_file() || host.run.mode == Mode::DryRun {
+        return Ok(());
+    }
+    let folder = host.driver.tools.home.join(files::PROJECT_DIR).join("cache/set-aside").join(os::random_hex(4));
+    let copy = folder.join(path.file_name().unwrap_or_default());
+    files::create_private_dir(&folder)
+        .and_then(|()| copy_to(&copy))
+        .and_then(|()| disk::sync(&copy))
+        .map_err(failed("keep a copy of", path))?;
+    tracing::warn!("{what} is kept as it was, in {}", copy.display());
+    Ok(())
 }

@@ -10,8 +10,10 @@ use crate::{
         error::Standing,
         job::{self, Ask, Consent, Description, JobKey, Stage, Start, Why},
         order::{Amendment, Order},
+        schedule::Schedule,
         status::{OrderStatus, TaskStatus},
         task::{Program, Task},
+        text,
         webhook::Template,
     },
     journal::Failures,
@@ -194,6 +196,9 @@ impl Runner {
                     }
                 }
             }
+            if new.order.forked_from.is_none() {
+                self.require_no_missed_bookmark(request, &new.order, &schedules)?;
+            }
             new.amend(&request.amendment);
             crash::point("run-planned");
             let key = Some(OrderKey { name: key.as_str().into(), taken_from: latest.map(|latest| latest.holder) });
@@ -203,6 +208,29 @@ impl Runner {
                 return self.choose(&order_id, &task.id, claimed.map(|claimed| *claimed));
             }
         }
+    }
+
+    /// With other input, a scheduled file is another job. It would load nothing, and do all the schedule's work again.
+    fn require_no_missed_bookmark(&self, request: &Request, order: &Order, schedules: &[Schedule]) -> Result<()> {
+        let has_chosen = order.scope.is_some() || request.id.is_some() || request.consent == Consent::Repeat;
+        if has_chosen || request.program.path.is_none() {
+            return Ok(());
+        }
+        for schedule in schedules.iter().filter(|schedule| schedule.program.path == request.program.path) {
+            let Some(scope) = &schedule.order.scope else { continue };
+            if !self.store.scoped_values(&schedule.order.value_scope())?.is_empty() {
+                let message = format!(
+                    "the schedule `{}` runs {} with other input, and this run would not see what that has stored",
+                    schedule.name, request.program.file
+                );
+                let hint = format!(
+                    "Nothing ran. Add --scope {} to go on from there, or --fresh to start with nothing stored.",
+                    text::shell_word(scope)
+                );
+                return Err(Error::new(Code::EffectsCommitted, message).hint(hint));
+            }
+        }
+        Ok(())
     }
 
     /// The job's head, taken back from its holder if that has died.

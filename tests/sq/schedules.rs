@@ -269,6 +269,19 @@ fn a_night_waits_for_a_run_by_hand_which_has_the_schedules_bookmark() {
 }
 
 #[test]
+fn a_run_by_hand_with_other_input_does_not_miss_the_bookmark() {
+    let project = Project::new().with_ledger(json!({}));
+    project.write("p.py", format!("{APPEND}row = load('next') or 0\nappend(str(row))\nstore('next', row + 1)"));
+    project.json("schedule add nightly p.py --every 1d --harness ledger");
+    project.json("schedule run nightly");
+    let by_hand = "run p.py --harness ledger --arg verbose=yes";
+    assert_has(&project.fails(by_hand, "effects_committed")["hint"], "--scope schedule:nightly");
+    project.json(&format!("{by_hand} --scope schedule:nightly"));
+    project.json(&format!("{by_hand} --fresh"));
+    assert_eq!(project.effects(), ["0", "1", "0"]);
+}
+
+#[test]
 fn no_run_starts_beside_the_retry_of_an_earlier_one() {
     let (project, monday) = with_a_failed_night();
     project.fails("schedule run nightly", "program_error");

@@ -44,8 +44,9 @@ pub fn retry(runner: &Runner, id: &OrderId, retries_failed: bool, actor: Option<
             )
             .hint(format!("To make those again: sq work retry {} --retry-failed", order.id)));
         }
-        status => {
-            let message = format!("only a failed order can be retried, and {} is {status}", order.id);
+        _ => {
+            let subject = if order.id == *id { id.to_string() } else { format!("{id} went on as {}, which", order.id) };
+            let message = format!("only a failed order can be retried, and {subject} is {}", order.status);
             return Err(Error::new(Code::InvalidState, message).remedy(Remedy::SeeStatus(order.id)));
         }
     })

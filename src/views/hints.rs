@@ -123,8 +123,10 @@ fn words(remedy: &Remedy, keeps_record: bool) -> String {
         Remedy::StoreWentAway => "Nothing more was sent. Put the store back as it was. If that cannot be done, find out what has happened before you start over with --fresh.".into(),
         Remedy::UseStore(store) => format!("Go on there with --store {}, or add --fresh to start over and repeat its effects.", crate::domain::text::shell_word(store)),
         Remedy::SendNewEffects(order) => format!(
-            "If the two are meant to be one call, make their arguments equal and run it with --reuse.\n{}",
-            words(&Remedy::StartOverOrGoOn(order.clone()), keeps_record)
+            "Nothing was sent. If the two are meant to be one call, keep the old arguments for the calls that were made, and run it with --reuse.\n\
+             To send the new one as well, which does the thing twice if they are one: sq work resume {order} --send-new-effects\n\
+             Then run the same command again, or leave it to a worker.\n\
+             Or start over, which repeats every effect: run the first command with --fresh, or first: sq work cancel {order}"
         ),
         Remedy::StartOverOrGoOn(order) => format!(
             "Nothing was sent. If the run's work still stands: sq work resume {order} --send-new-effects\n\

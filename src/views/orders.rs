@@ -376,6 +376,7 @@ pub fn describe_event(event: &Event) -> String {
 
 pub fn next_step(hints: &Hints, order: &Order, problem: Option<&Error>) -> Option<String> {
     let id = &order.id;
+    let is_stuck_tick = order.tick.is_some() && order.forked_from.is_some() && order.superseded_by.is_none();
     let words = match (order.status, problem) {
         // No worker takes its cases.
         (OrderStatus::Blocked, Some(problem)) if order.is_evaluation() => return hints.hint(problem),
@@ -396,6 +397,11 @@ pub fn next_step(hints: &Hints, order: &Order, problem: Option<&Error>) -> Optio
         (OrderStatus::Failed, Some(problem)) if let [Remedy::RetryFailed(_)] = problem.remedies.as_slice() => {
             return hints.hint(problem);
         }
+        (OrderStatus::Failed, Some(problem)) if problem.code == Code::ProgramError && is_stuck_tick => format!(
+            "This went on from an earlier run, with what that had read, and each tick will do the same.\n{}\n\
+             If the job may repeat its effects, add its schedule again with --replace --on-failure restart.",
+            fix_and_fork(id)
+        ),
         (OrderStatus::Failed, Some(problem)) if problem.code == Code::ProgramError && order.superseded_by.is_none() => {
             format!("{}\nOr, if the cause has passed: sq work retry {id} --retry-failed", fix_and_fork(id))
         }

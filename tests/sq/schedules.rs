@@ -282,6 +282,20 @@ fn a_run_by_hand_with_other_input_does_not_miss_the_bookmark() {
 }
 
 #[test]
+fn a_tick_that_fails_as_the_last_did_says_how_to_start_anew() {
+    let project = Project::new().with_ledger(json!({}));
+    project.write("p.py", format!("{APPEND}append('alert')\nraise ValueError"));
+    let add = "schedule add check p.py --every 1d --harness ledger";
+    project.json(add);
+    (0..2).for_each(|_| drop(project.fails("schedule run check", "program_error")));
+    let flags = "--replace --on-failure restart";
+    assert_has(project.sq("work status last").out, flags);
+    project.json(&format!("{add} {flags}"));
+    project.fails("schedule run check", "program_error");
+    assert_eq!(project.effects(), ["alert", "alert"]);
+}
+
+#[test]
 fn no_run_starts_beside_the_retry_of_an_earlier_one() {
     let (project, monday) = with_a_failed_night();
     project.fails("schedule run nightly", "program_error");

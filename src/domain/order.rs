@@ -181,10 +181,12 @@ impl Order {
         self.status.is_terminal() || self.delivered
     }
 
+    pub const SUCCEEDED: &str = "succeeded";
+
     /// For people. JSON keeps `reviewing` for a run that has succeeded, although nobody has to review it.
     pub fn shown_status(&self) -> &'static str {
         let needs_nobody = (self.is_standalone || self.is_unattended() || self.delivered) && !self.has_open_patch();
-        if self.status == OrderStatus::Reviewing && needs_nobody { "succeeded" } else { self.status.name() }
+        if self.status == OrderStatus::Reviewing && needs_nobody { Self::SUCCEEDED } else { self.status.name() }
     }
 
     /// Whether no command is there to print its result, or to see it fail.

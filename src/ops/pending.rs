@@ -19,7 +19,7 @@ use crate::{
         task::Task,
     },
     driver,
-    store::{Filter, Outlook, Store},
+    store::{Filter, Outlook, StatusFilter, Store},
     views::{Hints, orders as views},
 };
 
@@ -100,7 +100,11 @@ pub fn needs(hints: &Hints, store: &Store, only: Option<&OrderId>, most: u64) ->
     needs.extend(survey.needs_of_no_order()?);
     let mut suspects = store.orders_in_need(most)?;
     suspects.extend(survey.outlooks.iter().filter_map(|outlook| Some(outlook.latest.as_ref()?.order.clone())));
-    suspects.extend(store.list(&Filter { status: Some(OrderStatus::Queued), ..Filter::default() }, None, most)?);
+    suspects.extend(store.list(
+        &Filter { status: Some(StatusFilter::Is(OrderStatus::Queued)), ..Filter::default() },
+        None,
+        most,
+    )?);
     let by_id: BTreeMap<_, _> = suspects.iter().map(|order| (&order.id, order)).collect();
     let mut newest_first: Vec<_> = by_id.into_values().rev().collect();
     newest_first.sort_by(|a, b| b.created_at.total_cmp(&a.created_at));

@@ -1,5 +1,9 @@
 //! Finding orders among many, by the columns that repeat some of their facts.
 
+use std::str::FromStr;
+
+use serde::Deserialize;
+
 use super::{Store, Syncing, calls, queries, sql::Connection};
 use crate::domain::{
     OrderId, Result, Time,
@@ -12,9 +16,38 @@ use crate::domain::{
 /// A search sees this much of an order's id and goal.
 const LABEL_BYTES: usize = 300;
 
+/// A status, as JSON has it or as people are shown it.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum StatusFilter {
+    Is(OrderStatus),
+    /// Those of `reviewing` that nobody has to review.
+    Succeeded,
+}
+
+impl FromStr for StatusFilter {
+    type Err = String;
+
+    fn from_str(typed: &str) -> Result<Self, String> {
+        if typed == Order::SUCCEEDED {
+            return Ok(Self::Succeeded);
+        }
+        let names: Vec<_> = OrderStatus::ALL.iter().map(|status| status.name()).chain([Order::SUCCEEDED]).collect();
+        typed.parse().map(Self::Is).map_err(|_| text::unknown("value", typed, &names))
+    }
+}
+
+impl TryFrom<String> for StatusFilter {
+    type Error = String;
+
+    fn try_from(typed: String) -> Result<Self, String> {
+        typed.parse()
+    }
+}
+
 #[derive(Default, Clone)]
 pub struct Filter {
-    pub status: Option<OrderStatus>,
+    pub status: Option<StatusFilter>,
     /// As `Order::source` gives it.
     pub source: Option<String>,
     /// Part of an order's id, its `--id`, its goal or its source, in any case.
@@ -66,31 +99,52 @@ pub(super) fn open_calls(db: &mut dyn Connection) -> Result<Vec<(OrderId, Call)>
 impl Store {
     /// Newest first, from just past the order `after`.
     pub fn list(&self, filter: &Filter, after: Option<&Order>, most: u64) -> Result<Vec<Order>> {
+        self.orders_after(filter.clone(), after.cloned(), most).take(most as usize).collect()
+    }
+
+    /// Newest first, read a page at a time.
+    pub fn each_order(&self, filter: Filter) -> impl Iterator<Item = Result<Order>> {
+        self.orders_after(filter, None, 256)
+    }
+
+    fn orders_after(
+        &self,
+        filter: Filter,
+        after: Option<Order>,
+        page_size: u64,
+    ) -> impl Iterator<Item = Result<Order>> {
+        let wants_succeeded = filter.status == Some(StatusFilter::Succeeded);
+        let mut cursor = Some(after);
+        let pages = std::iter::from_fn(move || match self.page(&filter, cursor.take()?.as_ref(), page_size) {
+            Ok(mut page) => {
+                if page.len() as u64 == page_size {
+                    cursor = page.last().cloned().map(Some);
+                }
+                page.retain(|order| !wants_succeeded || order.shown_status() == Order::SUCCEEDED);
+                Some(page.into_iter().map(Ok).collect())
+            }
+            Err(error) => Some(vec![Err(error)]),
+        });
+        pages.flatten()
+    }
+
+    /// Those that the columns alone let through.
+    fn page(&self, filter: &Filter, after: Option<&Order>, most: u64) -> Result<Vec<Order>> {
         let sql = "SELECT (SELECT facts FROM orders WHERE id = listed.id) FROM orders AS listed \
                    WHERE (created_at, id) < (?1, ?2) AND ?3 IN ('', status) AND ?4 IN ('', source) \
                    AND (?5 = '%%' OR label LIKE ?5 ESCAPE '!' OR id LIKE ?5 ESCAPE '!') \
                    AND source NOT LIKE ?7 ORDER BY created_at DESC, id DESC LIMIT ?6";
         let unwanted = if filter.leaves_out_children { "child:%" } else { "-" };
         let (before, id) = after.map_or((Time::NEVER, ""), |last| (last.created_at, &last.id));
-        let status = filter.status.map_or("", OrderStatus::name);
+        let status = match filter.status {
+            Some(StatusFilter::Is(status)) => status.name(),
+            Some(StatusFilter::Succeeded) => OrderStatus::Reviewing.name(),
+            None => "",
+        };
         let source = text::printable(filter.source.as_deref().unwrap_or(""));
         let words = text::printable(filter.words.as_deref().unwrap_or("")).trim().to_lowercase();
         let pattern = format!("%{}%", words.replace('!', "!!").replace('%', "!%").replace('_', "!_"));
         self.read(|db| db.states(sql, params![before, id, status, source, pattern, most, unwanted]))
-    }
-
-    /// Newest first, read a page at a time.
-    pub fn each_order(&self, filter: Filter) -> impl Iterator<Item = Result<Order>> {
-        const PAGE: usize = 256;
-        let mut cursor: Option<Option<Order>> = Some(None);
-        let pages = std::iter::from_fn(move || match self.list(&filter, cursor.take()?.as_ref(), PAGE as u64) {
-            Ok(page) => {
-                cursor = page.get(PAGE - 1).cloned().map(Some);
-                Some(page.into_iter().map(Ok).collect())
-            }
-            Err(error) => Some(vec![Err(error)]),
-        });
-        pages.flatten()
     }
 
     /// Some of the orders that have no more to run, and whose trace has not been sent.

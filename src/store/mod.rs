@@ -58,7 +58,7 @@ pub use self::{
     children::Handover,
     claims::{Claim, Claimant, Claimed, Completion, RunUsage, RunUsageReport, Scope, Settlement},
     jobs::Latest,
-    listing::Filter,
+    listing::{Filter, StatusFilter},
     operator::{Reconciliation, Resumption},
     orders::{Created, NewOrder, NewTask, OrderKey},
     paging::{CallPage, Direction},

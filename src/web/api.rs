@@ -19,12 +19,11 @@ use crate::{
         call::{Call, CallKind, Place},
         job::JobKey,
         order::Order,
-        status::OrderStatus,
         text,
     },
     ops::{self, review, schedules::ScheduleView},
     os::secrets,
-    store::{CallPage, Direction, Filter},
+    store::{CallPage, Direction, Filter, StatusFilter},
     views::{LogView, calls, orders as views},
 };
 
@@ -51,7 +50,9 @@ pub struct TaskPaging {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OrderQuery {
-    status: Option<OrderStatus>,
+    /// An order's status, or `succeeded` for those of `reviewing` that nobody has to review.
+    #[schemars(with = "Option<String>")]
+    status: Option<StatusFilter>,
     schedule: Option<String>,
     /// Part of an id, an `--id` or a goal.
     search: Option<String>,

@@ -22,6 +22,12 @@ fn among_two_hundred_orders_two_commands_find_a_failure_and_a_third_retries_it()
     project.write("day137.csv", "");
     assert_eq!(project.json(&format!("work retry {end}"))["status"], "reviewing");
 
+    project.json("run p.py --input 0");
+    let by_hand = project.latest_id();
+    project.sq("work create later --code p.py --input 1 --queue").ok();
+    project.sq("work worker --once").ok();
+    assert_eq!(project.json("work list --status succeeded")[0]["work_order_id"], by_hand);
+
     assert_eq!(items(&project.json("work list --limit 3")).len(), 3);
     assert_eq!(project.json("work list --since 2999-01-01"), json!([]));
     project.json("work gc --older-than 0s --unreviewed");

@@ -5,8 +5,8 @@ use clap::Args;
 use super::views;
 use crate::{
     cli::{Context, Exit, output::one_line},
-    domain::{Code, Result, Time, job::JobKey, order::Order, status::OrderStatus, text},
-    store::{Filter, Store},
+    domain::{Code, Result, Time, job::JobKey, order::Order, text},
+    store::{Filter, StatusFilter, Store},
     views::{brief::Brief, times},
 };
 
@@ -19,7 +19,7 @@ const PAGE: usize = 500;
 pub struct List {
     /// Only those with this status
     #[arg(long)]
-    status: Option<OrderStatus>,
+    status: Option<StatusFilter>,
     /// Only those made within this time, such as 12h, or since this date or moment
     #[arg(long, value_name = "AGE|DATE", value_parser = since)]
     since: Option<Since>,

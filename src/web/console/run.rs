@@ -92,7 +92,7 @@ fn controls(visit: &Visit, order: &Order, needs: &[Need]) -> Markup {
             @if order.status == Failed && order.superseded_by.is_none() && !order.is_evaluation() && !has_its_card {
                 (form("retry", needs::retry_buttons()))
             }
-            @if matches!(order.status, Reviewing | Checking) && order.shown_status() != "succeeded" && !order.has_open_patch() {
+            @if matches!(order.status, Reviewing | Checking) && order.shown_status() != Order::SUCCEEDED && !order.has_open_patch() {
                 @if !order.awaits_checks() {
                     (form("approve", html! { button .primary { "Approve" } }))
                 } @else {

@@ -1,6 +1,6 @@
 //! Finding an answer in a reply that says more: a letter, a phrase, or code.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, sync::LazyLock};
 
 use regex::Regex;
 
@@ -12,7 +12,7 @@ static CHOICES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
         r"(?:\\boxed\{(?:\\text\w*\{)?|<answer>\s*)\(?([A-Z])\b",
         // Before a word, `A` and `I` may be words too.
         r#"(?m)(?i:\b(?:answer|choice|option)["* ]*(?:is\b|[:=]))[\s:*$"(\[]*(?i:option |choice )?\(?(?:([B-HJ-Z])\b|([A-Za-z])(?: *$|[^\w\s']| [^a-z]))"#,
-        r"(?m)\b([A-Z])(?:\)?\** is (?:the )?(?:correct|right|best)\b|[.)] (?i:correct)\b)",
+        r"(?m)\b([A-Z])(?:\)?\** is (?:(?:the )?(?:correct|right)|the best (?:answer|choice|option))\b|[.)] (?i:correct)\b)",
         // A reply that goes through the options begins with the first, and has not chosen it.
         r"\A[\s*(\[]*([A-Za-z])(?:\s*\z|[.):\]*\n](?:[^\n]|\n+[^B(*\n]|\n+B[^.):])*\s*\z)",
     ]
@@ -20,19 +20,22 @@ static CHOICES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
 });
 static LAST_WORD: LazyLock<Regex> = LazyLock::new(|| {
     compiled(
-        r"(?:\b(?:is|be|[Ss]o|with|pick|choose)|[^\x00-\x7f]) \(?([A-Z])[).!。]*\s*\z|\b[Ii]t's \(?([A-Z])\)?(?:[,.!]|\s*\z)",
+        r"(?:\b(?:is|be|[Ii]t's|[Ss]o|with|pick|choose)|[^\x00-\x7f]) \(?([A-Z])[).!。]*\s*\z|\bI think it's \(?([A-Z])\)?[,.!]",
     )
 });
 static RULED_OUT: LazyLock<Regex> = LazyLock::new(|| compiled(r"\bnot (?i:option |choice )?[(*]*[A-Z]\b[)*]*"));
 static CALLED_WRONG: LazyLock<Regex> = LazyLock::new(|| {
-    let before = r"(?i:\b(?:wrong|incorrect) (?:answer|choice|option) is) [(*]*([A-Z])\b[)*]*";
+    let before =
+        r"(?i:\b(?:wrong|incorrect) (?:answer|choice|option)(?: is:?|:)[ *]+(?:option |choice )?)[(*]*([A-Z])\b[)*]*";
     let after = r"[(*]*\b([A-Z])[)*]* is (?:also )?(?:wrong|incorrect|not (?:correct|right))\b";
     compiled(&format!("{before}|{after}"))
 });
 static NAMED: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?:\(|\*\*|\b(?i:option|choice) )([A-Z])(?:[).*,]|\s|\z)"));
+static CAPITAL: LazyLock<Regex> = LazyLock::new(|| compiled(r"\b[A-HJ-Z]\b"));
 static FENCE: LazyLock<Regex> = LazyLock::new(|| compiled(r"(?ms)^([ \t]*)```([^\n`]*)\n(.*?)(?:^[ \t]*```|\z)"));
 static DEFINITION: LazyLock<Regex> =
-    LazyLock::new(|| compiled(r"(?m)^\s*(?:(?:async|export|pub|public) )*(?:def|class|function|func|fn) "));
+    LazyLock::new(|| compiled(r"(?m)^\s*(?:(?:async|export|pub|public) )*(?:def|class|function|func|fn) (\w+)"));
+static CALL: LazyLock<Regex> = LazyLock::new(|| compiled(r"(\w+)\("));
 const NOT_CODE: [&str; 5] = ["text", "txt", "plaintext", "output", "console"];
 
 /// `None` if it gives no letter, or names several and marks none as its answer.
@@ -41,8 +44,8 @@ pub fn choice_in(reply: &str) -> Option<char> {
     let standing = CALLED_WRONG.replace_all(&reply, "-");
     let marked = CHOICES.iter().chain([&*LAST_WORD]).find_map(|form| letters(form, &standing).last());
     // To call one option wrong, and name no other, answers a question that asks which is wrong.
-    let naming = if NAMED.is_match(&standing) { letters(&NAMED, &standing) } else { letters(&CALLED_WRONG, &reply) };
-    marked.or_else(|| only_one(naming))
+    let called_wrong = || if CAPITAL.is_match(&standing) { None } else { only_one(letters(&CALLED_WRONG, &reply)) };
+    marked.or_else(|| only_one(letters(&NAMED, &standing))).or_else(called_wrong)
 }
 
 fn letters<'a>(form: &'a Regex, reply: &'a str) -> impl Iterator<Item = char> {
@@ -71,16 +74,23 @@ pub fn has_phrase(reply: &str, phrase: &str) -> bool {
     })
 }
 
-/// Of the fenced blocks, the one that is least like an example of its use, or that example's output. With no fence it is
-/// all code.
+/// The longest fenced block that is neither an example of another's use, nor output. With no fence it is all code.
 pub fn code_in(reply: &str) -> String {
     let reply = without_thinking(reply);
-    let blocks = FENCE.captures_iter(reply).map(|found| found.extract().1);
-    let merit =
-        |[_, language, code]: &[&str; 3]| (!NOT_CODE.contains(&language.trim()), DEFINITION.is_match(code), code.len());
-    let Some([indent, _, code]) = blocks.max_by_key(merit) else { return reply.to_owned() };
+    let blocks: Vec<_> = FENCE.captures_iter(reply).map(|found| found.extract().1).collect();
+    let all_defined: HashSet<_> = blocks.iter().flat_map(|[_, _, code]| names(&DEFINITION, code)).collect();
+    let is_example = |code: &str| {
+        let own = names(&DEFINITION, code);
+        names(&CALL, code).iter().any(|name| all_defined.contains(name) && !own.contains(name))
+    };
+    let merit = |[_, language, code]: &[&str; 3]| (!NOT_CODE.contains(&language.trim()), !is_example(code), code.len());
+    let Some([indent, _, code]) = blocks.iter().copied().max_by_key(merit) else { return reply.to_owned() };
     // A fence in a list is indented, and its code with it.
     code.split_inclusive('\n').map(|line| line.strip_prefix(indent).unwrap_or(line)).collect()
+}
+
+fn names<'a>(form: &Regex, code: &'a str) -> HashSet<&'a str> {
+    form.captures_iter(code).map(|found| found.extract::<1>().1[0]).collect()
 }
 
 #[cfg(test)]
@@ -111,6 +121,12 @@ mod tests {
             ("Of these statements, (C) is incorrect.", Some('C')),
             ("(A) is wrong, and (B) is also wrong.", None),
             ("The answer is not (B).", None),
+            ("Correct answer: B\nWrong answer: C", Some('B')),
+            ("The answer is B. A common wrong answer is: C.", Some('B')),
+            ("The answer is B. The tempting but incorrect answer is option C.", Some('B')),
+            ("A is incorrect. That leaves B.", None),
+            ("B. Vitamin C is best absorbed with food.", Some('B')),
+            ("You might think it's A, but the data point to (B).", Some('B')),
             ("A. One view\nB. Another", None),
             ("The answer is a planet", None),
             ("Either (A) or (B)", None),
@@ -129,6 +145,7 @@ mod tests {
             let reply = format!("```python\ndef add(a, b): return a + b\n```\nThen:\n```{after}\n```");
             assert_eq!(code_in(&reply), "def add(a, b): return a + b\n");
         }
+        assert_eq!(code_in("```\nprint(sum(numbers))\n```\n```\ndef test(): pass\n```"), "print(sum(numbers))\n");
         assert_eq!(["It is new york.", "Newyorker"].map(|reply| has_phrase(reply, "York")), [true, false]);
     }
 }

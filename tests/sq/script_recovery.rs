@@ -125,6 +125,30 @@ fn a_fork_keeps_what_the_failed_run_wrote_to_its_log() {
 }
 
 #[test]
+fn a_file_that_is_open_while_its_folder_moves_gets_all_its_writes() {
+    let script = "import csv\nos.mkdir('out/in')\nnew, log = open('out/in/new', 'w'), open('out/log', 'a')\n\
+        def say(word):\n    for file in (new, log):\n        print(word, file=file, flush=True)\n    post(word)\n\
+        say('a')\nseen = open('out/in/new').read()\nos.rename('out', 'final')\nos.mkdir('out')\nsay('b')\nsay('c')\n\
+        new.close()\nseen + open('final/in/new').read()";
+    let survives = |point: &str| {
+        let (project, server) = with_server();
+        project.write("p.py", format!("{POST}{script}"));
+        project.write("out/log", "old\n");
+        let was_killed = project.crashes_at(point, "run p.py -A --id a");
+        reconcile(&project, &server);
+        project.crashes_at("after-dispatch", "run p.py -A --id a");
+        reconcile(&project, &server);
+        assert_eq!(project.json("run p.py -A --id a")["value"], "a\na\nb\nc\n", "{point}");
+        assert_eq!(project.read("final/log"), "old\na\nb\nc\n", "{point}");
+        assert_eq!(posted(&server), ["a", "b", "c"], "{point}");
+        assert_eq!(project.shell("ls out").ok().out, "", "{point}");
+        was_killed
+    };
+    let kills = (1..).take_while(|commit| survives(&format!("after-commit:{commit}"))).count();
+    assert!(kills >= 8, "{kills}");
+}
+
+#[test]
 fn an_edit_that_was_made_after_the_stop_is_never_overwritten() {
     let project = Project::new();
     let open_at_the_stop = "import csv\nout = open('out', 'w')\nout.write('ours')\nout.flush()\n";

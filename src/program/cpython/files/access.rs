@@ -122,6 +122,7 @@ impl Files {
         let is_at = |known: &Path| known == path || known.canonicalize().is_ok_and(|real| real == path);
         self.vault.contains(path)
             || self.passed.contains(path)
+            || self.sessions.values().filter_map(|session| session.shadow.as_deref()).any(is_at)
             || self.sessions.values().filter(|session| session.shadow.is_none()).any(|session| {
                 is_at(&session.now_at) || session.write.to.as_ref().is_some_and(|to| is_at(&self.history.whole(to)))
             })

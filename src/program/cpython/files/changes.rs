@@ -128,6 +128,7 @@ impl Files {
                         session.now_at = to.join(rest).components().collect();
                     }
                 }
+                self.note_arrivals();
             }
             (Change::Attributes, _) => {}
             _ => self.forget_made(path),

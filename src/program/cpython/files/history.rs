@@ -82,6 +82,8 @@ pub struct Earlier {
     /// `None` if it was under way when the run stopped.
     pub end: Option<End>,
     pub is_shared: bool,
+    /// For one that was cut short: where a rename of its folder has taken the file.
+    pub(super) went_to: Option<PathBuf>,
     pub(super) is_inherited: bool,
     pub(super) began: usize,
     pub(super) ended: usize,
@@ -193,6 +195,7 @@ impl History {
                     write: write.clone(),
                     end: None,
                     is_shared: false,
+                    went_to: None,
                     is_inherited,
                     began: at,
                     ended: 0,

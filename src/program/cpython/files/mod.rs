@@ -9,6 +9,7 @@ mod changes;
 mod disk;
 mod exposure;
 mod history;
+mod moved;
 mod reads;
 mod recovery;
 mod shadows;

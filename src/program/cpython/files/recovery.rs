@@ -82,13 +82,14 @@ impl Files {
         paths.sort();
         let mut edited = Vec::new();
         for path in paths {
-            if seal.as_ref().is_some_and(|seal| seal.len() > 0) {
+            let now_at = self.trace_cut_short(&path);
+            if seal.as_ref().is_some_and(|seal| seal.len() > 0) && now_at == path {
                 self.end_overtaken_append(host, &path)?;
             }
             let was_cut_short = self.history.writes[&path].iter().any(Earlier::was_cut_short);
             let is_restored = host.driver.tools.tree.is_some() && path.starts_with(&self.root);
-            if was_cut_short && !is_restored && self.is_touched_by_others(&path, seal.as_ref()) {
-                edited.push(path.clone());
+            if was_cut_short && !is_restored && self.is_touched_by_others(&path, &now_at, seal.as_ref()) {
+                edited.push(now_at);
             }
             self.reopen_last_words(host, &path)?;
             self.reopen_overlapping(&path);
@@ -97,12 +98,22 @@ impl Files {
         self.end_last_exposures(host)
     }
 
-    fn is_touched_by_others(&self, path: &Path, seal: Option<&fs::Metadata>) -> bool {
+    /// Notes where each file went that was left open at a path, and says where the last of them is.
+    fn trace_cut_short(&mut self, path: &Path) -> PathBuf {
+        let trace = |earlier: &Earlier| earlier.was_cut_short().then(|| self.moved_with_its_folder(path, earlier))?;
+        let places: Vec<_> = self.history.writes[path].iter().map(trace).collect();
+        for (earlier, place) in self.history.writes.get_mut(path).into_iter().flatten().zip(&places) {
+            earlier.went_to.clone_from(place);
+        }
+        places.into_iter().next_back().flatten().unwrap_or_else(|| path.to_owned())
+    }
+
+    fn is_touched_by_others(&self, path: &Path, now_at: &Path, seal: Option<&fs::Metadata>) -> bool {
         let cut_short = || self.history.writes[path].iter().filter(|earlier| earlier.was_cut_short());
-        if !path.exists() {
+        if !now_at.exists() {
             return cut_short().any(|earlier| matches!(earlier.write.found, Found::Length(1..) | Found::Content(_)));
         }
-        cut_short().any(|earlier| earlier.is_shared) || seal.is_none_or(|seal| disk::is_newer(path, seal))
+        cut_short().any(|earlier| earlier.is_shared) || seal.is_none_or(|seal| disk::is_newer(now_at, seal))
     }
 
     /// If others have appended after the run's last byte, what it appended stays, and counts as closed there.

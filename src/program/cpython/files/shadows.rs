@@ -163,11 +163,11 @@ impl Files {
             self.set_edit_aside(host, path)?;
         }
         self.seal.begin(&self.vault)?;
-        self.write_shadow(path).map(|()| true)
+        self.write_shadow(path, path).map(|()| true)
     }
 
-    fn write_shadow(&self, path: &Path) -> Result<()> {
-        match self.made.get(path) {
+    fn write_shadow(&self, opened_as: &Path, path: &Path) -> Result<()> {
+        match self.made.get(opened_as) {
             Some(Made { shadow: Some(shadow), is_database: true, .. }) => disk::copy_database(shadow, path),
             Some(Made { shadow: Some(shadow), own_from: Some(from), .. }) => disk::copy_from(path, shadow, *from),
             _ => Ok(()),
@@ -176,10 +176,17 @@ impl Files {
     }
 
     /// Makes a file what an act found, so that the act can be made again.
-    pub(super) fn put_back(&mut self, host: &Host, path: &Path, found: &Found, open: &Open) -> Result<()> {
+    pub(super) fn put_back(
+        &mut self,
+        host: &Host,
+        opened_as: &Path,
+        path: &Path,
+        found: &Found,
+        open: &Open,
+    ) -> Result<()> {
         let is_database = open.how == How::Database;
         let put_back = match found {
-            Found::Own => return self.write_shadow(path),
+            Found::Own => return self.write_shadow(opened_as, path),
             // Opening it empties it.
             _ if open.how == How::Replace && !open.is_exclusive => Ok(()),
             Found::Nothing => disk::remove(path, is_database),

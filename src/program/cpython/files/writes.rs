@@ -65,6 +65,9 @@ impl Files {
         };
         let write = earlier.write.clone();
         let ends_at = earlier.end.as_ref().and_then(|end| end.length);
+        if let Some(went_to) = earlier.went_to.clone() {
+            return self.write_where_it_went(host, path, went_to, write, open);
+        }
         // The run may have removed the folder of a file that it never closed.
         if earlier.was_cut_short() && path.parent().is_some_and(Path::is_dir) {
             return self.write_again(host, path, write, open);
@@ -151,18 +154,23 @@ impl Files {
         }
         self.require_real_run(host, path, write.act)?;
         self.seal.begin(&self.vault)?;
-        self.put_back(host, path, &write.found, open)?;
+        self.put_back(host, path, path, &write.found, open)?;
         crash::point("file-put-back");
         self.counts.entry(path.to_owned()).or_default().is_redone = true;
         self.begin_writing(host, path, open.how, write.found)
     }
 
-    fn begin_writing(&mut self, host: &mut Host, path: &Path, how: How, found: Found) -> Result<Told> {
-        let own_from = match found {
+    /// Where the run's own bytes begin, once it has opened a file that it found so.
+    pub(super) fn own_from_after(&self, path: &Path, found: &Found) -> Option<u64> {
+        match found {
             Found::Own => self.made.get(path).and_then(|made| made.own_from),
-            Found::Length(length) => Some(length),
+            Found::Length(length) => Some(*length),
             _ => Some(0),
-        };
+        }
+    }
+
+    fn begin_writing(&mut self, host: &mut Host, path: &Path, how: How, found: Found) -> Result<Told> {
+        let own_from = self.own_from_after(path, &found);
         self.made.insert(path.to_owned(), Made { own_from, shadow: None, is_database: how == How::Database });
         self.seal.begin(&self.vault)?;
         let tally =

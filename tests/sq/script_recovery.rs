@@ -149,6 +149,22 @@ fn a_file_that_is_open_while_its_folder_moves_gets_all_its_writes() {
 }
 
 #[test]
+fn a_replay_does_not_see_the_scripts_own_later_change_to_a_credential() {
+    for change in
+        ["open('.env', 'a').write('B=2')", "open('t', 'w').close()\nos.replace('t', '.env')", "os.remove('.env')"]
+    {
+        let project = Project::new();
+        project.write(".env", "A=first-value");
+        project.write("other.key", "old");
+        let reads = "import csv, os\nopen('.env').read()\nseen = open('.env').read() + open('other.key').read()";
+        project.write("p.py", format!("{reads}\n{change}\n{PAUSE}seen == 'A=first-valuerotated'"));
+        run_to_pause(&project);
+        project.write("other.key", "rotated");
+        assert_eq!(project.json("run p.py -A")["value"], true, "{change}");
+    }
+}
+
+#[test]
 fn an_edit_that_was_made_after_the_stop_is_never_overwritten() {
     let project = Project::new();
     let open_at_the_stop = "import csv\nout = open('out', 'w')\nout.write('ours')\nout.flush()\n";

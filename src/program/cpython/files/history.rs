@@ -27,8 +27,10 @@ pub enum Act {
 pub enum Found {
     /// It failed with this `errno`, and did nothing.
     Failure(i32),
-    /// A device, a pipe or a credential, which is used as it is now.
+    /// A device or a pipe, which is used as it is now.
     Passed,
+    /// The same, unless the run itself went on to change it. Then the vault has what it held, under this name.
+    Credential(String),
     Nothing,
     Something,
     /// Just what the run's own writes had made.

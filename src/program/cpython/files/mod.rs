@@ -50,8 +50,8 @@ pub struct Files {
     exposures: HashMap<String, u64>,
     /// Libraries' own files, which the kernel lets through.
     passed: HashSet<PathBuf>,
-    /// The inputs that were too large to copy, by their SHA-256.
-    large: BTreeMap<PathBuf, (String, disk::Stamp)>,
+    /// Large inputs and credentials, with the name that a copy would get: for a large one, its SHA-256.
+    uncopied: BTreeMap<PathBuf, (String, disk::Stamp)>,
     copied_bytes: u64,
     is_fork: bool,
     /// Whether a replay may write other bytes than the run did.
@@ -129,7 +129,7 @@ impl Files {
             turns: HashMap::new(),
             exposures: HashMap::new(),
             passed: HashSet::new(),
-            large: BTreeMap::new(),
+            uncopied: BTreeMap::new(),
             copied_bytes: 0,
             is_fork,
             may_differ: is_fork,

@@ -11,7 +11,7 @@ use crate::tools::vault::Content;
 use crate::{
     domain::{Result, text},
     driver::{Record, baseline},
-    os::secrets,
+    os::{self, secrets},
     program::{
         cpython::{entries::Entry, messages::How},
         host::Host,
@@ -25,7 +25,7 @@ const LARGEST_COPY: u64 = 8 << 20;
 const MOST_COPIED: u64 = 512 << 20;
 
 /// These are read anew after a restart, so that a rotated credential is used, and none is recorded.
-fn holds_credentials(path: &Path) -> bool {
+pub(super) fn holds_credentials(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let stem = name.rsplit_once('.').map_or(&*name, |(stem, _)| stem);
     let is_in = |folder: &str| path.iter().any(|part| part == folder);
@@ -51,7 +51,10 @@ impl Files {
             None => self.read_anew(host, path, how, number)?,
         };
         if path.file_name().is_some_and(|name| name.to_string_lossy().split('.').any(|part| part == "env")) {
-            host.driver.tools.masks.learn(dotenvy::from_path_iter(path).into_iter().flatten().flatten());
+            host.driver
+                .tools
+                .masks
+                .learn(dotenvy::from_path_iter(told.at.as_deref().unwrap_or(path)).into_iter().flatten().flatten());
         }
         // SQLite opens a database's log for writing even to read it, and the kernel may be asked about any open.
         if told.at.is_none() && (how == How::Query || super::watches_reads(host)) {
@@ -76,7 +79,8 @@ impl Files {
         let found = match path.metadata() {
             _ if at.is_some() || self.own_from(host, path) == Some(0) => Found::Own,
             Err(cause) => Found::Failure(errno_of(&cause)),
-            Ok(file) if !file.is_file() || how == How::Query || holds_credentials(path) => Found::Passed,
+            Ok(file) if !file.is_file() || how == How::Query => Found::Passed,
+            Ok(_) if holds_credentials(path) => Found::Credential(self.watch_credential(path, os::random_hex(16))),
             Ok(file) => match File::open(path) {
                 Ok(opened) => self.keep_input(host, path, opened, file.len())?,
                 Err(cause) => Found::Failure(errno_of(&cause)),
@@ -90,17 +94,27 @@ impl Files {
         Ok(Told { errno, at, ..Told::default() })
     }
 
+    /// Has it preserved before the run changes it, and says under which name. An earlier reading of it may have one.
+    fn watch_credential(&mut self, path: &Path, name: String) -> String {
+        match (self.uncopied.get(path), disk::stamp(path)) {
+            (Some((known, stamp)), now) if Some(*stamp) == now => return known.clone(),
+            (_, Some(now)) => _ = self.uncopied.insert(path.to_owned(), (name.clone(), now)),
+            (_, None) => {}
+        }
+        name
+    }
+
     fn keep_input(&mut self, host: &Host, path: &Path, opened: File, size: u64) -> Result<Found> {
         if size <= LARGEST_COPY && self.copied_bytes + size <= MOST_COPIED {
             self.copied_bytes += size;
             return Ok(Found::Content(self.copy_of(host, opened).map_err(failed("keep a copy of", path))?));
         }
         let stamp = disk::stamp(path).ok_or(io::ErrorKind::NotFound.into()).map_err(failed("read", path))?;
-        let sha256 = match self.large.get(path) {
+        let sha256 = match self.uncopied.get(path) {
             Some((sha256, known)) if *known == stamp => sha256.clone(),
             _ => disk::sha256(path).map_err(failed("read", path))?,
         };
-        self.large.insert(path.to_owned(), (sha256.clone(), stamp));
+        self.uncopied.insert(path.to_owned(), (sha256.clone(), stamp));
         Ok(Found::Large { sha256, stamp })
     }
 
@@ -120,6 +134,11 @@ impl Files {
                 Err(_) if disk::sha256(path).is_ok_and(|found| found == sha256) => None,
                 Err(missing) => return Err(missing),
             },
+            Found::Credential(name) if self.vault.path(&name).exists() => Some(self.vault.path(&name)),
+            Found::Credential(name) => {
+                self.watch_credential(path, name);
+                None
+            }
             Found::Content(content) => Some(self.new_shadow(host, Some(&content))?),
             Found::Large { sha256, stamp } if self.vault.kept(&sha256, stamp.size).is_ok() => {
                 Some(self.vault.path(&sha256))
@@ -133,7 +152,7 @@ impl Files {
     fn require_unchanged(&mut self, host: &Host, path: &Path, sha256: String, stamp: disk::Stamp) -> Result<()> {
         let now = disk::stamp(path);
         if let Some(now) = now.filter(|now| *now == stamp || disk::sha256(path).is_ok_and(|found| found == sha256)) {
-            self.large.insert(path.to_owned(), (sha256, now));
+            self.uncopied.insert(path.to_owned(), (sha256, now));
             return Ok(());
         }
         let name = self.shown(path);
@@ -146,11 +165,11 @@ impl Files {
         )
     }
 
-    /// Saves the large inputs at or under a path, which the run is about to change. One that only loses its name stays
+    /// Saves the uncopied inputs at or under a path, which the run is about to change. One that only loses its name stays
     /// where it is on the disk.
     pub(super) fn preserve(&mut self, path: &Path, loses_only_its_name: bool) -> Result<()> {
-        for input in all_under(&self.large, path) {
-            let (sha256, stamp) = self.large.remove(&input).expect("it was just listed");
+        for input in all_under(&self.uncopied, path) {
+            let (sha256, stamp) = self.uncopied.remove(&input).expect("it was just listed");
             let kept = self.vault.path(&sha256);
             if disk::stamp(&input) != Some(stamp) || kept.exists() {
                 continue;

@@ -9,7 +9,7 @@ use std::{
 
 use rustix::fs::{Access, access};
 
-use super::{Act, End, Files, Found, Made, Told, Write, disk, errno_of, failed};
+use super::{Act, End, Files, Found, Made, Told, Write, disk, errno_of, failed, reads::holds_credentials};
 use crate::tools::vault::Content;
 use crate::{
     domain::{
@@ -109,7 +109,7 @@ impl Files {
             self.require_unedited(host, path)?;
             turn = self.take_turn(host, path)?;
         }
-        if open.how != How::Append {
+        if open.how != How::Append || holds_credentials(path) {
             self.preserve(path, false)?;
         }
         let own_from = self.own_from(host, path);

@@ -165,6 +165,15 @@ fn a_replay_does_not_see_the_scripts_own_later_change_to_a_credential() {
 }
 
 #[test]
+fn a_command_has_the_scripts_umask() {
+    let project = Project::new();
+    let script =
+        "import os, subprocess\nos.umask(0o077)\nos.system('touch dump')\nsubprocess.run(['touch', 'open'], umask=0)";
+    project.write("p.py", format!("{script}\n[oct(os.stat(name).st_mode)[-3:] for name in ('dump', 'open')]"));
+    assert_eq!(project.json("run p.py -A")["value"], json!(["600", "666"]));
+}
+
+#[test]
 fn an_edit_that_was_made_after_the_stop_is_never_overwritten() {
     let project = Project::new();
     let open_at_the_stop = "import csv\nout = open('out', 'w')\nout.write('ours')\nout.flush()\n";

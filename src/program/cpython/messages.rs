@@ -226,6 +226,8 @@ pub struct Spawn {
     pub changes: BTreeMap<Text, Text>,
     /// Whether that has all of the script's own.
     pub inherits_environment: bool,
+    /// If the script has set one.
+    pub umask: Option<u16>,
     pub merges_output: bool,
     /// For each stream, whether the script reads it from a pipe.
     pub captures: [bool; 2],

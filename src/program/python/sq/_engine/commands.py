@@ -20,6 +20,23 @@ _INCIDENTAL = ("importlib", "_frozen_importlib", "platform", "ctypes", "uuid", *
 # The arguments of `Popen._execute_child` that every supported Python has, in their order.
 _PARAMETERS = """args executable preexec_fn close_fds pass_fds cwd env startupinfo creationflags shell
     p2cread p2cwrite c2pread c2pwrite errread errwrite restore_signals gid gids uid umask""".split()
+_real_umask = os.umask
+# Once the script has set one.
+_umask: int | None = None
+
+
+def _user() -> tuple[int, ...]:
+    return os.getuid(), os.geteuid(), os.getgid(), os.getegid(), *os.getgroups()
+
+
+_FIRST_USER = _user()
+
+
+def _set_umask(mask: int, /) -> int:
+    global _umask
+    before = _real_umask(mask)
+    _umask = mask & 0o777
+    return before
 
 
 def _argv(given: dict[str, Any]) -> list[str]:
@@ -37,8 +54,9 @@ def _texts(environment: dict[str, str]) -> dict[str, str]:
 def _spawn(given: dict[str, Any], status: int) -> int:
     argv = _argv(given)
     needs_a_fork = given["preexec_fn"] not in (None, os.setsid, os.setpgrp) or given["pass_fds"]
-    if needs_a_fork or given["umask"] != -1 or any(given[name] is not None for name in ("uid", "gid", "gids")):
-        link.refuse(f"start {argv[0]} with preexec_fn, pass_fds, umask or as another user")
+    changes_user = _user() != _FIRST_USER or any(given[name] is not None for name in ("uid", "gid", "gids"))
+    if needs_a_fork or changes_user:
+        link.refuse(f"start {argv[0]} with preexec_fn or pass_fds, or as another user")
     environment = variables.now()
     if given["env"] is not None:
         environment = {os.fsdecode(name): os.fsdecode(value) for name, value in given["env"].items()}
@@ -53,6 +71,7 @@ def _spawn(given: dict[str, Any], status: int) -> int:
         "environment": _texts(environment),
         "changes": _texts(variables.changes_in(environment)),
         "inherits_environment": environment.keys() >= variables.now().keys(),
+        "umask": _umask if given["umask"] == -1 else given["umask"],
         "merges_output": stdout == stderr,
         "captures": [given["c2pread"] != -1, given["errread"] != -1],
         "is_incidental": callers.is_within(_INCIDENTAL),
@@ -106,6 +125,7 @@ def _system(command: Any) -> int:
 
 def install() -> None:
     when_imported("subprocess", _patch)
+    replace(os, "umask", _set_umask)
     _unless_free("system", _system)
     for name in ("fork", "forkpty"):
         _unless_free(name, lambda: link.refuse("fork, as multiprocessing does"))

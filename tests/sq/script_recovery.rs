@@ -174,6 +174,13 @@ fn a_command_has_the_scripts_umask() {
 }
 
 #[test]
+fn exec_is_refused_with_what_to_write_instead() {
+    let project = Project::new();
+    project.write("p.py", "import os\nos.execvp('touch', ['touch', 'made'])");
+    assert_has(&project.fails("run p.py -A", "policy_denied")["hint"], "subprocess.call");
+}
+
+#[test]
 fn an_edit_that_was_made_after_the_stop_is_never_overwritten() {
     let project = Project::new();
     let open_at_the_stop = "import csv\nout = open('out', 'w')\nout.write('ours')\nout.flush()\n";

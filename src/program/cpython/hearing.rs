@@ -77,7 +77,10 @@ impl Script<'_, '_> {
             Says::Loaded { name, version } => asker.answer(&self.observed.require_same(self.host, name, version)?),
             Says::Input {} => self.input.ask(self.host, asker)?,
             Says::Password { prompt } => asker.answer(&self.input.password(&prompt)),
-            Says::Refuse { action } => return Err(self.refusal(&action)),
+            Says::Refuse { action, advice: None } => return Err(self.refusal(&action)),
+            Says::Refuse { action, advice: Some(words) } => {
+                return Err(self.refusal(&action).instead(Remedy::Worded(words)));
+            }
             Says::Look { path } => asker.answer(&self.files.look(self.host, &path.path())?),
             Says::Open(open) => asker.answer(&self.files.open(self.host, &open)?),
             Says::Change { change, path, to } => {

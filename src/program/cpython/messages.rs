@@ -88,6 +88,8 @@ pub enum Says {
     },
     Refuse {
         action: String,
+        /// Where a step would not help.
+        advice: Option<String>,
     },
 
     /// A library's own file, which the kernel is to let through.

@@ -20,6 +20,7 @@ _INCIDENTAL = ("importlib", "_frozen_importlib", "platform", "ctypes", "uuid", *
 # The arguments of `Popen._execute_child` that every supported Python has, in their order.
 _PARAMETERS = """args executable preexec_fn close_fds pass_fds cwd env startupinfo creationflags shell
     p2cread p2cwrite c2pread c2pwrite errread errwrite restore_signals gid gids uid umask""".split()
+_RUN_IT_INSTEAD = "It did not happen. Use sys.exit(subprocess.call(...)) there, and run it again with --reuse."
 _real_umask = os.umask
 # Once the script has set one.
 _umask: int | None = None
@@ -130,4 +131,4 @@ def install() -> None:
     for name in ("fork", "forkpty"):
         _unless_free(name, lambda: link.refuse("fork, as multiprocessing does"))
     for name in ("execv", "execve"):
-        _unless_free(name, lambda path, *_: link.refuse(f"turn into {os.fsdecode(path)}"))
+        _unless_free(name, lambda path, *_: link.refuse(f"turn into {os.fsdecode(path)}", _RUN_IT_INSTEAD))

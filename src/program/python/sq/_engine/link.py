@@ -150,7 +150,7 @@ async def ask_async(kind: str, fields: dict[str, Any], place: object) -> Any:
         os.close(answers)
 
 
-def refuse(action: str) -> NoReturn:
+def refuse(action: str, advice: str | None = None) -> NoReturn:
     """Stops the run. Nothing is raised, because libraries would catch it and find another way."""
-    ask("refuse", {"action": action})
+    ask("refuse", {"action": action, "advice": advice})
     _await_the_end()

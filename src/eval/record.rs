@@ -169,9 +169,8 @@ impl Variant {
         scorecard::judged(self.tasks.iter().map(|trial| trial.mark(&trial.id)))
     }
 
-    /// Under the ids that its cases have in a later run.
-    pub fn tallies_as<'a>(&self, later: impl Iterator<Item = Namesake<'a>>) -> Tallies<'a> {
-        let ids = self.ids_in(later);
+    /// Under the ids that its cases have in a later run, as `ids_in` gives them.
+    pub fn tallies_as<'a>(&self, ids: &HashMap<&str, &'a str>) -> Tallies<'a> {
         scorecard::judged(self.tasks.iter().filter_map(|trial| Some(trial.mark(ids.get(trial.id.as_str())?))))
     }
 

@@ -190,10 +190,9 @@ impl Job {
         let (against, theirs) = match earlier {
             Some(record) => {
                 let counterpart = record.counterpart(&variant.harness, &variant.model);
-                let cases = || variant.cases.iter().map(Namesake::of_result);
-                let theirs = counterpart.tallies_as(cases());
-                let common = counterpart.ids_in(cases()).into_values();
-                uncompared = common.filter(|id| ours.contains_key(id) && !theirs.contains_key(id)).count();
+                let ids = counterpart.ids_in(variant.cases.iter().map(Namesake::of_result));
+                let theirs = counterpart.tallies_as(&ids);
+                uncompared = ids.into_values().filter(|id| ours.contains_key(id) && !theirs.contains_key(id)).count();
                 (format!("the baseline's {}", counterpart.name()), Some(theirs))
             }
             None => (variant_name(&first.harness, &first.model), (at > 0).then(|| first.tallies())),

@@ -179,7 +179,7 @@ struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     fn of(before: &'a Variant, after: &'a Variant) -> Self {
-        let old = before.tallies_as(after.tasks.iter().map(Namesake::of));
+        let old = before.tallies_as(&before.ids_in(after.tasks.iter().map(Namesake::of)));
         let new = after.tallies();
         let moved = |way| {
             new.iter()

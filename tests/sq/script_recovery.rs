@@ -93,14 +93,14 @@ fn modules_that_python_loads_as_it_starts_lead_to_the_journal_too() {
     let mut project = Project::new();
     project.write(
         "../site/sitecustomize.py",
-        "import pathlib, shutil, tempfile\nfrom os import remove\nfrom time import time",
+        "import pathlib, random, shutil, tempfile\nfrom os import remove\nfrom time import time",
     );
     project.set("PYTHONPATH", &format!("{}/site", project.outside.display()));
     project.write("old/in/file", "");
     project.write("stale", "");
-    let script = "import pathlib, shutil, sitecustomize, tempfile\nshutil.rmtree('old')\nsitecustomize.remove('stale')\n\
+    let script = "import pathlib, secrets, shutil, sitecustomize, tempfile\nshutil.rmtree('old')\nsitecustomize.remove('stale')\n\
         with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile(dir=folder) as file:\n    \
-        pathlib.Path(folder, 'x').write_text('x')\nnow = sitecustomize.time()\n";
+        pathlib.Path(folder, 'x').write_text('x')\nnow = f'{sitecustomize.time()} {secrets.token_hex()}'\n";
     project.write("p.py", format!("{script}print(now)\n{PAUSE}str(now)"));
     run_to_pause(&project);
     let printed = project.sq("work logs last").ok().out;

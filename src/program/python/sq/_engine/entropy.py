@@ -34,7 +34,6 @@ def _urandom(size: int, /) -> bytes:
 
 def _patch_random(random: Any) -> None:
     shared = random._inst
-    random._urandom = os.urandom
 
     @method_of(random.Random)
     def seed(original: Any, generator: Any, a: Any = None, version: int = 2) -> None:

@@ -8,6 +8,7 @@ mod batch;
 mod children;
 mod cleanup;
 mod lanes;
+mod lineage;
 mod log;
 mod polling;
 mod progress;
@@ -28,7 +29,7 @@ use std::{
 
 use serde_json::Value;
 
-use self::{children::Children, progress::Pace, sending::Flights, waits::Waits};
+use self::{children::Children, lineage::InheritedAhead, progress::Pace, sending::Flights, waits::Waits};
 pub use self::{
     polling::{Record, line_of},
     reads::Reads,
@@ -46,9 +47,9 @@ use crate::{
         order::Directive,
         text::{self, to_json},
     },
-    journal::{Awaited, Delivery, INHERITED, Inheritance, Journal, Owner, Permit, Ticket},
+    journal::{Awaited, Delivery, Journal, Owner, Permit, Ticket},
     os::{self, secrets, stop::Stop},
-    store::{Claimed, Extras, ProgramState, Store, Syncing},
+    store::{Claimed, Extras, Store, Syncing},
     tools::{Interpreter, Toolbox, evidence::EvidenceFolder},
 };
 
@@ -112,6 +113,7 @@ pub struct Driver<'a> {
     children: Children,
     store_away_since: Option<Instant>,
     latest_record: Option<Ticket>,
+    inherited_ahead: InheritedAhead,
 }
 
 impl<'a> Driver<'a> {
@@ -146,18 +148,8 @@ impl<'a> Driver<'a> {
             children: Children::new(),
             store_away_since: None,
             latest_record: None,
+            inherited_ahead: InheritedAhead::default(),
         })
-    }
-
-    /// Lets a fork answer from its lineage.
-    pub fn inherit(&mut self, state: &ProgramState) -> Result<()> {
-        let HeldTask { store, claimed: Claimed { lease, .. }, .. } = self.held;
-        let inherited = store.calls_after(&lease.order_id, &lease.task_id, INHERITED, 0, u64::MAX)?;
-        let own = store.outlines_after(&lease.order_id, &lease.task_id, self.journal.stream(), 0, u64::MAX)?;
-        let prefix = state.inherited_prefix;
-        let inheritance = Inheritance::new(inherited, &own, prefix, state.inherited_failures, &state.inherited_lost);
-        self.journal.inherit(inheritance.for_same_work(state.has_parents_code, prefix > 0));
-        Ok(())
     }
 
     /// Goes on with a tool call or a sleep that was under way at the checkpoint.
@@ -187,6 +179,7 @@ impl<'a> Driver<'a> {
                 );
             }
         };
+        self.journal.answer_from_lineage(ticket, &mut |position| self.inherited_ahead.get(self.held, position))?;
         let call = self.journal.call(ticket);
         let is_new = !self.journal.is_stored(ticket) && call.outcome().is_none();
         if is_new && !matches!(call.request.kind, CallKind::Reading | CallKind::Function) {
@@ -265,7 +258,7 @@ impl<'a> Driver<'a> {
                 // A child's end, or a call's turn, may let the program come to what holds a call back.
                 if !self.children.are_awaited()
                     && self.until_next_turn().is_none()
-                    && let Some(block) = self.held_by_lineage()
+                    && let Some(block) = self.held_by_lineage()?
                 {
                     return Err(block);
                 }

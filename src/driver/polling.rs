@@ -31,8 +31,7 @@ fn same_calls_at(request: &Request) -> String {
 
 impl Driver<'_> {
     /// `wake` is called from another thread whenever `poll` has a reply to take in.
-    pub fn match_by_content(&mut self, outlines: &[Call], wake: Arc<dyn Fn() + Send + Sync>) {
-        self.journal.match_by_content(outlines);
+    pub fn wake_by(&mut self, wake: Arc<dyn Fn() + Send + Sync>) {
         self.flights.wake = Some(wake);
     }
 
@@ -123,7 +122,7 @@ impl Driver<'_> {
     /// The block for the first call that is held back, if one is. It is for a program that has stopped making progress.
     pub fn held_back(&self) -> Result<Option<Error>> {
         let Some(ticket) = self.flights.first_queued() else { return Ok(None) };
-        if let Some(block) = self.held_by_lineage() {
+        if let Some(block) = self.held_by_lineage()? {
             return Ok(Some(block));
         }
         let call = self.journal.call(ticket);

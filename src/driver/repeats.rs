@@ -4,11 +4,10 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Driver, HeldTask, Purpose, SHOWN_CHARACTERS, describe, outline};
+use super::{Driver, HeldTask, Purpose, SHOWN_CHARACTERS, describe, lineage::inherited_at, outline};
 use crate::{
     domain::{
         Cause, Code, Error, Remedy, Result,
-        call::Call,
         job::JobKey,
         order::Order,
         status::OrderStatus,
@@ -113,8 +112,8 @@ impl Driver<'_> {
         Ok(!presence::is_at_work(&task, store.now()?))
     }
 
-    pub(super) fn inherited_holder(&self, ticket: Ticket) -> Option<&Call> {
-        self.is_unasked_new_effect(ticket).then(|| self.journal.inherited_holder(self.journal.call(ticket))).flatten()
+    fn inherited_holder(&self, ticket: Ticket) -> Option<u64> {
+        if self.is_unasked_new_effect(ticket) { self.journal.inherited_holder(self.journal.call(ticket)) } else { None }
     }
 
     pub(super) fn is_unasked_new_effect(&self, ticket: Ticket) -> bool {
@@ -131,10 +130,12 @@ impl Driver<'_> {
     }
 
     /// The block for the first queued call, if what a fork has inherited holds it back.
-    pub(super) fn held_by_lineage(&self) -> Option<Error> {
-        let ticket = self.flights.first_queued()?;
-        let by_effect = self.inherited_holder(ticket).map(|holder| self.held_by(ticket, holder));
-        by_effect.or_else(|| self.is_held_by_children(ticket).then(|| self.held_by_children(ticket)))
+    pub(super) fn held_by_lineage(&self) -> Result<Option<Error>> {
+        let Some(ticket) = self.flights.first_queued() else { return Ok(None) };
+        if let Some(holder) = self.inherited_holder(ticket) {
+            return self.held_by(ticket, holder).map(Some);
+        }
+        Ok(self.is_held_by_children(ticket).then(|| self.held_by_children(ticket)))
     }
 
     /// Nobody is asked again to approve what the fork would then refuse to send.
@@ -143,13 +144,14 @@ impl Driver<'_> {
         let call = self.journal.call(approval);
         match self.journal.inherited_holder(call) {
             Some(holder) if self.journal.is_retried(call) && !task.sends_new_effects && order.cancelling.is_none() => {
-                Err(self.held_by(approval, holder))
+                Err(self.held_by(approval, holder)?)
             }
             _ => Ok(()),
         }
     }
 
-    pub(super) fn held_by(&self, new: Ticket, inherited: &Call) -> Error {
+    fn held_by(&self, new: Ticket, holder: u64) -> Result<Error> {
+        let inherited = &inherited_at(self.held, holder)?;
         let calls = [inherited, self.journal.call(new)];
         let [mut before, now] = calls.map(describe);
         before.extend(inherited.shown_failure().map(|failure| {
@@ -161,16 +163,16 @@ impl Driver<'_> {
         );
         let id = self.held.claimed.order.id.clone();
         let may_be_one_call = !self.journal.is_retried(calls[1]) && calls[0].label() == calls[1].label();
-        Error::new(Code::EffectsCommitted, message)
-            .because(Cause::Effects(vec![outline(inherited)]))
-            .remedy(if may_be_one_call { Remedy::SendNewEffects(id) } else { Remedy::StartOverOrGoOn(id) })
+        let remedy = if may_be_one_call { Remedy::SendNewEffects(id) } else { Remedy::StartOverOrGoOn(id) };
+        Ok(Error::new(Code::EffectsCommitted, message).because(Cause::Effects(vec![outline(inherited)])).remedy(remedy))
     }
 
     /// A retry that does not come to its parent's rollback must not report, or store, that the work stands.
     pub fn require_no_skipped_effect(&self) -> Result<()> {
         let Claimed { order, task, .. } = self.held.claimed;
         match self.journal.skipped_effect() {
-            Some(skipped) if !task.sends_new_effects && order.cancelling.is_none() => {
+            Some(position) if !task.sends_new_effects && order.cancelling.is_none() => {
+                let skipped = &inherited_at(self.held, position)?;
                 let message = format!(
                     "the fork would succeed, and has not come to a call that was made before it:\n  {}",
                     describe(skipped)

@@ -22,6 +22,14 @@ impl Scratch {
         Self::of(Order::default(), NewTask { task, ..NewTask::default() })
     }
 
+    /// A fork of an order that is in `source`.
+    pub fn of_fork(source: &Store, order: Order, mut task: NewTask) -> Result<Self> {
+        let inherited = task.inherited.as_mut().map(|(calls, _)| std::mem::take(calls)).unwrap_or_default();
+        let scratch = Self::of(order, task)?;
+        scratch.store.inherit_from(source, &scratch.claimed.lease, &inherited)?;
+        Ok(scratch)
+    }
+
     pub fn of(order: Order, task: NewTask) -> Result<Self> {
         let store = Store::open(&Location::Temporary)?;
         // Nobody else can see this store, so the lease need never end.

@@ -8,19 +8,16 @@ use crate::domain::{
 };
 
 impl Journal {
-    /// Takes in the whole stream, without arguments and results, in place of replaying it in order.
-    pub fn match_by_content(&mut self, outlines: &[Call]) {
-        self.inheritance.forget_places();
-        for call in outlines {
-            self.cursor.position = call.place.position;
-            self.cursor.numbered += u64::from(call.request.is_numbered());
-            self.cursor.charged += call.request.charge;
-            self.cursor.turns = self.cursor.turns.max(call.outcome().and_then(|outcome| outcome.turn).unwrap_or(0));
-            match &call.request.identity {
-                None => {}
-                Some(_) if call.status() == CallStatus::Retry && call.progress.sendings() == 0 => self.unsent.add(call),
-                Some(_) => self.unclaimed.add(call),
-            }
+    /// Takes in the stream's next call, without arguments and result, in place of replaying it in order.
+    pub fn match_by_content(&mut self, call: &Call) {
+        self.cursor.position = call.place.position;
+        self.cursor.numbered += u64::from(call.request.is_numbered());
+        self.cursor.charged += call.request.charge;
+        self.cursor.turns = self.cursor.turns.max(call.outcome().and_then(|outcome| outcome.turn).unwrap_or(0));
+        match &call.request.identity {
+            None => {}
+            Some(_) if call.status() == CallStatus::Retry && call.progress.sendings() == 0 => self.unsent.add(call),
+            Some(_) => self.unclaimed.add(call),
         }
     }
 

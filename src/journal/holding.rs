@@ -20,32 +20,60 @@ fn kind(call: &Call) -> String {
     format!("{} {} {} {} {verb}", request.site(), request.caller.as_deref().unwrap_or(""), request.trail, call.label())
 }
 
-impl Holding {
-    /// `retried` are the failed calls, which are no longer among the `inherited`.
-    pub fn of(inherited: &[Call], retried: &[Call]) -> Self {
-        let failed_kinds: HashSet<_> = retried.iter().map(kind).collect();
-        let mut kinds: HashMap<_, Vec<_>> = HashMap::new();
-        let mut holding = Self::default();
-        for effect in inherited.iter().filter(|call| call.is_placed_effect()) {
+/// An inheritance, sorted into what may be the rows of loops.
+#[derive(Default)]
+pub struct Loops {
+    /// The effects that are of no loop.
+    single: BTreeSet<u64>,
+    /// The positions of the other effects, by kind.
+    effects: HashMap<String, Vec<u64>>,
+    /// The position of each kind's last call.
+    last: HashMap<String, u64>,
+    failed_kinds: HashSet<String>,
+    failures: usize,
+}
+
+impl Loops {
+    /// Calls are added in their order.
+    pub fn add(&mut self, call: &Call) {
+        let position = call.place.position;
+        let kind = kind(call);
+        if call.is_placed_effect() {
             // Calls that went through one function by unknown ways are of a loop only if they overlapped.
-            let has_overlapped = effect.outcome().is_some_and(|outcome| outcome.turn.is_some());
-            if (has_overlapped || !effect.request.trail.is_empty()) && !retried.is_empty() {
-                kinds.entry(kind(effect)).or_default().push(effect.place.position);
+            let has_overlapped = call.outcome().is_some_and(|outcome| outcome.turn.is_some());
+            if has_overlapped || !call.request.trail.is_empty() {
+                self.effects.entry(kind.clone()).or_default().push(position);
             } else {
-                holding.firm.insert(effect.place.position);
+                self.single.insert(position);
             }
         }
-        let like_the_failed = inherited.iter().filter(|call| !retried.is_empty() && failed_kinds.contains(&kind(call)));
-        let loop_end = like_the_failed.chain(retried).map(|call| call.place.position).max().unwrap_or(0);
-        for (kind, positions) in kinds {
+        self.last.insert(kind, position);
+    }
+
+    /// For a call that failed, and is sent again.
+    pub fn add_retried(&mut self, call: &Call) {
+        self.failures += 1;
+        self.failed_kinds.insert(kind(call));
+        self.last.insert(kind(call), call.place.position);
+    }
+
+    pub fn holding(self) -> Holding {
+        let mut holding = Holding { firm: self.single, of_other_rows: BTreeSet::new() };
+        let loop_end = self.failed_kinds.iter().map(|kind| self.last[kind]).max().unwrap_or(0);
+        for (kind, positions) in self.effects {
             // What handles a failure comes no more often than the failures do, or comes after the loop.
-            let is_of_every_row = positions[0] < loop_end && positions.len() > retried.len();
-            let is_of_a_row = is_of_every_row || failed_kinds.contains(&kind);
-            if is_of_a_row { &mut holding.of_other_rows } else { &mut holding.firm }.extend(positions);
+            let is_of_every_row = positions[0] < loop_end && positions.len() > self.failures;
+            if is_of_every_row || self.failed_kinds.contains(&kind) {
+                holding.of_other_rows.extend(positions);
+            } else {
+                holding.firm.extend(positions);
+            }
         }
         holding
     }
+}
 
+impl Holding {
     pub fn claim(&mut self, position: u64) {
         self.firm.remove(&position);
         self.of_other_rows.remove(&position);

@@ -4,14 +4,18 @@
 //! inherited effect is left to answer it. So the nth equal request gets the nth equal effect, wherever it now stands.
 
 use std::{
-    collections::{HashMap, HashSet, VecDeque},
+    collections::{BTreeSet, HashMap, HashSet, VecDeque},
     path::Path,
 };
 
 use serde::{Deserialize, Serialize};
 
-use super::{holding::Holding, matching::Unclaimed};
+use super::{
+    holding::{Holding, Loops},
+    matching::Unclaimed,
+};
 use crate::domain::{
+    Result,
     call::{Call, CallEvent, Failure, Notes, Progress},
     safety::Safety,
 };
@@ -28,16 +32,31 @@ pub enum Failures {
     Retry,
 }
 
+/// Reads the inherited call at a position. They stay in the store, so that a long journal fits in memory.
+pub type ReadInherited<'a> = &'a mut dyn FnMut(u64) -> Result<Call>;
+
+/// What a fork was told of the orders before it.
+#[derive(Default)]
+pub struct Lineage<'a> {
+    /// How many calls it has inherited.
+    pub length: u64,
+    /// How many of those are its parent's own journal, if the fork sees what that saw.
+    pub prefix: u64,
+    pub failures: Failures,
+    pub lost: &'a [LostCall],
+    pub has_parents_code: bool,
+    /// Whether the fork's program asks in the same order each time.
+    pub has_fixed_places: bool,
+}
+
 #[derive(Default)]
 pub struct Inheritance {
-    /// By position. A call leaves when it is used.
-    unused: HashMap<u64, Call>,
+    /// The positions of the calls that have answered no request yet.
+    unused: BTreeSet<u64>,
     /// What is answered wherever it now stands.
     movable: Unclaimed,
     /// Up to here, and until the first difference, even a replay-safe call is answered in its place.
     prefix: u64,
-    /// The positions of the calls that are answered only in their places.
-    placed: Vec<u64>,
     holding: Holding,
     is_same_code: bool,
     /// It has its parent's code, and sees what that saw.
@@ -75,83 +94,128 @@ impl LostCall {
     }
 }
 
+impl Lineage<'_> {
+    fn is_sent_again(&self, call: &Call) -> bool {
+        let never_ran = call.notes.raises_cancellation && call.progress.sendings() == 0;
+        // Such a child goes on from its own journal, and so repeats nothing.
+        let may_be_retried = self.failures == Failures::Retry || call.request.starts_a_child();
+        never_ran || (may_be_retried && call.failure().is_some())
+    }
+
+    /// Overlapping calls have no fixed place, and nor has what follows a call that is sent again.
+    fn is_movable(&self, call: &Call) -> bool {
+        let has_overlapped = call.outcome().is_some_and(|outcome| outcome.turn.is_some());
+        let may_follow_a_retry = self.failures == Failures::Retry
+            && call.progress.sendings() > 0
+            && call.progress.safety() != Safety::Local
+            && !call.request.writes_a_file();
+        let has_no_place = !self.has_fixed_places || has_overlapped || may_follow_a_retry;
+        call.outlasts_a_difference()
+            || call.overwritten_read().is_some()
+            || (call.place.position <= self.prefix && has_no_place)
+    }
+
+    /// The positions of the calls that the parent ended on, if they are worth another try. An earlier failure was
+    /// caught, and acted on. Drift does not cover these: a file that was not there has no content to watch.
+    fn last_tries(&self, read: ReadInherited) -> Result<HashSet<u64>> {
+        let mut tries = HashSet::new();
+        if self.prefix > 0 && read(self.prefix)?.failed_harmlessly() {
+            tries.insert(self.prefix);
+        }
+        // A write that is not inherited may have followed the looks.
+        if !self.lost.is_empty() {
+            return Ok(tries);
+        }
+        // Writes are gathered until a run ends, so they can follow the look that ended it.
+        let mut written = Vec::new();
+        let mut position = self.prefix;
+        while position > 0 {
+            let call = read(position)?;
+            if !call.request.writes_a_file() {
+                // If one made that very file, the look must still say that it was missing.
+                let was_then_made = |file: &str| written.iter().any(|path: &String| Path::new(path).starts_with(file));
+                if call.missing_file().is_some_and(|file| !was_then_made(&file)) {
+                    tries.insert(position);
+                }
+                break;
+            }
+            written.extend(call.terms.changes);
+            position -= 1;
+        }
+        // Nothing rests on what the last looks saw.
+        for position in (1..=self.prefix).rev() {
+            let call = read(position)?;
+            if !call.request.reads_a_file() || call.notes.overwritten_file.is_some() {
+                break;
+            }
+            tries.insert(position);
+        }
+        Ok(tries)
+    }
+}
+
 impl Inheritance {
-    /// `own` is what the fork has recorded so far.
-    pub fn new(mut inherited: Vec<Call>, own: &[Call], mut prefix: u64, failures: Failures, lost: &[LostCall]) -> Self {
-        let retries = failures == Failures::Retry;
-        let ended_on = last_tries(&inherited, prefix, lost.is_empty());
-        let is_sent_again = |call: &mut Call| {
-            let never_ran = call.notes.raises_cancellation && call.progress.sendings() == 0;
-            // Such a child goes on from its own journal, and so repeats nothing.
-            let may_be_retried = retries || call.request.starts_a_child();
-            never_ran || ended_on.contains(&call.place.position) || (may_be_retried && call.failure().is_some())
+    /// `own` are the outlines of what the fork has recorded so far.
+    pub fn new(lineage: &Lineage, read: ReadInherited, own: impl Iterator<Item = Result<Call>>) -> Result<Self> {
+        let mut inheritance = Self {
+            prefix: lineage.prefix,
+            is_same_code: lineage.has_parents_code,
+            is_same_work: lineage.has_parents_code && lineage.prefix > 0,
+            ..Self::default()
         };
-        let retried: Vec<_> = inherited.extract_if(.., is_sent_again).collect();
-        let mut holding = Holding::of(&inherited, &retried);
-        let lost = [lost.to_vec(), retried.iter().filter_map(LostCall::of_failure).collect()].concat();
-        let retried = retried.iter().map(|call| call.request.fingerprint()).collect();
-        // Overlapping calls have no fixed place, and nor has what follows a call that is sent again.
-        let is_movable = |call: &&Call| {
-            let has_no_place = call.outcome().is_some_and(|outcome| outcome.turn.is_some())
-                || (retries
-                    && call.progress.sendings() > 0
-                    && call.progress.safety() != Safety::Local
-                    && !call.request.writes_a_file());
-            call.outlasts_a_difference()
-                || call.overwritten_read().is_some()
-                || (call.place.position <= prefix && has_no_place)
-        };
-        let mut movable = Unclaimed::default();
-        inherited.iter().filter(is_movable).for_each(|call| movable.add(call));
-        let placed = inherited.iter().filter(|call| !is_movable(call)).map(|call| call.place.position);
-        let placed = placed.filter(|position| *position <= prefix).collect();
-        let mut unused: HashMap<_, _> = inherited.into_iter().map(|call| (call.place.position, call)).collect();
+        let last_tries = lineage.last_tries(read)?;
+        let mut lost = lineage.lost.to_vec();
+        let mut loops = Loops::default();
+        for position in 1..=lineage.length {
+            let call = read(position)?;
+            if last_tries.contains(&position) || lineage.is_sent_again(&call) {
+                loops.add_retried(&call);
+                lost.extend(LostCall::of_failure(&call));
+                inheritance.retried.insert(call.request.fingerprint());
+            } else {
+                loops.add(&call);
+                inheritance.add(&call, lineage.is_movable(&call));
+            }
+        }
+        inheritance.holding = loops.holding();
+        let mut taken_keys = HashSet::new();
         for call in own {
-            if let Some(position) = call.reused_from() {
-                unused.remove(&position);
-                holding.claim(position);
-            }
-            for position in &call.notes.undoes {
-                unused.remove(position);
-            }
-            if call.reused_from() != Some(call.place.position) {
-                prefix = 0;
-            }
+            let call = call?;
+            inheritance.take_in_own(&call);
+            taken_keys.extend(call.notes.key);
         }
-        let mut writes: HashMap<_, Vec<_>> = HashMap::new();
-        for (position, call) in unused.iter().filter(|(_, call)| call.request.writes_a_file()) {
-            if let [path] = call.terms.changes.as_slice() {
-                writes.entry(path.clone()).or_default().push(*position);
-            }
+        for call in lost.into_iter().filter(|call| taken_keys.insert(call.key.clone())) {
+            inheritance.lost_children += usize::from(call.is_of_a_child);
+            inheritance.lost.entry(call.fingerprint.clone()).or_default().push_back(call);
         }
-        writes.values_mut().for_each(|positions| positions.sort_unstable());
-        let mut overwritten_reads: HashMap<_, Vec<_>> = HashMap::new();
-        for (position, call) in &unused {
-            if let Some(path) = call.overwritten_read() {
-                overwritten_reads.entry(path.to_owned()).or_default().push(*position);
-            }
-        }
-        Self { unused, movable, prefix, placed, holding, retried, writes, overwritten_reads, ..Self::default() }
-            .with_lost(&lost, own)
+        Ok(inheritance)
     }
 
-    pub fn for_same_work(self, is_same_code: bool, sees_the_same: bool) -> Self {
-        Self { is_same_code, is_same_work: is_same_code && sees_the_same, ..self }
-    }
-
-    fn with_lost(mut self, lost: &[LostCall], own: &[Call]) -> Self {
-        let mut taken: HashSet<_> = own.iter().filter_map(|call| call.notes.key.as_ref()).collect();
-        for call in lost.iter().filter(|call| taken.insert(&call.key)) {
-            self.lost_children += usize::from(call.is_of_a_child);
-            self.lost.entry(call.fingerprint.clone()).or_default().push_back(call.clone());
+    fn add(&mut self, call: &Call, is_movable: bool) {
+        let position = call.place.position;
+        self.unused.insert(position);
+        if is_movable {
+            self.movable.add(call);
         }
-        self
+        if call.request.writes_a_file()
+            && let [path] = call.terms.changes.as_slice()
+        {
+            self.writes.entry(path.clone()).or_default().push(position);
+        }
+        if let Some(path) = call.overwritten_read() {
+            self.overwritten_reads.entry(path.to_owned()).or_default().push(position);
+        }
     }
 
-    /// For a fork whose requests have no fixed places, although its parent's had.
-    pub(super) fn forget_places(&mut self) {
-        let placed = std::mem::take(&mut self.placed);
-        placed.iter().filter_map(|position| self.unused.get(position)).for_each(|call| self.movable.add(call));
+    fn take_in_own(&mut self, call: &Call) {
+        if let Some(position) = call.reused_from() {
+            self.unused.remove(&position);
+            self.holding.claim(position);
+        }
+        self.forget(&call.notes.undoes);
+        if call.reused_from() != Some(call.place.position) {
+            self.prefix = 0;
+        }
     }
 
     /// Whether changed code has yet to ask for a child of the lineage, which a new one might be in other words.
@@ -167,23 +231,27 @@ impl Inheritance {
         !self.retried.is_empty() && self.retried.contains(&call.request.fingerprint())
     }
 
-    pub(super) fn holder(&self, call: &Call) -> Option<&Call> {
-        self.unused.get(&self.holding.first(self.is_same_work || self.is_retried(call))?)
+    /// The position of the effect that holds a new one back.
+    pub(super) fn holder(&self, call: &Call) -> Option<u64> {
+        self.holding.first(self.is_same_work || self.is_retried(call))
     }
 
-    /// An effect that the same code made before and has now left out.
-    pub(super) fn skipped_effect(&self) -> Option<&Call> {
-        if self.is_same_work { self.unused.get(&self.holding.first(true)?) } else { None }
+    /// The position of an effect that the same code made before and has now left out.
+    pub(super) fn skipped_effect(&self) -> Option<u64> {
+        if self.is_same_work { self.holding.first(true) } else { None }
     }
 
-    /// The unused writes to a file, earliest first.
-    pub(super) fn unused_writes(&self, path: &str) -> Vec<&Call> {
-        self.writes.get(path).into_iter().flatten().filter_map(|position| self.unused.get(position)).collect()
+    /// The positions of the unused writes to a file, earliest first.
+    pub(super) fn unused_writes(&self, path: &str) -> Vec<u64> {
+        self.unused_among(self.writes.get(path))
     }
 
     pub(super) fn unused_reads(&self, path: &str) -> Vec<u64> {
-        let reads = self.overwritten_reads.get(path).into_iter().flatten();
-        reads.copied().filter(|position| self.unused.contains_key(position)).collect()
+        self.unused_among(self.overwritten_reads.get(path))
+    }
+
+    fn unused_among(&self, positions: Option<&Vec<u64>>) -> Vec<u64> {
+        positions.into_iter().flatten().copied().filter(|position| self.unused.contains(position)).collect()
     }
 
     pub(super) fn forget(&mut self, positions: &[u64]) {
@@ -206,13 +274,8 @@ impl Inheritance {
     }
 
     /// Fills a new call in from the record, and says whether the record had it.
-    pub(super) fn answer(&mut self, call: &mut Call) -> bool {
-        if self.unused.is_empty() {
-            return self.go_on_with_lost(call);
-        }
-        let Some(recorded) = self.take_in_place(call).or_else(|| self.take_equal(call)) else {
-            return self.go_on_with_lost(call);
-        };
+    pub(super) fn answer(&mut self, call: &mut Call, read: ReadInherited) -> Result<bool> {
+        let Some(recorded) = self.take(call, read)? else { return Ok(self.go_on_with_lost(call)) };
         self.holding.claim(recorded.place.position);
         call.terms = recorded.terms;
         // Its cost was counted where it ran.
@@ -225,85 +288,24 @@ impl Inheritance {
             ..recorded.notes
         };
         let reuse = CallEvent::Reuse { recorded: recorded.progress.into(), position: recorded.place.position };
-        call.progress.apply(reuse).is_ok()
+        Ok(call.progress.apply(reuse).is_ok())
     }
 
-    fn take_in_place(&mut self, call: &Call) -> Option<Call> {
+    /// The call in the same place, until the two runs first differ. From then on, the earliest equal one.
+    fn take(&mut self, call: &Call, read: ReadInherited) -> Result<Option<Call>> {
+        if self.unused.is_empty() {
+            return Ok(None);
+        }
         let position = call.place.position;
-        let recorded = self.unused.get(&position)?;
-        if position > self.prefix || !recorded.request.asks_the_same_as(&call.request) {
-            return None;
-        }
-        self.unused.remove(&position)
-    }
-
-    fn take_equal(&mut self, call: &Call) -> Option<Call> {
-        self.prefix = 0;
-        std::iter::from_fn(|| self.movable.claim(&call.request)).find_map(|position| self.unused.remove(&position))
-    }
-}
-
-/// The positions of the calls that the parent ended on, if they are worth another try. An earlier failure was caught, and
-/// acted on. Drift does not cover these: a file that was not there has no content to watch.
-fn last_tries(inherited: &[Call], prefix: u64, has_every_outcome: bool) -> HashSet<u64> {
-    let from_the_end = || inherited.iter().rev().filter(|call| call.place.position <= prefix);
-    // Nothing rests on what these saw, unless a write followed that is not inherited: a lost one, or one to run afresh.
-    let is_idle_look = |call: &&Call| call.request.reads_a_file() && call.notes.overwritten_file.is_none();
-    let looks = from_the_end().take_while(|call| has_every_outcome && is_idle_look(call));
-    let failure = from_the_end().next().filter(|call| call.failed_harmlessly());
-    // Writes are gathered until a run ends, so they can follow the look that ended it. If one made that very file, the
-    // look must still say that it was missing.
-    let is_write = |call: &&Call| call.request.writes_a_file();
-    let was_then_made = |file: &str| {
-        let mut written = from_the_end().take_while(is_write).flat_map(|write| &write.terms.changes);
-        written.any(|path| Path::new(path).starts_with(file))
-    };
-    let last_look = from_the_end().find(|call| has_every_outcome && !is_write(call));
-    let miss = last_look.filter(|look| look.missing_file().is_some_and(|file| !was_then_made(&file)));
-    looks.chain(failure).chain(miss).map(|call| call.place.position).collect()
-}
-
-/// A fork that sent a failed call again has the outcome that counts. The failure would pass for an effect that is unused.
-fn drop_retried_failures(own: &[Call], inherited: &mut Vec<Call>) {
-    let mut sent: HashMap<_, usize> = HashMap::new();
-    for call in own.iter().filter(|call| call.is_effect() && call.reused_from().is_none()) {
-        *sent.entry(call.request.fingerprint()).or_default() += 1;
-    }
-    inherited.retain(|call| {
-        let is_failure = call.place.stream == INHERITED && call.failure().is_some();
-        match is_failure.then(|| sent.get_mut(&call.request.fingerprint())).flatten() {
-            Some(retries) if *retries > 0 => {
-                *retries -= 1;
-                false
+        if position <= self.prefix && self.unused.contains(&position) {
+            let recorded = read(position)?;
+            if recorded.request.asks_the_same_as(&call.request) {
+                self.unused.remove(&position);
+                return Ok(Some(recorded));
             }
-            _ => true,
         }
-    });
-}
-
-/// What a fork inherits: its parent's own `stream`, followed by all else of the lineage that must not happen twice.
-/// Also returns how long that first part is. Calls from the number `from_call` on are left out, to run afresh.
-pub fn bequest(parent: Vec<Call>, successors: Vec<Call>, stream: &str, from_call: Option<u64>) -> (Vec<Call>, u64) {
-    let mut own = parent;
-    own.retain(|call| call.outcome().is_some());
-    let mut others: Vec<_> = own.extract_if(.., |call| call.place.stream != stream).collect();
-    // What the parent reused is in its own stream already, and what it undid is gone.
-    let reused: HashSet<_> =
-        own.iter().flat_map(|call| call.reused_from().into_iter().chain(call.notes.undoes.iter().copied())).collect();
-    others.retain(|call| !(call.place.stream == INHERITED && reused.contains(&call.place.position)));
-    drop_retried_failures(&own, &mut others);
-    let ran_in_successor =
-        |call: &Call| call.place.stream != INHERITED && call.outcome().is_some() && call.reused_from().is_none();
-    others.extend(successors.into_iter().filter(ran_in_successor));
-    others.retain(|call| call.outlasts_a_difference() || call.notes.overwritten_file.is_some());
-    if let Some(number) = from_call {
-        let mut numbered = own.iter().enumerate().filter(|(_, call)| call.request.is_numbered());
-        let first_afresh = numbered.nth(number as usize - 1).map_or(own.len(), |(at, _)| at);
-        // Another copy of a call that is to run afresh would answer it.
-        let afresh: HashSet<_> = own.drain(first_afresh..).map(|call| call.request.fingerprint()).collect();
-        others.retain(|call| !afresh.contains(&call.request.fingerprint()));
+        self.prefix = 0;
+        let mut equal = std::iter::from_fn(|| self.movable.claim(&call.request));
+        equal.find(|position| self.unused.remove(position)).map(read).transpose()
     }
-    let prefix = own.len() as u64;
-    own.append(&mut others);
-    (own, prefix)
 }

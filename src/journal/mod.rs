@@ -10,6 +10,7 @@ mod by_content;
 mod holding;
 mod inheritance;
 mod matching;
+mod passing_on;
 #[cfg(test)]
 mod tests;
 
@@ -17,8 +18,11 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::inheritance::{Failures, INHERITED, Inheritance, LostCall, bequest};
-use self::matching::Unclaimed;
+use self::{inheritance::ReadInherited, matching::Unclaimed};
+pub use self::{
+    inheritance::{Failures, INHERITED, Inheritance, Lineage, LostCall},
+    passing_on::{Candidate, StreamId, pass_on},
+};
 use crate::domain::{
     CallId, OrderId, Payload, Result, TaskId, Time,
     call::{Call, CallEvent, CallKind, CallStatus, Notes, Place, Progress, Request, Screening, Stamp, Terms},
@@ -271,7 +275,7 @@ impl Journal {
         self.ahead = recorded.into();
     }
 
-    /// Finds the request in the record, or else in a fork's inheritance, or else makes a new call of it.
+    /// Finds the request in the record, or else makes a new call of it.
     pub fn start(&mut self, request: Request, id: Option<CallId>, now: Time) -> Result<Ticket, Box<Departure>> {
         let was_recorded = self.is_replaying();
         let ticket = self.advance(&request);
@@ -283,12 +287,20 @@ impl Journal {
                 recorded => return Err(Departure { recorded, asked: call }.into()),
             }
             stored = Some(call.status());
-        } else if self.inheritance.answer(&mut call) {
-            self.changed.insert(ticket);
         }
         self.slots.insert(ticket, Slot { call, stored, unpaid: 0, before_paying: None, is_delivered: false });
         self.note_if_finished(ticket);
         Ok(ticket)
+    }
+
+    /// Fills a new call in from a fork's inheritance, if that has it.
+    pub fn answer_from_lineage(&mut self, ticket: Ticket, read: ReadInherited) -> Result<()> {
+        let slot = self.slots.get_mut(&ticket).expect("the call has just started");
+        if slot.stored.is_none() && self.inheritance.answer(&mut slot.call, read)? {
+            self.changed.insert(ticket);
+            self.note_if_finished(ticket);
+        }
+        Ok(())
     }
 
     fn advance(&mut self, request: &Request) -> Ticket {
@@ -325,12 +337,12 @@ impl Journal {
         &self.slots[&ticket].call
     }
 
-    /// The effect of its lineage that holds a fork's new call back.
-    pub fn inherited_holder(&self, call: &Call) -> Option<&Call> {
+    /// The position of the inherited effect that holds a fork's new call back.
+    pub fn inherited_holder(&self, call: &Call) -> Option<u64> {
         self.inheritance.holder(call)
     }
 
-    pub fn skipped_effect(&self) -> Option<&Call> {
+    pub fn skipped_effect(&self) -> Option<u64> {
         self.inheritance.skipped_effect()
     }
 
@@ -338,7 +350,7 @@ impl Journal {
         self.inheritance.is_retried(call)
     }
 
-    pub fn unused_writes(&self, path: &str) -> Vec<&Call> {
+    pub fn unused_writes(&self, path: &str) -> Vec<u64> {
         self.inheritance.unused_writes(path)
     }
 

@@ -14,6 +14,7 @@ const NOW: Time = Time::EPOCH;
 struct Run {
     journal: Journal,
     rows: Vec<Call>,
+    inherited: Vec<Call>,
     commits: usize,
 }
 
@@ -27,19 +28,34 @@ impl Run {
             Owner { key_scope: "o".into(), task_id: "t".into(), stream: "s".into(), attempt: 1, worker_id: "w".into() };
         let mut journal = Journal::new(owner, rows.len() as u64);
         journal.read_ahead(rows.clone());
-        Self { journal, rows, commits: 0 }
+        Self { journal, rows, inherited: Vec::new(), commits: 0 }
     }
 
     fn fork_of(parent: &Self, from_call: Option<u64>) -> Self {
-        let (mut inherited, prefix) = bequest(parent.rows.clone(), Vec::new(), "s", from_call);
-        inherited.iter_mut().zip(1..).for_each(|(call, position)| call.place.position = position);
+        let candidates = |name: &str, calls: &[Call]| {
+            let stream = StreamId { order_id: "o".into(), task_id: "t".into(), name: name.into() }.into();
+            Vec::from_iter(calls.iter().map(|call| Candidate::of(&stream, call)))
+        };
+        let all = [candidates(INHERITED, &parent.inherited), candidates("s", &parent.rows)].concat();
+        let (passed_on, prefix) = pass_on(all, Vec::new(), "s", from_call);
         let mut fork = Self::on(Vec::new());
-        fork.journal.inherit(Inheritance::new(inherited, &[], prefix, super::Failures::Keep, &[]));
+        for (passed, position) in passed_on.iter().zip(1..) {
+            let stream = if passed.is_inherited() { &parent.inherited } else { &parent.rows };
+            let mut call = stream[passed.position as usize - 1].clone();
+            call.place.position = position;
+            fork.inherited.push(call);
+        }
+        let lineage = Lineage { length: passed_on.len() as u64, prefix, has_fixed_places: true, ..Lineage::default() };
+        let mut read = |position| Ok(fork.inherited[position as usize - 1].clone());
+        fork.journal.inherit(Inheritance::new(&lineage, &mut read, std::iter::empty()).unwrap());
         fork
     }
 
     fn start(&mut self, name: &str) -> Ticket {
-        self.journal.start(request(name), None, NOW).unwrap()
+        let ticket = self.journal.start(request(name), None, NOW).unwrap();
+        let mut read = |position| Ok(self.inherited[position as usize - 1].clone());
+        self.journal.answer_from_lineage(ticket, &mut read).unwrap();
+        ticket
     }
 
     fn commit(&mut self) -> Vec<Permit> {
@@ -146,11 +162,6 @@ fn an_effect_that_a_fork_did_not_reach_passes_to_the_next_fork() {
     parent.play("X Y", "-");
     let mut fork = Run::fork_of(&parent, None);
     fork.play("Y Z", "+");
-    let inherited = parent
-        .rows
-        .iter()
-        .map(|call| Call { place: Place { stream: INHERITED.into(), ..call.place.clone() }, ..call.clone() });
-    fork.rows.extend(inherited);
     assert_eq!(Run::fork_of(&fork, None).play("Z X Y Y", "*"), "Z+2 X-1 Y-2 Y*4");
 }
 
@@ -191,7 +202,7 @@ fn matching_by_content(calls: &[(&str, &str)]) -> (Journal, Vec<Call>) {
         run.deliver(Awaited::Any);
     }
     let mut replay = Run::on(run.rows);
-    replay.journal.match_by_content(&replay.rows);
+    replay.rows.iter().for_each(|call| replay.journal.match_by_content(call));
     (replay.journal, replay.rows)
 }
 

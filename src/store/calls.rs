@@ -78,6 +78,21 @@ fn read_calls(rows: Vec<Row>) -> Result<Vec<Call>> {
     Ok(calls)
 }
 
+pub(super) fn calls_after(
+    db: &mut dyn Connection,
+    order_id: &OrderId,
+    task_id: &TaskId,
+    stream: &str,
+    after: u64,
+    limit: u64,
+) -> Result<Vec<Call>> {
+    let sql = format!(
+        "SELECT {COLUMNS} FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 AND position > ?4 \
+         ORDER BY position LIMIT ?5"
+    );
+    read_calls(db.query(&sql, params![order_id, task_id, stream, after, limit])?)
+}
+
 fn stored_result(call: &Call) -> Option<&str> {
     call.outcome().map(|outcome| outcome.result.json())
 }
@@ -299,11 +314,7 @@ impl Store {
         after: u64,
         limit: u64,
     ) -> Result<Vec<Call>> {
-        let sql = format!(
-            "SELECT {COLUMNS} FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 AND position > ?4 \
-             ORDER BY position LIMIT ?5"
-        );
-        read_calls(self.read(|db| db.query(&sql, params![order_id, task_id, stream, after, limit]))?)
+        self.read(|db| calls_after(db, order_id, task_id, stream, after, limit))
     }
 
     /// With its arguments and its result.

@@ -11,6 +11,7 @@ mod children;
 mod claims;
 mod evaluations;
 mod housekeeping;
+mod inherited;
 mod jobs;
 #[cfg(test)]
 mod late_result_test;

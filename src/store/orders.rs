@@ -8,13 +8,12 @@ use super::{
 use crate::{
     domain::{
         Code, Error, OrderId, Remedy, Result,
-        call::{Call, Place},
         order::{Amendment, Artifact, Author, Order},
         status::{OrderStatus, TaskStatus},
         task::{Program, Task},
         text::{self, to_json},
     },
-    journal::INHERITED,
+    journal::Candidate,
     os,
 };
 
@@ -23,7 +22,7 @@ pub struct NewTask {
     pub task: Task,
     pub program: Option<Program>,
     /// For a fork: the calls of its lineage, and the state its program starts from.
-    pub inherited: Option<(Vec<Call>, ProgramState)>,
+    pub inherited: Option<(Vec<Candidate>, ProgramState)>,
 }
 
 #[derive(Default)]
@@ -240,13 +239,7 @@ impl LockedOrder<'_> {
         }
         if let Some((inherited, state)) = &new.inherited {
             self.put_program_state(&task.id, state)?;
-            for (call, position) in inherited.iter().zip(1..) {
-                let call = Call {
-                    place: Place { task_id: task.id.clone(), stream: INHERITED.to_owned(), position },
-                    ..call.clone()
-                };
-                self.insert_call(&call)?;
-            }
+            self.inherit(&task.id, inherited)?;
         }
         self.save_task(&task)
     }

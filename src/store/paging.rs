@@ -24,7 +24,21 @@ pub struct CallPage<'a> {
 }
 
 /// Of a journal that is read from end to end.
-const CALLS_AT_ONCE: u64 = 512;
+const OUTLINES_AT_ONCE: u64 = 512;
+pub(super) const CALLS_AT_ONCE: u64 = 64;
+
+/// `read` gives the page that follows a position.
+fn each_in_pages(after: u64, size: u64, read: impl Fn(u64) -> Result<Vec<Call>>) -> impl Iterator<Item = Result<Call>> {
+    let mut next = Some(after);
+    let pages = std::iter::from_fn(move || {
+        let page = read(next.take()?);
+        if let Ok(page) = &page {
+            next = page.get(size as usize - 1).map(|last| last.place.position);
+        }
+        Some(page)
+    });
+    pages.flat_map(|page| page.map_or_else(|error| vec![Err(error)], |calls| calls.into_iter().map(Ok).collect()))
+}
 
 impl Store {
     /// The outlines of a stream's calls that follow position `after`, of which only a page is in memory.
@@ -35,16 +49,14 @@ impl Store {
         stream: &str,
         after: u64,
     ) -> impl Iterator<Item = Result<Call>> {
-        let mut next = Some(after);
-        let pages = std::iter::from_fn(move || {
-            let after = next.take()?;
-            let page = self.outlines_after(order_id, task_id, stream, after, CALLS_AT_ONCE);
-            if let Ok(page) = &page {
-                next = page.get(CALLS_AT_ONCE as usize - 1).map(|last| last.place.position);
-            }
-            Some(page)
-        });
-        pages.flat_map(|page| page.map_or_else(|error| vec![Err(error)], |calls| calls.into_iter().map(Ok).collect()))
+        each_in_pages(after, OUTLINES_AT_ONCE, move |after| {
+            self.outlines_after(order_id, task_id, stream, after, OUTLINES_AT_ONCE)
+        })
+    }
+
+    /// The same for a whole stream, with arguments and results.
+    pub fn each_call(&self, order_id: &OrderId, task_id: &TaskId, stream: &str) -> impl Iterator<Item = Result<Call>> {
+        each_in_pages(0, CALLS_AT_ONCE, move |after| self.calls_after(order_id, task_id, stream, after, CALLS_AT_ONCE))
     }
 
     /// Those in which a task has calls.

@@ -1,6 +1,6 @@
 //! Refusals that keep a new run from repeating what an earlier one did, or may have done.
 
-use super::overwritten;
+use super::overwritten::FileUse;
 use crate::{
     domain::{
         Cause, Code, Error, OrderId, Remedy, Result, TaskId,
@@ -16,6 +16,8 @@ use crate::{
     store::Store,
     workspace::Workspace,
 };
+
+const MOST_LISTED: usize = 20;
 
 pub fn require_no_open_call(store: &Store, order_id: &OrderId) -> Result<()> {
     for call in store.unsettled_calls(order_id)?.into_iter().filter(Call::is_open) {
@@ -35,26 +37,27 @@ pub fn require_no_effects(
     except: Option<&str>,
     subject: &str,
 ) -> Result<()> {
-    let mut effects = store.call_outlines(order_id, task_id)?;
-    // What a fork reused is in its inheritance too.
-    effects.retain(|call| {
-        call.is_effect()
-            && Some(call.place.stream.as_str()) != except
-            && (call.place.stream == INHERITED || call.reused_from().is_none())
-    });
     let mut listed = Vec::new();
-    for effect in effects.iter().take(20) {
-        listed.extend(store.calls_after(order_id, task_id, &effect.place.stream, effect.place.position - 1, 1)?);
+    let mut unlisted = 0;
+    for stream in store.streams(order_id, task_id)?.iter().filter(|stream| Some(stream.as_str()) != except) {
+        for call in store.each_outline(order_id, task_id, stream, 0) {
+            let call = call?;
+            // What a fork reused is in its inheritance too.
+            if !call.is_effect() || (stream != INHERITED && call.reused_from().is_some()) {
+                continue;
+            }
+            if listed.len() < MOST_LISTED {
+                listed.push(store.call_at(order_id, &call.place)?);
+            } else {
+                unlisted += 1;
+            }
+        }
     }
     if listed.is_empty() {
         return Ok(());
     }
     let lines: String = listed.iter().map(|call| format!("\n  {}  {}", call.id, driver::describe(call))).collect();
-    let more = if effects.len() > listed.len() {
-        format!("\n  and {} more", effects.len() - listed.len())
-    } else {
-        String::new()
-    };
+    let more = if unlisted > 0 { format!("\n  and {unlisted} more") } else { String::new() };
     Err(Error::new(Code::EffectsCommitted, format!("{subject}, and has had these effects:{lines}{more}"))
         .about(order_id)
         .because(Cause::Effects(listed.iter().map(driver::outline).collect())))
@@ -64,11 +67,15 @@ pub fn require_no_effects(
 pub fn require_no_rewrites(store: &Store, order: &Order, task: &Task, subject: &str) -> Result<()> {
     let Some(stream) = task.program_id.as_deref().map(Program::stream) else { return Ok(()) };
     let workspace = Workspace::open(&order.repository, store.location().files())?;
-    let files = overwritten::changed_files(&store.calls(&order.id, Some(&task.id))?, &stream, &workspace);
+    let mut file_use = FileUse::new(&workspace);
+    for call in [INHERITED, &stream].into_iter().flat_map(|stream| store.each_call(&order.id, &task.id, stream)) {
+        file_use.take_in(&call?);
+    }
+    let files = file_use.changed_files();
     if files.is_empty() {
         return Ok(());
     }
-    let listed = text::list_some(&files, 20);
+    let listed = text::list_some(&files, MOST_LISTED);
     let message = format!("{subject}, and has changed files that a new run would change again: {listed}");
     Err(Error::new(Code::EffectsCommitted, message).about(&order.id))
 }

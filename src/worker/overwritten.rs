@@ -12,11 +12,8 @@ use std::{
 use serde::Deserialize;
 
 use crate::{
-    domain::{
-        call::Call,
-        tool_names::{FILE_READ, FILE_WRITE},
-    },
-    journal::INHERITED,
+    domain::call::Call,
+    journal::{Candidate, INHERITED},
     tools::{
         file_read::{self, Question},
         file_write::{self, Change, Piece},
@@ -24,13 +21,28 @@ use crate::{
     workspace::Workspace,
 };
 
+/// Whether a call is inherited, and its position.
+type Spot = (bool, u64);
+
+/// What a run, and the orders before it, did with files.
+pub struct FileUse<'a> {
+    workspace: &'a Workspace,
+    inherited: BTreeMap<String, History>,
+    own: BTreeMap<String, History>,
+    /// The run's reads of one file each: the position, the file, and its digest then.
+    shown: Vec<(u64, String, String)>,
+    /// How many of those came before its last command.
+    shown_before_commands: usize,
+}
+
 /// What a run did with one file.
 #[derive(Default)]
 struct History {
-    /// Indices into the run's calls.
-    reads: Vec<usize>,
-    writes: Vec<usize>,
+    reads: Vec<Spot>,
+    writes: Vec<Spot>,
     reads_before_last_write: usize,
+    /// What the first read gave.
+    found: Option<Piece>,
     /// The run found it missing, or moved it away.
     was_missed: bool,
     /// The run wrote it unread, and not just because it was missing, so a new run would not build on it either.
@@ -39,102 +51,99 @@ struct History {
     content: Option<Vec<Piece>>,
 }
 
-/// Marks those reads, but only of files that are still as the parent left them. Another person's edit must be seen.
-/// The writes are marked too, so that they are passed on and the next fork still knows how the file was left.
-pub fn mark(calls: &mut [Call], stream: &str, workspace: &Workspace) {
-    calls.iter_mut().for_each(|call| call.notes.overwritten_file = None);
-    let mut inherited_marks = HashMap::new();
-    for (path, history) in as_left(calls, stream, workspace) {
-        let reads = &history.reads[..history.reads_before_last_write];
-        for at in reads.iter().chain(&history.writes) {
-            let call = &mut calls[*at];
-            call.notes.overwritten_file = Some(path.clone());
-            if call.place.stream == INHERITED {
-                inherited_marks.insert(call.place.position, path.clone());
-            }
-        }
+impl<'a> FileUse<'a> {
+    pub fn new(workspace: &'a Workspace) -> Self {
+        let (inherited, own) = Default::default();
+        Self { workspace, inherited, own, shown: Vec::new(), shown_before_commands: 0 }
     }
-    // What the parent reused is passed on from its own stream.
-    for call in calls.iter_mut().filter(|call| call.place.stream == stream) {
-        if let Some(path) = call.reused_from().and_then(|position| inherited_marks.remove(&position)) {
-            call.notes.overwritten_file = Some(path);
-        }
-    }
-}
 
-/// The same for files that a later command has changed, unless they were `edited` by others since.
-pub fn mark_changed_by_commands(calls: &mut [Call], stream: &str, workspace: &Workspace, edited: &[(String, &str)]) {
-    let mut digests = HashMap::new();
-    let own = calls.iter_mut().rev().filter(|call| call.place.stream == stream);
-    for call in own.skip_while(|call| !call.terms.changes_any_file).filter(|call| call.request.reads_a_file()) {
-        if let [(name, digest)] = call.notes.shown_files.as_slice()
-            && digests.entry(name.clone()).or_insert_with(|| workspace.content_digest(name)).as_ref() != Some(digest)
-            && edited.iter().all(|(other, _)| other != name)
+    /// Takes the inherited calls and those of the run's own stream, each in their order.
+    pub fn take_in(&mut self, call: &Call) {
+        let is_inherited = call.place.stream == INHERITED;
+        let spot = (is_inherited, call.place.position);
+        let files = if is_inherited { &mut self.inherited } else { &mut self.own };
+        let has_worked = || call.outcome().is_some() && call.failure().is_none();
+        if call.request.reads_a_file()
+            && let Ok(file_read::Arguments { op: op @ (Question::Content | Question::Status), path }) =
+                file_read::Arguments::deserialize(&call.request.arguments)
         {
-            call.notes.overwritten_file = Some(name.clone());
-        }
-    }
-}
-
-/// For a script on CPython, which decides for itself what a fork takes from the record.
-pub fn mark_every_write(calls: &mut [Call]) {
-    for call in calls.iter_mut().filter(|call| call.request.writes_a_file()) {
-        call.notes.overwritten_file = call.terms.changes.last().cloned();
-    }
-}
-
-/// The files that still hold what a run or its parents made of them, in place of what they found.
-pub fn changed_files(calls: &[Call], stream: &str, workspace: &Workspace) -> Vec<String> {
-    let has_changed = |history: &History| {
-        let found = calls[history.reads[0]].tool_result().zip(history.content.as_ref());
-        !history.was_written_first && !found.is_some_and(|(read, content)| consists_of(read.output.as_bytes(), content))
-    };
-    let files = as_left(calls, stream, workspace);
-    files.into_iter().filter(|(_, history)| has_changed(history)).map(|(path, _)| path).collect()
-}
-
-/// The files that were read and then replaced, and that nobody has changed since. A fork that ended early has left them
-/// as its own parent did.
-fn as_left(calls: &[Call], stream: &str, workspace: &Workspace) -> BTreeMap<String, History> {
-    let mut files = as_left_by(calls, INHERITED, workspace);
-    files.extend(as_left_by(calls, stream, workspace));
-    files
-}
-
-fn as_left_by(calls: &[Call], stream: &str, workspace: &Workspace) -> BTreeMap<String, History> {
-    let mut files: BTreeMap<String, History> = BTreeMap::new();
-    let has_worked = |call: &Call| call.outcome().is_some() && call.failure().is_none();
-    for (at, call) in calls.iter().enumerate().filter(|(_, call)| call.place.stream == stream) {
-        match call.request.tool.as_str() {
-            FILE_READ => {
-                let read = file_read::Arguments::deserialize(&call.request.arguments);
-                if let Ok(file_read::Arguments { op: op @ (Question::Content | Question::Status), path }) = read {
-                    let history = files.entry(workspace.real_name(&path)).or_default();
-                    history.was_missed |= call.missing_file().is_some();
-                    if matches!(op, Question::Content) && has_worked(call) {
-                        history.reads.push(at);
-                    }
-                }
+            let history = files.entry(self.workspace.real_name(&path)).or_default();
+            history.was_missed |= call.missing_file().is_some();
+            if matches!(op, Question::Content) && has_worked() {
+                history.take_read(spot, call);
             }
-            FILE_WRITE if has_worked(call) => match call.terms.changes.as_slice() {
+        } else if call.request.writes_a_file() && has_worked() {
+            match call.terms.changes.as_slice() {
                 // A rename, as when a file is saved under a temporary name first.
                 [from, to] => {
-                    let (content, writes) = files.entry(from.clone()).or_default().move_away(at);
+                    let (content, writes) = files.entry(from.clone()).or_default().move_away(spot);
                     let target = files.entry(to.clone()).or_default();
-                    target.note_write(at);
+                    target.note_write(spot);
                     target.writes.extend(writes);
                     target.content = content;
                 }
-                paths => paths.iter().for_each(|path| files.entry(path.clone()).or_default().take_write(at, call)),
-            },
-            _ => {}
+                paths => paths.iter().for_each(|path| files.entry(path.clone()).or_default().take_write(spot, call)),
+            }
+        }
+        if is_inherited {
+            return;
+        }
+        if call.request.reads_a_file()
+            && let [(name, digest)] = call.notes.shown_files.as_slice()
+        {
+            self.shown.push((call.place.position, name.clone(), digest.clone()));
+        }
+        if call.terms.changes_any_file {
+            self.shown_before_commands = self.shown.len();
         }
     }
-    files.retain(|path, history| {
-        let is_as_left = |content: &Vec<Piece>| holds(&workspace.root().join(path), content);
-        history.reads_before_last_write > 0 && history.content.as_ref().is_some_and(is_as_left)
-    });
-    files
+
+    /// Marks those reads, but only of files that are still as the parent left them. Another person's edit must be seen.
+    /// The writes are marked too, so that they are passed on and the next fork still knows how the file was left.
+    /// The same goes for files that a later command has changed, unless they were `edited` by others since.
+    pub fn mark(&self, calls: &mut [Candidate], stream: &str, edited: &[(String, &str)]) {
+        let mut marks = HashMap::new();
+        for (path, history) in self.as_left() {
+            let reads = &history.reads[..history.reads_before_last_write];
+            marks.extend(reads.iter().chain(&history.writes).map(|spot| (*spot, path)));
+        }
+        let mut digests = HashMap::new();
+        for (position, name, digest) in &self.shown[..self.shown_before_commands] {
+            let now = digests.entry(name).or_insert_with(|| self.workspace.content_digest(name));
+            if now.as_ref() != Some(digest) && edited.iter().all(|(other, _)| other != name) {
+                marks.insert((false, *position), name);
+            }
+        }
+        for call in calls {
+            let spots = match call.stream.name.as_str() {
+                INHERITED => [Some((true, call.position)), None],
+                // What the parent reused is passed on from its own stream.
+                name if name == stream => [Some((false, call.position)), call.reused_from.map(|from| (true, from))],
+                _ => [None, None],
+            };
+            call.overwritten_file = spots.iter().flatten().find_map(|spot| marks.get(spot)).map(|path| (*path).clone());
+        }
+    }
+
+    /// The files that still hold what a run or its parents made of them, in place of what they found.
+    pub fn changed_files(&self) -> Vec<String> {
+        let is_as_found = |path, history: &History| holds(&self.workspace.root().join(path), history.found.as_slice());
+        let mut files = self.as_left();
+        files.retain(|path, history| !history.was_written_first && !is_as_found(*path, history));
+        files.into_keys().cloned().collect()
+    }
+
+    /// The files that were read and then replaced, and that nobody has changed since. A fork that ended early has left
+    /// them as its own parent did.
+    fn as_left(&self) -> BTreeMap<&String, &History> {
+        let is_as_left = |(path, history): &(&String, &History)| {
+            let is_there = |content: &Vec<Piece>| holds(&self.workspace.root().join(path), content);
+            history.reads_before_last_write > 0 && history.content.as_ref().is_some_and(is_there)
+        };
+        let mut files = BTreeMap::new();
+        files.extend(self.inherited.iter().chain(&self.own).filter(is_as_left));
+        files
+    }
 }
 
 fn holds(file: &Path, content: &[Piece]) -> bool {
@@ -152,20 +161,27 @@ fn consists_of(mut source: impl Read, content: &[Piece]) -> bool {
 }
 
 impl History {
-    fn note_write(&mut self, at: usize) {
+    fn take_read(&mut self, at: Spot, call: &Call) {
+        if self.reads.is_empty() {
+            self.found = call.tool_result().map(|read| Piece::of(read.output.as_bytes()));
+        }
+        self.reads.push(at);
+    }
+
+    fn note_write(&mut self, at: Spot) {
         self.was_written_first |= self.reads.is_empty() && !self.was_missed;
         self.reads_before_last_write = self.reads.len();
         self.writes.push(at);
     }
 
     /// Returns what the file held, and the writes that made it.
-    fn move_away(&mut self, at: usize) -> (Option<Vec<Piece>>, Vec<usize>) {
+    fn move_away(&mut self, at: Spot) -> (Option<Vec<Piece>>, Vec<Spot>) {
         self.was_missed = true;
         self.note_write(at);
         (self.content.take(), std::mem::take(&mut self.writes))
     }
 
-    fn take_write(&mut self, at: usize, call: &Call) {
+    fn take_write(&mut self, at: Spot, call: &Call) {
         self.note_write(at);
         let write = file_write::Arguments::deserialize(&call.request.arguments).ok();
         let apart =

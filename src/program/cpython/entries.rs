@@ -11,7 +11,7 @@ use crate::tools::vault::Content;
 use crate::{
     domain::{
         Payload, Result, Time,
-        call::{Call, CallKind, Request},
+        call::{CallKind, Request},
         safety::Safety,
         tool_names::FILE_READ,
     },
@@ -88,12 +88,17 @@ pub fn lets_files_change(request: &Request) -> bool {
         || (request.kind == CallKind::Tool && (request.reads_a_file() || request.arguments.get("to").is_some()))
 }
 
-/// The past of a run and of its lineage, earliest first. `outlines` are all of its task's calls.
-pub fn load(host: &Host, outlines: &[Call]) -> Result<Vec<Moment>> {
+/// The past of a run and of its lineage, earliest first. On the way, the journal learns of the run's own calls.
+pub fn load(host: &mut Host) -> Result<Vec<Moment>> {
     let held = host.driver.held;
+    let own_stream = host.driver.journal.stream().to_owned();
     let mut moments = Vec::new();
-    for stream in [INHERITED, host.driver.journal.stream()] {
-        for outline in outlines.iter().filter(|call| call.place.stream == stream) {
+    for stream in [INHERITED, &own_stream] {
+        for outline in held.store.each_outline(&held.claimed.order.id, &held.claimed.task.id, stream, 0) {
+            let outline = outline?;
+            if stream != INHERITED {
+                host.driver.journal.match_by_content(&outline);
+            }
             let what = if outline.request.operation == OPERATION {
                 let call = held.store.call_at(&held.claimed.order.id, &outline.place)?;
                 Past::Entry(call.outcome().expect("an entry is made whole").result.read()?)

@@ -75,15 +75,12 @@ fn attempt(host: &mut Host, restored: &Restored, vault: &Arc<Vault>, traces: &mu
 }
 
 fn start<'h, 'a>(host: &'h mut Host<'a>, restored: &Restored, vault: &Arc<Vault>) -> Result<Script<'h, 'a>> {
-    let held = host.driver.held;
     let launch = Launch::new(host, &restored.state.seed)?;
     let cannot_start = |cause| Error::io("start", &launch.python, cause);
     let (post, inbox) = inbox::new().map_err(cannot_start)?;
-    let mut outlines = held.store.call_outlines(&held.claimed.order.id, &held.claimed.task.id)?;
-    let moments = entries::load(host, &outlines)?;
-    outlines.retain(|call| call.place.stream == host.driver.journal.stream());
+    let moments = entries::load(host)?;
     let waker = post.clone();
-    host.driver.match_by_content(&outlines, Arc::new(move || waker.wake()));
+    host.driver.wake_by(Arc::new(move || waker.wake()));
 
     let history = History::of(&moments, host.driver.tools.workspace.root(), restored.state.inherited_prefix > 0);
     let observed = Observed::of(&moments, &history);

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     domain::{
-        Code, Error, Result, Time,
-        job::{JobKey, OnFailure},
+        Code, Error, JobKey, Result, Time,
+        job::OnFailure,
         schedule::{self, Overlap, Rhythm},
         webhook::Template,
     },

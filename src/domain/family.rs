@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{OrderId, named_enum, order::Order, status::OrderStatus};
+use super::{OrderId, named_enum};
 
 /// How many generations may follow the run that a person started.
 pub const DEEPEST: u32 = 16;
@@ -21,17 +21,6 @@ pub struct Parentage {
 
 named_enum! {
     ChildState { UnderWay = "under_way", Succeeded = "succeeded", Failed = "failed", Cancelled = "cancelled" }
-}
-
-impl ChildState {
-    pub fn of(order: &Order) -> Self {
-        match order.status {
-            _ if order.delivered => Self::Succeeded,
-            OrderStatus::Failed => Self::Failed,
-            status if status.is_terminal() => Self::Cancelled,
-            _ => Self::UnderWay,
-        }
-    }
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, schemars::JsonSchema)]
@@ -54,21 +43,4 @@ impl std::fmt::Display for ChildCounts {
 /// As `Order::source` gives it for every order below that root.
 pub fn source_under(root: &OrderId) -> String {
     format!("child:{root}")
-}
-
-impl Order {
-    /// The root of the children that it has or would have.
-    pub fn family_root(&self) -> &OrderId {
-        self.parent.as_ref().map(|parent| &parent.root).or(self.root_of_children.as_ref()).unwrap_or(&self.id)
-    }
-
-    pub fn has_children(&self) -> bool {
-        self.root_of_children.is_some()
-    }
-
-    /// Orders are claimed from the lowest: by priority, and then with each parent's first children before any's later ones.
-    pub fn turn(&self) -> u64 {
-        let below_highest = (i64::from(Self::HIGHEST_PRIORITY) - i64::from(self.priority)).unsigned_abs();
-        below_highest << 32 | u64::from(self.parent.as_ref().map_or(0, |parent| parent.rank))
-    }
 }

@@ -3,106 +3,11 @@
 //! Only the head can be unfinished, because a run is made only as `decide` says, under the job's lock, and then takes the
 //! head's place. So whoever claims a task needs no check of its own.
 
-use std::path::Path;
-
-use serde::{Deserialize, Serialize};
-use serde_json::json;
-
 use super::{
     named_enum,
     order::Order,
-    schedule::Schedule,
     status::{OrderStatus, TaskStatus},
-    task::Program,
-    text,
 };
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct JobKey(String);
-
-/// What a command says of its run.
-pub struct Description<'a> {
-    pub id: Option<&'a str>,
-    pub repo: &'a Path,
-    /// The file's path, or a digest of a program that has none.
-    pub origin: &'a str,
-    pub program: &'a Program,
-    pub harness: &'a str,
-    pub scope: Option<&'a str>,
-}
-
-impl Description<'_> {
-    /// The schedule whose job this is. With its scope, a run works from the same bookmark whatever its input.
-    pub fn schedule<'a>(&self, schedules: &'a [Schedule]) -> Option<&'a Schedule> {
-        let is_its_job = |schedule: &&Schedule| {
-            let is_same_file = self.program.path.is_some() && schedule.program.path == self.program.path;
-            let is_same_work = match self.scope {
-                Some(scope) => schedule.order.scope.as_deref() == Some(scope),
-                None => schedule.program.has_input_of(self.program),
-            };
-            self.id.is_none()
-                && schedule.order.repository == self.repo
-                && is_same_work
-                && (is_same_file || schedule.program.has_code_of(self.program))
-        };
-        schedules.iter().find(is_its_job)
-    }
-
-    pub fn key(&self, schedules: &[Schedule]) -> JobKey {
-        if let Some(id) = self.id {
-            return JobKey::of_id(id);
-        }
-        if let Some(schedule) = self.schedule(schedules) {
-            return JobKey::of_schedule(&schedule.name);
-        }
-        let mut identity = json!([self.repo, self.origin, self.program.input, self.harness]);
-        if !self.program.args.is_empty() {
-            identity = json!([identity, self.program.args]);
-        }
-        JobKey(format!("run:{}", text::json_digest(&identity)))
-    }
-}
-
-impl JobKey {
-    pub fn of_id(id: &str) -> Self {
-        Self(format!("id:{id}"))
-    }
-
-    pub fn of_schedule(name: &str) -> Self {
-        Self(format!("schedule:{name}"))
-    }
-
-    pub fn of_delivery(webhook: &str, id: &str) -> Self {
-        Self(format!("webhook:{webhook}/{id}"))
-    }
-
-    /// `key` is the idempotency key of the parent's call, which lasts through retries and forks.
-    pub fn of_child(key: &str) -> Self {
-        Self(format!("child:{key}"))
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    pub fn given_id(&self) -> Option<&str> {
-        self.0.strip_prefix("id:")
-    }
-
-    pub fn schedule(&self) -> Option<&str> {
-        self.0.strip_prefix("schedule:")
-    }
-
-    /// Whether it has a name of its own, and not a digest. Two such jobs are never one in disguise.
-    pub fn is_named(&self) -> bool {
-        !self.0.starts_with("run:")
-    }
-
-    /// What names it outside its store.
-    pub fn name_in(&self, repo: &Path) -> String {
-        text::sha256(text::to_json(&(repo, self)))
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Stage {

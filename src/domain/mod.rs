@@ -11,10 +11,12 @@ pub mod family;
 pub mod grant;
 pub mod ids;
 pub mod job;
+mod job_key;
 pub mod lifecycle;
 pub mod limit;
 pub mod limits;
 pub mod log;
+pub mod merging;
 pub mod notice;
 pub mod order;
 pub mod payload;
@@ -25,6 +27,7 @@ pub mod replay_rule;
 pub mod review;
 pub mod rounds;
 pub mod safety;
+pub mod same_job;
 pub mod schedule;
 pub mod schema;
 pub mod status;
@@ -39,6 +42,7 @@ pub mod worker;
 pub use self::{
     error::{Cause, Code, Error, Result},
     ids::{CallId, OrderId, TaskId, TreeId},
+    job_key::JobKey,
     payload::Payload,
     remedy::Remedy,
     time::Time,

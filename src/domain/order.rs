@@ -9,13 +9,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    Error, OrderId, TaskId, Time,
+    Error, JobKey, OrderId, TaskId, Time,
     account::Account,
     budget::{Budget, Usage},
     delivery::{Isolation, Worktrees},
-    family::{self, Parentage},
+    family::{self, ChildState, Parentage},
     grant::Grants,
-    job::JobKey,
     limits::LimitOverrides,
     replay_rule::ReplayRule,
     status::{OrderStatus, TaskStatus},
@@ -229,8 +228,34 @@ impl Order {
         }
     }
 
+    /// The root of the children that it has or would have.
+    pub fn family_root(&self) -> &OrderId {
+        self.parent.as_ref().map(|parent| &parent.root).or(self.root_of_children.as_ref()).unwrap_or(&self.id)
+    }
+
+    pub fn has_children(&self) -> bool {
+        self.root_of_children.is_some()
+    }
+
+    /// Orders are claimed from the lowest: by priority, and then with each parent's first children before any's later ones.
+    pub fn turn(&self) -> u64 {
+        let below_highest = (i64::from(Self::HIGHEST_PRIORITY) - i64::from(self.priority)).unsigned_abs();
+        below_highest << 32 | u64::from(self.parent.as_ref().map_or(0, |parent| parent.rank))
+    }
+
     pub fn value_scope(&self) -> String {
         self.scope.as_ref().map_or_else(|| self.id.to_string(), |name| format!("scope:{name}"))
+    }
+}
+
+impl ChildState {
+    pub fn of(order: &Order) -> Self {
+        match order.status {
+            _ if order.delivered => Self::Succeeded,
+            OrderStatus::Failed => Self::Failed,
+            status if status.is_terminal() => Self::Cancelled,
+            _ => Self::UnderWay,
+        }
     }
 }
 

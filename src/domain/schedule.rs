@@ -10,8 +10,8 @@ use jiff::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Code, Error, OrderId, Remedy, Time,
-    job::{JobKey, OnFailure, Start, Why},
+    Code, Error, JobKey, OrderId, Remedy, Time,
+    job::{OnFailure, Start, Why},
     named_enum,
     order::Order,
     task::{Program, Task},

@@ -11,12 +11,11 @@ use serde_json::{Value, json};
 use super::{Driver, describe};
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Payload, Remedy, Result,
+        Cause, Code, Error, JobKey, OrderId, Payload, Remedy, Result,
         budget::Spend,
         call::Wait,
         error::WaitKind,
         family::ChildState,
-        job::JobKey,
         tool_result::{ToolErrorKind, ToolResult},
     },
     journal::Ticket,

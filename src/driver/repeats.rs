@@ -7,8 +7,7 @@ use serde_json::Value;
 use super::{Driver, HeldTask, Purpose, SHOWN_CHARACTERS, describe, lineage::inherited_at, outline};
 use crate::{
     domain::{
-        Cause, Code, Error, Remedy, Result,
-        job::JobKey,
+        Cause, Code, Error, JobKey, Remedy, Result,
         order::Order,
         status::OrderStatus,
         text::{self, to_json},

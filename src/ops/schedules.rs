@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use crate::{
     domain::{
-        Code, Error, OrderId, Result, Time,
-        job::{JobKey, OnFailure, Start, Why},
+        Code, Error, JobKey, OrderId, Result, Time,
+        job::{OnFailure, Start, Why},
         order::{Author, Order},
         schedule::{Overlap, Rhythm, Schedule},
         status::OrderStatus,

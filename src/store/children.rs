@@ -6,11 +6,10 @@
 use super::{Created, LockedOrder, NewOrder, Store, Syncing, jobs, orders, queries, sql::Connection};
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Result, TaskId,
+        Cause, Code, Error, JobKey, OrderId, Result, TaskId,
         call::Call,
         error::WaitKind,
         family::{ChildCounts, ChildState},
-        job::JobKey,
         order::{Author, Order},
         status::{OrderStatus, TaskStatus},
         task::Task,
@@ -38,17 +37,6 @@ pub(super) fn has_one_under_way(db: &mut dyn Connection, parent: &OrderId) -> Re
     Ok(db
         .first("SELECT 1 FROM children WHERE order_id = ?1 AND state = 'under_way' LIMIT 1", params![parent])?
         .is_some())
-}
-
-/// For a child that has ended, or that a fork goes on from.
-pub(super) fn note_state(db: &mut dyn Connection, child: &Order) -> Result<()> {
-    let sql = "UPDATE children SET child_id = ?2, state = ?3 WHERE job = ?1";
-    db.execute(sql, params![child.job.as_ref().map(JobKey::as_str), child.id, ChildState::of(child).name()])
-}
-
-/// They go on meanwhile, and the fork waits for each when it comes to its call.
-pub(super) fn pass_to_fork(db: &mut dyn Connection, parent: &OrderId, fork: &OrderId) -> Result<()> {
-    db.execute("UPDATE children SET order_id = ?2, position = 0 WHERE order_id = ?1", params![parent, fork])
 }
 
 impl LockedOrder<'_> {

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::{Filter, Store, calls, children, evaluations, jobs, queries, sql::Connection};
 use crate::{
     domain::{
-        OrderId, Result,
+        JobKey, OrderId, Result,
         call::Call,
-        job::JobKey,
         order::Order,
         status::{OrderStatus, TaskStatus},
         text,

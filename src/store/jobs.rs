@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use super::{LockedOrder, Store, calls, queries, sql::Connection};
 use crate::{
     domain::{
-        Code, Error, OrderId, Remedy, Result, Time,
+        Code, Error, JobKey, OrderId, Remedy, Result, Time,
         call::{Call, CallKind, CallStatus},
-        job::{self, Ask, Head, JobKey, Stage, Start},
+        job::{self, Ask, Head, Stage, Start},
         order::{Author, Order},
         status::OrderStatus,
     },
@@ -140,6 +140,10 @@ pub(super) fn index(db: &mut dyn Connection, order: &mut Order, call: &Call, sto
 }
 
 impl LockedOrder<'_> {
+    pub(super) fn index_call(&mut self, call: &Call, stored: Option<CallStatus>) -> Result<()> {
+        index(self.db, &mut self.change.order, call, stored)
+    }
+
     /// From here on its effects stop no other run. Those of one that `has_succeeded` still show what is routine.
     pub(super) fn close_run(&mut self, has_succeeded: bool) -> Result<()> {
         self.db.execute("DELETE FROM open_runs WHERE order_id = ?1", params![self.id])?;

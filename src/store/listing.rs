@@ -6,8 +6,9 @@ use serde::Deserialize;
 
 use super::{Store, Syncing, calls, queries, sql::Connection};
 use crate::domain::{
-    OrderId, Result, Time,
+    JobKey, OrderId, Result, Time,
     call::Call,
+    family::ChildState,
     order::Order,
     status::OrderStatus,
     text::{self, to_json},
@@ -82,6 +83,12 @@ pub(super) fn update(db: &mut dyn Connection, order: &Order, ready_at: Option<Ti
     // A parent counts what its children spend.
     let (tokens, cost) = if order.parent.is_some() { (0, 0) } else { (usage.tokens(), usage.cost.0) };
     db.execute(sql, params![id, to_json(order), status.name(), ready_at, in_need, tokens, cost, order.turn()])
+}
+
+/// For a child that has ended, or that a fork goes on from.
+pub(super) fn note_child_state(db: &mut dyn Connection, child: &Order) -> Result<()> {
+    let sql = "UPDATE children SET child_id = ?2, state = ?3 WHERE job = ?1";
+    db.execute(sql, params![child.job.as_ref().map(JobKey::as_str), child.id, ChildState::of(child).name()])
 }
 
 /// The calls that are on their way or were lost, in tasks that have stopped.

@@ -5,12 +5,11 @@ use std::ops::{Deref, DerefMut};
 use serde_json::json;
 
 use super::{
-    children, jobs, listing, queries,
+    listing, queries,
     sql::{AsParam, Connection, Dialect, NO_TASK},
 };
 use crate::domain::{
     OrderId, Result, TaskId,
-    call::{Call, CallStatus},
     error::WaitKind,
     lifecycle::{self, Change},
     order::{Artifact, Event, Order},
@@ -25,7 +24,7 @@ const EVENTS_AT_ONCE: usize = 8;
 pub struct LockedOrder<'a> {
     pub db: &'a mut dyn Connection,
     pub id: OrderId,
-    change: Change,
+    pub change: Change,
     stored_status: OrderStatus,
     was_delivered: bool,
     was_in_need: bool,
@@ -97,10 +96,6 @@ impl<'a> LockedOrder<'a> {
         Ok(artifact)
     }
 
-    pub(super) fn index_call(&mut self, call: &Call, stored: Option<CallStatus>) -> Result<()> {
-        jobs::index(self.db, &mut self.change.order, call, stored)
-    }
-
     /// Marks the order for a new look at whether it has a task to claim.
     pub fn reconsider(&mut self) {
         self.tasks_changed = true;
@@ -124,7 +119,7 @@ impl<'a> LockedOrder<'a> {
             && self.order.is_finished()
             && self.order.superseded_by.is_none()
         {
-            children::note_state(self.db, &self.change.order)?;
+            listing::note_child_state(self.db, &self.change.order)?;
         }
         if self.order.delivered && !self.was_delivered && self.order.job.is_some() {
             self.close_run(true)?;

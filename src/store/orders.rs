@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::{
-    Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, children, jobs, listing, queries, sql::Connection, trees,
+    Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, jobs, listing, queries,
+    sql::{Connection, NO_TASK},
 };
 use crate::{
     domain::{
@@ -88,7 +89,9 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
         jobs::adopt(db, job, replaced, &id)?;
     }
     if let (Some(_), Some((replaced, _)), true) = (&order.forked_from, &new.supersedes, order.has_children()) {
-        LockedOrder::apply(db, replaced, |parent| children::pass_to_fork(parent.db, replaced, &id))?;
+        // They go on meanwhile, and the fork waits for each when it comes to its call.
+        let sql = "UPDATE children SET order_id = ?2, position = 0 WHERE order_id = ?1";
+        LockedOrder::apply(db, replaced, |parent| parent.db.execute(sql, params![replaced, id]))?;
     }
     for (old_id, seen_events) in new.supersedes.iter().chain(&new.also_supersedes) {
         LockedOrder::apply(db, old_id, |old| old.supersede(&id, *seen_events))?;
@@ -101,13 +104,13 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
             "INSERT INTO scoped_values SELECT ?1, name, data FROM scoped_values WHERE scope = ?2",
             params![id, parent],
         )?;
-        trees::copy_to_fork(db, parent, &id, &new.tasks)?;
+        copy_trees_to_fork(db, parent, &id, &new.tasks)?;
         let sql = "INSERT INTO signals SELECT ?1, sequence, name, created_at, data FROM signals WHERE order_id = ?2";
         db.execute(sql, params![id, new.supersedes.as_ref().map_or(parent, |(last, _)| last)])?;
     }
     listing::insert(db, &order)?;
     if order.parent.is_some() && order.forked_from.is_some() {
-        children::note_state(db, &order)?;
+        listing::note_child_state(db, &order)?;
     }
     if order.job.is_some() {
         db.execute("INSERT INTO open_runs VALUES (?1)", params![id])?;
@@ -124,6 +127,14 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
         locked.claim_task(task, claimant)
     })?;
     Ok(Created::New(id, claimed.map(Box::new)))
+}
+
+/// A forked program goes on from the files as its parent left them. A model's task starts over.
+fn copy_trees_to_fork(db: &mut dyn Connection, parent: &OrderId, fork: &OrderId, tasks: &[NewTask]) -> Result<()> {
+    let sql = "INSERT INTO blobs SELECT ?1, task_id, name, sha256, data FROM blobs WHERE order_id = ?2 AND task_id = ?3 AND name LIKE ?4";
+    db.execute(sql, params![fork, parent, NO_TASK, "pack:%"])?;
+    let mut programs = tasks.iter().filter(|new| new.program.is_some());
+    programs.try_for_each(|new| db.execute(sql, params![fork, parent, new.task.id, "tree"]))
 }
 
 impl Store {

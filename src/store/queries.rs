@@ -7,9 +7,8 @@ use super::{
     sql::{Connection, NO_TASK, Row},
 };
 use crate::domain::{
-    Code, Error, OrderId, Remedy, Result, TaskId,
+    Code, Error, JobKey, OrderId, Remedy, Result, TaskId,
     family::{ChildCounts, ChildState},
-    job::JobKey,
     order::{Artifact, Event, Order},
     status::TaskStatus,
     task::Task,

@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     domain::{
-        Code, Error, OrderId, Remedy, Result, Time,
-        job::{self, Ask, JobKey, Stage, Start, Why},
+        Code, Error, JobKey, OrderId, Remedy, Result, Time,
+        job::{self, Ask, Stage, Start, Why},
         notice::{Notice, Occasion},
         order::{Order, Tick},
         schedule::Schedule,

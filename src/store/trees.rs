@@ -1,10 +1,6 @@
 //! An order's trees: the packs that carry them between machines, and the steps of its delivery.
 
-use super::{
-    Blob, NewTask, Store,
-    locked_order::LockedOrder,
-    sql::{Connection, NO_TASK},
-};
+use super::{Blob, Store, locked_order::LockedOrder, sql::NO_TASK};
 use crate::domain::{
     Error, OrderId, Result, TaskId,
     delivery::{Isolation, Move, Pack, TreeRecord, Worktrees},
@@ -41,14 +37,6 @@ impl LockedOrder<'_> {
         }
         Ok(true)
     }
-}
-
-/// A forked program goes on from the files as its parent left them. A model's task starts over.
-pub(super) fn copy_to_fork(db: &mut dyn Connection, parent: &OrderId, fork: &OrderId, tasks: &[NewTask]) -> Result<()> {
-    let sql = "INSERT INTO blobs SELECT ?1, task_id, name, sha256, data FROM blobs WHERE order_id = ?2 AND task_id = ?3 AND name LIKE ?4";
-    db.execute(sql, params![fork, parent, NO_TASK, "pack:%"])?;
-    let mut programs = tasks.iter().filter(|new| new.program.is_some());
-    programs.try_for_each(|new| db.execute(sql, params![fork, parent, new.task.id, "tree"]))
 }
 
 impl Store {

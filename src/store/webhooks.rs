@@ -5,8 +5,7 @@ use serde_json::Value;
 use super::{Created, LockedOrder, NewOrder, NewTask, OrderKey, Store, blobs, jobs, orders, sql::Connection};
 use crate::{
     domain::{
-        Code, Error, OrderId, Remedy, Result,
-        job::JobKey,
+        Code, Error, JobKey, OrderId, Remedy, Result,
         order::Order,
         task::Program,
         text::to_json,

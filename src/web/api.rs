@@ -15,9 +15,8 @@ use super::{
 use crate::{
     delivery::Delivery,
     domain::{
-        Code, Error, Result, TaskId,
+        Code, Error, JobKey, Result, TaskId,
         call::{Call, CallKind, Place},
-        job::JobKey,
         order::Order,
         text,
     },

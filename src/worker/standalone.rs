@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use super::{Observer, Runner, fork::Fork, guards};
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Remedy, Result, TaskId,
+        Cause, Code, Error, JobKey, OrderId, Remedy, Result, TaskId,
         delivery::Isolation,
         error::Standing,
-        job::{self, Ask, Consent, Description, JobKey, Stage, Start, Why},
+        job::{self, Ask, Consent, Stage, Start, Why},
         order::{Amendment, Order},
+        same_job::Description,
         schedule::Schedule,
         status::{OrderStatus, TaskStatus},
         task::{Program, Task},

@@ -5,7 +5,7 @@ use clap::Args;
 use super::views;
 use crate::{
     cli::{Context, Exit, output::one_line},
-    domain::{Code, Result, Time, job::JobKey, order::Order, text},
+    domain::{Code, JobKey, Result, Time, order::Order, text},
     store::{Filter, StatusFilter, Store},
     views::{brief::Brief, times},
 };

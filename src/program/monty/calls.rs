@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     checkpoint::{Checkpoints, Future, Suspended},
-    staging::Staging,
+    staged::Staging,
 };
 use crate::{
     domain::{

@@ -5,6 +5,7 @@ mod checkpoint;
 mod ending;
 mod files;
 mod futures;
+mod staged;
 mod staging;
 
 use monty_types::MontyObject;
@@ -13,7 +14,7 @@ use serde_json::Value;
 use self::{
     calls::MontyHost,
     checkpoint::{Checkpoint, Checkpoints},
-    staging::Staging,
+    staged::Staging,
 };
 use super::{
     Mode, Run,

@@ -1,10 +1,7 @@
 //! Python's writes. They are staged in memory, where a replay stages them again, and are published when a file is
 //! closed, when there is plenty, and before the next outside effect, wait or ending.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use rustix::io::Errno;
@@ -14,6 +11,7 @@ use super::{
     calls::MontyHost,
     checkpoint::Replacing,
     files::{Fault, details_of, os_error},
+    staged::{MOST_BYTES, Staged, Staging},
 };
 use crate::{
     domain::{
@@ -29,48 +27,8 @@ use crate::{
     },
 };
 
-const MOST_FILES: usize = 1_024;
-const MOST_BYTES: usize = 4 << 20;
-/// A run of format 2 went on staging up to this, and then until it opened another file.
-const MOST_BYTES_IN_FORMAT_2: usize = 64 << 20;
 /// More than this is not put into the journal.
 const MOST_RECORDED: usize = 256 << 10;
-
-pub struct Staging {
-    edition: Edition,
-    /// By where each really is.
-    files: BTreeMap<String, Staged>,
-    /// Where each path leads that the program has written by.
-    real_names: HashMap<String, String>,
-    bytes: usize,
-    /// For the folder that is about to be made. Monty does not pass it on.
-    pub next_mode: Option<u32>,
-}
-
-struct Staged {
-    /// The length of the file that `data` is added to. Without one, `data` replaces it.
-    after: Option<u64>,
-    data: Vec<u8>,
-}
-
-impl Staging {
-    pub fn new(edition: Edition) -> Self {
-        Self { edition, files: BTreeMap::new(), real_names: HashMap::new(), bytes: 0, next_mode: None }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.files.is_empty()
-    }
-
-    pub fn has(&self, real_name: &str) -> bool {
-        self.files.contains_key(real_name)
-    }
-
-    fn is_full(&self) -> bool {
-        let most = if self.edition == Edition::Format2 { MOST_BYTES_IN_FORMAT_2 } else { MOST_BYTES };
-        self.files.len() >= MOST_FILES || self.bytes >= most
-    }
-}
 
 impl MontyHost<'_, '_> {
     pub(super) fn open_to_write(&mut self, path: &str, appends: bool) -> Result<(), Fault> {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    domain::{OrderId, Result, error::WaitKind, job::JobKey, order::Order, task::Task, text::to_json},
+    domain::{JobKey, OrderId, Result, error::WaitKind, order::Order, task::Task, text::to_json},
     store::{calls, jobs, listing, queries, sql::Connection},
 };
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    domain::{Result, call::Dispatched, job::JobKey, safety::Safety, tool_names::CHILD, tool_result::ToolResult},
+    domain::{JobKey, Result, call::Dispatched, safety::Safety, tool_names::CHILD, tool_result::ToolResult},
     os::stop::Watch,
     store::NewOrder,
     tools::{

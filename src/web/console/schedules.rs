@@ -9,7 +9,7 @@ use super::{
     runs,
 };
 use crate::{
-    domain::{Result, Time, job::JobKey},
+    domain::{JobKey, Result, Time},
     ops::schedules::ScheduleView,
     web::visit::Visit,
 };

@@ -1,0 +1,50 @@
+//! Which job a command means. Two commands are the same job if they come to the same key here.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use super::{JobKey, schedule::Schedule, task::Program};
+
+/// What a command says of its run.
+pub struct Description<'a> {
+    pub id: Option<&'a str>,
+    pub repo: &'a Path,
+    /// The file's path, or a digest of a program that has none.
+    pub origin: &'a str,
+    pub program: &'a Program,
+    pub harness: &'a str,
+    pub scope: Option<&'a str>,
+}
+
+impl Description<'_> {
+    /// The schedule whose job this is. With its scope, a run works from the same bookmark whatever its input.
+    pub fn schedule<'a>(&self, schedules: &'a [Schedule]) -> Option<&'a Schedule> {
+        let is_its_job = |schedule: &&Schedule| {
+            let is_same_file = self.program.path.is_some() && schedule.program.path == self.program.path;
+            let is_same_work = match self.scope {
+                Some(scope) => schedule.order.scope.as_deref() == Some(scope),
+                None => schedule.program.has_input_of(self.program),
+            };
+            self.id.is_none()
+                && schedule.order.repository == self.repo
+                && is_same_work
+                && (is_same_file || schedule.program.has_code_of(self.program))
+        };
+        schedules.iter().find(is_its_job)
+    }
+
+    pub fn key(&self, schedules: &[Schedule]) -> JobKey {
+        if let Some(id) = self.id {
+            return JobKey::of_id(id);
+        }
+        if let Some(schedule) = self.schedule(schedules) {
+            return JobKey::of_schedule(&schedule.name);
+        }
+        let mut identity = json!([self.repo, self.origin, self.program.input, self.harness]);
+        if !self.program.args.is_empty() {
+            identity = json!([identity, self.program.args]);
+        }
+        JobKey::of_command(&identity)
+    }
+}

@@ -11,7 +11,7 @@ use super::{Report, outputs};
 use crate::{
     config::{backends::Dialect, command_agent::CommandAgent},
     domain::{
-        Code, Error, Payload, Remedy, Result,
+        Code, Error, Payload, Result, RunRemedy, WorktreeRemedy,
         budget::Spend,
         call::{CallKind, Dispatched, Request, Terms},
         log::Channel,
@@ -83,7 +83,7 @@ impl Errand<'_> {
                 if self.tools.caps_spend {
                     let message = "an agent that is a command spends on its own, so no cost or token cap can hold it";
                     return Err(
-                        Error::new(Code::BudgetExhausted, message).remedy(Remedy::LiftSpendCaps(order_id.clone()))
+                        Error::new(Code::BudgetExhausted, message).remedy(RunRemedy::LiftSpendCaps(order_id.clone()))
                     );
                 }
                 driver
@@ -107,7 +107,9 @@ impl Errand<'_> {
                 // It stopped the run then, and whoever has had the run go on wants it to go on from those files.
                 Some(_) if is_replayed => id = format!("agent.{}", ticket.position() + 1),
                 Some(error) => {
-                    return Err(Error::new(Code::ToolUnavailable, error).remedy(Remedy::FixAgent(order_id.clone())));
+                    return Err(
+                        Error::new(Code::ToolUnavailable, error).remedy(WorktreeRemedy::FixAgent(order_id.clone()))
+                    );
                 }
             }
         }
@@ -119,7 +121,7 @@ impl Errand<'_> {
             Ok(finished) => finished,
             Err(cause) => {
                 let error = Error::new(Code::ToolUnavailable, format!("cannot start {name}: {cause}"));
-                return Dispatched::Unsent(error.remedy(Remedy::Resume(held.claimed.order.id.clone())));
+                return Dispatched::Unsent(error.remedy(RunRemedy::Resume(held.claimed.order.id.clone())));
             }
         };
         let [stdout, stderr] = [stdout, stderr].map(|said| secrets::redact_known(&said));

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Assignment, Report, turns};
 use crate::{
     domain::{
-        Payload, Remedy, Result,
+        Payload, Result, RunRemedy,
         budget::{Budget, Spend},
         call::{Call, CallKind, Dispatched, Notes, Request, Terms},
         order::Order,
@@ -73,7 +73,7 @@ fn attempt(held: HeldTask, assignment: &Assignment, envelope: &mut Notes) -> Res
             envelope.failure = Some(error.message.clone());
             Dispatched::Unknown(format!("it stopped after using a tool with effects: {}", error.message))
         }
-        Err(error) if steps.iter().any(Call::is_effect) => Dispatched::Unsent(error.remedy(Remedy::EnableRecovery)),
+        Err(error) if steps.iter().any(Call::is_effect) => Dispatched::Unsent(error.remedy(RunRemedy::EnableRecovery)),
         Err(error) => Dispatched::Unsent(error),
     })
 }

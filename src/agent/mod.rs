@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 pub use self::{command::run_command, turns::toolbox};
 use crate::{
     domain::{
-        Code, Error, Payload, Remedy, Result,
+        Code, Error, Payload, Result, RunRemedy,
         budget::{Money, Spend},
         order::Artifact,
     },
@@ -145,7 +145,7 @@ pub fn run_task(held: HeldTask, assignment: &Assignment) -> Outcome {
 fn outcome(held: HeldTask, report: Report, usage: RunUsage) -> Outcome {
     let lease = &held.claimed.lease;
     let result = match report.error.filter(|error| !error.is_empty()) {
-        Some(error) => Err(Error::new(Code::TaskFailed, error).remedy(Remedy::ReadTranscript(report.session_file))),
+        Some(error) => Err(Error::new(Code::TaskFailed, error).remedy(RunRemedy::ReadTranscript(report.session_file))),
         None => Ok(Completion {
             artifact: Artifact {
                 path: report.session_file.clone(),
@@ -210,7 +210,7 @@ fn require_no_envelope(held: HeldTask) -> Result<()> {
         return Ok(());
     }
     Err(Error::new(Code::Drift, "runtime.config.recovery.enabled changed after the task began")
-        .remedy(Remedy::RestoreRecoverySetting))
+        .remedy(RunRemedy::RestoreRecoverySetting))
 }
 
 fn new_run_id() -> String {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     domain::{
-        Cause, Code, Error, Payload, Remedy, Result,
+        Cause, Code, Error, ModelRemedy, Payload, Result,
         budget::Spend,
         call::{self, CallKind, Dispatched},
         safety::Safety,
@@ -50,7 +50,8 @@ pub fn journaled(arguments: Value) -> call::Request {
 }
 
 pub fn incomplete(flaw: &str) -> Error {
-    Error::new(Code::ReplyIncomplete, format!("the model's reply {}", secrets::redact(flaw))).remedy(Remedy::AskAgain)
+    Error::new(Code::ReplyIncomplete, format!("the model's reply {}", secrets::redact(flaw)))
+        .remedy(ModelRemedy::AskAgain)
 }
 
 impl Replies<'_> {

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Code, Error, Payload, Remedy, Result,
+        Code, Error, ModelRemedy, Payload, Result, WorktreeRemedy,
         budget::Spend,
         call::{Call, Request},
         limit::{HigherLimit, Limit},
@@ -141,7 +141,7 @@ impl Turns<'_> {
         }
         if !self.assignment.is_graded && self.driver.held.store.is_durable() {
             let higher = HigherLimit { limit: Limit::Turns, value: most_turns * 4 };
-            let remedy = Remedy::ResumeWithLimit(self.task.claimed.order.id.clone(), higher);
+            let remedy = WorktreeRemedy::ResumeWithLimit(self.task.claimed.order.id.clone(), higher);
             return Err(limits.reached(Limit::Turns, "the model's work").instead(remedy));
         }
         self.report.stopped_reason = Some("max_iterations".into());
@@ -172,7 +172,7 @@ impl Turns<'_> {
         } else {
             return Ok(());
         };
-        Err(Error::new(Code::InvalidInput, problem).remedy(Remedy::LeaveImagesOut))
+        Err(Error::new(Code::InvalidInput, problem).remedy(ModelRemedy::LeaveImagesOut))
     }
 
     /// `None` if a model that is graded has failed.

@@ -11,7 +11,7 @@ use clap::Args;
 use super::{Context, Exit, arguments, live::Live, output};
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Remedy, Result,
+        Cause, Code, Error, OrderId, OrderRemedy, Result, RunRemedy,
         error::WaitKind,
         grant::Grants,
         log::Channel,
@@ -354,12 +354,12 @@ pub fn explain(runner: &Runner, mut error: Error) -> Error {
             if let [_, _, ..] = open.as_slice() {
                 error.message += &format!("\n{} calls are open:", open.len());
                 error.message.extend(open.iter().map(|call| format!("\n  {}  {}", call.id, driver::describe(call))));
-                return error.instead(Remedy::ReconcileAll(order_id));
+                return error.instead(OrderRemedy::ReconcileAll(order_id));
             }
             error.message.extend(open.iter().map(|call| format!("\n  {}", driver::describe(call))));
             error
         }
-        Some(Cause::Exit(_)) => error.instead(Remedy::SeeLog(order_id)),
+        Some(Cause::Exit(_)) => error.instead(RunRemedy::SeeLog(order_id)),
         Some(Cause::Exception { .. }) if runner.store.order(&order_id).is_ok_and(|order| !order.is_standalone) => {
             with_fork_hint(error, &order_id)
         }
@@ -369,5 +369,5 @@ pub fn explain(runner: &Runner, mut error: Error) -> Error {
 
 /// For a command that names an order, where "run it again" is no way on.
 pub fn with_fork_hint(error: Error, order_id: &OrderId) -> Error {
-    if error.remedies.contains(&Remedy::FixProgram) { error.hint(fix_and_fork(order_id)) } else { error }
+    if error.remedies.contains(&RunRemedy::FixProgram.into()) { error.hint(fix_and_fork(order_id)) } else { error }
 }

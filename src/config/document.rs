@@ -15,7 +15,7 @@ use serde_path_to_error::Segment;
 use serde_saphyr::Spanned;
 
 use crate::{
-    domain::{Code, Error, Remedy, Result, text},
+    domain::{Code, Error, FileRemedy, Result, text},
     os::files,
 };
 
@@ -247,7 +247,7 @@ impl Mistakes {
 
 fn invalid(path: &Path, line: Option<u64>, problem: &str) -> Error {
     let line = line.map_or(String::new(), |line| format!(":{line}"));
-    Error::new(Code::InvalidConfig, format!("{}{line}: {problem}", path.display())).remedy(Remedy::CorrectFile)
+    Error::new(Code::InvalidConfig, format!("{}{line}: {problem}", path.display())).remedy(FileRemedy::CorrectFile)
 }
 
 /// Turns serde's "unknown field `a`, expected one of `b`, `c`" into advice.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::document::Document;
 use crate::{
-    domain::{Code, Error, Remedy, Result, text},
+    domain::{Code, Error, FileRemedy, Result, text},
     os::files,
 };
 
@@ -107,7 +107,7 @@ fn find(reference: &str, base: &Path, repo: &Path, descendants: &[Document]) -> 
             } else {
                 text::unknown("harness", reference, &names)
             };
-            Error::new(Code::NotFound, problem).remedy(Remedy::NameHarness)
+            Error::new(Code::NotFound, problem).remedy(FileRemedy::NameHarness)
         })
     })
 }

@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 use super::{Delivery, INTEGRATION_FOLDER, patch};
 use crate::{
     domain::{
-        Error, Remedy, Result, TreeId,
+        Error, Result, TreeId, WorktreeRemedy,
         delivery::{self, Contents, Move},
     },
     store::TreeChange,
@@ -56,9 +56,8 @@ impl Delivery<'_> {
         if !merged.conflicts.is_empty() {
             let what =
                 format!("the changes in {} conflict with a task's", self.trees.home.join(INTEGRATION_FOLDER).display());
-            return Err(
-                delivery::conflict(&what, &merged.conflicts).remedy(Remedy::ClearCheckout(self.order_id.clone()))
-            );
+            return Err(delivery::conflict(&what, &merged.conflicts)
+                .remedy(WorktreeRemedy::ClearCheckout(self.order_id.clone())));
         }
         let step = Move::new(from, merged.tree);
         let files = self.trees.changed_files(&step.from, &step.to)?;

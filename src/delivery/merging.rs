@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Delivery;
 use crate::{
     domain::{
-        Code, Remedy, Result, TreeId,
+        Code, Result, TreeId, WorktreeRemedy,
         delivery::{self, Move},
         lifecycle::Change,
         order::{Artifact, Author},
@@ -28,7 +28,7 @@ impl Delivery<'_> {
                 let step =
                     self.move_for(&checkout, &worktrees.baseline, &worktrees.tree).map_err(|error| {
                         match error.code {
-                            Code::Conflict => error.remedy(Remedy::UseBranch(self.order_id.clone())),
+                            Code::Conflict => error.remedy(WorktreeRemedy::UseBranch(self.order_id.clone())),
                             _ => error,
                         }
                     })?;
@@ -61,7 +61,7 @@ impl Delivery<'_> {
         let merged = self.trees.merge(&worktrees.baseline, &committed, &worktrees.tree)?;
         if !merged.conflicts.is_empty() {
             let conflict = delivery::conflict("the patch builds on changes that were not committed", &merged.conflicts);
-            return Err(conflict.remedy(Remedy::MergeIntoCheckout(self.order_id.clone())));
+            return Err(conflict.remedy(WorktreeRemedy::MergeIntoCheckout(self.order_id.clone())));
         }
         if merged.tree != worktrees.tree {
             test(&merged.tree)?;
@@ -127,6 +127,6 @@ impl Delivery<'_> {
             return Ok(());
         }
         Err(delivery::conflict("the patch conflicts with changes in the checkout", files)
-            .remedy(Remedy::ClearCheckout(self.order_id.clone())))
+            .remedy(WorktreeRemedy::ClearCheckout(self.order_id.clone())))
     }
 }

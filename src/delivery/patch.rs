@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Delivery;
 use crate::{
     domain::{
-        Code, Error, Remedy, Result, TreeId,
+        Code, Error, OrderRemedy, Result, TreeId,
         delivery::{CandidateName, Fit, Move},
         order::Artifact,
         text,
@@ -88,7 +88,7 @@ impl Delivery<'_> {
         let (candidate, artifact) = self.preview()?;
         if candidate.files.is_empty() {
             let message = format!("the tasks of {} changed nothing, so there is no patch", self.order_id);
-            return Err(Error::new(Code::InvalidState, message).remedy(Remedy::SeeStatus(self.order_id.clone())));
+            return Err(Error::new(Code::InvalidState, message).remedy(OrderRemedy::SeeStatus(self.order_id.clone())));
         }
         self.store.deliver(&self.order_id, &[], Some(&artifact), actor, |order, stored| {
             let artifact_id = stored.expect("it was given").artifact_id.clone();

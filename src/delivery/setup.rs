@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use crate::{
-    domain::{Code, Error, Remedy, Result, TreeId, order::Order},
+    domain::{Code, Error, FileRemedy, Remedy, Result, TreeId, WorktreeRemedy, order::Order},
     os::{
         process::{self, Exit},
         secrets,
@@ -39,8 +39,11 @@ impl Furnishing<'_> {
         let set_up = setup.or(tools.harness.setup.as_ref()).map(|line| {
             move || {
                 let failed = |how: String| {
-                    let remedy =
-                        if order.is_evaluation() { Remedy::CorrectFile } else { Remedy::FixSetup(order.id.clone()) };
+                    let remedy: Remedy = if order.is_evaluation() {
+                        FileRemedy::CorrectFile.into()
+                    } else {
+                        WorktreeRemedy::FixSetup(order.id.clone()).into()
+                    };
                     Error::new(Code::CheckFailed, format!("the set-up `{line}` {how}")).remedy(remedy)
                 };
                 // It is the user's command, but it may run a script that an earlier task wrote.

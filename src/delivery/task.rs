@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::{Delivery, patch, setup::Furnishing};
 use crate::{
     domain::{
-        Cause, Code, Error, Remedy, Result, TreeId,
+        Cause, Code, Error, OrderRemedy, Result, TreeId, WorktreeRemedy,
         delivery::{self, Contents, Move, TreeRecord, Worktrees},
         order::Artifact,
         text,
@@ -82,7 +82,7 @@ impl Delivery<'_> {
                 "git tracks no file in {} and would track none, so a worktree would lack it",
                 self.repo.display()
             );
-            return Err(Error::new(Code::InvalidState, message).remedy(Remedy::WaiveIsolation));
+            return Err(Error::new(Code::InvalidState, message).remedy(OrderRemedy::WaiveIsolation));
         }
         for submodule in self.trees.submodules(&baseline)? {
             tracing::warn!("the submodule {submodule} is an empty folder in worktrees, and cannot be changed there");
@@ -120,9 +120,8 @@ impl<'a> Workplace<'a> {
         let missing = delivery.trees.gather_untracked()?;
         if !missing.is_empty() && !is_accepted(held, &worktrees.baseline) {
             let block = Error::new(Code::Drift, super::left_behind(&missing));
-            return Err(
-                awaiting_word(block, &worktrees.baseline, missing).remedy(Remedy::CopyUntracked(order_id.clone()))
-            );
+            return Err(awaiting_word(block, &worktrees.baseline, missing)
+                .remedy(WorktreeRemedy::CopyUntracked(order_id.clone())));
         }
         let is_new = stored.is_none();
         let mut record = stored.unwrap_or_else(|| TreeRecord {
@@ -240,7 +239,7 @@ impl<'a> Workplace<'a> {
             &serde_json::json!({ "role": task.role, "files": files }),
         ));
         Err(awaiting_word(Error::new(Code::PolicyDenied, message), &contents.tree, files)
-            .remedy(Remedy::DiscardChanges(self.delivery.order_id.clone())))
+            .remedy(WorktreeRemedy::DiscardChanges(self.delivery.order_id.clone())))
     }
 
     fn require_no_nested_repository(&self, record: &TreeRecord) -> Result<()> {
@@ -253,7 +252,7 @@ impl<'a> Workplace<'a> {
             text::list_some(&nested, 20)
         );
         Err(awaiting_word(Error::new(Code::InvalidState, message), &record.contents.tree, nested)
-            .remedy(Remedy::LeaveRepositoriesOut(self.delivery.order_id.clone())))
+            .remedy(WorktreeRemedy::LeaveRepositoriesOut(self.delivery.order_id.clone())))
     }
 
     /// False if another task got there first.
@@ -324,8 +323,10 @@ fn awaiting_word(block: Error, tree: &TreeId, changed_paths: Vec<String>) -> Err
 
 fn conflict(held: HeldTask, worktree: &Worktree, record: &TreeRecord) -> Error {
     let error = delivery::conflict("Task patch conflicts during integration", &record.conflicts);
-    awaiting_word(error, &record.contents.tree, record.conflicts.clone())
-        .remedy(Remedy::ResolveConflict { order: held.claimed.order.id.clone(), worktree: worktree.dir.clone() })
+    awaiting_word(error, &record.contents.tree, record.conflicts.clone()).remedy(WorktreeRemedy::ResolveConflict {
+        order: held.claimed.order.id.clone(),
+        worktree: worktree.dir.clone(),
+    })
 }
 
 /// A conflict in a binary file, or with a deletion, leaves no marker. So it always takes a person's word.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Cause, Code, Error, OrderId, Remedy, named_enum, remedy::Cap};
+use super::{Cause, Code, Error, OrderId, RunRemedy, named_enum, remedy::Cap};
 
 named_enum! {
     Risk { Low = "low", Medium = "medium", High = "high", Critical = "critical" }
@@ -160,8 +160,8 @@ pub struct Violation {
 impl Violation {
     pub fn into_error(self, order_id: &OrderId) -> Error {
         let remedy = match self.observed {
-            Value::Null => Remedy::LiftSpendCaps(order_id.clone()),
-            _ => Remedy::RaiseBudget(order_id.clone(), self.cap),
+            Value::Null => RunRemedy::LiftSpendCaps(order_id.clone()),
+            _ => RunRemedy::RaiseBudget(order_id.clone(), self.cap),
         };
         Error::new(Code::BudgetExhausted, self.message).because(Cause::Budget { violation: self.code }).remedy(remedy)
     }

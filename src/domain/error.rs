@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    CallId, OrderId, Remedy, Time,
+    CallId, EngineRemedy, FileRemedy, OrderId, OrderRemedy, Remedy, RunRemedy, StoreRemedy, Time,
     grant::Grant,
     limit::HigherLimit,
     named_enum,
@@ -175,7 +175,7 @@ impl Error {
     }
 
     pub fn io(action: &str, path: &std::path::Path, cause: impl std::fmt::Display) -> Self {
-        Self::new(Code::Io, format!("cannot {action} {}: {cause}", path.display())).remedy(Remedy::CheckPath)
+        Self::new(Code::Io, format!("cannot {action} {}: {cause}", path.display())).remedy(FileRemedy::CheckPath)
     }
 
     /// A journal that is shorter than it once was, as after a failover to a replica that lagged.
@@ -183,7 +183,7 @@ impl Error {
         let message = format!(
             "the store has gone back in time: it has {found} calls of {order_id}, and once had {known}. Going on would repeat the others"
         );
-        Self::new(Code::StoreRefused, message).remedy(Remedy::StoreWentAway)
+        Self::new(Code::StoreRefused, message).remedy(StoreRemedy::StoreWentAway)
     }
 
     /// For a run that would store a value which it worked out from one that is no longer there.
@@ -194,7 +194,7 @@ impl Error {
         let fingerprint = Self::word_to_overwrite(name);
         Self::new(Code::Drift, message)
             .because(Cause::Drift { fingerprint, changed_paths: Vec::new() })
-            .remedy(Remedy::LoadAnewOrOverwrite(order_id.clone()))
+            .remedy(EngineRemedy::LoadAnewOrOverwrite(order_id.clone()))
     }
 
     /// What a task has among its accepted drift once a person has said that it may.
@@ -209,16 +209,16 @@ impl Error {
             format!("the program may not {} without {}", text::abbreviate(action, 300), grant.flag()),
         )
         .because(Cause::Grant(grant.clone()))
-        .remedy(Remedy::Grant(grant))
+        .remedy(RunRemedy::Grant(grant))
     }
 
     pub fn paused(order_id: &OrderId) -> Self {
-        Self::new(Code::Paused, format!("{order_id} is paused")).remedy(Remedy::Unpause(order_id.clone()))
+        Self::new(Code::Paused, format!("{order_id} is paused")).remedy(OrderRemedy::Unpause(order_id.clone()))
     }
 
     /// A stored record that is not what it should be.
     pub fn damaged(what: &str) -> Self {
-        Self::new(Code::StoreRefused, format!("the store is damaged: {what}")).remedy(Remedy::VerifyStore)
+        Self::new(Code::StoreRefused, format!("the store is damaged: {what}")).remedy(StoreRemedy::VerifyStore)
     }
 
     pub fn because(mut self, cause: Cause) -> Self {
@@ -227,14 +227,14 @@ impl Error {
     }
 
     /// Adds to what can be done.
-    pub fn remedy(mut self, remedy: Remedy) -> Self {
-        self.remedies.push(remedy);
+    pub fn remedy(mut self, remedy: impl Into<Remedy>) -> Self {
+        self.remedies.push(remedy.into());
         self
     }
 
     /// Replaces what can be done, for a caller that knows better.
-    pub fn instead(mut self, remedy: Remedy) -> Self {
-        self.remedies = vec![remedy];
+    pub fn instead(mut self, remedy: impl Into<Remedy>) -> Self {
+        self.remedies = vec![remedy.into()];
         self
     }
 
@@ -286,7 +286,7 @@ impl Error {
 
     /// Whether the block is settled, and all that the task needs is to be resumed.
     pub fn awaits_resume(&self) -> bool {
-        matches!(self.remedies.as_slice(), [Remedy::Resume(_)])
+        matches!(self.remedies.as_slice(), [Remedy::Run(RunRemedy::Resume(_))])
     }
 
     pub fn awaited_call(&self) -> Option<&CallId> {

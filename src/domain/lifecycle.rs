@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Cause, Code, Error, Remedy, Result, TaskId, Time,
+    Cause, Code, Error, OrderRemedy, Remedy, Result, TaskId, Time, WorktreeRemedy,
     budget::{BudgetPhase, Usage},
     order::{Author, Decision, Event, Order},
     status::{OrderStatus, TaskStatus},
@@ -63,18 +63,18 @@ impl Change {
 
     pub fn refuse(&self, action: &str) -> Error {
         let Order { id, status, .. } = &self.order;
-        let remedy = match status {
-            OrderStatus::Draft => Remedy::Queue(id.clone()),
-            OrderStatus::Merging => Remedy::FinishMerge(id.clone()),
-            OrderStatus::Paused => Remedy::Unpause(id.clone()),
-            _ => Remedy::SeeStatus(id.clone()),
+        let remedy: Remedy = match status {
+            OrderStatus::Draft => OrderRemedy::Queue(id.clone()).into(),
+            OrderStatus::Merging => WorktreeRemedy::FinishMerge(id.clone()).into(),
+            OrderStatus::Paused => OrderRemedy::Unpause(id.clone()).into(),
+            _ => OrderRemedy::SeeStatus(id.clone()).into(),
         };
         Error::new(Code::InvalidState, format!("cannot {action} {id}: it is {status}")).remedy(remedy)
     }
 
     pub fn add_task(&mut self, task: &mut Task) -> Result<()> {
         if self.order.status != OrderStatus::Draft {
-            return Err(self.refuse("add a task to").instead(Remedy::CreateAsDraft));
+            return Err(self.refuse("add a task to").instead(OrderRemedy::CreateAsDraft));
         }
         self.take_in(task);
         Ok(())
@@ -196,7 +196,7 @@ impl Change {
             None if task.has_attempts_left() => ("task.recovered", TaskStatus::Pending, None),
             None => {
                 let message = format!("worker {worker} was lost in the last of {} attempts", task.max_attempts);
-                let remedy = Remedy::ForkAfterLostWorker(self.order.id.clone());
+                let remedy = OrderRemedy::ForkAfterLostWorker(self.order.id.clone());
                 ("task.lease_failed", TaskStatus::Failed, Some(Error::new(Code::TaskFailed, message).remedy(remedy)))
             }
         };
@@ -222,7 +222,7 @@ impl Change {
         task.worker_id.clear();
         let problem = (self.order.status == OrderStatus::Failed).then(|| {
             Error::new(Code::Cancelled, format!("task {} was cancelled, because another task failed", task.id))
-                .remedy(Remedy::SeeStatus(self.order.id.clone()))
+                .remedy(OrderRemedy::SeeStatus(self.order.id.clone()))
                 .because(Cause::OrderFailed)
         });
         self.move_task(task, TaskStatus::Cancelled, problem);
@@ -250,7 +250,9 @@ impl Change {
         }
         if self.order.is_evaluation() {
             let message = "an evaluation's cases cannot clean up, since they would be graded on it";
-            return Err(Error::new(Code::InvalidState, message).remedy(Remedy::AwaitOrCancel(self.order.id.clone())));
+            return Err(
+                Error::new(Code::InvalidState, message).remedy(OrderRemedy::AwaitOrCancel(self.order.id.clone()))
+            );
         }
         self.order.cancelling = Some(author.clone());
         self.order.is_paused = false;
@@ -290,9 +292,9 @@ impl Change {
             self.emit("checks.completed", None, "checks", json!({}));
         } else {
             let mut problem = Error::new(Code::CheckFailed, format!("acceptance test failed: {}", failed.join("; ")))
-                .remedy(Remedy::FixAndRunChecks(self.order.id.clone()));
+                .remedy(OrderRemedy::FixAndRunChecks(self.order.id.clone()));
             if self.order.has_writers && self.order.worktrees.is_some() {
-                problem = problem.remedy(Remedy::SendBack(self.order.id.clone()));
+                problem = problem.remedy(WorktreeRemedy::SendBack(self.order.id.clone()));
             }
             self.order.status = OrderStatus::Blocked;
             self.order.problem = Some(problem);
@@ -310,7 +312,7 @@ impl Change {
         if self.order.awaits_checks() {
             let on_what = if self.order.worktrees.is_some() { " on the patch as it is now" } else { "" };
             let message = format!("the acceptance tests of {id} have not passed{on_what}");
-            return Err(Error::new(Code::InvalidState, message).remedy(Remedy::RunChecks(id.clone())));
+            return Err(Error::new(Code::InvalidState, message).remedy(OrderRemedy::RunChecks(id.clone())));
         }
         Ok(())
     }
@@ -319,7 +321,7 @@ impl Change {
     pub fn decide(&mut self, verdict: OrderStatus, author: &Author) -> Result<()> {
         match verdict {
             OrderStatus::Accepted if self.order.status == OrderStatus::Waiting => {
-                return Err(self.refuse("approve").instead(Remedy::AllowOrSignal(self.order.id.clone())));
+                return Err(self.refuse("approve").instead(OrderRemedy::AllowOrSignal(self.order.id.clone())));
             }
             // That would end the order, and strand its patch.
             OrderStatus::Accepted if self.order.has_open_patch() && self.order.status != OrderStatus::ReadyToMerge => {
@@ -407,7 +409,7 @@ fn problem_data(problem: Option<&Error>) -> Value {
 /// Refuses a write unless `lease` is the one under which the task is running now.
 pub fn fence(task: &Task, lease: &Lease, now: Time) -> Result<()> {
     let order_id = &lease.order_id;
-    let remedy = || Remedy::SeeStatus(order_id.clone());
+    let remedy = || OrderRemedy::SeeStatus(order_id.clone());
     let cause = if task.status == TaskStatus::Cancelled {
         return Err(task
             .problem

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, str::FromStr, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cause, Code, Error, Remedy,
+    Cause, Code, Error, RunRemedy,
     limit::{HigherLimit, Limit, MIB},
     named_enum, text,
 };
@@ -108,6 +108,6 @@ impl Limits {
         let exceeded = format!("{what} exceeds the limit `{limit}` ({})", limit.show(current));
         Error::new(Code::LimitReached, format!("{exceeded}; raise it with {higher}"))
             .because(Cause::Limit { exceeded, higher })
-            .remedy(Remedy::RaiseLimit(higher))
+            .remedy(RunRemedy::RaiseLimit(higher))
     }
 }

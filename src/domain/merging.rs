@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{
-    Code, Error, Remedy, Result, TreeId,
+    Code, Error, OrderRemedy, Result, TreeId, WorktreeRemedy,
     delivery::{CandidateName, Fit, Move, Worktrees, conflict},
     lifecycle::Change,
     order::{Author, Decision, Order},
@@ -15,7 +15,7 @@ impl Order {
         self.worktrees.as_ref().ok_or_else(|| {
             let message =
                 format!("{} has no worktrees: its tasks have not begun, or work in the repository itself", self.id);
-            Error::new(Code::InvalidState, message).remedy(Remedy::SeeStatus(self.id.clone()))
+            Error::new(Code::InvalidState, message).remedy(OrderRemedy::SeeStatus(self.id.clone()))
         })
     }
 
@@ -80,7 +80,7 @@ impl Change {
             self.emit("work.ready_to_merge", None, actor, data);
         } else {
             let problem = conflict("the patch conflicts with changes in the checkout", conflicts);
-            self.order.problem = Some(problem.remedy(Remedy::ClearCheckout(self.order.id.clone())));
+            self.order.problem = Some(problem.remedy(WorktreeRemedy::ClearCheckout(self.order.id.clone())));
             self.order.status = OrderStatus::Blocked;
             self.order.decision = None;
             self.emit("merge.blocked", None, actor, data);
@@ -94,7 +94,7 @@ impl Change {
             OrderStatus::ReadyToMerge if self.order.is_approved() => Ok(()),
             OrderStatus::ReadyToMerge | OrderStatus::Reviewing | OrderStatus::Checking => {
                 Err(Error::new(Code::InvalidState, format!("the patch of {id} is not approved"))
-                    .remedy(Remedy::Approve(id.clone())))
+                    .remedy(WorktreeRemedy::Approve(id.clone())))
             }
             _ => Err(self.refuse("merge")),
         }
@@ -138,7 +138,7 @@ impl Change {
     pub fn require_merged(&self) -> Result<()> {
         if let Some(branch) = self.order.worktrees.as_ref().and_then(|worktrees| worktrees.branch.clone()) {
             let message = format!("{} went to the branch {branch}, and not into the checkout", self.order.id);
-            return Err(Error::new(Code::InvalidState, message).remedy(Remedy::DeleteBranch(branch)));
+            return Err(Error::new(Code::InvalidState, message).remedy(WorktreeRemedy::DeleteBranch(branch)));
         }
         match self.order.status {
             OrderStatus::Merged | OrderStatus::Merging => Ok(()),

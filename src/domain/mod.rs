@@ -44,7 +44,9 @@ pub use self::{
     ids::{CallId, OrderId, TaskId, TreeId},
     job_key::JobKey,
     payload::Payload,
-    remedy::Remedy,
+    remedy::{
+        EngineRemedy, FileRemedy, McpRemedy, ModelRemedy, OrderRemedy, Remedy, RunRemedy, StoreRemedy, WorktreeRemedy,
+    },
     time::Time,
 };
 

@@ -52,19 +52,39 @@ pub struct LoginTarget {
     pub harness: Option<String>,
 }
 
-/// A stopped task's remedies are stored with it, so a variant is part of the store's format.
+/// Declares `Remedy` with a variant for each topic. In the store a topic leaves no trace.
+macro_rules! remedy_of {
+    ($($topic:ident($kind:ident)),+) => {
+        /// A stopped task's remedies are stored with it, so the name of each is part of the store's format.
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum Remedy {
+            /// Words that the command line chose itself, or that format 1 stored.
+            Worded(String),
+            $(#[serde(untagged)] $topic($kind)),+
+        }
+
+        $(impl From<$kind> for Remedy {
+            fn from(remedy: $kind) -> Self {
+                Self::$topic(remedy)
+            }
+        })+
+    };
+}
+
+remedy_of! {
+    Run(RunRemedy), Engine(EngineRemedy), Order(OrderRemedy), Worktree(WorktreeRemedy),
+    Store(StoreRemedy), File(FileRemedy), Mcp(McpRemedy), Model(ModelRemedy)
+}
+
+/// Going on with a run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Remedy {
-    /// Words that the command line chose itself, or that format 1 stored.
-    Worded(String),
-
-    // Going on with a run.
+pub enum RunRemedy {
     RunAgain,
     RaiseLimit(HigherLimit),
     Grant(Grant),
     RaiseCeiling,
-    LengthenSecret,
     EncodeSecretOutside,
     RestoreCredential,
     SeeLog(OrderId),
@@ -77,12 +97,10 @@ pub enum Remedy {
     ReadAnew(OrderId),
     RunAnewOrFork(OrderId),
     CancelForNewValue(OrderId),
+    RunSchedule(String),
     WatchNothing,
     UndoOrFork(OrderId),
-    OrFork {
-        order: OrderId,
-        file: String,
-    },
+    OrFork { order: OrderId, file: String },
     Fork(OrderId),
     ReuseOrFresh,
     TellJobsApart,
@@ -96,18 +114,17 @@ pub enum Remedy {
     FixProgram,
     RetryFailed(FailedCalls),
     ReadTranscript(String),
-    Reconcile {
-        address: CallAddress,
-        needs_workspace: bool,
-        has_transcript: bool,
-        shape: Shape,
-    },
+    Reconcile { address: CallAddress, needs_workspace: bool, has_transcript: bool, shape: Shape },
     Resume(OrderId),
     AllowOrDeny(CallAddress),
     SendSignal(OrderId, String),
     WaitForSleep,
+}
 
-    // Engines.
+/// Engines.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EngineRemedy {
     UseStep,
     NamePython,
     InstallPackage(String),
@@ -121,8 +138,12 @@ pub enum Remedy {
     KeepEdit(OrderId),
     StartOver,
     WrapInPython(String),
+}
 
-    // Orders and workers.
+/// Orders and workers.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OrderRemedy {
     ListOrders,
     TypeMoreOfId,
     SeeStatus(OrderId),
@@ -132,14 +153,11 @@ pub enum Remedy {
     SendNewEffects(OrderId),
     #[serde(alias = "start_over_after_clean_up")]
     StartOverOrGoOn(OrderId),
-    UseStore(String),
-    StoreWentAway,
     ReconcileAll(OrderId),
     SeePending,
     Unpause(OrderId),
     AllowOrSignal(OrderId),
     ListSchedules,
-    RunSchedule(String),
     Queue(OrderId),
     CreateAsDraft,
     RunChecks(OrderId),
@@ -152,17 +170,18 @@ pub enum Remedy {
     NameCheckout,
     WaiveIsolation,
     CheckBinary,
+}
 
-    // Worktrees.
+/// Worktrees.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WorktreeRemedy {
     FixGit,
     FetchBase,
     IgnoreLargeFiles,
     LeaveRepositoriesOut(OrderId),
     NeedSandbox,
-    ResolveConflict {
-        order: OrderId,
-        worktree: PathBuf,
-    },
+    ResolveConflict { order: OrderId, worktree: PathBuf },
     DiscardChanges(OrderId),
     ReviewAgain(OrderId),
     ClearCheckout(OrderId),
@@ -178,8 +197,14 @@ pub enum Remedy {
     MergeIntoCheckout(OrderId),
     FixAgent(OrderId),
     ShortenPrompt,
+}
 
-    // Stores.
+/// Stores.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StoreRemedy {
+    UseStore(String),
+    StoreWentAway,
     NameStore,
     NameAnotherStore,
     NameEmptyStore,
@@ -194,8 +219,12 @@ pub enum Remedy {
     CorrectDatabaseUrl,
     NameAuthority,
     CreateUtf8Database,
+}
 
-    // Files and settings.
+/// Files and settings.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileRemedy {
     CheckPath,
     SaveAsUtf8,
     UseSmallerFile,
@@ -204,8 +233,13 @@ pub enum Remedy {
     CorrectSessionFile,
     NameHarness,
     SetVariable(String),
+    LengthenSecret,
+}
 
-    // MCP servers.
+/// MCP servers.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum McpRemedy {
     FixServer,
     FixReplaySafeServer,
     LogIn(LoginTarget),
@@ -219,8 +253,12 @@ pub enum Remedy {
     StartFromClient,
     CorrectToolArguments,
     CallAgainWithReuse,
+}
 
-    // Models and evaluations.
+/// Models and evaluations.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ModelRemedy {
     CheckModel,
     NameModel,
     AskAgain,
@@ -241,33 +279,39 @@ impl Remedy {
     pub fn includes_resume(&self) -> bool {
         matches!(
             self,
-            Self::RaiseBudget(..)
-                | Self::LiftSpendCaps(_)
-                | Self::LiftSpendCapsForMcp
-                | Self::AcceptDrift(_)
-                | Self::SameOrNewCall(_)
-                | Self::FindMissingCall(_)
-                | Self::KeepEdit(_)
-                | Self::SendNewEffects(_)
-                | Self::StartOverOrGoOn(_)
-                | Self::LoadAnewOrOverwrite(_)
-                | Self::Reconcile { .. }
-                | Self::Resume(_)
-                | Self::ResolveConflict { .. }
-                | Self::DiscardChanges(_)
-                | Self::LeaveRepositoriesOut(_)
-                | Self::ReviewAgain(_)
-                | Self::FixSetup(_)
-                | Self::ResumeWithLimit(..)
-                | Self::FixAgent(_)
-                | Self::CopyUntracked(_)
-                | Self::ClearCheckout(_)
+            Self::Run(RunRemedy::RaiseBudget(..))
+                | Self::Run(RunRemedy::LiftSpendCaps(_))
+                | Self::Run(RunRemedy::LiftSpendCapsForMcp)
+                | Self::Run(RunRemedy::AcceptDrift(_))
+                | Self::Engine(EngineRemedy::SameOrNewCall(_))
+                | Self::Engine(EngineRemedy::FindMissingCall(_))
+                | Self::Engine(EngineRemedy::KeepEdit(_))
+                | Self::Order(OrderRemedy::SendNewEffects(_))
+                | Self::Order(OrderRemedy::StartOverOrGoOn(_))
+                | Self::Engine(EngineRemedy::LoadAnewOrOverwrite(_))
+                | Self::Run(RunRemedy::Reconcile { .. })
+                | Self::Run(RunRemedy::Resume(_))
+                | Self::Worktree(WorktreeRemedy::ResolveConflict { .. })
+                | Self::Worktree(WorktreeRemedy::DiscardChanges(_))
+                | Self::Worktree(WorktreeRemedy::LeaveRepositoriesOut(_))
+                | Self::Worktree(WorktreeRemedy::ReviewAgain(_))
+                | Self::Worktree(WorktreeRemedy::FixSetup(_))
+                | Self::Worktree(WorktreeRemedy::ResumeWithLimit(..))
+                | Self::Worktree(WorktreeRemedy::FixAgent(_))
+                | Self::Worktree(WorktreeRemedy::CopyUntracked(_))
+                | Self::Worktree(WorktreeRemedy::ClearCheckout(_))
         )
     }
 
     /// Whether the way on is a command for the order, and not just the same command again.
     pub fn acts_on_the_order(&self) -> bool {
-        self.includes_resume() || matches!(self, Self::UndoOrFork(_) | Self::FixAndRunChecks(_) | Self::VerifyStore)
+        self.includes_resume()
+            || matches!(
+                self,
+                Self::Run(RunRemedy::UndoOrFork(_))
+                    | Self::Order(OrderRemedy::FixAndRunChecks(_))
+                    | Self::Store(StoreRemedy::VerifyStore)
+            )
     }
 }
 
@@ -281,6 +325,32 @@ impl Shape {
             Self::Json => r#"{"its structured content": "as JSON"}"#,
             Self::Stdout => "what it printed",
             Self::Body => "the body of its reply",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::domain::limit::Limit;
+
+    #[test]
+    fn a_remedy_is_stored_under_its_own_name_and_not_its_topic() {
+        let stored: [(Remedy, _); 5] = [
+            (Remedy::Worded("Try again.".into()), json!({ "worded": "Try again." })),
+            (RunRemedy::RunAgain.into(), json!("run_again")),
+            (OrderRemedy::SeeStatus("o".into()).into(), json!({ "see_status": "o" })),
+            (RunRemedy::RaiseBudget("o".into(), Cap::Cost).into(), json!({ "raise_budget": ["o", "cost"] })),
+            (
+                RunRemedy::RaiseLimit(HigherLimit { limit: Limit::Memory, value: 7 }).into(),
+                json!({ "raise_limit": { "limit": "memory", "value": 7 } }),
+            ),
+        ];
+        for (remedy, json) in stored {
+            assert_eq!(serde_json::to_value(&remedy).unwrap(), json);
+            assert_eq!(serde_json::from_value::<Remedy>(json).unwrap(), remedy);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::{
-    Code, Error, Remedy, Result, TaskId,
+    Code, Error, OrderRemedy, Result, TaskId,
     lifecycle::Change,
     order::Order,
     status::{OrderStatus, TaskStatus},
@@ -54,7 +54,7 @@ impl Change {
         }
         let implementer = implementer(tasks).ok_or_else(|| {
             let message = format!("no model has written anything in {}, so nobody can take it back", order.id);
-            Error::new(Code::InvalidState, message).remedy(Remedy::SeeTasks(order.id.clone()))
+            Error::new(Code::InvalidState, message).remedy(OrderRemedy::SeeTasks(order.id.clone()))
         })?;
         self.order.rounds += 1;
         let mut taken: BTreeSet<_> = tasks.iter().map(|task| task.id.clone()).collect();

@@ -10,7 +10,7 @@ use jiff::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Code, Error, JobKey, OrderId, Remedy, Time,
+    Code, Error, JobKey, OrderId, OrderRemedy, Time,
     job::{OnFailure, Start, Why},
     named_enum,
     order::Order,
@@ -102,7 +102,7 @@ impl Rhythm {
 
 impl Schedule {
     pub fn not_found(name: &str) -> Error {
-        Error::new(Code::NotFound, format!("there is no schedule `{name}`")).remedy(Remedy::ListSchedules)
+        Error::new(Code::NotFound, format!("there is no schedule `{name}`")).remedy(OrderRemedy::ListSchedules)
     }
 
     pub fn job(&self) -> JobKey {
@@ -159,7 +159,7 @@ impl Schedule {
 
     pub fn held_up_by(&self, run: &OrderId) -> Error {
         let message = format!("the schedule `{}` has come to its next tick, and {run} has not ended", self.name);
-        Error::new(Code::AlreadyRunning, message).remedy(Remedy::SeeStatus(run.clone()))
+        Error::new(Code::AlreadyRunning, message).remedy(OrderRemedy::SeeStatus(run.clone()))
     }
 
     pub fn due_at(&self, now: Time) -> Option<Time> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::HeldTask;
 use crate::{
-    domain::{Cause, Code, Error, Remedy, Result, text},
+    domain::{Cause, Code, Error, Result, RunRemedy, text},
     store::Blob,
     tools::Toolbox,
     workspace::Manifest,
@@ -51,7 +51,7 @@ pub fn block_on_changes(held: HeldTask, changes: &[(String, &str)], fingerprint:
     let is_program = held.claimed.task.program_id.is_some();
     blocked.map_err(|error| {
         if is_program {
-            error.remedy(Remedy::ReadAnew(held.claimed.order.id.clone())).remedy(Remedy::WatchNothing)
+            error.remedy(RunRemedy::ReadAnew(held.claimed.order.id.clone())).remedy(RunRemedy::WatchNothing)
         } else {
             error
         }
@@ -74,5 +74,5 @@ fn block_unless_accepted(held: HeldTask, change: &str, fingerprint: &str, change
     }
     Err(Error::new(Code::Drift, format!("since the run stopped, {change}"))
         .because(Cause::Drift { fingerprint: fingerprint.to_owned(), changed_paths })
-        .remedy(Remedy::AcceptDrift(held.claimed.order.id.clone())))
+        .remedy(RunRemedy::AcceptDrift(held.claimed.order.id.clone())))
 }

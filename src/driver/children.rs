@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Driver, describe};
 use crate::{
     domain::{
-        Cause, Code, Error, JobKey, OrderId, Payload, Remedy, Result,
+        Cause, Code, Error, JobKey, OrderId, OrderRemedy, Payload, Result, RunRemedy,
         budget::Spend,
         call::Wait,
         error::WaitKind,
@@ -209,7 +209,7 @@ impl Driver<'_> {
         Some(
             Error::new(Code::Waiting, message)
                 .because(wait)
-                .remedy(Remedy::AwaitChildren(self.held.claimed.order.id.clone())),
+                .remedy(RunRemedy::AwaitChildren(self.held.claimed.order.id.clone())),
         )
     }
 
@@ -226,6 +226,7 @@ impl Driver<'_> {
             "the fork would make a new call, and has not asked for all the children that were started before it:\n  now  {}",
             describe(self.journal.call(ticket))
         );
-        Error::new(Code::EffectsCommitted, message).remedy(Remedy::SendNewEffects(self.held.claimed.order.id.clone()))
+        Error::new(Code::EffectsCommitted, message)
+            .remedy(OrderRemedy::SendNewEffects(self.held.claimed.order.id.clone()))
     }
 }

@@ -40,7 +40,7 @@ pub use self::{
 };
 use crate::{
     domain::{
-        CallId, Cause, Code, Error, Payload, Remedy, Result,
+        CallId, Cause, Code, Error, Payload, Result, RunRemedy,
         call::{Call, CallEvent, CallKind, Request},
         error::CallOutline,
         log::{Advance, Extent},
@@ -373,7 +373,7 @@ impl<'a> Driver<'a> {
     fn departure(&self, recorded: Option<&Call>, now: &str) -> Error {
         let recorded = recorded.map_or("a gap".to_owned(), |call| format!("{} as {}", call.id, describe(call)));
         Error::new(Code::Drift, format!("the run departs from its journal, which has {recorded}; now it {now}"))
-            .remedy(Remedy::UndoOrFork(self.held.claimed.order.id.clone()))
+            .remedy(RunRemedy::UndoOrFork(self.held.claimed.order.id.clone()))
     }
 }
 

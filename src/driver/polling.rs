@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use super::{Driver, Watched, describe};
 use crate::{
     domain::{
-        Cause, Code, Error, Payload, Remedy, Result,
+        Cause, Code, EngineRemedy, Error, Payload, Result,
         call::{Call, Request, Terms},
         safety::Safety,
     },
@@ -142,7 +142,7 @@ impl Driver<'_> {
         let fingerprint = format!("{}{}", same_calls_at(request), self.journal.revision());
         Ok(Error::new(Code::Drift, message)
             .because(Cause::Drift { fingerprint, changed_paths: Vec::new() })
-            .remedy(Remedy::SameOrNewCall(self.held.claimed.order.id.clone())))
+            .remedy(EngineRemedy::SameOrNewCall(self.held.claimed.order.id.clone())))
     }
 
     /// Refuses a run that ends without an effect that it made before.
@@ -157,7 +157,7 @@ impl Driver<'_> {
             line_of(&recorded.request),
             describe(&recorded)
         );
-        Err(Error::new(Code::Drift, message).remedy(Remedy::FindMissingCall(self.held.claimed.order.id.clone())))
+        Err(Error::new(Code::Drift, message).remedy(EngineRemedy::FindMissingCall(self.held.claimed.order.id.clone())))
     }
 }
 

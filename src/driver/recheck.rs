@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{HeldTask, baseline};
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Remedy, Result, TaskId,
+        Cause, Code, Error, OrderId, OrderRemedy, Result, RunRemedy, TaskId,
         call::{Call, Child},
     },
     store::{LASTING_ACCEPTANCE, Store},
@@ -68,7 +68,7 @@ pub fn unless_waived(held: HeldTask, tools: &Toolbox, judged: Result<()>) -> Res
             }
             Err(objection
                 .because(Cause::Drift { fingerprint, changed_paths: Vec::new() })
-                .remedy(Remedy::Waive(held.claimed.order.id.clone())))
+                .remedy(OrderRemedy::Waive(held.claimed.order.id.clone())))
         }
         judged => judged,
     }
@@ -82,7 +82,7 @@ pub fn call(tools: &Toolbox, retained: &Call) -> Result<()> {
         let id = child.id.clone();
         judge(tools, retained, child).map_err(|objection| {
             Error::new(Code::PolicyDenied, format!("{id} was made under other rules, and now {objection}"))
-                .remedy(Remedy::RestorePolicy)
+                .remedy(RunRemedy::RestorePolicy)
         })?;
     }
     Ok(())

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Driver, HeldTask, Purpose, SHOWN_CHARACTERS, describe, lineage::inherited_at, outline};
 use crate::{
     domain::{
-        Cause, Code, Error, JobKey, Remedy, Result,
+        Cause, Code, Error, JobKey, OrderRemedy, Result, RunRemedy,
         order::Order,
         status::OrderStatus,
         text::{self, to_json},
@@ -44,8 +44,8 @@ impl Driver<'_> {
                 );
                 return Err(Error::new(Code::EffectsCommitted, message)
                     .because(Cause::Repeats { run: id, call: outline(call) })
-                    .remedy(Remedy::ReuseOrFresh)
-                    .remedy(Remedy::TellJobsApart));
+                    .remedy(RunRemedy::ReuseOrFresh)
+                    .remedy(RunRemedy::TellJobsApart));
             }
         }
         Ok(())
@@ -162,7 +162,7 @@ impl Driver<'_> {
         );
         let id = self.held.claimed.order.id.clone();
         let may_be_one_call = !self.journal.is_retried(calls[1]) && calls[0].label() == calls[1].label();
-        let remedy = if may_be_one_call { Remedy::SendNewEffects(id) } else { Remedy::StartOverOrGoOn(id) };
+        let remedy = if may_be_one_call { OrderRemedy::SendNewEffects(id) } else { OrderRemedy::StartOverOrGoOn(id) };
         Ok(Error::new(Code::EffectsCommitted, message).because(Cause::Effects(vec![outline(inherited)])).remedy(remedy))
     }
 
@@ -178,7 +178,7 @@ impl Driver<'_> {
                 );
                 Err(Error::new(Code::EffectsCommitted, message)
                     .because(Cause::Effects(vec![outline(skipped)]))
-                    .remedy(Remedy::StartOverOrGoOn(order.id.clone())))
+                    .remedy(OrderRemedy::StartOverOrGoOn(order.id.clone())))
             }
             _ => Ok(()),
         }

@@ -10,7 +10,7 @@ use std::{
 use super::{Driver, lanes::Lanes};
 use crate::{
     domain::{
-        Code, Error, Payload, Remedy, Result,
+        Code, Error, McpRemedy, Payload, Result,
         call::{CallEvent, Dispatched, Notes, Screening},
         limit::Limit,
         safety::Safety,
@@ -313,7 +313,7 @@ impl Driver<'_> {
         }
         self.held.stop.check()?;
         let message = format!("{} ({}) went unanswered {MOST_SENDINGS} times: {cause}", call.id, call.label());
-        Err(Error::new(Code::ToolUnavailable, message).remedy(Remedy::FixReplaySafeServer))
+        Err(Error::new(Code::ToolUnavailable, message).remedy(McpRemedy::FixReplaySafeServer))
     }
 
     /// Sends a call that is not a tool's, such as a model request, while nothing else is under way.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Driver, Watched, describe, recheck};
 use crate::{
     domain::{
-        CallId, Cause, Code, Error, Payload, Remedy, Result,
+        CallId, Cause, Code, Error, Payload, Result, RunRemedy,
         budget::Spend,
         call::{CallEvent, CallKind, Dispatched, Request, Screening, Terms, Wait},
         error::WaitKind,
@@ -79,7 +79,7 @@ impl Driver<'_> {
             if prepared.arguments != call.request.arguments {
                 let message =
                     format!("a hook rewrites {}, which can be sent only as the script made it", describe(call));
-                return Err(Error::new(Code::PolicyDenied, message).remedy(Remedy::ChangePolicy));
+                return Err(Error::new(Code::PolicyDenied, message).remedy(RunRemedy::ChangePolicy));
             }
             prepared.conduct.spends = relay.spends();
             prepared.relay = Some(relay);
@@ -147,7 +147,7 @@ impl Driver<'_> {
         let call = self.journal.call(ticket);
         let wait = Error::new(Code::Waiting, format!("{} waits for an approval ({rule}): {}", call.id, describe(call)))
             .because(Cause::Wait { kind: WaitKind::Approval, call: Some(call.id.clone()), wake_at: None })
-            .remedy(Remedy::AllowOrDeny(call.address(&self.held.claimed.order.id)));
+            .remedy(RunRemedy::AllowOrDeny(call.address(&self.held.claimed.order.id)));
         self.waits.add_for_outsider(ticket, wait);
         Ok(())
     }
@@ -274,7 +274,7 @@ impl Driver<'_> {
             Screened::Denied(reason) if !call.progress.safety().has_effect() => denial(reason),
             Screened::Denied(reason) => {
                 let message = format!("{id} ran, and its result is withheld: {reason}");
-                return Err(Error::new(Code::PolicyDenied, message).remedy(Remedy::ChangePolicy));
+                return Err(Error::new(Code::PolicyDenied, message).remedy(RunRemedy::ChangePolicy));
             }
         };
         self.tools.require_whole(&result, &format!("the result of {id}"))?;

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::{Driver, Purpose};
 use crate::{
     domain::{
-        Cause, Code, Error, Payload, Remedy, Result, Time,
+        Cause, Code, Error, Payload, Result, RunRemedy, Time,
         call::{ApprovalOutcome, CallEvent, CallKind, Request, SignalOutcome, Wait},
         error::WaitKind,
         text,
@@ -126,7 +126,7 @@ impl Driver<'_> {
             format!("the program waits for an approval{until}: {}", text::abbreviate(question, 20_000)),
         )
         .because(Cause::Wait { kind: WaitKind::Approval, call: Some(call.id.clone()), wake_at: deadline })
-        .remedy(Remedy::AllowOrDeny(call.address(&self.held.claimed.order.id)));
+        .remedy(RunRemedy::AllowOrDeny(call.address(&self.held.claimed.order.id)));
         self.waits.add_for_outsider(ticket, wait);
         Ok(())
     }
@@ -159,7 +159,7 @@ impl Driver<'_> {
                 call: Some(self.journal.call(ticket).id.clone()),
                 wake_at: deadline,
             })
-            .remedy(Remedy::SendSignal(order_id.clone(), name.to_owned()));
+            .remedy(RunRemedy::SendSignal(order_id.clone(), name.to_owned()));
         self.waits.add_for_outsider(ticket, wait);
         Ok(())
     }
@@ -248,7 +248,7 @@ impl Driver<'_> {
                     call: Some(self.journal.call(ticket).id.clone()),
                     wake_at: None,
                 })
-                .remedy(Remedy::WaitForSleep)
+                .remedy(RunRemedy::WaitForSleep)
         });
         if let Some(Cause::Wait { wake_at, .. }) = wait.cause.as_deref_mut() {
             *wake_at = Some(until);

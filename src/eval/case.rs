@@ -10,7 +10,10 @@ use super::{
     verdict::{Grade, Verdict},
 };
 use crate::{
-    domain::{Code, Error, OrderId, Remedy, Result, budget::Spend, call::Call, order::Author, status::TaskStatus},
+    domain::{
+        Code, Error, ModelRemedy, OrderId, Remedy, Result, RunRemedy, budget::Spend, call::Call, order::Author,
+        status::TaskStatus,
+    },
     driver::{HeldTask, recheck},
     os::{crash, files, stop::Stop},
     store::Reconciliation,
@@ -44,8 +47,12 @@ pub fn run(
         Ok(result) => return (result, None),
         Err(error) => error,
     };
-    if evaluation.purse.is_some() && error.remedies.iter().any(|remedy| matches!(remedy, Remedy::RaiseBudget(..))) {
-        error = error.reworded("--max-cost has no room for another request".into()).instead(Remedy::RaiseEvaluationCap);
+    if evaluation.purse.is_some()
+        && error.remedies.iter().any(|remedy| matches!(remedy, Remedy::Run(RunRemedy::RaiseBudget(..))))
+    {
+        error = error
+            .reworded("--max-cost has no room for another request".into())
+            .instead(ModelRemedy::RaiseEvaluationCap);
     }
     let stopped_after_effects = runner
         .store
@@ -55,12 +62,12 @@ pub fn run(
         .find(|call| call.place.task_id == task_id);
     if let Some(failure) = stopped_after_effects.and_then(|call| call.notes.failure) {
         error = Error::new(Code::EffectsCommitted, format!("{failure} (after a tool with effects had run)"))
-            .remedy(Remedy::RetryErrors);
+            .remedy(ModelRemedy::RetryErrors);
     }
     if !runner.store.is_durable()
         && !matches!(error.code, Code::ModelUnavailable | Code::ReplyIncomplete | Code::BudgetExhausted)
     {
-        error = error.instead(Remedy::KeepEvaluation);
+        error = error.instead(ModelRemedy::KeepEvaluation);
     }
     let unanswered = || CaseResult {
         spend: runner.store.task_spend(order_id, &task_id).unwrap_or(Spend::UNKNOWN),
@@ -73,10 +80,12 @@ pub fn run(
     };
     (
         result,
-        (STOPPERS.contains(&error.code) || error.remedies.contains(&Remedy::RaiseEvaluationCap)).then(|| Error {
-            remedies: error.remedies.clone(),
-            ..Error::new(error.code, format!("case {}: {error}", case.id))
-        }),
+        (STOPPERS.contains(&error.code) || error.remedies.contains(&ModelRemedy::RaiseEvaluationCap.into())).then(
+            || Error {
+                remedies: error.remedies.clone(),
+                ..Error::new(error.code, format!("case {}: {error}", case.id))
+            },
+        ),
     )
 }
 

@@ -22,7 +22,7 @@ use crate::{
         document::{Document, Mistakes, Strings},
         harness::ModelPolicy,
     },
-    domain::{Code, Error, Remedy, Result, named_enum, task::Program, text, tool_result::Image},
+    domain::{Code, Error, FileRemedy, Result, named_enum, task::Program, text, tool_result::Image},
     os::files,
     program::source,
 };
@@ -307,7 +307,7 @@ fn cases_of(
             Ok(case) => cases.push(case),
             Err(problem) => {
                 mistakes.add(
-                    Error::new(Code::InvalidInput, format!("{}: {problem}", row.place)).remedy(Remedy::CorrectFile),
+                    Error::new(Code::InvalidInput, format!("{}: {problem}", row.place)).remedy(FileRemedy::CorrectFile),
                 );
                 // The same fault in the first three rows is the template's.
                 problems.push(problem);

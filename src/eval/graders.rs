@@ -20,7 +20,7 @@ use crate::{
     agent::request::{self, Asking},
     config::harness::ModelPolicy,
     domain::{
-        Code, Error, Remedy, Result,
+        Code, Error, ModelRemedy, Result, RunRemedy,
         budget::Spend,
         limits::{Limits, Preset},
         task::Program,
@@ -103,7 +103,7 @@ impl Ruling {
 }
 
 fn broken(message: String) -> Error {
-    Error::new(Code::CheckFailed, message).remedy(Remedy::FixCheck)
+    Error::new(Code::CheckFailed, message).remedy(ModelRemedy::FixCheck)
 }
 
 impl Bench<'_> {
@@ -257,7 +257,8 @@ impl Bench<'_> {
         let ruling = json.and_then(|json| serde_json::from_str(json).ok()).or_else(bracketed);
         let verdict = ruling.and_then(|ruling| ruling.of_judge(judge)?.into_verdict("judge")).ok_or_else(|| {
             let wanted = if judge.scale.is_some() { "score on its scale" } else { "ruling" };
-            broken(format!("the judge gave no {wanted}: {:?}", text::abbreviate(said, 200))).instead(Remedy::RunAgain)
+            broken(format!("the judge gave no {wanted}: {:?}", text::abbreviate(said, 200)))
+                .instead(RunRemedy::RunAgain)
         })?;
         asking.keep(&model, request, &answer, spend)?;
         Ok(verdict)

@@ -21,7 +21,7 @@ use super::{
 use crate::{
     config::harness::{Harness, ModelPolicy, anchor},
     domain::{
-        Code, Error, OrderId, Remedy, Result, TaskId, Time,
+        Code, Error, ModelRemedy, OrderId, Result, TaskId, Time,
         call::{Call, CallKind},
         limits::{Limits, Preset},
         order::Order,
@@ -251,7 +251,7 @@ fn require_nothing_to_repeat(
         let subject = format!("the case {} did not finish in {order_id}", task.title);
         for order in &tries {
             let refusal = guards::require_no_effects(store, &order.id, &task.id, None, &subject);
-            refusal.map_err(|error| error.remedy(Remedy::RetryErrors))?;
+            refusal.map_err(|error| error.remedy(ModelRemedy::RetryErrors))?;
         }
     }
     Ok(())
@@ -410,7 +410,7 @@ fn origin(evaluation: &Evaluation, runner: &Runner, variants: &[Variant], on_wor
             Code::Drift,
             format!("since the evaluation {} stopped, {}", order.id, baseline::describe(&changes)),
         )
-        .remedy(Remedy::AcceptEvaluationDrift)),
+        .remedy(ModelRemedy::AcceptEvaluationDrift)),
         None => Ok(current.fingerprint()),
     }
 }

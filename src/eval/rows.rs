@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    domain::{Code, Error, Remedy, Result, text},
+    domain::{Code, Error, FileRemedy, Result, text},
     os::files,
 };
 
@@ -40,7 +40,7 @@ pub struct Row {
 }
 
 fn invalid(problem: String) -> Error {
-    Error::new(Code::InvalidInput, problem).remedy(Remedy::CorrectFile)
+    Error::new(Code::InvalidInput, problem).remedy(FileRemedy::CorrectFile)
 }
 
 impl Source {
@@ -103,9 +103,8 @@ fn unpack(path: &Path) -> Result<String> {
     let read = MultiGzDecoder::new(file).take(LARGEST as u64 + 1).read_to_end(&mut bytes);
     read.map_err(|cause| invalid(format!("{} is no whole gzip file: {cause}", path.display())))?;
     if bytes.len() > LARGEST {
-        return Err(
-            invalid(format!("{} unpacks to more than {LARGEST} bytes", path.display())).instead(Remedy::UseSmallerFile)
-        );
+        return Err(invalid(format!("{} unpacks to more than {LARGEST} bytes", path.display()))
+            .instead(FileRemedy::UseSmallerFile));
     }
     files::decode(path, &bytes)
 }

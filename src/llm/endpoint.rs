@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     config::harness::{Api, ModelPolicy},
-    domain::{Code, Error, Remedy, Result, text},
+    domain::{Code, Error, ModelRemedy, Result, text},
     os::{self, secrets},
 };
 
@@ -123,11 +123,14 @@ impl Model {
     pub fn locate(choice: &Choice, policy: &ModelPolicy) -> Result<Self> {
         let unavailable = |message: String, remedy| Error::new(Code::ModelUnavailable, message).remedy(remedy);
         if choice.model.is_empty() {
-            return Err(unavailable("no model is named".into(), Remedy::NameModel));
+            return Err(unavailable("no model is named".into(), ModelRemedy::NameModel));
         }
         let (_, variables, usual, key_variable) =
             PROVIDERS.iter().find(|(name, ..)| *name == choice.provider).ok_or_else(|| {
-                unavailable(text::unknown("provider", &choice.provider, &providers()), Remedy::UseCompatibleProvider)
+                unavailable(
+                    text::unknown("provider", &choice.provider, &providers()),
+                    ModelRemedy::UseCompatibleProvider,
+                )
             })?;
         let configured = variables.iter().find_map(|name| Some((*name, os::env(name)?)));
         // A key goes only to the URL that it was set beside.
@@ -155,7 +158,7 @@ impl Model {
                 if usual.is_empty() { variables[0].to_owned() } else { format!("{key_variable} or {}", variables[0]) };
             return Err(unavailable(
                 format!("the provider {} needs {needed}", choice.provider),
-                Remedy::SetProviderVariable,
+                ModelRemedy::SetProviderVariable,
             ));
         }
         key.iter().for_each(|key| secrets::register(key));

@@ -35,7 +35,7 @@ use self::{
 use crate::{
     config::harness::Api,
     domain::{
-        Cause, Code, Error, Remedy,
+        Cause, Code, Error, ModelRemedy, WorktreeRemedy,
         budget::{Money, Spend},
         call::Dispatched,
         rate::Destination,
@@ -162,11 +162,11 @@ impl Model {
             } else if refusal.is_overflow {
                 let message = format!("the request is too long for the model's context: {said}");
                 Err(Error::new(Code::ModelUnavailable, message)
-                    .remedy(Remedy::ShortenPrompt)
+                    .remedy(WorktreeRemedy::ShortenPrompt)
                     .because(Cause::ContextOverflow))
             } else {
                 let cause = Cause::ModelRefusal { may_pass: refusal.may_pass };
-                Err(Error::new(Code::ModelUnavailable, said).remedy(Remedy::CheckModel).because(cause))
+                Err(Error::new(Code::ModelUnavailable, said).remedy(ModelRemedy::CheckModel).because(cause))
             };
             match waited {
                 Ok(()) => {}

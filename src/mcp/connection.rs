@@ -20,7 +20,7 @@ use serde_json::Value;
 use super::{Catalog, Kind, Request, catalog, failure::Failure, http, stdio, unavailable};
 use crate::{
     config::servers::Server,
-    domain::{Cause, Code, Error, Remedy, Result, text},
+    domain::{Cause, Code, Error, McpRemedy, Result, text},
     os::{secrets, stop::Watch},
 };
 
@@ -59,7 +59,7 @@ impl Connection {
             return Err(unavailable(server, "is disabled"));
         }
         if let Some(fault) = &server.fault {
-            return Err(Error::new(Code::ToolUnavailable, &fault.message).remedy(Remedy::FixServer));
+            return Err(Error::new(Code::ToolUnavailable, &fault.message).remedy(McpRemedy::FixServer));
         }
         if !server.ignored_keys.is_empty() {
             tracing::warn!(

@@ -20,7 +20,7 @@ use self::{connection::Connection, failure::Failure};
 use crate::{
     config::servers::Server,
     domain::{
-        Code, Error, Remedy, Result,
+        Code, Error, McpRemedy, Result,
         call::Dispatched,
         text,
         tool_result::{ToolErrorKind, ToolResult},
@@ -169,5 +169,5 @@ fn keeps_no_session(server: &Server) -> Error {
 
 fn unavailable(server: &Server, problem: &str) -> Error {
     let message = format!("the MCP server `{}` ({}) {problem}", server.id, server.target());
-    Error::new(Code::ToolUnavailable, secrets::redact(&message)).remedy(Remedy::FixServer)
+    Error::new(Code::ToolUnavailable, secrets::redact(&message)).remedy(McpRemedy::FixServer)
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    domain::{CallId, Code, Error, OrderId, Remedy, Result, TaskId, call::Wait, order::Author},
+    domain::{CallId, Code, Error, OrderId, OrderRemedy, Result, TaskId, call::Wait, order::Author},
     store::Store,
 };
 
@@ -52,12 +52,11 @@ fn only_waiting(store: &Store, id: &OrderId, answer: &Answer) -> Result<(TaskId,
     waiting.retain(|call| answer.invocation_id.as_ref().is_none_or(|named| *named == call.id));
     match waiting.as_slice() {
         [call] => Ok((call.place.task_id.clone(), call.id.clone())),
-        [] => {
-            Err(Error::new(Code::NotFound, format!("nothing in {id} waits for an approval")).remedy(Remedy::SeePending))
-        }
+        [] => Err(Error::new(Code::NotFound, format!("nothing in {id} waits for an approval"))
+            .remedy(OrderRemedy::SeePending)),
         several => {
             let message = format!("{} calls in {id} wait for an approval; name one", several.len());
-            Err(Error::new(Code::InvalidInput, message).remedy(Remedy::SeeOpenCalls(id.clone())))
+            Err(Error::new(Code::InvalidInput, message).remedy(OrderRemedy::SeeOpenCalls(id.clone())))
         }
     }
 }

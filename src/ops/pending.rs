@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{family, workers};
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Remedy, Result, TaskId, Time,
+        Cause, Code, Error, ModelRemedy, OrderId, Result, TaskId, Time,
         call::Call,
         error::{CallOutline, WaitKind},
         job::{Start, Why},
@@ -244,7 +244,7 @@ impl Survey<'_> {
         let problem = |message: &str| Error::new(Code::Waiting, message);
         let run_here = format!("Run it here: sq work run {}", order.id);
         Ok(if order.is_evaluation() {
-            Some(problem("its evaluation has not ended").remedy(Remedy::RunEvaluation))
+            Some(problem("its evaluation has not ended").remedy(ModelRemedy::RunEvaluation))
         } else if first.was_interrupted {
             Some(problem("a person stopped it, so no worker takes it").hint(run_here))
         } else {

@@ -1,7 +1,7 @@
 //! Going on with a failed order, in a fork.
 
 use crate::{
-    domain::{Code, Error, OrderId, Remedy, Result, order::Order, status::OrderStatus, task::Task},
+    domain::{Code, Error, OrderId, OrderRemedy, Result, order::Order, status::OrderStatus, task::Task},
     journal::Failures,
     store::{Created, Store},
     views::calls::own_calls,
@@ -47,7 +47,7 @@ pub fn retry(runner: &Runner, id: &OrderId, retries_failed: bool, actor: Option<
         _ => {
             let subject = if order.id == *id { id.to_string() } else { format!("{id} went on as {}, which", order.id) };
             let message = format!("only a failed order can be retried, and {subject} is {}", order.status);
-            return Err(Error::new(Code::InvalidState, message).remedy(Remedy::SeeStatus(order.id)));
+            return Err(Error::new(Code::InvalidState, message).remedy(OrderRemedy::SeeStatus(order.id)));
         }
     })
 }

@@ -8,7 +8,7 @@ use crate::{
         checks::{CheckResult, Checks},
     },
     domain::{
-        Code, Error, Remedy, Result, TreeId,
+        Code, Error, Result, TreeId, WorktreeRemedy,
         delivery::Fit,
         lifecycle::Change,
         order::{Author, Order},
@@ -37,7 +37,7 @@ impl Seen {
         match claims.iter().find_map(|(typed, current)| typed.as_ref().filter(|typed| Some(*typed) != *current)) {
             Some(typed) => {
                 Err(Error::new(Code::InvalidInput, format!("{typed} is not the latest candidate of {}", order.id))
-                    .remedy(Remedy::Approve(order.id.clone())))
+                    .remedy(WorktreeRemedy::Approve(order.id.clone())))
             }
             None => Ok(()),
         }

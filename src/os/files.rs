@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::domain::{Code, Error, Remedy, Result, tool_result::Image};
+use crate::domain::{Code, Error, FileRemedy, Result, tool_result::Image};
 
 /// The folder of a project's settings and of our state.
 pub const PROJECT_DIR: &str = ".superqode";
@@ -26,7 +26,7 @@ pub fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
     if malformed {
         let line = text.split('\u{fffd}').next().unwrap_or_default().matches('\n').count() + 1;
         return Err(Error::new(Code::InvalidInput, format!("{}:{line}: not valid UTF-8", path.display()))
-            .remedy(Remedy::SaveAsUtf8));
+            .remedy(FileRemedy::SaveAsUtf8));
     }
     Ok(text.into_owned())
 }
@@ -44,7 +44,7 @@ pub fn read_bytes(path: &Path, most: usize) -> Result<Vec<u8>> {
     source.take(most as u64 + 1).read_to_end(&mut bytes).map_err(failed)?;
     if bytes.len() > most {
         return Err(Error::new(Code::LimitReached, format!("{} is larger than {most} bytes", path.display()))
-            .remedy(Remedy::UseSmallerFile));
+            .remedy(FileRemedy::UseSmallerFile));
     }
     Ok(bytes)
 }
@@ -52,7 +52,7 @@ pub fn read_bytes(path: &Path, most: usize) -> Result<Vec<u8>> {
 pub fn read_image(path: &Path) -> Result<Image> {
     Image::from_bytes(&read_bytes(path, Image::MOST_BYTES)?).ok_or_else(|| {
         Error::new(Code::InvalidInput, format!("{} is not a PNG, JPEG, GIF or WebP image", path.display()))
-            .remedy(Remedy::ConvertImage)
+            .remedy(FileRemedy::ConvertImage)
     })
 }
 

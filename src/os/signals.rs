@@ -10,7 +10,7 @@ use signal_hook::{
     iterator::Signals,
 };
 
-use crate::domain::{Code, Error, Remedy};
+use crate::domain::{Code, Error, RunRemedy};
 
 static RECEIVED: AtomicUsize = AtomicUsize::new(0);
 
@@ -50,5 +50,5 @@ pub fn received() -> usize {
 }
 
 pub fn interrupted() -> Error {
-    Error::new(Code::Interrupted, "interrupted").remedy(Remedy::RunAgain)
+    Error::new(Code::Interrupted, "interrupted").remedy(RunRemedy::RunAgain)
 }

@@ -7,7 +7,7 @@ use std::{
 
 use tokio_util::sync::CancellationToken;
 
-use crate::domain::{Cause, Code, Error, Remedy, Result};
+use crate::domain::{Cause, Code, Error, Result, StoreRemedy};
 
 const RENEWAL_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -110,7 +110,7 @@ impl Stop {
             if began.elapsed() > RENEWAL_PATIENCE {
                 self.request(
                     Error::new(Code::Fenced, "the lease ran out before it could be renewed")
-                        .remedy(Remedy::CheckStoreReachable),
+                        .remedy(StoreRemedy::CheckStoreReachable),
                 );
             }
             std::thread::sleep(Duration::from_millis(5));

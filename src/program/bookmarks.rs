@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::ProgramResult;
 use crate::{
     domain::{
-        Remedy, Result, TaskId,
+        Result, RunRemedy, TaskId,
         call::{Call, CallKind},
         order::Order,
         text,
@@ -39,7 +39,7 @@ pub(super) fn require_unmoved(held: HeldTask, stream: &str) -> Result<()> {
     // By key, since a value may well change again before the run goes on.
     let fingerprint = format!("{LASTING_ACCEPTANCE}values:{}", text::sha256(text::to_json(&moved)));
     baseline::require_accepted(held, &change, &fingerprint)
-        .map_err(|error| error.remedy(Remedy::CancelForNewValue(order.id.clone())))
+        .map_err(|error| error.remedy(RunRemedy::CancelForNewValue(order.id.clone())))
 }
 
 /// The keys that a task loaded in these streams and that now hold something else, though not by its `own_doing`.

@@ -3,7 +3,7 @@
 use super::source::survey::{Remark, Survey};
 use crate::{
     domain::{
-        Code, Error, Remedy, Result,
+        Code, EngineRemedy, Error, Result,
         task::{Engine, Program},
     },
     tools::Toolbox,
@@ -60,5 +60,5 @@ pub fn require_no_differences(differences: &[(Remark, &str)]) -> Result<()> {
     }
     let lines = differences.iter().take(20).map(|(remark, instead)| format!("\n  {remark}. {instead}"));
     let message = format!("the sandbox would not run this as Python does:{}", String::from_iter(lines));
-    Err(Error::new(Code::ProgramError, message).remedy(Remedy::UseCpython))
+    Err(Error::new(Code::ProgramError, message).remedy(EngineRemedy::UseCpython))
 }

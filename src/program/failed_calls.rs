@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::{
     domain::{
-        Remedy, Result,
+        Remedy, Result, RunRemedy,
         call::{Call, Failure},
         remedy::FailedCalls,
         task::Program,
@@ -65,7 +65,7 @@ pub fn remedy(held: HeldTask, program: &Program, raised: &str) -> Result<Option<
     }
     let calls =
         FailedCalls { order: lease.order_id.clone(), has_cleaned_up, are_children, count, latest: latest.into() };
-    Ok(explains_it.then_some(Remedy::RetryFailed(calls)))
+    Ok(explains_it.then_some(RunRemedy::RetryFailed(calls).into()))
 }
 
 /// Wrong arguments would be wrong again.

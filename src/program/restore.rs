@@ -4,7 +4,7 @@
 use super::{Mode, Run, bookmarks, source::Dialect};
 use crate::{
     domain::{
-        Remedy, Result,
+        Result, RunRemedy,
         task::{Drift, Engine, Program},
         text,
     },
@@ -188,6 +188,6 @@ fn require_same_program(run: &Run, earlier: &ProgramState, now: &ProgramState) -
     }
     let fingerprint = text::sha256(text::to_json(&(&now.code_sha256, &now.input_sha256, &now.capabilities)));
     baseline::require_accepted(run.held, &changes.join("; "), &fingerprint).map(|()| true).map_err(|error| {
-        error.remedy(Remedy::OrFork { order: run.held.claimed.order.id.clone(), file: run.program.file.clone() })
+        error.remedy(RunRemedy::OrFork { order: run.held.claimed.order.id.clone(), file: run.program.file.clone() })
     })
 }

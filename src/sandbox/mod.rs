@@ -29,7 +29,7 @@ pub use self::{
     session::{Halt, Prelude, Session, Start},
 };
 use crate::{
-    domain::{Code, Error, Remedy, Result, log::Channel},
+    domain::{Code, Error, OrderRemedy, Result, log::Channel},
     os::{self, files, stop::Stop},
 };
 
@@ -151,5 +151,5 @@ fn local_zone() -> SandboxTimeZone {
 fn cannot_start(cause: &dyn std::fmt::Display) -> Error {
     Error::new(Code::InterpreterCrashed, format!("cannot start the interpreter: {cause}"))
         .because(crate::domain::Cause::SickWorker)
-        .remedy(Remedy::CheckBinary)
+        .remedy(OrderRemedy::CheckBinary)
 }

@@ -1,6 +1,6 @@
 //! Remedies in words for a model, which has the tool's arguments and no shell.
 
-use crate::domain::{Code, Error, Remedy};
+use crate::domain::{Code, Error, McpRemedy, Remedy, RunRemedy};
 
 const AGAIN: &str = "call this tool again with the same `code`, `input` and `id`";
 
@@ -21,18 +21,20 @@ pub fn hint(error: &Error) -> Option<String> {
 /// `None` for what only a person can do.
 fn words(remedy: &Remedy) -> Option<String> {
     Some(match remedy {
-        Remedy::RunAgain | Remedy::WaitForSleep => format!("Nothing is lost. To continue, {AGAIN}."),
-        Remedy::FixProgram | Remedy::RetryFailed(_) => {
+        Remedy::Run(RunRemedy::RunAgain) | Remedy::Run(RunRemedy::WaitForSleep) => {
+            format!("Nothing is lost. To continue, {AGAIN}.")
+        }
+        Remedy::Run(RunRemedy::FixProgram) | Remedy::Run(RunRemedy::RetryFailed(_)) => {
             "Correct `code`. If this run had effects, keep its `id` and add `reuse: true`, so that none is repeated."
                 .into()
         }
-        Remedy::CorrectToolArguments => "Correct the arguments, then call it again.".into(),
-        Remedy::CallAgainWithReuse | Remedy::ReuseOrFresh => {
+        Remedy::Mcp(McpRemedy::CorrectToolArguments) => "Correct the arguments, then call it again.".into(),
+        Remedy::Mcp(McpRemedy::CallAgainWithReuse) | Remedy::Run(RunRemedy::ReuseOrFresh) => {
             "Call it again with `reuse: true` to go on without repeating them.".into()
         }
-        Remedy::ChooseAnotherId => "Choose another `id`.".into(),
-        Remedy::RaiseLimit(_) => "Do less in one program.".into(),
-        Remedy::Grant(grant) => {
+        Remedy::Run(RunRemedy::ChooseAnotherId) => "Choose another `id`.".into(),
+        Remedy::Run(RunRemedy::RaiseLimit(_)) => "Do less in one program.".into(),
+        Remedy::Run(RunRemedy::Grant(grant)) => {
             format!("It is not granted. Do without it, or ask the user to start this server with {}.", grant.flag())
         }
         _ => return None,

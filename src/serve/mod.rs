@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 pub use self::{code::CodeTool, programs::ProgramTools};
 use crate::{
-    domain::{Code, Error, Remedy, Result, text},
+    domain::{Code, Error, McpRemedy, Result, text},
     os::{self, signals, stop::Stop},
 };
 
@@ -56,7 +56,7 @@ pub fn serve(server: Server) -> Result<()> {
     // A call in flight gets to commit its outcome and give up its lease.
     runtime.shutdown_timeout(std::time::Duration::from_secs(5));
     served.map(drop).map_err(|cause| {
-        Error::new(Code::Io, format!("the MCP client went away: {cause}")).remedy(Remedy::StartFromClient)
+        Error::new(Code::Io, format!("the MCP client went away: {cause}")).remedy(McpRemedy::StartFromClient)
     })
 }
 

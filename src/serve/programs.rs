@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::{Answer, hints::hint, object_schema};
 use crate::{
     domain::{
-        Code, Error, Remedy, Result,
+        Code, Error, McpRemedy, Result,
         job::Consent,
         order::Amendment,
         schema::Schema,
@@ -100,7 +100,7 @@ impl ProgramTools {
     }
 
     fn run_with(&self, runner: &Runner, arguments: &Value, stop: &Stop) -> Result<ProgramRun> {
-        let invalid = |problem| Error::new(Code::InvalidInput, problem).remedy(Remedy::CorrectToolArguments);
+        let invalid = |problem| Error::new(Code::InvalidInput, problem).remedy(McpRemedy::CorrectToolArguments);
         self.schema.check(arguments).map_err(invalid)?;
         if text::is_too_deep(&arguments["input"]) {
             return Err(invalid(format!("the input is nested more than {} levels deep", text::MAX_DEPTH)));
@@ -127,7 +127,7 @@ impl ProgramTools {
             consent: if arguments["reuse"] == true { Consent::Reuse } else { Consent::None },
         };
         let chosen = runner.begin(&request).map_err(|error| match error.code {
-            Code::EffectsCommitted => error.instead(Remedy::CallAgainWithReuse),
+            Code::EffectsCommitted => error.instead(McpRemedy::CallAgainWithReuse),
             _ => error,
         })?;
         let run = chosen.run(runner, Some(&request.program), Observer::quiet(stop));

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Code, Error, OrderId, Payload, Remedy, Result, TaskId,
+        Code, Error, OrderId, OrderRemedy, Payload, Result, TaskId,
         budget::Spend,
         call::{Call, CallEvent, CallKind, CallStatus, Place, Stamp, State},
         delivery::{Pack, TreeRecord},
@@ -99,7 +99,7 @@ fn stored_result(call: &Call) -> Option<&str> {
 
 fn another_copy(order_id: &OrderId) -> Error {
     Error::new(Code::Fenced, "the journal changed under this run: another copy or an operator wrote to it")
-        .remedy(Remedy::SeeStatus(order_id.clone()))
+        .remedy(OrderRemedy::SeeStatus(order_id.clone()))
 }
 
 pub(super) fn require_revision(
@@ -165,7 +165,7 @@ impl LockedOrder<'_> {
         let mut open = calls.iter().filter(|call| call.is_open());
         let problem = open.next().map(|call| call.unknown_outcome(&self.id));
         Ok(if open.next().is_some() {
-            problem.map(|first| first.instead(Remedy::ReconcileAll(self.id.clone())))
+            problem.map(|first| first.instead(OrderRemedy::ReconcileAll(self.id.clone())))
         } else {
             problem
         })

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     domain::{
-        CallId, Code, Error, OrderId, Payload, Remedy, Result, TaskId, Time,
+        CallId, Code, Error, OrderId, OrderRemedy, Payload, Result, TaskId, Time,
         budget::{Spend, SpendReport},
         call::Call,
         delivery::Isolation,
@@ -416,7 +416,7 @@ impl LockedOrder<'_> {
         let mut task = self.held_task(lease)?;
         if lease.claim.is_none() && presence::liveness(task.holder.as_ref()) == Liveness::Alive {
             let message = format!("task {} is being run by {}, which settles it itself", task.id, task.worker_id);
-            return Err(Error::new(Code::AlreadyRunning, message).remedy(Remedy::WatchOrCancel(self.id.clone())));
+            return Err(Error::new(Code::AlreadyRunning, message).remedy(OrderRemedy::WatchOrCancel(self.id.clone())));
         }
         let open_call = self.abandon_open_calls(&task.id)?;
         let mut ending = settlement.ending.clone();

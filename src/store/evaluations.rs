@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Filter, Store};
-use crate::domain::{Code, Error, OrderId, Payload, Remedy, Result, Time, order::Order};
+use crate::domain::{Code, Error, ModelRemedy, OrderId, OrderRemedy, Payload, Result, Time, order::Order};
 
 /// The evaluations among `orders` that are not the latest of their kind. An edited file gets a new order.
 pub(super) fn outrun(orders: &[Order]) -> HashSet<OrderId> {
@@ -71,12 +71,12 @@ impl Store {
             ids.retain(|id| id.contains(typed))
         }
         let refuse =
-            |code, how: &str| Error::new(code, format!("`{typed}` matches {how}")).remedy(Remedy::ListEvaluations);
+            |code, how: &str| Error::new(code, format!("`{typed}` matches {how}")).remedy(ModelRemedy::ListEvaluations);
         let id = match ids.as_slice() {
             [id] => id,
             [] if typed.starts_with("eval-") => {
                 let message = format!("`{typed}` is an order's id, and only an evaluation that has ended has a report");
-                return Err(Error::new(Code::NotFound, message).remedy(Remedy::SeeStatus(typed.into())));
+                return Err(Error::new(Code::NotFound, message).remedy(OrderRemedy::SeeStatus(typed.into())));
             }
             [] => return Err(refuse(Code::NotFound, "no evaluation")),
             _ => return Err(refuse(Code::InvalidInput, "several evaluations")),

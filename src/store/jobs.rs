@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{LockedOrder, Store, calls, queries, sql::Connection};
 use crate::{
     domain::{
-        Code, Error, JobKey, OrderId, Remedy, Result, Time,
+        Code, Error, JobKey, OrderId, OrderRemedy, Result, Time,
         call::{Call, CallKind, CallStatus},
         job::{self, Ask, Head, Stage, Start},
         order::{Author, Order},
@@ -62,7 +62,7 @@ impl Latest {
     pub fn not_settled(&self) -> Error {
         let Order { id, status, .. } = &self.order;
         let message = format!("the job's last run, {id}, is not settled: it is {status}");
-        Error::new(Code::AlreadyRunning, message).remedy(Remedy::SeeStatus(id.clone()))
+        Error::new(Code::AlreadyRunning, message).remedy(OrderRemedy::SeeStatus(id.clone()))
     }
 
     /// For a head that `successor` follows without going on from it. It must never go on itself, nor stop another run.

@@ -75,7 +75,7 @@ use self::{
     sql::{Connection, Recovery},
 };
 use crate::{
-    domain::{Code, Error, OrderId, Remedy, Result, Time},
+    domain::{Code, Error, OrderId, Result, StoreRemedy, Time},
     os::{self, crash, files},
 };
 
@@ -96,7 +96,7 @@ impl Location {
             }
             Some(other) if other.contains("://") || other.contains("password=") => {
                 Err(Error::new(Code::Usage, "the store is neither a file's path nor a postgres:// URL")
-                    .remedy(Remedy::NameStore))
+                    .remedy(StoreRemedy::NameStore))
             }
             Some(path) => std::path::absolute(path)
                 .map(Self::File)
@@ -170,7 +170,7 @@ impl Store {
             return Ok(());
         }
         let message = format!("the store {} was deleted, moved or replaced while it was in use", self.location);
-        Err(Error::new(Code::StoreRefused, message).remedy(Remedy::StoreWentAway))
+        Err(Error::new(Code::StoreRefused, message).remedy(StoreRemedy::StoreWentAway))
     }
 
     /// Syncs the commits that were left for later, beside those that go on. Postgres leaves none.

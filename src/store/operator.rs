@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{LockedOrder, Store, calls};
 use crate::{
     domain::{
-        CallId, Cause, Code, Error, OrderId, Payload, Remedy, Result, TaskId,
+        CallId, Cause, Code, Error, OrderId, OrderRemedy, Payload, Result, RunRemedy, TaskId,
         call::{Call, CallEvent, CallKind, CallStatus, Screening},
         limits::LimitOverrides,
         order::{Amendment, Author},
@@ -49,7 +49,7 @@ impl LockedOrder<'_> {
                 Code::NotFound,
                 format!("`{invocation_id}` is not {wanted} of task {task_id}: it is settled, or there is none"),
             )
-            .remedy(Remedy::SeeOpenCalls(self.id.clone()))
+            .remedy(OrderRemedy::SeeOpenCalls(self.id.clone()))
         })
     }
 
@@ -60,7 +60,7 @@ impl LockedOrder<'_> {
         let mut call = self.unsettled_call(task_id, invocation_id, "an open invocation")?;
         if call.status() == CallStatus::Parked {
             return Err(Error::new(Code::InvalidState, format!("{invocation_id} was never sent: it is waiting"))
-                .remedy(Remedy::SeePending));
+                .remedy(OrderRemedy::SeePending));
         }
         let spend_is_known = call.notes.failure.take().is_some();
         let screening = if call.request.kind == CallKind::Tool { Screening::Pending } else { Screening::Passed };
@@ -80,7 +80,7 @@ impl LockedOrder<'_> {
                 Code::InvalidState,
                 format!("{invocation_id} is reconciled, and the task has not gone on yet"),
             )
-            .remedy(Remedy::Resume(self.id.clone()));
+            .remedy(RunRemedy::Resume(self.id.clone()));
             task.problem = Some(self.open_call_problem(task_id)?.unwrap_or(settled));
         }
         self.save_task(&task)
@@ -134,7 +134,7 @@ impl LockedOrder<'_> {
         if let (Some(task_id), true) = (&resumption.task_id, blocked.is_empty()) {
             let status = self.task(task_id)?.status;
             return Err(Error::new(Code::InvalidState, format!("task {task_id} is {status}, not blocked"))
-                .remedy(Remedy::SeeStatus(order_id.clone())));
+                .remedy(OrderRemedy::SeeStatus(order_id.clone())));
         }
         let Author { actor, reason } = &resumption.author;
         for mut task in blocked {
@@ -175,7 +175,7 @@ impl LockedOrder<'_> {
                 Code::AlreadyRunning,
                 format!("the worker of task {} may still be running", task.id),
             )
-            .remedy(Remedy::StopWorker(self.id.clone())));
+            .remedy(OrderRemedy::StopWorker(self.id.clone())));
         }
         Ok(())
     }

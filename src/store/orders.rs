@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Code, Error, OrderId, Remedy, Result,
+        Code, Error, OrderId, OrderRemedy, Result,
         order::{Amendment, Artifact, Author, Order},
         status::{OrderStatus, TaskStatus},
         task::{Program, Task},
@@ -226,7 +226,7 @@ impl LockedOrder<'_> {
         let mut seen = std::collections::HashSet::new();
         task.dependencies.retain(|needed| seen.insert(needed.clone()));
         self.add_task(&mut task)?;
-        let remedy = Remedy::SeeTasks(self.id.clone());
+        let remedy = OrderRemedy::SeeTasks(self.id.clone());
         let invalid = |message: String| Error::new(Code::InvalidInput, message).remedy(remedy.clone());
         let exists = "SELECT task_id FROM tasks WHERE order_id = ?1 AND task_id = ?2";
         if self.db.first(exists, params![self.id, task.id])?.is_some() {
@@ -258,7 +258,7 @@ impl LockedOrder<'_> {
     fn supersede(&mut self, successor: &OrderId, seen_events: u64) -> Result<()> {
         if self.order.count(TaskStatus::Running) > 0 || self.order.event_count != seen_events {
             return Err(Error::new(Code::AlreadyRunning, format!("{} moved on in the meantime", self.id))
-                .remedy(Remedy::SeeStatus(self.id.clone())));
+                .remedy(OrderRemedy::SeeStatus(self.id.clone())));
         }
         self.order.superseded_by = Some(successor.to_owned());
         self.close_run(false)?;

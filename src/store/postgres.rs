@@ -11,7 +11,7 @@ use super::{
     sql::{Connection, Dialect, Param, Recovery, Row, Syncing},
 };
 use crate::{
-    domain::{Code, Error, Remedy, Result},
+    domain::{Code, Error, FileRemedy, Remedy, Result, StoreRemedy},
     os,
 };
 
@@ -69,7 +69,7 @@ impl Postgres {
         let (client, encoding) = connect(&endpoint).map_err(|cause| explain(&endpoint, &cause))?;
         if encoding != "UTF8" {
             let message = format!("{} has the encoding {encoding}, and a store needs UTF8", endpoint.shown);
-            return Err(Error::new(Code::StoreRefused, message).remedy(Remedy::CreateUtf8Database));
+            return Err(Error::new(Code::StoreRefused, message).remedy(StoreRemedy::CreateUtf8Database));
         }
         Ok(Self {
             endpoint,
@@ -109,7 +109,7 @@ impl Postgres {
         }
         let message =
             format!("the store {} has gone back in time: it lacks commits that it had confirmed", self.endpoint.shown);
-        Err(Error::new(Code::StoreRefused, message).remedy(Remedy::StoreWentAway))
+        Err(Error::new(Code::StoreRefused, message).remedy(StoreRemedy::StoreWentAway))
     }
 
     fn begin(&mut self) -> Result<(), tokio_postgres::Error> {
@@ -144,11 +144,11 @@ fn connect(endpoint: &Endpoint) -> Result<(Pipeline, String), tokio_postgres::Er
 
 fn explain(endpoint: &Endpoint, cause: &tokio_postgres::Error) -> Error {
     let detail = std::error::Error::source(cause).map_or_else(|| cause.to_string(), ToString::to_string);
-    let remedy = match tls_error(cause) {
-        Some(rustls::Error::InvalidCertificate(_)) => Remedy::NameAuthority,
+    let remedy: Remedy = match tls_error(cause) {
+        Some(rustls::Error::InvalidCertificate(_)) => StoreRemedy::NameAuthority.into(),
         // The driver gives this one no code or type.
-        _ if detail == "password missing" => Remedy::SetVariable("PGPASSWORD".into()),
-        _ => Remedy::CheckDatabaseServer,
+        _ if detail == "password missing" => FileRemedy::SetVariable("PGPASSWORD".into()).into(),
+        _ => StoreRemedy::CheckDatabaseServer.into(),
     };
     Error::new(Code::StoreUnavailable, format!("cannot use the store {}: {detail}", endpoint.shown)).remedy(remedy)
 }

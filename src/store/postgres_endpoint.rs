@@ -14,7 +14,7 @@ use super::{
     postgres_url::{self, Settings},
 };
 use crate::{
-    domain::{Code, Error, Remedy, Result},
+    domain::{Code, Error, Result, StoreRemedy},
     os,
 };
 
@@ -41,7 +41,7 @@ impl Endpoint {
         };
         build().map_err(|problem: String| {
             Error::new(Code::InvalidInput, format!("cannot use the store {shown}: {problem}"))
-                .remedy(Remedy::CorrectDatabaseUrl)
+                .remedy(StoreRemedy::CorrectDatabaseUrl)
         })
     }
 }

@@ -7,7 +7,7 @@ use super::{
     sql::{Connection, NO_TASK, Row},
 };
 use crate::domain::{
-    Code, Error, JobKey, OrderId, Remedy, Result, TaskId,
+    Code, Error, JobKey, OrderId, OrderRemedy, Result, TaskId,
     family::{ChildCounts, ChildState},
     order::{Artifact, Event, Order},
     status::TaskStatus,
@@ -25,7 +25,7 @@ pub struct Snapshot {
 }
 
 pub(super) fn no_such_order(id: &str) -> Error {
-    Error::new(Code::NotFound, format!("no WorkOrder matches `{id}`")).remedy(Remedy::ListOrders)
+    Error::new(Code::NotFound, format!("no WorkOrder matches `{id}`")).remedy(OrderRemedy::ListOrders)
 }
 
 pub(super) fn order_if_any(db: &mut dyn Connection, id: &OrderId) -> Result<Option<Order>> {
@@ -41,7 +41,7 @@ pub(super) fn task(db: &mut dyn Connection, order_id: &OrderId, task_id: &TaskId
         db.states("SELECT state FROM tasks WHERE order_id = ?1 AND task_id = ?2", params![order_id, task_id])?.pop();
     found.ok_or_else(|| {
         Error::new(Code::NotFound, format!("{order_id} has no task `{task_id}`"))
-            .remedy(Remedy::SeeTasks(order_id.clone()))
+            .remedy(OrderRemedy::SeeTasks(order_id.clone()))
     })
 }
 
@@ -84,7 +84,7 @@ impl Store {
                 [id] => return Ok(id.clone().into()),
                 several => {
                     let message = format!("`{typed}` matches several WorkOrders: {}", several.join(", "));
-                    return Err(Error::new(Code::InvalidInput, message).remedy(Remedy::TypeMoreOfId));
+                    return Err(Error::new(Code::InvalidInput, message).remedy(OrderRemedy::TypeMoreOfId));
                 }
             }
         }

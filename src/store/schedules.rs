@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Code, Error, JobKey, OrderId, Remedy, Result, Time,
+        Code, Error, JobKey, OrderId, OrderRemedy, Result, Time,
         job::{self, Ask, Stage, Start, Why},
         notice::{Notice, Occasion},
         order::{Order, Tick},
@@ -68,7 +68,8 @@ fn start_run(
     match orders::create(db, &new, &os::random_hex(12))? {
         Created::New(id, _) => latest.map_or(Ok(()), |last| last.retire(db, &id)).map(|()| id),
         Created::Existing(id) => {
-            Err(Error::new(Code::AlreadyRunning, format!("{id} has just begun by hand")).remedy(Remedy::SeeStatus(id)))
+            Err(Error::new(Code::AlreadyRunning, format!("{id} has just begun by hand"))
+                .remedy(OrderRemedy::SeeStatus(id)))
         }
     }
 }

@@ -18,7 +18,7 @@ use super::{
     sqlite_contention::{self, PATIENCE},
 };
 use crate::{
-    domain::{Code, Error, Remedy, Result},
+    domain::{Code, Error, Result, StoreRemedy},
     os::files,
 };
 
@@ -80,10 +80,10 @@ impl Sqlite {
 
 fn explain(name: &str, cause: &rusqlite::Error) -> Error {
     let (code, remedy) = match cause.sqlite_error_code() {
-        Some(ErrorCode::NotADatabase) => (Code::StoreRefused, Remedy::NameAnotherStore),
-        Some(ErrorCode::DatabaseCorrupt) => (Code::StoreRefused, Remedy::RestoreStore),
-        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => (Code::StoreUnavailable, Remedy::FreeStore),
-        _ => (Code::StoreUnavailable, Remedy::CheckDisk),
+        Some(ErrorCode::NotADatabase) => (Code::StoreRefused, StoreRemedy::NameAnotherStore),
+        Some(ErrorCode::DatabaseCorrupt) => (Code::StoreRefused, StoreRemedy::RestoreStore),
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => (Code::StoreUnavailable, StoreRemedy::FreeStore),
+        _ => (Code::StoreUnavailable, StoreRemedy::CheckDisk),
     };
     Error::new(code, format!("cannot use the store {name}: {cause}")).remedy(remedy)
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{LockedOrder, Store, calls};
 use crate::domain::{
-    CallId, Cause, Code, Error, OrderId, Payload, Remedy, Result, TaskId, Time,
+    CallId, Cause, Code, Error, OrderId, OrderRemedy, Payload, Result, RunRemedy, TaskId, Time,
     call::{ApprovalOutcome, Call, CallEvent, CallKind, CallStatus, Wait},
     error::WaitKind,
     order::Author,
@@ -121,11 +121,11 @@ impl Store {
             let mut call = order.unsettled_call(task_id, invocation_id, "a parked call")?;
             if !matches!(call.progress.wait(), Some(Wait::Approval { .. })) {
                 return Err(Error::new(Code::InvalidState, format!("{invocation_id} does not wait for an approval"))
-                    .remedy(Remedy::SeePending));
+                    .remedy(OrderRemedy::SeePending));
             }
             if has_timed_out(&call, order.now) {
                 let message = format!("{invocation_id} has timed out, and can no longer be answered");
-                return Err(Error::new(Code::InvalidState, message).remedy(Remedy::RunAgain));
+                return Err(Error::new(Code::InvalidState, message).remedy(RunRemedy::RunAgain));
             }
             let answer = if call.request.kind == CallKind::Approval {
                 let Author { actor: by, reason } = author.clone();

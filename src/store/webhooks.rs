@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Created, LockedOrder, NewOrder, NewTask, OrderKey, Store, blobs, jobs, orders, sql::Connection};
 use crate::{
     domain::{
-        Code, Error, JobKey, OrderId, Remedy, Result,
+        Code, Error, JobKey, OrderId, OrderRemedy, Result,
         order::Order,
         task::Program,
         text::to_json,
@@ -48,7 +48,7 @@ fn start_run(db: &mut dyn Connection, name: &str, template: &Template, key: JobK
     match orders::create(db, &new, &os::random_hex(12))? {
         Created::New(id, _) => Ok(id),
         Created::Existing(id) => Err(Error::new(Code::InvalidState, format!("the run's id belongs to {id} already"))
-            .remedy(Remedy::SeeStatus(id))),
+            .remedy(OrderRemedy::SeeStatus(id))),
     }
 }
 

@@ -10,7 +10,7 @@ use super::Turn;
 use crate::{
     config::harness::ModelPolicy,
     domain::{
-        Code, Error, OrderId, Remedy, Result,
+        Code, Error, OrderId, Result, RunRemedy,
         account::{Account, Amount},
         budget::{Budget, BudgetPhase, Spend, Usage},
         call::Dispatched,
@@ -109,7 +109,7 @@ impl Models {
         if self.budget.max_cost.is_some() && prices.is_none() {
             let message =
                 format!("the price of {} is unknown, so nothing can be reserved under the cost cap", model.name);
-            return Err(Error::new(Code::BudgetExhausted, message).remedy(Remedy::SetPrices));
+            return Err(Error::new(Code::BudgetExhausted, message).remedy(RunRemedy::SetPrices));
         }
         let prices = prices.unwrap_or(Prices(0.0, 0.0));
         let wanted = max_tokens.unwrap_or(model.usual_max_tokens());
@@ -136,7 +136,7 @@ impl Models {
             if room < wanted.min(fewest) {
                 let cap = if by_cost < by_tokens { Cap::Cost } else { Cap::Tokens };
                 let error = Error::new(Code::BudgetExhausted, "the order's budget has no room for another request");
-                return Err(error.remedy(Remedy::RaiseBudget(self.order_id.clone(), cap)));
+                return Err(error.remedy(RunRemedy::RaiseBudget(self.order_id.clone(), cap)));
             }
             Ok(Some(Amount { tokens_in: prompt_bytes, tokens_out: room, cost: prices.of(prompt_bytes, room) }))
         };

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Code, Error, Remedy, Result,
+        Code, Error, FileRemedy, Result,
         grant::{Grant, GrantKind},
     },
     os,
@@ -22,13 +22,13 @@ impl Toolbox {
         match os::env(name) {
             None => refuse(
                 format!("the secret {name} is granted, but that variable is not set"),
-                Remedy::SetVariable(name.into()),
+                FileRemedy::SetVariable(name.into()),
             ),
             Some(value) if value.len() < SHORTEST_GRANTED => refuse(
                 format!(
                     "the secret {name} has under {SHORTEST_GRANTED} characters, too few to keep it out of the journal"
                 ),
-                Remedy::LengthenSecret,
+                FileRemedy::LengthenSecret,
             ),
             Some(_) => Ok(()),
         }

@@ -7,7 +7,7 @@ use tokio::process::Command;
 use super::Toolbox;
 use crate::{
     config::harness::ShellSandbox,
-    domain::{Code, Error, Remedy, Result, grant::GrantKind},
+    domain::{Code, Error, Result, WorktreeRemedy, grant::GrantKind},
     os::{
         confine::{self, Bounds},
         process,
@@ -79,5 +79,5 @@ impl Shell {
 
 fn no_sandbox(obstacle: &str) -> Error {
     let message = format!("what a model writes runs only in a sandbox, and there is none here: {obstacle}");
-    Error::new(Code::InvalidConfig, message).remedy(Remedy::NeedSandbox)
+    Error::new(Code::InvalidConfig, message).remedy(WorktreeRemedy::NeedSandbox)
 }

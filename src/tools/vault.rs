@@ -18,7 +18,7 @@ use tempfile::NamedTempFile;
 
 use super::masks::{self, Audience, Masks, Source};
 use crate::{
-    domain::{Code, Error, OrderId, Remedy, Result, text},
+    domain::{Code, EngineRemedy, Error, OrderId, Result, text},
     os::{self, files},
 };
 
@@ -179,7 +179,7 @@ impl Vault {
                 "the run kept {size} bytes outside the store, in {}, and they are not there: it began on another machine, or that folder was cleaned",
                 path.display()
             );
-            Error::new(Code::Drift, message).remedy(Remedy::StartOver)
+            Error::new(Code::Drift, message).remedy(EngineRemedy::StartOver)
         })
     }
 }

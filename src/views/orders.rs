@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::{Both, Hints, columns::one_line, fix_and_fork, times};
 use crate::{
     domain::{
-        Code, Error, OrderId, Remedy, Result, TaskId, Time,
+        Code, Error, ModelRemedy, OrderId, Remedy, Result, RunRemedy, TaskId, Time,
         budget::{self, Budget, Money, Risk},
         call::Call,
         family::ChildCounts,
@@ -56,7 +56,7 @@ pub fn death(order: &Order, tasks: &[Task]) -> Option<Error> {
     }
     let death = Error::new(Code::Interrupted, "its process has died");
     Some(if order.is_evaluation() {
-        death.remedy(Remedy::RunEvaluation)
+        death.remedy(ModelRemedy::RunEvaluation)
     } else if order.is_standalone && order.tick.is_none() {
         death.hint(format!("Run the same command to continue, or: sq work run {id}"))
     } else {
@@ -394,7 +394,9 @@ pub fn next_step(hints: &Hints, order: &Order, problem: Option<&Error>) -> Optio
         (OrderStatus::Reviewing | OrderStatus::Checking, _) if !order.delivered => format!("sq work approve {id}"),
         (OrderStatus::Running, Some(death)) if death.code == Code::Interrupted => return hints.hint(death),
         (OrderStatus::Running, _) => format!("sq work watch {id}\nIf its worker is gone: sq work recover {id}"),
-        (OrderStatus::Failed, Some(problem)) if let [Remedy::RetryFailed(_)] = problem.remedies.as_slice() => {
+        (OrderStatus::Failed, Some(problem))
+            if let [Remedy::Run(RunRemedy::RetryFailed(_))] = problem.remedies.as_slice() =>
+        {
             return hints.hint(problem);
         }
         (OrderStatus::Failed, Some(problem)) if problem.code == Code::ProgramError && is_stuck_tick => format!(

@@ -3,7 +3,7 @@
 use super::overwritten::FileUse;
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Remedy, Result, TaskId,
+        Cause, Code, Error, OrderId, Result, RunRemedy, TaskId,
         call::Call,
         order::Order,
         status::TaskStatus,
@@ -93,8 +93,8 @@ pub fn require_values_unchanged(store: &Store, order: &Order, task: &Task, strea
     let id = &order.id;
     let message = format!("the stored value `{key}` has changed since {id} loaded it, so going on could do work twice");
     let remedy = match &order.tick {
-        Some(tick) => Remedy::RunSchedule(tick.schedule.clone()),
-        None => Remedy::RunAnewOrFork(id.clone()),
+        Some(tick) => RunRemedy::RunSchedule(tick.schedule.clone()),
+        None => RunRemedy::RunAnewOrFork(id.clone()),
     };
     Err(Error::new(Code::Drift, message).about(id).remedy(remedy))
 }

@@ -27,7 +27,7 @@ pub use self::{
 };
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Payload, Remedy, Result,
+        Cause, Code, Error, OrderId, Payload, Result, RunRemedy,
         delivery::Isolation,
         error::Standing,
         grant::Grants,
@@ -247,7 +247,7 @@ impl Runner {
 /// An exception that ends a cleanup is no fault of the program's to fix.
 fn after_cleanup(error: Error, order_id: &OrderId) -> Error {
     let message = format!("{order_id} was cancelled, and its program ended with {}", error.message);
-    Error::new(Code::Cancelled, message).remedy(Remedy::SeeLog(order_id.clone()))
+    Error::new(Code::Cancelled, message).remedy(RunRemedy::SeeLog(order_id.clone()))
 }
 
 /// Takes back an order's tasks from dead holders.

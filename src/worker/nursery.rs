@@ -9,7 +9,7 @@ use std::{
 use super::{Runner, fork::Fork, standalone::UNATTENDED_ATTEMPTS};
 use crate::{
     domain::{
-        Code, Error, Remedy, Result,
+        Code, Error, Result, RunRemedy,
         budget::Budget,
         family::{ChildState, DEEPEST, Parentage},
         order::Order,
@@ -141,7 +141,7 @@ impl Nursery {
         let mut new = self.runner.plan_fork(&fork).map_err(|error| {
             let message = format!("the child {} cannot go on: {}", child.id, error.message);
             Error { remedies: error.remedies, ..Error::new(Code::InvalidState, message) }
-                .remedy(Remedy::Resume(parent.id.clone()))
+                .remedy(RunRemedy::Resume(parent.id.clone()))
         })?;
         new.order.parent = Some(self.parentage(wanted.rank));
         new.order.budget = self.budget();

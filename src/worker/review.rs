@@ -8,7 +8,7 @@ use crate::{
         checks::{self, CheckResult, Checks, LONGEST_TEST},
     },
     domain::{
-        Code, Error, Remedy, Result,
+        Code, Error, Result, WorktreeRemedy,
         order::Artifact,
         review::{self, Review},
         rounds,
@@ -45,13 +45,13 @@ pub fn judge(held: HeldTask, reply: &str, is_in_worktree: bool, kept: &mut Vec<A
     kept.push(Artifact { kind: "review".into(), ..Artifact::of_result(reply, facts) });
     let Some(objection) = objection else { return Ok(None) };
     let order = held.store.order(&held.claimed.order.id)?;
-    let mut block = Error::new(Code::ReviewFailed, objection).remedy(Remedy::ReviewAgain(order.id.clone()));
+    let mut block = Error::new(Code::ReviewFailed, objection).remedy(WorktreeRemedy::ReviewAgain(order.id.clone()));
     if review.is_ok() && rounds::implementer(&held.store.tasks(&order.id)?).is_some() {
         if order.has_rounds_left() {
             tracing::warn!("{}; the work goes back", block.message);
             return Ok(Some(format!("The reviewer requested changes:\n{reply}")));
         }
-        block = block.remedy(Remedy::SendBack(order.id));
+        block = block.remedy(WorktreeRemedy::SendBack(order.id));
     }
     Err(block)
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Observer, Runner, fork::Fork, guards};
 use crate::{
     domain::{
-        Cause, Code, Error, JobKey, OrderId, Remedy, Result, TaskId,
+        Cause, Code, Error, JobKey, OrderId, OrderRemedy, Remedy, Result, RunRemedy, StoreRemedy, TaskId,
         delivery::Isolation,
         error::Standing,
         job::{self, Ask, Consent, Stage, Start, Why},
@@ -310,10 +310,10 @@ impl Runner {
             |how: String| Error::new(Code::StoreRefused, format!("this run has had effects, as {order_id}, and {how}"));
         Err(match (is_this_store, found) {
             (true, 0) => refusal(format!("the store {store} no longer has it: was it deleted, as by `git clean`?"))
-                .remedy(Remedy::StoreWentAway),
+                .remedy(StoreRemedy::StoreWentAway),
             (true, _) => Error::went_back(&order_id, found, revision),
             (false, _) => {
-                refusal(format!("its record is in another store, {store}")).remedy(Remedy::UseStore(store.clone()))
+                refusal(format!("its record is in another store, {store}")).remedy(StoreRemedy::UseStore(store.clone()))
             }
         })
     }
@@ -350,7 +350,7 @@ impl Runner {
         if let (Some(id), Consent::None) = (&request.id, request.consent) {
             if !stored.has_input_of(&request.program) || last.repository != request.repo {
                 let message = format!("the id `{id}` belongs to {}, which has another input or repository", last.id);
-                return Err(Error::new(Code::InvalidInput, message).remedy(Remedy::ChooseAnotherId));
+                return Err(Error::new(Code::InvalidInput, message).remedy(RunRemedy::ChooseAnotherId));
             }
             if task.status == TaskStatus::Succeeded && !stored.has_code_of(&request.program) {
                 tracing::warn!(
@@ -377,14 +377,14 @@ impl Runner {
             _ => "was of an earlier version of the file, or had another --scope or --harness",
         };
         let subject = format!("the last run, {}, {how}", last.id);
-        let with_remedy = |error: Error| error.remedy(Remedy::ReuseOrFresh);
+        let with_remedy = |error: Error| error.remedy(RunRemedy::ReuseOrFresh);
         guards::require_no_effects(&self.store, &last.id, &task.id, None, &subject).map_err(with_remedy)?;
         if last.repository == asked.repository {
             guards::require_no_rewrites(&self.store, last, task, &subject).map_err(with_remedy)?;
         }
         if last.has_asked && !last.is_finished() {
             let message = format!("{subject}, and starting over would drop its signals and approvals");
-            return Err(Error::new(Code::EffectsCommitted, message).about(&last.id).remedy(Remedy::ReuseOrFresh));
+            return Err(Error::new(Code::EffectsCommitted, message).about(&last.id).remedy(RunRemedy::ReuseOrFresh));
         }
         Ok(())
     }
@@ -403,23 +403,29 @@ fn repeated_run(task: &Task) -> Option<&OrderId> {
 
 fn unclaimable(order: &Order, task: &Task) -> Error {
     let id = &order.id;
-    let refuse = |why: String, remedy| {
+    let refuse = |why: String, remedy: Remedy| {
         Error::new(Code::InvalidState, format!("No claimable program task in {id}: {why}")).remedy(remedy)
     };
     let error = match (task.status, task.problem.clone()) {
         (TaskStatus::Running, _) => {
             Error::new(Code::AlreadyRunning, format!("{id} is already running, as {}", task.worker_id))
-                .remedy(Remedy::WatchOrCancel(id.clone()))
+                .remedy(OrderRemedy::WatchOrCancel(id.clone()))
         }
         (TaskStatus::Blocked, Some(problem)) => problem.leaving(Standing::Task(TaskStatus::Blocked)),
-        (TaskStatus::Failed, Some(problem)) => refuse(format!("it failed with {problem}"), Remedy::Fork(id.clone())),
+        (TaskStatus::Failed, Some(problem)) => {
+            refuse(format!("it failed with {problem}"), RunRemedy::Fork(id.clone()).into())
+        }
         _ if order.status == OrderStatus::Paused => Error::paused(id),
-        _ if order.status == OrderStatus::Draft => refuse("it is a draft".into(), Remedy::Queue(id.clone())),
-        _ if order.status.is_terminal() => refuse(format!("it is {}", order.status), Remedy::SeeStatus(id.clone()))
-            .leaving(Standing::Order(order.status)),
+        _ if order.status == OrderStatus::Draft => {
+            refuse("it is a draft".into(), OrderRemedy::Queue(id.clone()).into())
+        }
+        _ if order.status.is_terminal() => {
+            refuse(format!("it is {}", order.status), OrderRemedy::SeeStatus(id.clone()).into())
+                .leaving(Standing::Order(order.status))
+        }
         _ => refuse(
             format!("task {} waits for another task, or for a free worker", task.id),
-            Remedy::SeeTasks(id.clone()),
+            OrderRemedy::SeeTasks(id.clone()).into(),
         ),
     };
     error.about(id)

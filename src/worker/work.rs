@@ -13,7 +13,7 @@ use crate::{
     config::{harness::Harness, policy},
     delivery::{Workplace, evidence},
     domain::{
-        Code, Error, Remedy, Result,
+        Code, Error, FileRemedy, ModelRemedy, OrderRemedy, Remedy, Result, RunRemedy,
         order::{Artifact, Order},
         task::{Program, Role, Task},
         text,
@@ -235,7 +235,7 @@ impl Runner {
             if !earlier_messages.is_empty() || !follow_ups.is_empty() {
                 let refusal =
                     Error::new(Code::InvalidConfig, "an agent that is a command takes one prompt, and no conversation");
-                return Err(refusal.remedy(Remedy::CorrectFile));
+                return Err(refusal.remedy(FileRemedy::CorrectFile));
             }
             return Ok(agent::run_command(held, tools, agent, prompt, &self.named_model(task, tools)));
         }
@@ -264,7 +264,7 @@ impl Runner {
     pub fn stored_result(&self, order: &Order, task: &Task) -> Result<ProgramResult> {
         let missing = || {
             Error::new(Code::InvalidState, format!("task {} has succeeded, and not by a program", task.id))
-                .remedy(Remedy::SeeStatus(order.id.clone()))
+                .remedy(OrderRemedy::SeeStatus(order.id.clone()))
         };
         let program_id = task.program_id.as_deref().ok_or_else(missing)?;
         let mut result = ProgramResult::read(&self.store.result(&order.id, &task.id)?.ok_or_else(missing)?)?;
@@ -276,22 +276,22 @@ impl Runner {
 
     /// Why a task is left for someone else, if it is. A mistake in its settings is no reason: that blocks it.
     pub fn objection(&self, order: &Order, task: &Task) -> Option<Error> {
-        let refuse = |message: String, remedy| {
+        let refuse = |message: String, remedy: Remedy| {
             Some(Error::new(Code::InvalidState, format!("task {} {message}", task.id)).remedy(remedy))
         };
         let repo = self.options.repo.as_ref().unwrap_or(&order.repository);
         if task.reserved {
-            return refuse("belongs to an evaluation".into(), Remedy::RunEvaluation);
+            return refuse("belongs to an evaluation".into(), ModelRemedy::RunEvaluation.into());
         }
         if !repo.is_dir() {
-            return refuse(format!("works in {}, which is not here", repo.display()), Remedy::NameCheckout);
+            return refuse(format!("works in {}, which is not here", repo.display()), OrderRemedy::NameCheckout.into());
         }
         if let Some(ceiling) = &self.options.ceiling
             && let Some(excess) = self.toolbox(order, task).ok()?.grants.0.iter().find(|grant| !ceiling.cover(grant))
         {
             return refuse(
                 format!("has {}, which is above this worker's ceiling", excess.flag()),
-                Remedy::RaiseCeiling,
+                RunRemedy::RaiseCeiling.into(),
             );
         }
         if task.program_id.is_some() {
@@ -299,7 +299,7 @@ impl Runner {
         }
         let tools = self.toolbox(order, task).ok()?.for_caller(Caller::Model);
         if task.harness_source == "program" {
-            return refuse("has no program".into(), Remedy::GiveProgram(order.id.clone()));
+            return refuse("has no program".into(), OrderRemedy::GiveProgram(order.id.clone()).into());
         }
         if tools.harness.command_agent.is_some() {
             return None;

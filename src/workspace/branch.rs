@@ -1,7 +1,7 @@
 //! A commit on a new branch of the user's repository, which leaves their files, index and HEAD alone.
 
 use super::{Trees, git::Git};
-use crate::domain::{Code, Error, Remedy, Result, TreeId};
+use crate::domain::{Code, Error, Result, TreeId, WorktreeRemedy};
 
 impl Trees {
     fn users_repository(&self) -> Git {
@@ -10,7 +10,8 @@ impl Trees {
 
     /// Returns the commit. A branch that has this tree on this parent is one that a killed command made.
     pub fn commit_to_branch(&self, name: &str, tree: &TreeId, parent: Option<&str>, message: &str) -> Result<String> {
-        let refused = |message: String| Error::new(Code::InvalidInput, message).remedy(Remedy::NameAnotherBranch);
+        let refused =
+            |message: String| Error::new(Code::InvalidInput, message).remedy(WorktreeRemedy::NameAnotherBranch);
         let reference = format!("refs/heads/{name}");
         if name.starts_with('-')
             || name == "HEAD"

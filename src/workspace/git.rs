@@ -10,7 +10,7 @@ use std::{
 };
 
 use crate::{
-    domain::{Code, Error, Remedy, Result, text},
+    domain::{Code, Error, Result, WorktreeRemedy, text},
     os::{self, files},
 };
 
@@ -93,7 +93,7 @@ impl Git {
     /// Whatever its exit status.
     pub fn attempt(mut self, arguments: &[&str], input: &[u8]) -> Result<Output> {
         let failed =
-            |cause: io::Error| Error::new(Code::Git, format!("cannot run git: {cause}")).remedy(Remedy::FixGit);
+            |cause: io::Error| Error::new(Code::Git, format!("cannot run git: {cause}")).remedy(WorktreeRemedy::FixGit);
         self.0.stdin(Stdio::piped());
         let mut child = self.start(arguments).map_err(failed)?;
         let stdin = child.stdin.take();
@@ -126,7 +126,7 @@ impl Git {
 pub fn refusal(command: &str, output: &Output) -> Error {
     let said = String::from_utf8_lossy(&output.stderr);
     Error::new(Code::Git, format!("git {command} failed: {}", text::abbreviate(said.trim(), 2_000)))
-        .remedy(Remedy::FixGit)
+        .remedy(WorktreeRemedy::FixGit)
 }
 
 /// The entries of what git printed under `-z`.

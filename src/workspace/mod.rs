@@ -178,7 +178,8 @@ impl Workspace {
             return Ok(folder);
         }
         let message = format!("{name} has changed since the run read it, and to replace it would lose that change");
-        Err(crate::domain::Error::new(crate::domain::Code::Drift, message).remedy(crate::domain::Remedy::SeeWaysOn))
+        Err(crate::domain::Error::new(crate::domain::Code::Drift, message)
+            .remedy(crate::domain::EngineRemedy::SeeWaysOn))
     }
 
     pub fn is_own_state(&self, real: &Path) -> bool {

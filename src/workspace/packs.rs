@@ -12,7 +12,7 @@ use super::{
     trees::pattern_for,
 };
 use crate::domain::{
-    Code, Error, Remedy, Result, TreeId,
+    Code, Error, Result, TreeId, WorktreeRemedy,
     delivery::{Move, Pack},
     text,
 };
@@ -69,7 +69,7 @@ impl Trees {
         if data.len() > LARGEST_PACK {
             let files = text::list_some(&self.changed_files(from, to)?, 10);
             let message = format!("the files that are new or changed come to over {} MiB: {files}", LARGEST_PACK >> 20);
-            return Err(Error::new(Code::LimitReached, message).remedy(Remedy::IgnoreLargeFiles));
+            return Err(Error::new(Code::LimitReached, message).remedy(WorktreeRemedy::IgnoreLargeFiles));
         }
         let name = format!("{from}-{to}{suffix}");
         self.note_imported(&name)?;

@@ -16,7 +16,7 @@ use super::{
     git::{self, Git},
 };
 use crate::{
-    domain::{Code, Error, OrderId, Remedy, Result, TreeId, text},
+    domain::{Code, Error, OrderId, OrderRemedy, Result, TreeId, WorktreeRemedy, text},
     os::{self, files, process::ProcessGroup},
 };
 
@@ -74,11 +74,11 @@ impl Trees {
     pub fn open(repo: &Path, order_id: &OrderId, own_files: &[PathBuf]) -> Result<Self> {
         if !repo.is_dir() {
             return Err(Error::new(Code::NotFound, format!("the order's repository {} is not here", repo.display()))
-                .remedy(Remedy::NameCheckout));
+                .remedy(OrderRemedy::NameCheckout));
         }
         let Some(checkout) = files::git_root(repo) else {
             let message = format!("{} is not in a git repository, so it can have no worktrees", repo.display());
-            return Err(Error::new(Code::InvalidState, message).remedy(Remedy::WaiveIsolation));
+            return Err(Error::new(Code::InvalidState, message).remedy(OrderRemedy::WaiveIsolation));
         };
         let users_git = Git::in_folder(checkout).line(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?;
         Self::at(&Self::home_of(repo, order_id), checkout, users_git.into(), own_files)
@@ -180,7 +180,7 @@ impl Trees {
         let tree = self.git().line(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).map_err(|_| {
             let message =
                 format!("the order began at commit {commit}, which {} does not have", self.checkout.display());
-            Error::new(Code::Git, message).remedy(Remedy::FetchBase)
+            Error::new(Code::Git, message).remedy(WorktreeRemedy::FetchBase)
         })?;
         Ok(tree.into())
     }

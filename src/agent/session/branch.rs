@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::entry::{Entry, Kind};
 use crate::{
-    domain::{Code, Error, Remedy, Result},
+    domain::{Code, Error, FileRemedy, Result},
     os::files,
 };
 
@@ -24,7 +24,7 @@ struct Header {
 pub fn current(path: &Path) -> Result<Vec<Entry>> {
     let invalid = |line: usize, problem: &str| {
         Error::new(Code::InvalidInput, format!("{}:{line}: {problem}", path.display()))
-            .remedy(Remedy::CorrectSessionFile)
+            .remedy(FileRemedy::CorrectSessionFile)
     };
     let source = files::read_text(path, LARGEST)?;
     let mut lines = source.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());

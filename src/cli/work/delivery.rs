@@ -12,7 +12,7 @@ use crate::{
     },
     delivery::{self, Delivery, checks::LONGEST_TEST},
     domain::{
-        Code, Error, Remedy, Result, TreeId,
+        Code, Error, Result, TreeId, WorktreeRemedy,
         delivery::Fit,
         order::{Artifact, Order},
     },
@@ -158,7 +158,7 @@ impl Merge {
                 "without your uncommitted changes, the branch would fail a test:\n{}",
                 failed.describe().trim_end()
             );
-            Err(Error::new(Code::CheckFailed, message).remedy(Remedy::MergeIntoCheckout(order.id.clone())))
+            Err(Error::new(Code::CheckFailed, message).remedy(WorktreeRemedy::MergeIntoCheckout(order.id.clone())))
         };
         match &self.branch {
             Some(branch) => delivery.merge_to_branch(branch, &self.actor, test)?,

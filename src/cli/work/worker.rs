@@ -12,7 +12,7 @@ use super::{
 use crate::{
     cli::{Context, Exit, arguments, output},
     domain::{
-        Error, OrderId, Remedy, Result,
+        Error, OrderId, Result, StoreRemedy,
         notice::{Notice, Occasion},
         worker::{Plan, Stats},
     },
@@ -122,7 +122,7 @@ impl Worker {
 
 /// Through a connection of its own, since one that has seen the store go back writes nothing more.
 fn tell_of_setback(context: &Context, error: &Error) {
-    if error.remedies.contains(&Remedy::StoreWentAway)
+    if error.remedies.contains(&StoreRemedy::StoreWentAway.into())
         && let Ok(store @ Location::Postgres(_)) = context.location()
     {
         let id = format!("store/{}", os::random_hex(6));

@@ -7,7 +7,7 @@ use regex::Regex;
 use super::Server;
 use crate::{
     config,
-    domain::{Code, Error, Remedy, Result},
+    domain::{Code, Error, FileRemedy, Result},
     os::{self, files, secrets},
 };
 
@@ -81,7 +81,7 @@ impl Server {
         let unreadable = |_| {
             let message =
                 format!("{} has a line that is not NAME=VALUE; a value with spaces needs quotes", file.display());
-            Error::new(Code::ToolUnavailable, message).remedy(Remedy::CorrectFile)
+            Error::new(Code::ToolUnavailable, message).remedy(FileRemedy::CorrectFile)
         };
         let content = files::read_text(&file, LARGEST_ENV_FILE)?;
         let variables: Variables =
@@ -124,7 +124,7 @@ impl Server {
                 }
                 None => {
                     let message = format!("the MCP server `{}` needs the variable {name}, which is not set", self.id);
-                    return Err(Error::new(Code::ToolUnavailable, message).remedy(Remedy::SetVariable(name)));
+                    return Err(Error::new(Code::ToolUnavailable, message).remedy(FileRemedy::SetVariable(name)));
                 }
             };
             if field == Field::Secret {

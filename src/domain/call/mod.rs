@@ -11,7 +11,7 @@ use serde_json::Value;
 pub use self::failure::Failure;
 pub use self::state::{CallEvent, CallStatus, Outcome, Progress, Screening, Source, Stamp, State, Wait};
 use super::{
-    CallId, Cause, Code, Error, OrderId, Payload, Remedy, Result, TaskId, Time,
+    CallId, Cause, Code, Error, OrderId, Payload, Result, RunRemedy, TaskId, Time,
     budget::Spend,
     named_enum,
     remedy::{CallAddress, Shape},
@@ -513,7 +513,7 @@ impl Call {
     /// The block that an open call causes.
     pub fn unknown_outcome(&self, order_id: &OrderId) -> Error {
         let cause = self.cause().unwrap_or("the run ended while it was in flight");
-        let reconcile = Remedy::Reconcile {
+        let reconcile = RunRemedy::Reconcile {
             address: self.address(order_id),
             needs_workspace: self.terms.writes_workspace,
             has_transcript: self.notes.failure.is_some(),

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::{
     config::{self, servers::Server},
-    domain::{Code, Error, Remedy, Result, text},
+    domain::{Code, Error, McpRemedy, Result, text},
     os::{files, secrets},
 };
 
@@ -96,7 +96,7 @@ impl<'a> Account<'a> {
                 Code::InvalidInput,
                 format!("the MCP server `{}` is a local command, and has no login", server.id),
             )
-            .remedy(Remedy::ListLogins)
+            .remedy(McpRemedy::ListLogins)
         })?;
         Ok(Self {
             server,
@@ -166,18 +166,18 @@ impl<'a> Account<'a> {
         let refuse = |message: String, remedy| Err(Error::new(Code::InvalidState, message).remedy(remedy));
         let id = text::shell_word(&self.server.id);
         if self.own_file("json").exists() {
-            return refuse(format!("{id} has credentials already"), Remedy::LogOutFirst(self.server.id.clone()));
+            return refuse(format!("{id} has credentials already"), McpRemedy::LogOutFirst(self.server.id.clone()));
         }
         if migrating.exists() {
             return refuse(
                 format!("an interrupted adoption left {}", migrating.display()),
-                Remedy::InspectLeftover(legacy),
+                McpRemedy::InspectLeftover(legacy),
             );
         }
         let Some(credentials) = read(&legacy)? else {
             return refuse(
                 format!("there are no URL-only credentials for {id}"),
-                Remedy::LogInInstead(self.server.id.clone()),
+                McpRemedy::LogInInstead(self.server.id.clone()),
             );
         };
         // Of two accounts that adopt at once, only one can rename the file.
@@ -225,7 +225,7 @@ fn read(path: &std::path::Path) -> Result<Option<Credentials>> {
     // The parser's own message could quote a token.
     let credentials = serde_json::from_slice(&content).map_err(|_| {
         Error::new(Code::LoginRequired, format!("the credentials in {} are damaged", path.display()))
-            .remedy(Remedy::LogOutAndIn)
+            .remedy(McpRemedy::LogOutAndIn)
     })?;
     remember_secrets(&credentials);
     Ok(Some(credentials))

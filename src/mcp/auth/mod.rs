@@ -15,7 +15,7 @@ pub use self::{
 };
 use crate::{
     config::servers::Server,
-    domain::{Cause, Code, Error, Remedy, Result, remedy::LoginTarget, text},
+    domain::{Cause, Code, Error, McpRemedy, Result, remedy::LoginTarget, text},
     os::secrets,
 };
 
@@ -26,8 +26,8 @@ fn login_target(server: &Server, scope: Option<&str>) -> LoginTarget {
 pub fn login_required(server: &Server, scope: Option<&str>) -> Error {
     let needs = scope.map_or("a login".to_owned(), |scope| format!("the scope `{scope}`"));
     let remedy = match server.has_own_authorization() {
-        true => Remedy::CorrectAuthorizationHeader,
-        false => Remedy::LogIn(login_target(server, scope)),
+        true => McpRemedy::CorrectAuthorizationHeader,
+        false => McpRemedy::LogIn(login_target(server, scope)),
     };
     Error::new(Code::LoginRequired, format!("the MCP server `{}` needs {needs}", server.id))
         .because(Cause::Login { scope: scope.map(str::to_owned) })
@@ -106,5 +106,5 @@ fn failed(server: &Server, action: &str, cause: &dyn std::fmt::Display) -> Error
     let cause = secrets::redact(&cause.to_string());
     let cause = text::abbreviate(cause.lines().next().unwrap_or_default(), 300);
     Error::new(Code::LoginRequired, format!("cannot {action} for the MCP server `{}`: {cause}", server.id))
-        .remedy(Remedy::CheckOauthSettings(login_target(server, None)))
+        .remedy(McpRemedy::CheckOauthSettings(login_target(server, None)))
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Finding;
 use crate::{
-    domain::{Code, Error, Remedy, Result, task::Program, text},
+    domain::{Code, EngineRemedy, Error, Result, task::Program, text},
     os::{
         process::{self, Exit},
         stop::Watch,
@@ -39,14 +39,14 @@ pub fn ask(program: &Program, python: &Path) -> Result<Report> {
     command.arg(interpreter::package()?.join("boot.py")).arg("check");
     let finished =
         process::run(&mut command, asked.to_string().as_bytes(), Duration::from_secs(60), 1 << 20, &Watch::default())
-            .map_err(|cause| Error::io("start", python, cause).instead(Remedy::NamePython))?;
+            .map_err(|cause| Error::io("start", python, cause).instead(EngineRemedy::NamePython))?;
     if finished.exit == Exit::Code(interpreter::TOO_OLD) {
         return Err(interpreter::too_old(python, &finished.stdout));
     }
     serde_json::from_str(&finished.stdout).map_err(|_| {
         let said = text::abbreviate(finished.stderr.trim(), 500);
         Error::new(Code::InvalidConfig, format!("{} did not start as a Python does: {said}", python.display()))
-            .remedy(Remedy::NamePython)
+            .remedy(EngineRemedy::NamePython)
     })
 }
 

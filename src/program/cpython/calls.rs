@@ -14,7 +14,7 @@ use super::{
 use crate::tools::vault::Bytes;
 use crate::{
     domain::{
-        Cause, Code, Error, Remedy, Result, Time,
+        Cause, Code, Error, Result, RunRemedy, Time,
         call::{CallKind, Request},
         error::WaitKind,
         limit::Limit,
@@ -150,7 +150,7 @@ impl Script<'_, '_> {
             driver::line_of(&call.request)
         );
         let wait = Cause::Wait { kind: WaitKind::Sleep, call: None, wake_at: Some(Time::EPOCH) };
-        Err(Error::new(Code::Waiting, message).because(wait).remedy(Remedy::RunAgain))
+        Err(Error::new(Code::Waiting, message).because(wait).remedy(RunRemedy::RunAgain))
     }
 
     pub fn deliver(&mut self, delivery: &Delivery) -> Result<()> {

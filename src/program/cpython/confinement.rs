@@ -12,7 +12,7 @@ use super::{
 use crate::tools::vault::Vault;
 use crate::{
     domain::{
-        Code, Error, Remedy, Result,
+        Code, EngineRemedy, Error, Result,
         grant::{Grant, GrantKind},
     },
     os::{
@@ -38,7 +38,7 @@ pub fn withheld_variables(tools: &Toolbox) -> Vec<String> {
 pub fn command(python: &Path, tools: &Toolbox, vault: &Vault, stack: &Path) -> Result<Command> {
     if let Some(obstacle) = confine::obstacle() {
         let message = format!("a model's code needs a sandbox to run on CPython, and this system has none: {obstacle}");
-        return Err(Error::new(Code::InvalidConfig, message).remedy(Remedy::UseMonty));
+        return Err(Error::new(Code::InvalidConfig, message).remedy(EngineRemedy::UseMonty));
     }
     let cannot_start = |cause| Error::io("start", python, cause);
     let root = tools.workspace.root();

@@ -14,7 +14,7 @@ use super::{
     script::{LastWords, Script},
 };
 use crate::domain::{
-    Code, Error, Remedy, Result,
+    Code, EngineRemedy, Error, Remedy, Result,
     grant::{Grant, GrantKind},
 };
 
@@ -115,7 +115,7 @@ impl Script<'_, '_> {
             Event::Started(pid) => {
                 pid.and_then(|pid| self.process.has_started(pid)).map_err(|cause| {
                     let message = format!("cannot start {}: {cause}", self.launch.python.display());
-                    Error::new(Code::InvalidConfig, message).remedy(Remedy::NamePython)
+                    Error::new(Code::InvalidConfig, message).remedy(EngineRemedy::NamePython)
                 })?;
             }
             Event::Exited(status) => {
@@ -145,6 +145,6 @@ impl Script<'_, '_> {
         let file = place.file.as_ref().unwrap_or(&self.program().file);
         let at = if place.line == 0 { file.clone() } else { format!("{file}:{}", place.line) };
         let message = format!("{at} would {action}, which sq cannot record, and so could repeat after a kill");
-        Error::new(Code::PolicyDenied, message).remedy(Remedy::UseStep)
+        Error::new(Code::PolicyDenied, message).remedy(EngineRemedy::UseStep)
     }
 }

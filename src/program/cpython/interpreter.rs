@@ -8,7 +8,7 @@ use std::{
 };
 
 use crate::{
-    domain::{Code, Error, Remedy, Result, text},
+    domain::{Code, EngineRemedy, Error, Result, text},
     os::{self, files},
 };
 
@@ -71,13 +71,13 @@ pub fn find(asked: Option<&Path>, repo: &Path) -> Result<PathBuf> {
             Some(asked) => format!("there is no Python at {}", asked.display()),
             None => "this program needs CPython, and there is no `python3` on the PATH".into(),
         };
-        Error::new(Code::InvalidConfig, message).remedy(Remedy::NamePython)
+        Error::new(Code::InvalidConfig, message).remedy(EngineRemedy::NamePython)
     })
 }
 
 pub fn too_old(python: &Path, version: &str) -> Error {
     let message = format!("{} is Python {}, and sq needs 3.10 or newer", python.display(), version.trim());
-    Error::new(Code::InvalidConfig, message).remedy(Remedy::NamePython)
+    Error::new(Code::InvalidConfig, message).remedy(EngineRemedy::NamePython)
 }
 
 /// The folder with the package's files. It outlasts us, so that Python compiles them only once.

@@ -15,7 +15,7 @@ use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg}
 use serde::Serialize;
 
 use super::messages::Envelope;
-use crate::domain::{Code, Error, Remedy, Result, text};
+use crate::domain::{Code, Error, Result, RunRemedy, text};
 
 /// An empty pipe takes this much at once, on any system.
 const PIPE_BYTES: usize = 4096;
@@ -46,7 +46,7 @@ pub struct Asker(File);
 
 pub fn garbled(cause: impl std::fmt::Display) -> Error {
     Error::new(Code::InterpreterCrashed, format!("the line to the script's process broke: {cause}"))
-        .remedy(Remedy::RunAgain)
+        .remedy(RunRemedy::RunAgain)
 }
 
 impl Link {

@@ -48,7 +48,7 @@ use super::{
     restore::Restored,
     source::survey::Survey,
 };
-use crate::domain::{Code, Error, Remedy, Result, limit::Limit, task, text};
+use crate::domain::{Code, EngineRemedy, Error, Result, RunRemedy, limit::Limit, task, text};
 use crate::tools::vault::Vault;
 
 pub struct Cpython;
@@ -121,9 +121,9 @@ fn require_supervision(script: &Script) -> Result<()> {
                 script.program().file
             );
             Err(Error::new(Code::GrantNeeded, message).remedy(if script.launch.is_confined {
-                Remedy::UseMonty
+                EngineRemedy::UseMonty
             } else {
-                Remedy::AllowAllOrCpython
+                EngineRemedy::AllowAllOrCpython
             }))
         }
         _ => Ok(()),
@@ -139,11 +139,11 @@ fn ending(script: Script, traces: &mut Traces) -> Result<Ending> {
                 interpreter::too_old(python, &std::mem::take(&mut traces.printed).stdout.text)
             }
             (_, Some(signal)) => Error::new(Code::InterpreterCrashed, format!("Python was ended by signal {signal}"))
-                .remedy(Remedy::RunAgain),
+                .remedy(RunRemedy::RunAgain),
             _ => {
                 let said = text::abbreviate(traces.printed.stderr.text.trim(), 500);
                 Error::new(Code::InvalidConfig, format!("{} did not start as a Python does: {said}", python.display()))
-                    .remedy(Remedy::NamePython)
+                    .remedy(EngineRemedy::NamePython)
             }
         });
     };
@@ -153,7 +153,7 @@ fn ending(script: Script, traces: &mut Traces) -> Result<Ending> {
             let error = program_error(&raised.summary, Some(&text::abbreviate(&raised.traceback, 20_000)));
             traces.raised = Some(raised.kind.clone());
             Err(match raised.missing_module {
-                Some(_) => error.instead(Remedy::InstallPackage(script.launch.executable)),
+                Some(_) => error.instead(EngineRemedy::InstallPackage(script.launch.executable)),
                 // A cancellation is no fault of the program's.
                 None if raised.kind == "KeyboardInterrupt" => Error { remedies: Vec::new(), ..error },
                 None => error,

@@ -10,7 +10,7 @@ use super::{
     files::History,
 };
 use crate::{
-    domain::{Remedy, Result, text},
+    domain::{Result, RunRemedy, text},
     driver::baseline,
     program::host::Host,
     store::LASTING_ACCEPTANCE,
@@ -58,7 +58,7 @@ impl Observed {
                 let change = format!("{name} has changed, from {earlier} to {version}");
                 baseline::require_accepted(held, &change, &format!("{LASTING_ACCEPTANCE}loaded:{name}:{version}"))
                     .map_err(|error| {
-                        error.remedy(Remedy::OrFork {
+                        error.remedy(RunRemedy::OrFork {
                             order: held.claimed.order.id.clone(),
                             file: host.run.program.file.clone(),
                         })

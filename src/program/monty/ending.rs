@@ -3,7 +3,7 @@
 use monty_types::{ExcType, MontyException, MontyObject};
 
 use crate::{
-    domain::{Code, Error, Remedy, Result, limit::Limit, limits::Limits, text},
+    domain::{Code, Error, Result, RunRemedy, limit::Limit, limits::Limits, text},
     program::{
         ending::{exit_error, program_error},
         source::{Bundle, Dialect, advice},
@@ -25,9 +25,8 @@ pub fn of_stop(halt: Halt, limits: &Limits) -> Error {
         Halt::Raised(raised) => of_exception(&raised),
         Halt::OutOfMemory => limits.reached(Limit::Memory, "the program's memory"),
         Halt::OutOfCompute => limits.reached(Limit::ComputeSeconds, "the program's computing time"),
-        Halt::Crashed(cause) => {
-            Error::new(Code::InterpreterCrashed, format!("the interpreter crashed: {cause}")).remedy(Remedy::RunAgain)
-        }
+        Halt::Crashed(cause) => Error::new(Code::InterpreterCrashed, format!("the interpreter crashed: {cause}"))
+            .remedy(RunRemedy::RunAgain),
         Halt::Host(error) => error,
     }
 }

@@ -15,7 +15,8 @@ use super::{
 };
 use crate::{
     domain::{
-        Code, Error, Remedy, Result, limit::Limit, raise::Raise, text, tool_names::FILE_WRITE, tool_result::ToolResult,
+        Code, Error, Result, RunRemedy, limit::Limit, raise::Raise, text, tool_names::FILE_WRITE,
+        tool_result::ToolResult,
     },
     driver,
     journal::Ticket,
@@ -113,7 +114,7 @@ impl MontyHost<'_, '_> {
             if !result.success {
                 // The program's `write` has returned, so there is nowhere to raise this.
                 let message = format!("a file that the program wrote was refused: {}", result.error_message());
-                return Err(Error::new(Code::ProgramError, message).remedy(Remedy::FixProgram));
+                return Err(Error::new(Code::ProgramError, message).remedy(RunRemedy::FixProgram));
             }
             if let Some(replacing @ Replacing::Staged) = self.suspended.replacing.get_mut(&path) {
                 *replacing = Replacing::Published(Details::deserialize(result.details).unwrap_or_default().original);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{names::Names, parse, with_deep_stack};
 use crate::{
     domain::{
-        Code, Error, Remedy, Result,
+        Code, EngineRemedy, Error, Result,
         task::{Module, Program},
     },
     os::{self, files},
@@ -56,7 +56,7 @@ fn require_python(program: &Program) -> Result<()> {
     let is_for_a_shell = [".sh", ".bash", ".zsh"].iter().any(|end| program.file.ends_with(end));
     if is_for_a_shell || (first_line.starts_with("#!") && !runs_python && !program.file.ends_with(".py")) {
         let message = format!("{} is a script for a shell or another language, and sq runs Python", program.file);
-        return Err(Error::new(Code::InvalidInput, message).remedy(Remedy::WrapInPython(program.file.clone())));
+        return Err(Error::new(Code::InvalidInput, message).remedy(EngineRemedy::WrapInPython(program.file.clone())));
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     domain::{
-        Code, Error, Remedy, Result,
+        Code, Error, Result, StoreRemedy,
         task::Holder,
         text::{self, to_json},
     },
@@ -29,7 +29,7 @@ pub fn require_idle(db: &mut dyn Connection, store: &str) -> Result<()> {
         if may_be_running {
             let message =
                 format!("{store} cannot be upgraded while an older sq on {} runs {}", holder.host, row.text(0));
-            return Err(Error::new(Code::StoreRefused, message).remedy(Remedy::StopOlderWorkers));
+            return Err(Error::new(Code::StoreRefused, message).remedy(StoreRemedy::StopOlderWorkers));
         }
     }
     Ok(())

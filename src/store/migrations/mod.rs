@@ -5,7 +5,7 @@ mod format_3;
 
 use super::sql::Connection;
 use crate::{
-    domain::{Code, Error, Remedy, Result},
+    domain::{Code, Error, Result, StoreRemedy},
     os::crash,
 };
 
@@ -53,12 +53,12 @@ fn version(db: &mut dyn Connection, name: &str) -> Result<u64> {
     }
     if !tables.iter().any(|table| table == "sq_schema") {
         return Err(Error::new(Code::StoreRefused, format!("{name} is not a store of sq: it holds other tables"))
-            .remedy(Remedy::NameEmptyStore));
+            .remedy(StoreRemedy::NameEmptyStore));
     }
     let version = db.first("SELECT version FROM sq_schema", &[])?.map_or(0, |row| row.count(0));
     if version > LATEST {
         let message = format!("{name} has format {version}, from a newer sq; this one reads up to {LATEST}");
-        return Err(Error::new(Code::StoreRefused, message).remedy(Remedy::Upgrade));
+        return Err(Error::new(Code::StoreRefused, message).remedy(StoreRemedy::Upgrade));
     }
     Ok(version)
 }

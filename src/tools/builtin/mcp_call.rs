@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    domain::{Code, Error, Remedy, Result, call::Dispatched, safety::Safety, text, tool_result::ToolResult},
+    domain::{Code, Error, Result, RunRemedy, call::Dispatched, safety::Safety, text, tool_result::ToolResult},
     mcp::{Kind, Request},
     os::stop::Watch,
     tools::{
@@ -81,7 +81,7 @@ impl Tool for McpCall {
         if tools.caps_spend {
             let message =
                 "an MCP call's spend is unknown, so it cannot be reserved under the order's cost or token cap";
-            return Err(Error::new(Code::BudgetExhausted, message).remedy(Remedy::LiftSpendCapsForMcp));
+            return Err(Error::new(Code::BudgetExhausted, message).remedy(RunRemedy::LiftSpendCapsForMcp));
         }
         let Arguments { server, tool, .. } = arguments;
         let kind = arguments.kind();

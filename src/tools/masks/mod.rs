@@ -17,7 +17,7 @@ use self::{
     tokens::Token,
 };
 use crate::{
-    domain::{Code, Error, Remedy, Result, call::TokenName, grant::Grants, text},
+    domain::{Code, Error, FileRemedy, Result, RunRemedy, call::TokenName, grant::Grants, text},
     os::{self, keyring, secrets},
 };
 
@@ -254,7 +254,7 @@ impl Masks {
                 "the program has encoded the placeholder of {} together with other text, so it cannot be filled in",
                 mark.name
             );
-            return Err(Error::new(Code::InvalidConfig, message).remedy(Remedy::EncodeSecretOutside));
+            return Err(Error::new(Code::InvalidConfig, message).remedy(RunRemedy::EncodeSecretOutside));
         }
         self.fill_variable(mark, audience)
     }
@@ -265,7 +265,7 @@ impl Masks {
             _ if audience == Audience::Reader => Ok(None),
             None if audience != Audience::Rules => {
                 let message = format!("the record of this run stands on the value of {}, which is not set", mark.name);
-                Err(Error::new(Code::InvalidConfig, message).remedy(Remedy::SetVariable(mark.name.into())))
+                Err(Error::new(Code::InvalidConfig, message).remedy(FileRemedy::SetVariable(mark.name.into())))
             }
             value => Ok(value.cloned()),
         }
@@ -312,7 +312,7 @@ pub fn redact_marks(record: &mut String) {
 pub fn lost_credential() -> Error {
     let message =
         "the run needs a token or a password that is kept out of the store, and this machine does not have it";
-    Error::new(Code::InvalidConfig, message).remedy(Remedy::RestoreCredential)
+    Error::new(Code::InvalidConfig, message).remedy(RunRemedy::RestoreCredential)
 }
 
 /// The granted secrets that a record's text would have filled in.

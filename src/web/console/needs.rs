@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Cause, Code, Error, Remedy, Result, Time,
+        Cause, Code, Error, Remedy, Result, RunRemedy, Time,
         call::{Call, CallKind},
         order::Order,
         remedy::Shape,
@@ -257,7 +257,7 @@ fn is_objection(problem: &Error) -> bool {
 }
 
 fn has_failed_calls(problem: &Error) -> bool {
-    problem.remedies.iter().any(|remedy| matches!(remedy, Remedy::RetryFailed(_)))
+    problem.remedies.iter().any(|remedy| matches!(remedy, Remedy::Run(RunRemedy::RetryFailed(_))))
 }
 
 pub fn retry_buttons() -> Markup {

@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use super::Fork;
 use crate::{
     domain::{
-        Code, Error, OrderId, Remedy, Result, TaskId,
+        Code, EngineRemedy, Error, OrderId, Result, RunRemedy, TaskId,
         call::Call,
         delivery::Isolation,
         order::Order,
@@ -162,8 +162,8 @@ impl Runner {
             let subject = format!("task {} is a model's, so a fork would start it over", old.id);
             let last = &lineage[lineage.len() - 1].id;
             let remedy = match old.status.is_terminal() {
-                true => Remedy::CreateAnew,
-                false => Remedy::FinishBeforeFork(last.clone()),
+                true => RunRemedy::CreateAnew,
+                false => RunRemedy::FinishBeforeFork(last.clone()),
             };
             for order in lineage {
                 let refusal = guards::require_no_effects(&self.store, &order.id, &old.id, None, &subject);
@@ -261,6 +261,6 @@ fn engine_for_new_code(
     let choice = choice::choose(new, tools, Wish { engine: Some(Engine::Monty), python: task.python.as_deref() });
     choice::require_no_differences(&choice.differences).map(|()| parents).map_err(|error| {
         let message = format!("the last run wrote files on Monty, so its fork runs there too, and {}", error.message);
-        Error::new(Code::EffectsCommitted, message).remedy(Remedy::StartOver)
+        Error::new(Code::EffectsCommitted, message).remedy(EngineRemedy::StartOver)
     })
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{Runner, guards};
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, Remedy, Result, TaskId,
+        Cause, Code, Error, OrderId, OrderRemedy, Result, TaskId,
         call::{Call, CallKind, Origin},
         error::CallOutline,
         order::Order,
@@ -63,7 +63,9 @@ impl Runner {
             if let Some(parent) = &lineage[0].parent {
                 let message =
                     format!("{} is a child of {}, so no other run can take it over", fork.order_id, parent.order_id);
-                return Err(Error::new(Code::InvalidState, message).remedy(Remedy::SeeStatus(parent.order_id.clone())));
+                return Err(
+                    Error::new(Code::InvalidState, message).remedy(OrderRemedy::SeeStatus(parent.order_id.clone()))
+                );
             }
             let run = self.stopped_lineage(run_id)?.remove(0);
             let Task { harness, harness_source, grants, .. } = self.store.first_task(run_id)?;
@@ -98,7 +100,7 @@ impl Runner {
                     parent.id
                 ),
             )
-            .remedy(Remedy::SeeTasks(parent.id.clone()))
+            .remedy(OrderRemedy::SeeTasks(parent.id.clone()))
         })?;
         let others = tasks.iter().filter(|task| task.status != TaskStatus::Succeeded && task.id != chosen.id);
         let carried: Vec<_> = [&chosen].into_iter().chain(others).collect();
@@ -172,7 +174,7 @@ impl Runner {
                     Code::AlreadyRunning,
                     format!("{id} is running, and only a stopped order can be forked"),
                 )
-                .remedy(Remedy::AwaitOrCancel(id.clone())));
+                .remedy(OrderRemedy::AwaitOrCancel(id.clone())));
             }
             guards::require_no_open_call(&self.store, &id)?;
             next = order.superseded_by.clone();

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::tools::vault::Vault;
 use crate::{
-    domain::{Cause, Code, Error, Remedy, Result, text},
+    domain::{Cause, Code, EngineRemedy, Error, Result, text},
     os::{self, files},
     program::{Mode, cpython::messages::How, host::Host},
     store::LASTING_ACCEPTANCE,
@@ -207,7 +207,7 @@ impl Files {
                 format!("others have changed {name}, which the run was writing and must write again to go on");
             return Err(Error::new(Code::Drift, message)
                 .because(Cause::Drift { fingerprint, changed_paths: vec![name] })
-                .remedy(Remedy::KeepEdit(held.claimed.order.id.clone())));
+                .remedy(EngineRemedy::KeepEdit(held.claimed.order.id.clone())));
         }
         set_aside(host, path, &name, |copy| {
             if disk::stands_alone(path) { fs::copy(path, copy).map(drop) } else { disk::copy_database(path, copy) }

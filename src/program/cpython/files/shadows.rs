@@ -10,7 +10,7 @@ use std::{
 use super::{Act, Files, Found, Made, Rewind, Write, disk, failed, history::Left};
 use crate::tools::vault::Content;
 use crate::{
-    domain::{Code, Error, Remedy, Result, text},
+    domain::{Code, Error, Result, RunRemedy, text},
     driver::baseline,
     os,
     program::{
@@ -82,7 +82,7 @@ impl Files {
             "the script would change {} in a new way, while it holds it open as it did before",
             self.shown(path)
         );
-        Err(Error::new(Code::Drift, message).remedy(Remedy::FixProgram))
+        Err(Error::new(Code::Drift, message).remedy(RunRemedy::FixProgram))
     }
 
     /// From here on the path is the one on the disk.

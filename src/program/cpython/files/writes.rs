@@ -13,7 +13,7 @@ use super::{Act, End, Files, Found, Made, Told, Write, disk, errno_of, failed, r
 use crate::tools::vault::Content;
 use crate::{
     domain::{
-        Cause, Code, Error, Remedy, Result,
+        Cause, Code, EngineRemedy, Error, Result,
         call::{CallKind, Request},
         error::CallOutline,
         safety::Safety,
@@ -326,6 +326,7 @@ impl Files {
         }
         let request = host.placed(self.request(act, path, None));
         let block = host.driver.departs_with(&request, &format!("{FILE_WRITE} {}", request.arguments))?;
-        Err(Error { cause: None, ..block }.instead(Remedy::FindMissingCall(host.driver.held.claimed.order.id.clone())))
+        Err(Error { cause: None, ..block }
+            .instead(EngineRemedy::FindMissingCall(host.driver.held.claimed.order.id.clone())))
     }
 }

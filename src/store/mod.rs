@@ -36,6 +36,7 @@ mod rounds;
 mod schedules;
 mod sqlite;
 mod sqlite_contention;
+mod sqlite_log;
 mod tokens;
 mod trees;
 mod waits;
@@ -46,10 +47,7 @@ use std::{
     fmt,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    sync::{
-        Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::Mutex,
 };
 
 pub use self::{
@@ -109,7 +107,7 @@ impl Location {
         path.metadata().ok().map(|file| file.ino())
     }
 
-    /// The files that the store writes.
+    /// The files that the store writes. The second is its log.
     pub fn files(&self) -> Vec<PathBuf> {
         let Self::File(path) = self else { return Vec::new() };
         let path = path.canonicalize().unwrap_or_else(|_| path.clone());
@@ -132,8 +130,8 @@ pub struct Store {
     db: Mutex<Box<dyn Connection>>,
     /// Of the file that was opened.
     inode: Option<u64>,
-    /// Whether the latest commit has yet to reach the disk.
-    owes_sync: AtomicBool,
+    /// Postgres syncs each commit itself, and a temporary store none.
+    log: Option<sqlite_log::Log>,
 }
 
 /// How often one operation may lose its connection before it gives up.
@@ -148,12 +146,9 @@ impl Store {
         };
         migrations::prepare(db.as_mut(), &location.to_string())?;
         db.warn_if_exposed()?;
-        Ok(Self {
-            location: location.clone(),
-            db: Mutex::new(db),
-            inode: location.inode(),
-            owes_sync: AtomicBool::new(false),
-        })
+        let open_log = |path: &PathBuf| sqlite_log::Log::open(path).map_err(|cause| Error::io("open", path, cause));
+        let log = location.files().get(1).map(open_log).transpose()?;
+        Ok(Self { location: location.clone(), db: Mutex::new(db), inode: location.inode(), log })
     }
 
     pub fn location(&self) -> &Location {
@@ -173,14 +168,18 @@ impl Store {
         Err(Error::new(Code::StoreRefused, message).remedy(StoreRemedy::StoreWentAway))
     }
 
-    /// Syncs the commits that were left for later, beside those that go on. Postgres leaves none.
+    /// Syncs the commits that were left for later, beside those that go on.
     pub fn sync_what_is_left(&self) {
-        if self.owes_sync.swap(false, Ordering::Relaxed)
-            && let Some(log) = self.location.files().get(1)
-        {
-            // SQLite holds no lock on its log, which closing this would drop. Nothing rests on these commits yet.
-            let _ = std::fs::File::open(log).and_then(|log| log.sync_data());
-        }
+        // Nothing rests on these commits yet, and whatever comes to will sync them again.
+        let _ = self.sync();
+    }
+
+    fn sync(&self) -> Result<()> {
+        let Some(log) = &self.log else { return Ok(()) };
+        log.sync().map_err(|cause| {
+            Error::new(Code::StoreUnavailable, format!("cannot sync the store {}: {cause}", self.location))
+                .remedy(StoreRemedy::CheckDisk)
+        })
     }
 
     pub fn now(&self) -> Result<Time> {
@@ -213,20 +212,28 @@ impl Store {
         self.write_syncing(Syncing::Now, body)
     }
 
-    fn write_syncing<T>(&self, syncing: Syncing, mut body: impl FnMut(&mut dyn Connection) -> Result<T>) -> Result<T> {
+    fn write_syncing<T>(&self, syncing: Syncing, body: impl FnMut(&mut dyn Connection) -> Result<T>) -> Result<T> {
+        let value = self.commit(body)?;
+        if let Some(log) = &self.log {
+            log.note_commit();
+        }
+        if syncing == Syncing::Now {
+            self.sync()?;
+        }
+        Ok(value)
+    }
+
+    fn commit<T>(&self, mut body: impl FnMut(&mut dyn Connection) -> Result<T>) -> Result<T> {
         let mut db = os::lock(&self.db);
         let mut reconnections = 0;
         loop {
-            let (value, error) = match db.begin_write(syncing).and_then(|()| body(db.as_mut())) {
+            let (value, error) = match db.begin_write().and_then(|()| body(db.as_mut())) {
                 Ok(value) => {
                     crash::point("before-commit");
                     let committed = db.batch("COMMIT");
                     crash::point("after-commit");
                     match committed {
-                        Ok(()) => {
-                            self.owes_sync.store(syncing == Syncing::Later, Ordering::Relaxed);
-                            return Ok(value);
-                        }
+                        Ok(()) => return Ok(value),
                         Err(error) => (Some(value), error),
                     }
                 }

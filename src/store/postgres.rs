@@ -8,7 +8,7 @@ use std::{
 use super::{
     postgres_endpoint::Endpoint,
     postgres_pipeline::Pipeline,
-    sql::{Connection, Dialect, Param, Recovery, Row, Syncing},
+    sql::{Connection, Dialect, Param, Recovery, Row},
 };
 use crate::{
     domain::{Code, Error, FileRemedy, Remedy, Result, StoreRemedy},
@@ -194,7 +194,7 @@ impl Connection for Postgres {
     }
 
     /// Every commit is synced, since a client outlives its server's crash, and must find all that it wrote.
-    fn begin_write(&mut self, _: Syncing) -> Result<()> {
+    fn begin_write(&mut self) -> Result<()> {
         self.require_on_track()?;
         self.serial += 1;
         self.is_writing = true;

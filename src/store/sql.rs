@@ -39,7 +39,7 @@ pub trait Connection: Send {
     fn warn_if_exposed(&mut self) -> Result<()> {
         Ok(())
     }
-    fn begin_write(&mut self, sync: Syncing) -> Result<()>;
+    fn begin_write(&mut self) -> Result<()>;
     /// After an error: reconnects if the connection was lost, and says how the transaction fared.
     fn recover(&mut self) -> Result<Recovery>;
 }

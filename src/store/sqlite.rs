@@ -14,7 +14,7 @@ use rusqlite::{
 };
 
 use super::{
-    sql::{Cell, Connection, Dialect, Param, Recovery, Row, Syncing},
+    sql::{Cell, Connection, Dialect, Param, Recovery, Row},
     sqlite_contention::{self, PATIENCE},
 };
 use crate::{
@@ -39,7 +39,6 @@ static DIALECT: Dialect = Dialect {
 pub struct Sqlite {
     db: rusqlite::Connection,
     name: String,
-    syncing: Syncing,
 }
 
 impl Sqlite {
@@ -70,7 +69,7 @@ impl Sqlite {
         // Otherwise a statement with a bound LIMIT is compiled again each time that it runs.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(|cause| explain(&name, &cause))?;
         db.set_prepared_statement_cache_capacity(100);
-        Ok(Self { db, name, syncing: Syncing::Now })
+        Ok(Self { db, name })
     }
 
     fn explained<T>(&self, outcome: rusqlite::Result<T>) -> Result<T> {
@@ -117,7 +116,8 @@ impl Connection for Sqlite {
     }
 
     fn adopt(&mut self) -> Result<()> {
-        let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
+        // So SQLite syncs only around a checkpoint. `sqlite_log` syncs the commits.
+        let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; \
                         PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 16777216";
         // Switching a new file to WAL ignores the busy handler.
         let start = Instant::now();
@@ -133,15 +133,7 @@ impl Connection for Sqlite {
         }
     }
 
-    fn begin_write(&mut self, syncing: Syncing) -> Result<()> {
-        if syncing != self.syncing {
-            self.batch(if syncing == Syncing::Now {
-                "PRAGMA synchronous = FULL"
-            } else {
-                "PRAGMA synchronous = NORMAL"
-            })?;
-            self.syncing = syncing;
-        }
+    fn begin_write(&mut self) -> Result<()> {
         self.execute("BEGIN IMMEDIATE", &[])
     }
 

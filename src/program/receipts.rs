@@ -160,8 +160,10 @@ impl Tally {
         }
         let mut listed = Vec::new();
         let evidence = run.evidence();
-        for position in totals.listed {
-            for call in store.calls_after(&lease.order_id, &lease.task_id, &stream, position - 1, 1)? {
+        for stretch in totals.listed.chunk_by(|one, next| one + 1 == *next) {
+            for call in
+                store.calls_after(&lease.order_id, &lease.task_id, &stream, stretch[0] - 1, stretch.len() as u64)?
+            {
                 listed.extend(receipts(&call, &evidence)?);
             }
         }

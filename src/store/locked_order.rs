@@ -13,7 +13,7 @@ use crate::domain::{
     error::WaitKind,
     lifecycle::{self, Change},
     order::{Artifact, Event, Order},
-    status::OrderStatus,
+    status::{OrderStatus, TaskStatus},
     task::{Lease, Task},
     text::{self, to_json},
 };
@@ -135,7 +135,8 @@ impl<'a> LockedOrder<'a> {
             return db.execute("UPDATE orders SET facts = ?2 WHERE id = ?1", params![id, to_json(&order)]);
         }
         let mut ready_at = None;
-        if order.has_room_for_a_worker() {
+        let may_have_a_ready_task = order.count(TaskStatus::Pending) + order.count(TaskStatus::Waiting) > 0;
+        if order.has_room_for_a_worker() && may_have_a_ready_task {
             let sql = "SELECT min(ready_at) FROM tasks WHERE order_id = ?1 AND ready_at IS NOT NULL";
             ready_at =
                 db.first(sql, params![id])?.and_then(|row| row.optional_time(0)).map(|at| at.max(order.created_at));

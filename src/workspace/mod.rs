@@ -114,6 +114,9 @@ impl Workspace {
         {
             joined = worktree.join(inside);
         }
+        if self.is_plainly_inside(&joined) {
+            return Ok(joined.components().collect());
+        }
         for ancestor in joined.ancestors() {
             let missing = joined.strip_prefix(ancestor).unwrap_or(Path::new(""));
             match ancestor.canonicalize() {
@@ -126,6 +129,14 @@ impl Workspace {
             }
         }
         Err(io::ErrorKind::NotFound.into())
+    }
+
+    /// Whether a path is there, below the root, with no link or `..` on its way. The root itself is a real path.
+    fn is_plainly_inside(&self, path: &Path) -> bool {
+        let Ok(inside) = path.strip_prefix(&self.root) else { return false };
+        let is_no_link = |part: &Path| part.symlink_metadata().is_ok_and(|found| !found.is_symlink());
+        let mut parts = path.ancestors().take(inside.components().count());
+        inside.components().all(|part| matches!(part, Component::Normal(_))) && parts.all(is_no_link)
     }
 
     /// The real location of a path that tools may reach.

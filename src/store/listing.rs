@@ -151,7 +151,7 @@ impl Store {
         let source = text::printable(filter.source.as_deref().unwrap_or(""));
         let words = text::printable(filter.words.as_deref().unwrap_or("")).trim().to_lowercase();
         let pattern = format!("%{}%", words.replace('!', "!!").replace('%', "!%").replace('_', "!_"));
-        self.read(|db| db.states(sql, params![before, id, status, source, pattern, most, unwanted]))
+        self.once_synced(self.read(|db| db.states(sql, params![before, id, status, source, pattern, most, unwanted]))?)
     }
 
     /// Some of the orders that have no more to run, and whose trace has not been sent.

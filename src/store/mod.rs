@@ -71,6 +71,7 @@ pub use self::{
 use self::{
     locked_order::LockedOrder,
     sql::{Connection, Recovery},
+    sqlite_log::Log,
 };
 use crate::{
     domain::{Code, Error, OrderId, Result, StoreRemedy, Time},
@@ -111,7 +112,12 @@ impl Location {
     pub fn files(&self) -> Vec<PathBuf> {
         let Self::File(path) = self else { return Vec::new() };
         let path = path.canonicalize().unwrap_or_else(|_| path.clone());
-        ["", "-wal", "-shm", "-journal"].map(|suffix| format!("{}{suffix}", path.display()).into()).into()
+        let with_suffix = |suffix| {
+            let mut name = path.clone().into_os_string();
+            name.push(suffix);
+            name.into()
+        };
+        ["", "-wal", "-shm", "-journal"].map(with_suffix).into()
     }
 }
 
@@ -131,7 +137,7 @@ pub struct Store {
     /// Of the file that was opened.
     inode: Option<u64>,
     /// Postgres syncs each commit itself, and a temporary store none.
-    log: Option<sqlite_log::Log>,
+    log: Option<Log>,
 }
 
 /// How often one operation may lose its connection before it gives up.
@@ -146,7 +152,7 @@ impl Store {
         };
         migrations::prepare(db.as_mut(), &location.to_string())?;
         db.warn_if_exposed()?;
-        let open_log = |path: &PathBuf| sqlite_log::Log::open(path).map_err(|cause| Error::io("open", path, cause));
+        let open_log = |path: &PathBuf| Log::open(path).map_err(|cause| Error::io("open", path, cause));
         let log = location.files().get(1).map(open_log).transpose()?;
         Ok(Self { location: location.clone(), db: Mutex::new(db), inode: location.inode(), log })
     }
@@ -170,14 +176,14 @@ impl Store {
 
     /// Syncs the commits that were left for later, beside those that go on.
     pub fn sync_what_is_left(&self) {
-        // Nothing rests on these commits yet, and whatever comes to will sync them again.
+        // Nothing rests on these commits yet. Whatever comes to will hear of a failure.
         let _ = self.sync();
     }
 
     fn sync(&self) -> Result<()> {
         let Some(log) = &self.log else { return Ok(()) };
         log.sync().map_err(|cause| {
-            Error::new(Code::StoreUnavailable, format!("cannot sync the store {}: {cause}", self.location))
+            Error::new(Code::StoreRefused, format!("cannot sync the store {}: {cause}", self.location))
                 .remedy(StoreRemedy::CheckDisk)
         })
     }
@@ -207,6 +213,19 @@ impl Store {
         })
     }
 
+    /// For what is reported to a person or a script. Another process may have committed it, and not synced it yet.
+    fn once_synced<T>(&self, read: T) -> Result<T> {
+        if let Some(log) = &self.log {
+            log.note_version(self.version()?);
+        }
+        self.sync().map(|()| read)
+    }
+
+    /// On SQLite, it changes whenever another connection has committed.
+    fn version(&self) -> Result<u64> {
+        Ok(self.read(|db| db.first("PRAGMA data_version", &[]))?.map_or(0, |row| row.count(0)))
+    }
+
     /// One transaction. `body` runs again only if a lost connection rolled it back.
     fn write<T>(&self, body: impl FnMut(&mut dyn Connection) -> Result<T>) -> Result<T> {
         self.write_syncing(Syncing::Now, body)
@@ -214,9 +233,7 @@ impl Store {
 
     fn write_syncing<T>(&self, syncing: Syncing, body: impl FnMut(&mut dyn Connection) -> Result<T>) -> Result<T> {
         let value = self.commit(body)?;
-        if let Some(log) = &self.log {
-            log.note_commit();
-        }
+        self.log.iter().for_each(Log::note_commit);
         if syncing == Syncing::Now {
             self.sync()?;
         }

@@ -135,12 +135,13 @@ impl Store {
     }
 
     pub fn snapshot(&self, id: &OrderId) -> Result<Snapshot> {
-        self.read_consistently(|db| {
+        let snapshot = self.read_consistently(|db| {
             let artifacts =
                 db.states("SELECT state FROM artifacts WHERE order_id = ?1 ORDER BY sequence", params![id])?;
             let order = order(db, id)?;
             Ok(Snapshot { children: child_counts(db, &order)?, order, tasks: tasks(db, id)?, artifacts })
-        })
+        })?;
+        self.once_synced(snapshot)
     }
 
     /// Oldest first: the `limit` that follow `after`, or else the newest `limit`.

@@ -116,9 +116,10 @@ impl Connection for Sqlite {
     }
 
     fn adopt(&mut self) -> Result<()> {
-        // So SQLite syncs only around a checkpoint. `sqlite_log` syncs the commits.
+        // So SQLite syncs only around a checkpoint, and `sqlite_log` syncs the commits. The first read makes the log.
         let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; \
-                        PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 16777216";
+                        PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 16777216; \
+                        SELECT 1 FROM sqlite_schema WHERE false";
         // Switching a new file to WAL ignores the busy handler.
         let start = Instant::now();
         loop {

@@ -28,8 +28,7 @@ impl Watcher {
         match self {
             Self::File { store, version } => {
                 std::thread::sleep(GLANCE.min(longest));
-                let now =
-                    store.read(|db| db.first("PRAGMA data_version", &[])).ok().flatten().map_or(0, |row| row.count(0));
+                let now = store.version().unwrap_or(0);
                 std::mem::replace(version, now) != now && store.has_ready_order().unwrap_or(false)
             }
             Self::Server { endpoint, words } => {

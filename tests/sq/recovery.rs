@@ -209,6 +209,14 @@ fn state_is_private_and_ignored_and_other_databases_are_refused() {
 }
 
 #[test]
+fn a_backup_that_is_not_in_wal_mode_opens() {
+    let project = Project::on_sqlite();
+    project.value_of(READS, "");
+    project.sqlite().execute("VACUUM INTO ?1", [project.outside.join("backup").to_str()]).unwrap();
+    assert_eq!(items(&project.json("work list --store ../backup")).len(), 1);
+}
+
+#[test]
 fn a_temporary_run_stores_nothing() {
     let project = Project::on_sqlite();
     project.write("p.py", READS);

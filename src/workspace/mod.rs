@@ -107,15 +107,13 @@ impl Workspace {
 
     /// Where a path leads once every symlink is followed, whether or not the file is there.
     pub fn locate(&self, typed: &str) -> io::Result<PathBuf> {
-        let mut joined = self.root.join(typed);
+        // With a slash after it, a link to a file would pass for something that is not there.
+        let mut joined: PathBuf = self.root.join(typed).components().collect();
         if let Some((checkout, worktree)) = &self.alias
             && !joined.starts_with(worktree)
             && let Ok(inside) = joined.strip_prefix(checkout)
         {
             joined = worktree.join(inside);
-        }
-        if self.is_plainly_inside(&joined) {
-            return Ok(joined.components().collect());
         }
         for ancestor in joined.ancestors() {
             let missing = joined.strip_prefix(ancestor).unwrap_or(Path::new(""));
@@ -129,14 +127,6 @@ impl Workspace {
             }
         }
         Err(io::ErrorKind::NotFound.into())
-    }
-
-    /// Whether a path is there, below the root, with no link or `..` on its way. The root itself is a real path.
-    fn is_plainly_inside(&self, path: &Path) -> bool {
-        let Ok(inside) = path.strip_prefix(&self.root) else { return false };
-        let is_no_link = |part: &Path| part.symlink_metadata().is_ok_and(|found| !found.is_symlink());
-        let mut parts = path.ancestors().take(inside.components().count());
-        inside.components().all(|part| matches!(part, Component::Normal(_))) && parts.all(is_no_link)
     }
 
     /// The real location of a path that tools may reach.

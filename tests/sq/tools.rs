@@ -16,6 +16,10 @@ fn failures_are_exceptions_and_paths_stay_inside() {
         project.value_of(&source, ""),
         json!([missing, denied, denied, denied, denied, wrong, wrong, wrong, denied])
     );
+    let with_slashes = format!(
+        "{RAISED}[raised(tool, {{'path': path + end}}) for tool, path in [('read', 'link'), ('ls', 'up')] for end in ['/', '/.']]"
+    );
+    assert_eq!(project.value_of(&with_slashes, ""), json!([denied, denied, denied, denied]));
     assert_eq!(project.value_of("tool_call('grep', {'pattern': 'secre[t]'})['details']['matches']", ""), json!([]));
     project.write("wide.yaml", "inherits: program\nruntime: {config: {allow_paths: ['..']}}\n");
     assert_eq!(project.value_of("tool_call('read', {'path': 'link'})['output']", "--harness wide.yaml"), "secret");

@@ -23,11 +23,12 @@ pub(super) struct InheritedAhead {
 impl InheritedAhead {
     pub fn get(&mut self, held: HeldTask, position: u64) -> Result<Call> {
         let is_next = position == std::mem::replace(&mut self.last_asked, position) + 1;
+        while self.calls.pop_front_if(|call| call.place.position < position).is_some() {}
         if let Some(call) = self.calls.pop_front_if(|call| call.place.position == position) {
             return Ok(call);
         }
         let call = inherited_at(held, position)?;
-        if is_next {
+        if is_next && self.calls.is_empty() {
             let lease = &held.claimed.lease;
             self.calls = held.store.calls_after(&lease.order_id, &lease.task_id, INHERITED, position, PAGE)?.into();
         }

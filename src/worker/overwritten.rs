@@ -127,7 +127,9 @@ impl<'a> FileUse<'a> {
 
     /// The files that still hold what a run or its parents made of them, in place of what they found.
     pub fn changed_files(&self) -> Vec<String> {
-        let is_as_found = |path, history: &History| holds(&self.workspace.root().join(path), history.found.as_slice());
+        let is_as_found = |path, history: &History| {
+            history.found.is_some() && holds(&self.workspace.root().join(path), history.found.as_slice())
+        };
         let mut files = self.as_left();
         files.retain(|path, history| !history.was_written_first && !is_as_found(*path, history));
         files.into_keys().cloned().collect()

@@ -233,3 +233,12 @@ fn a_failure_that_a_retry_has_made_good_stops_no_later_fork() {
     project.json("run p.py -A --reuse");
     assert_eq!(project.effects(), ["1", "2"]);
 }
+
+#[test]
+fn a_long_inheritance_answers_in_any_order() {
+    let rows = |order: &str| format!("for n in {order}:\n    tool_call('ls', {{}})\n    append(str(n))\n");
+    let (project, id) = failed_after(&rows("range(150)"));
+    project.write("p.py", format!("{APPEND}{}", rows("[*range(100, 150), *range(99, 49, -1), *range(50), 150]")));
+    project.json(&format!("work fork {id} --code p.py"));
+    assert_eq!(project.effects(), Vec::from_iter((0..=150).map(|number| number.to_string())));
+}

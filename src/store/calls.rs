@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::{
     Beginning, Blob, Handover, LockedOrder, Store,
-    sql::{Connection, Row, Syncing},
+    locked_order::Held,
+    sql::{Connection, Param, Row, Syncing},
 };
 use crate::{
     domain::{
@@ -19,6 +20,9 @@ use crate::{
     },
     journal::Batch,
 };
+
+/// Bounds the memory of a commit.
+const UPDATES_AT_ONCE: usize = 64;
 
 pub(super) const COLUMNS: &str = "task_id, stream, position, state, arguments, result";
 
@@ -102,23 +106,12 @@ fn another_copy(order_id: &OrderId) -> Error {
         .remedy(OrderRemedy::SeeStatus(order_id.clone()))
 }
 
-pub(super) fn require_revision(
-    db: &mut dyn Connection,
-    order_id: &OrderId,
-    task_id: &TaskId,
-    stream: &str,
-    expected: u64,
-) -> Result<()> {
-    match revision(db, order_id, task_id, stream)? {
+pub(super) fn require_revision(order_id: &OrderId, found: u64, expected: u64) -> Result<()> {
+    match found {
         found if found == expected => Ok(()),
         found if found < expected => Err(Error::went_back(order_id, found, expected)),
         _ => Err(another_copy(order_id)),
     }
-}
-
-fn revision(db: &mut dyn Connection, order_id: &OrderId, task_id: &TaskId, stream: &str) -> Result<u64> {
-    let sql = "SELECT position FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 ORDER BY position DESC LIMIT 1";
-    Ok(db.first(sql, params![order_id, task_id, stream])?.map_or(0, |row| row.count(0)))
 }
 
 /// The calls that are not completed, of one task or of all.
@@ -140,23 +133,28 @@ impl LockedOrder<'_> {
         self.index_call(call, None)
     }
 
-    pub(super) fn update_call(&mut self, call: &Call, expected: CallStatus) -> Result<()> {
+    /// Each comes with the status that it must still have.
+    fn update_calls(&mut self, calls: &[(&Call, CallStatus)]) -> Result<()> {
         let sql = "UPDATE calls SET status = ?6, state = ?7, result = ?8 \
                    WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 AND position = ?4 AND status = ?5 RETURNING 1";
-        let Place { task_id, stream, position } = &call.place;
-        let state = to_json(call);
-        let result = stored_result(call);
-        self.index_call(call, Some(expected))?;
-        let [expected, status] = [expected, call.status()].map(CallStatus::name);
-        let row = params![self.id, task_id, stream, position, expected, status, state, result];
-        self.db.first(sql, row)?.map(drop).ok_or_else(|| another_copy(&self.id))
+        calls.iter().try_for_each(|(call, expected)| self.index_call(call, Some(*expected)))?;
+        let states: Vec<_> = calls.iter().map(|(call, _)| to_json(call)).collect();
+        let mut rows = Vec::new();
+        for ((call, expected), state) in calls.iter().zip(&states) {
+            let Place { task_id, stream, position } = &call.place;
+            let result = stored_result(call).map_or(Param::Null, Param::Text);
+            let row = params![self.id, *task_id, *stream, *position, *expected.name(), *call.status().name(), *state];
+            rows.push([row.as_slice(), &[result]].concat());
+        }
+        let queries: Vec<_> = rows.iter().map(|row| (sql, row.as_slice())).collect();
+        if self.db.query_all(&queries)?.iter().any(Vec::is_empty) { Err(another_copy(&self.id)) } else { Ok(()) }
     }
 
     /// Moves a stored call on by one event.
     pub(super) fn advance_call(&mut self, call: &mut Call, event: CallEvent) -> Result<()> {
         let stored = call.status();
         call.progress.apply(event)?;
-        self.update_call(call, stored)
+        self.update_calls(&[(call, stored)])
     }
 
     /// The block that a task's open call causes, if it has one.
@@ -208,8 +206,8 @@ impl LockedOrder<'_> {
     }
 
     fn write_calls(&mut self, batch: &Batch) -> Result<()> {
+        batch.updated.chunks(UPDATES_AT_ONCE).try_for_each(|calls| self.update_calls(calls))?;
         for (call, stored) in &batch.updated {
-            self.update_call(call, *stored)?;
             if call.request.starts_a_child() && call.outcome().is_some() && *stored == CallStatus::Parked {
                 self.stop_awaiting_child(call)?;
             }
@@ -233,9 +231,8 @@ impl LockedOrder<'_> {
 
 impl Store {
     pub fn write_journal(&self, lease: &Lease, batch: &Batch, extras: &Extras) -> Result<Directive> {
-        let write = |order: &mut LockedOrder| {
-            let mut task = order.held_task(lease)?;
-            require_revision(order.db, &order.id, &task.id, batch.stream, batch.revision)?;
+        let write = |order: &mut LockedOrder, Held { mut task, revision }| {
+            require_revision(&order.id, revision, batch.revision)?;
             if let Some(beginning) = &extras.beginning {
                 order.begin_run(&mut task, beginning)?;
             }
@@ -280,7 +277,7 @@ impl Store {
             {
                 LockedOrder::apply(db, payer, |payer| payer.charge(batch.charge).map(|()| payer.reconsider()))?;
             }
-            LockedOrder::apply(db, &lease.order_id, write)
+            LockedOrder::apply_held(db, lease, batch.stream, write)
         })
     }
 
@@ -302,7 +299,9 @@ impl Store {
     }
 
     pub fn revision(&self, order_id: &OrderId, task_id: &TaskId, stream: &str) -> Result<u64> {
-        self.read(|db| revision(db, order_id, task_id, stream))
+        let sql = "SELECT position FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 \
+                   ORDER BY position DESC LIMIT 1";
+        Ok(self.read(|db| db.first(sql, params![order_id, task_id, stream]))?.map_or(0, |row| row.count(0)))
     }
 
     /// Up to `limit` calls of one stream, following position `after`.

@@ -4,7 +4,9 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Blob, LockedOrder, ProgramState, Store, Syncing, calls, queries,
+    Blob, LockedOrder, ProgramState, Store, Syncing, calls,
+    locked_order::Held,
+    queries,
     sql::{Connection, NO_TASK, Row},
 };
 use crate::{
@@ -283,9 +285,11 @@ impl Store {
     }
 
     pub fn settle(&self, lease: &Lease, settlement: &Settlement) -> Result<Task> {
-        let settle = |order: &mut LockedOrder| Ok((order.settle(lease, settlement)?, order.order.clone()));
+        let program = settlement.completion.as_ref().and_then(|completion| completion.program.as_ref());
+        let stream = program.map_or(String::new(), |(state, _)| Program::stream(&state.program_id));
+        let settle = |order: &mut LockedOrder, held| Ok((order.settle(lease, held, settlement)?, order.order.clone()));
         let (task, order) =
-            self.write_syncing(settlement.syncing, |db| LockedOrder::apply(db, &lease.order_id, settle))?;
+            self.write_syncing(settlement.syncing, |db| LockedOrder::apply_held(db, lease, &stream, settle))?;
         // The next recovery makes up for it.
         if let Err(error) = self.wake_if_all_have_ended(&order) {
             tracing::warn!("{error}");
@@ -412,8 +416,8 @@ impl LockedOrder<'_> {
         self.tell_of_stop(task)
     }
 
-    fn settle(&mut self, lease: &Lease, settlement: &Settlement) -> Result<Task> {
-        let mut task = self.held_task(lease)?;
+    fn settle(&mut self, lease: &Lease, held: Held, settlement: &Settlement) -> Result<Task> {
+        let Held { mut task, revision } = held;
         if lease.claim.is_none() && presence::liveness(task.holder.as_ref()) == Liveness::Alive {
             let message = format!("task {} is being run by {}, which settles it itself", task.id, task.worker_id);
             return Err(Error::new(Code::AlreadyRunning, message).remedy(OrderRemedy::WatchOrCancel(self.id.clone())));
@@ -438,7 +442,8 @@ impl LockedOrder<'_> {
                 task.usage_recorded = true;
             }
             if let Some(completion) = completion {
-                if let Some((state, _)) = &completion.program {
+                if let Some((state, expected)) = &completion.program {
+                    calls::require_revision(&self.id, revision, *expected)?;
                     task.metadata.insert("program_id".into(), json!(state.program_id));
                 }
                 self.publish(&task, completion)?;
@@ -504,7 +509,6 @@ impl LockedOrder<'_> {
     fn publish(&mut self, task: &Task, completion: &Completion) -> Result<()> {
         if let Some((state, revision)) = &completion.program {
             let stream = Program::stream(&state.program_id);
-            calls::require_revision(self.db, &self.id, &task.id, &stream, *revision)?;
             self.put_program_state(&task.id, &ProgramState { completed: true, ..state.clone() })?;
             if *revision > 0 {
                 self.delete_blob(&task.id, Blob::Checkpoint(&stream))?;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{
     listing, queries,
-    sql::{AsParam, Connection, Dialect, NO_TASK},
+    sql::{AsParam, Connection, Dialect, NO_TASK, Param, Row},
 };
 use crate::domain::{
     OrderId, Result, TaskId,
@@ -31,6 +31,13 @@ pub struct LockedOrder<'a> {
     tasks_changed: bool,
 }
 
+/// A task whose lease holds.
+pub struct Held {
+    pub task: Task,
+    /// The last position in its holder's stream.
+    pub revision: u64,
+}
+
 impl Deref for LockedOrder<'_> {
     type Target = Change;
 
@@ -47,10 +54,40 @@ impl DerefMut for LockedOrder<'_> {
 
 impl<'a> LockedOrder<'a> {
     pub fn apply<T>(db: &'a mut dyn Connection, id: &OrderId, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let Dialect { clock, for_update, .. } = db.dialect();
-        // The outer query reads the clock after the lock, which may have been a long wait.
-        let sql = format!("SELECT facts, {clock} FROM (SELECT facts FROM orders WHERE id = ?1{for_update}) AS locked");
-        let row = db.first(&sql, params![id])?.ok_or_else(|| queries::no_such_order(id))?;
+        let locked = db.first(&lock_query(db), params![id])?;
+        Self::apply_to(db, id, locked, body)
+    }
+
+    /// For a write by a task's holder, whose lease it checks. `stream` is the one that the holder writes to.
+    pub fn apply_held<T>(
+        db: &'a mut dyn Connection,
+        lease: &Lease,
+        stream: &str,
+        body: impl FnOnce(&mut Self, Held) -> Result<T>,
+    ) -> Result<T> {
+        let Lease { order_id, task_id, .. } = lease;
+        // A statement of its own, since one that waited for the lock would see the rows from before the wait.
+        let sql = "SELECT state, (SELECT position FROM calls WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3 \
+                   ORDER BY position DESC LIMIT 1) FROM tasks WHERE order_id = ?1 AND task_id = ?2";
+        let queries: [(&str, &[Param]); 2] =
+            [(&lock_query(db), params![*order_id]), (sql, params![*order_id, *task_id, *stream])];
+        let mut rows = db.query_all(&queries)?.into_iter().map(|mut rows| rows.pop());
+        let (locked, held) = (rows.next().flatten(), rows.next().flatten());
+        Self::apply_to(db, order_id, locked, |order| {
+            let held = held.ok_or_else(|| queries::no_such_task(order_id, task_id))?;
+            let task = held.json(0)?;
+            lifecycle::fence(&task, lease, order.now)?;
+            body(order, Held { task, revision: held.count(1) })
+        })
+    }
+
+    fn apply_to<T>(
+        db: &'a mut dyn Connection,
+        id: &OrderId,
+        locked: Option<Row>,
+        body: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let row = locked.ok_or_else(|| queries::no_such_order(id))?;
         let order: Order = row.json(0)?;
         let now = row.time(1)?;
         let stored_status = order.status;
@@ -148,6 +185,12 @@ impl<'a> LockedOrder<'a> {
         }
         listing::update(db, &order, ready_at)
     }
+}
+
+fn lock_query(db: &dyn Connection) -> String {
+    let Dialect { clock, for_update, .. } = db.dialect();
+    // The outer query reads the clock after the lock, which may have been a long wait.
+    format!("SELECT facts, {clock} FROM (SELECT facts FROM orders WHERE id = ?1{for_update}) AS locked")
 }
 
 fn insert_events(db: &mut dyn Connection, order_id: &OrderId, events: &[Event]) -> Result<()> {

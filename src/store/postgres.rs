@@ -168,6 +168,11 @@ impl Connection for Postgres {
         self.explained(rows)
     }
 
+    fn query_all(&mut self, queries: &[(&str, &[Param])]) -> Result<Vec<Vec<Row>>> {
+        let answers = self.client.query_all(queries);
+        self.explained(answers)
+    }
+
     fn batch(&mut self, sql: &str) -> Result<()> {
         let outcome = self.client.batch(sql);
         if std::mem::take(&mut self.is_writing) && sql == "COMMIT" && outcome.is_ok() {

@@ -1,10 +1,10 @@
 //! A blocking Postgres client whose writes travel with the next query, and so cost no round trip of their own.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, pin::Pin, sync::Arc};
 
 use futures_util::{
-    FutureExt,
-    future::{BoxFuture, join},
+    FutureExt, TryStreamExt,
+    future::{BoxFuture, join, maybe_done},
 };
 use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::{
@@ -20,12 +20,14 @@ use super::{
 /// Bounds the memory of a long transaction.
 const MOST_UNANSWERED: usize = 64;
 
+type Request = BoxFuture<'static, Result<Vec<Row>, Error>>;
+
 pub struct Pipeline {
     client: Arc<Client>,
     /// Whether each transaction may reach another session of the server, so that none can keep a statement for us.
     pub is_pooled: bool,
     statements: HashMap<String, Statement>,
-    unanswered: Vec<BoxFuture<'static, Result<(), Error>>>,
+    unanswered: Vec<Request>,
     /// Drives the socket only while an answer is awaited.
     runtime: Runtime,
 }
@@ -49,34 +51,43 @@ impl Pipeline {
     }
 
     pub fn send(&mut self, sql: &str, params: &[Param]) -> Result<(), Error> {
-        let client = self.client.clone();
-        let cells = cells(params);
-        let mut write = if self.is_pooled {
-            let sql = sql.replace('?', "$");
-            async move { client.execute_typed(&sql, &typed(&cells)).await.map(drop) }.boxed()
-        } else {
-            let statement = self.statement(sql)?;
-            async move { client.execute_raw(&statement, &cells).await.map(drop) }.boxed()
-        };
-        // The first poll encodes a request and fixes its place in line.
+        let mut write = self.request(sql, params)?;
         if let Some(outcome) = (&mut write).now_or_never() {
-            return outcome;
+            return outcome.map(drop);
         }
         self.unanswered.push(write);
         if self.unanswered.len() < MOST_UNANSWERED { Ok(()) } else { self.answer(async { Ok(()) }) }
     }
 
     pub fn query(&mut self, sql: &str, params: &[Param]) -> Result<Vec<Row>, Error> {
+        let request = self.request(sql, params)?;
+        self.answer(request)
+    }
+
+    pub fn query_all(&mut self, queries: &[(&str, &[Param])]) -> Result<Vec<Vec<Row>>, Error> {
+        let requests = queries.iter().map(|(sql, params)| self.request(sql, params)).collect::<Result<Vec<_>, _>>()?;
+        let mut in_line: Vec<_> = requests.into_iter().map(maybe_done).collect();
+        in_line.iter_mut().for_each(|request| _ = request.now_or_never());
+        self.answer(async {
+            let mut answers = Vec::new();
+            for mut request in in_line {
+                (&mut request).await;
+                answers.push(Pin::new(&mut request).take_output().expect("it has just been awaited")?);
+            }
+            Ok(answers)
+        })
+    }
+
+    /// The first poll encodes it and fixes its place in line.
+    fn request(&mut self, sql: &str, params: &[Param]) -> Result<Request, Error> {
         let client = self.client.clone();
         let cells = cells(params);
-        let rows = if self.is_pooled {
-            self.answer(client.query_typed(&sql.replace('?', "$"), &typed(&cells)))?
-        } else {
-            let statement = self.statement(sql)?;
-            let params: Vec<_> = cells.iter().map(|cell| cell as _).collect();
-            self.answer(client.query(&statement, &params))?
-        };
-        rows.iter().map(read_row).collect()
+        if self.is_pooled {
+            let sql = sql.replace('?', "$");
+            return Ok(async move { read_rows(client.query_typed(&sql, &typed(&cells)).await?) }.boxed());
+        }
+        let statement = self.statement(sql)?;
+        Ok(async move { read_rows(client.query_raw(&statement, &cells).await?.try_collect().await?) }.boxed())
     }
 
     pub fn batch(&mut self, sql: &str) -> Result<(), Error> {
@@ -144,6 +155,10 @@ impl ToSql for Cell {
     }
 
     tokio_postgres::types::to_sql_checked!();
+}
+
+fn read_rows(rows: Vec<tokio_postgres::Row>) -> Result<Vec<Row>, Error> {
+    rows.iter().map(read_row).collect()
 }
 
 fn read_row(row: &tokio_postgres::Row) -> Result<Row, Error> {

@@ -39,10 +39,12 @@ pub(super) fn order(db: &mut dyn Connection, id: &OrderId) -> Result<Order> {
 pub(super) fn task(db: &mut dyn Connection, order_id: &OrderId, task_id: &TaskId) -> Result<Task> {
     let found =
         db.states("SELECT state FROM tasks WHERE order_id = ?1 AND task_id = ?2", params![order_id, task_id])?.pop();
-    found.ok_or_else(|| {
-        Error::new(Code::NotFound, format!("{order_id} has no task `{task_id}`"))
-            .remedy(OrderRemedy::SeeTasks(order_id.clone()))
-    })
+    found.ok_or_else(|| no_such_task(order_id, task_id))
+}
+
+pub(super) fn no_such_task(order_id: &OrderId, task_id: &TaskId) -> Error {
+    Error::new(Code::NotFound, format!("{order_id} has no task `{task_id}`"))
+        .remedy(OrderRemedy::SeeTasks(order_id.clone()))
 }
 
 pub(super) fn tasks(db: &mut dyn Connection, order_id: &OrderId) -> Result<Vec<Task>> {

@@ -32,6 +32,10 @@ pub trait Connection: Send {
     /// Only inside a transaction, whose next query or commit may be the one to report a failure.
     fn execute(&mut self, sql: &str, params: &[Param]) -> Result<()>;
     fn query(&mut self, sql: &str, params: &[Param]) -> Result<Vec<Row>>;
+    /// Runs them in their order, in one round trip.
+    fn query_all(&mut self, queries: &[(&str, &[Param])]) -> Result<Vec<Vec<Row>>> {
+        queries.iter().map(|(sql, params)| self.query(sql, params)).collect()
+    }
     fn batch(&mut self, sql: &str) -> Result<()>;
     /// Called once the database is known to be ours, or empty.
     fn adopt(&mut self) -> Result<()>;

@@ -170,6 +170,7 @@ impl Source {
             .expect("the pattern is valid");
         let mut reader = self.reader(delimiter, content);
         let mut columns = self.columns.clone();
+        let mut has_heading = columns.is_none();
         let mut rows = Vec::new();
         let mut record = csv::StringRecord::new();
         while rows.len() < limit && reader.read_record(&mut record).map_err(|cause| format!("{name}: {cause}"))? {
@@ -196,8 +197,14 @@ impl Source {
                 if let Some(twice) = columns.iter().find(is_twice) {
                     return Err(format!("{name}: two columns are named `{twice}`"));
                 }
-                if self.columns.is_some() && record.iter().map(str::trim).eq(columns) {
+                if !has_heading && record.iter().map(str::trim).eq(columns) {
+                    has_heading = true;
                     continue;
+                }
+                if !has_heading && columns.len() > 1 && record.iter().skip(1).all(|cell| cell.trim().is_empty()) {
+                    return Err(format!(
+                        "{place}: the row has only its first cell, as a title has. Remove it or, if it is a case, put a row of the columns' names before it"
+                    ));
                 }
             }
             if record.iter().skip(columns.len()).any(|cell| !cell.trim().is_empty()) {

@@ -32,6 +32,19 @@ fn mmlu_is_a_glob_of_tables_with_no_heading() {
 }
 
 #[test]
+fn a_title_above_a_table_with_no_heading_is_not_taken_for_a_case() {
+    let mut project = Project::new();
+    let _model = attach(&mut project, |_, _| says("4"));
+    project.write("e.yaml", "dataset: {path: t.csv, columns: [q, a]}\ncase: {prompt: '{{ q }}'}");
+    for title in ["Sums", "Sums,"] {
+        project.write("t.csv", format!("{title}\n2 + 2,4\n"));
+        assert_has(project.sq("eval run e.yaml").err, "t.csv:1: the row has only its first cell");
+    }
+    project.write("t.csv", "q,a\nSums,\n2 + 2,4\n");
+    assert_eq!(variant(&project, "")["tasks"].as_array().unwrap().len(), 2);
+}
+
+#[test]
 fn humaneval_is_gzipped_and_code_that_never_ends_has_failed() {
     let mut project = Project::new();
     let _model = attach(&mut project, |prompt, _| {

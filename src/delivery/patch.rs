@@ -90,9 +90,10 @@ impl Delivery<'_> {
             let message = format!("the tasks of {} changed nothing, so there is no patch", self.order_id);
             return Err(Error::new(Code::InvalidState, message).remedy(OrderRemedy::SeeStatus(self.order_id.clone())));
         }
+        let has_conflicts = !candidate.conflicts.is_empty();
         self.store.deliver(&self.order_id, &[], Some(&artifact), actor, |order, stored| {
             let artifact_id = stored.expect("it was given").artifact_id.clone();
-            let name = CandidateName { artifact_id, digest: candidate.digest.clone() };
+            let name = CandidateName { artifact_id, digest: candidate.digest.clone(), has_conflicts };
             order.offer(name, &candidate.candidate_tree, &candidate.conflicts, fit, actor)
         })?;
         Ok(candidate)

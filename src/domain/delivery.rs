@@ -49,6 +49,9 @@ impl Move {
 pub struct CandidateName {
     pub artifact_id: String,
     pub digest: String,
+    /// Whether it conflicted with the checkout then.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_conflicts: bool,
 }
 
 /// The objects that one tree has and an earlier one lacks, in git's pack format.

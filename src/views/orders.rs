@@ -377,6 +377,8 @@ pub fn describe_event(event: &Event) -> String {
 pub fn next_step(hints: &Hints, order: &Order, problem: Option<&Error>) -> Option<String> {
     let id = &order.id;
     let is_stuck_tick = order.tick.is_some() && order.forked_from.is_some() && order.superseded_by.is_none();
+    let candidate = order.worktrees.as_ref().and_then(|worktrees| worktrees.candidate.as_ref());
+    let has_conflicts = candidate.is_some_and(|candidate| candidate.has_conflicts);
     let words = match (order.status, problem) {
         // No worker takes its cases.
         (OrderStatus::Blocked, Some(problem)) if order.is_evaluation() => return hints.hint(problem),
@@ -387,6 +389,9 @@ pub fn next_step(hints: &Hints, order: &Order, problem: Option<&Error>) -> Optio
             format!("It has yet to clean up. Leave it to a worker, or: sq work run {id}")
         }
         (OrderStatus::Merging, _) => format!("sq work merge {id}"),
+        (OrderStatus::ReadyToMerge, _) if order.is_approved() && has_conflicts => format!(
+            "sq work merge {id} --branch NAME\nOr, once your files no longer conflict with it: sq work merge {id}"
+        ),
         (OrderStatus::ReadyToMerge, _) if order.is_approved() => format!("sq work merge {id}"),
         (OrderStatus::Reviewing | OrderStatus::Checking | OrderStatus::ReadyToMerge, _) if order.has_open_patch() => {
             format!("sq work diff {id}\nThen: sq work approve {id}")

@@ -100,7 +100,7 @@ fn a_patch_that_conflicts_with_a_later_commit_goes_to_a_branch() {
     project.json(&format!("work run {id}"));
     project.write("f", "first\ncolleague\n");
     project.commit_all();
-    project.json(&format!("work approve {id}"));
+    assert_has(project.sq(&format!("work approve {id}")).ok().out, &format!("work merge {id} --branch NAME"));
     project.paste(&project.fails(&format!("work merge {id}"), "conflict"), "--branch");
     assert_eq!(project.shell("git show NAME:f").ok().out, "first\nagent\n");
     assert_eq!(project.read("f"), "first\ncolleague\n");

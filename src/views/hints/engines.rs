@@ -18,12 +18,12 @@ pub fn words(remedy: &EngineRemedy) -> String {
         EngineRemedy::UseMonty => "Nothing ran. Leave out --engine cpython.".into(),
         EngineRemedy::AllowAllOrCpython => "Nothing ran. To run it with all your rights, add -A or --engine cpython.".into(),
         EngineRemedy::SameOrNewCall(order) => format!(
-            "Nothing was sent. Say which it is, then run the same command again:\n  \
+            "Nothing was sent. Say which it is, then run the same command again, or leave it to a worker:\n  \
              sq work resume {order} --accept-drift --reason 'the same call'   # the calls of that line get their recorded outcomes\n  \
              sq work resume {order} --send-new-effects   # it is another call, and is sent"
         ),
-        EngineRemedy::FindMissingCall(order) => format!("Something that `sq` does not record has changed its course. Undo that, or let the run end so: sq work resume {order} --send-new-effects\nThen run the same command again."),
-        EngineRemedy::KeepEdit(order) => format!("It was left untouched. To have the run write it regardless, and keep a copy of it as it is: sq work resume {order} --accept-drift --reason 'why'\nThen run the same command again."),
+        EngineRemedy::FindMissingCall(order) => format!("Something that `sq` does not record has changed its course. Undo that, or let the run end so: sq work resume {order} --send-new-effects\nThen run the same command again, or leave it to a worker."),
+        EngineRemedy::KeepEdit(order) => format!("It was left untouched. To have the run write it regardless, and keep a copy of it as it is: sq work resume {order} --accept-drift --reason 'why'\nThen run the same command again, or leave it to a worker."),
         EngineRemedy::WrapInPython(file) => format!("Run it from a Python file, where it is one call: import subprocess; subprocess.run([{}], check=True)", to_json(&Path::new(".").join(file))),
         EngineRemedy::StartOver => "Go on where it began. Or start over with --fresh, which repeats its effects.".into(),
     }

@@ -24,7 +24,7 @@ pub fn words(remedy: &RunRemedy, keeps_record: bool) -> String {
         RunRemedy::LiftSpendCaps(order) => format!("No cap can hold over unknown spend. To go on without: sq work resume {order} --no-spend-caps"),
         RunRemedy::AcceptDrift(order) => format!(
             "Undo the change, or accept it: sq work resume {order} --accept-drift --reason 'why it is safe'\n\
-             Then run the same command again."
+             Then run the same command again, or leave it to a worker."
         ),
         RunRemedy::ReadAnew(order) => format!("If you accept, the program keeps what it has already read. To read that anew, and repeat no effect: sq work fork {order}"),
         RunRemedy::RunAnewOrFork(order) => format!("Nothing was sent. A new run starts from the new value. A fork may keep the old one; see what it would send: sq work fork {order} --dry-run"),
@@ -41,7 +41,7 @@ pub fn words(remedy: &RunRemedy, keeps_record: bool) -> String {
         RunRemedy::Reconcile { address, needs_workspace, has_transcript, shape } => reconcile(address, *needs_workspace, *has_transcript, *shape),
         RunRemedy::Resume(order) => format!("Run the same command again, or: sq work resume {order}"),
         RunRemedy::AllowOrDeny(address) => format!(
-            "Answer with one of these, then run the same command again:\n  \
+            "Answer with one of these, then run the same command again, or leave it to a worker:\n  \
              sq work allow {call}\n  \
              sq work deny {call} --reason 'why not'",
             call = signed(address)

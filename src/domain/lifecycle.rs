@@ -181,7 +181,7 @@ impl Change {
         task.earlier_reviews += u32::from(problem.as_ref().is_some_and(|problem| problem.code == Code::ReviewFailed));
         self.emit(event, Some(&task.id), &worker, problem_data(problem.as_ref()));
         self.move_task(task, status, problem);
-        task.wake_at = if std::mem::take(&mut task.has_news) {
+        task.wake_at = if std::mem::take(&mut task.skips_next_wait) {
             (status == TaskStatus::Waiting).then_some(self.now)
         } else {
             wake_at
@@ -261,7 +261,7 @@ impl Change {
             task.was_interrupted = false;
             match task.status {
                 _ if !has_begun(task) => self.cancel_task(task),
-                TaskStatus::Running => task.has_news = true,
+                TaskStatus::Running => task.skips_next_wait = true,
                 _ => self.requeue(task),
             }
         }

@@ -117,8 +117,8 @@ pub struct Task {
     #[serde(default, skip_serializing_if = "is_zero")]
     pub fruitless_attempts: u32,
     /// A cleanup was asked for while it ran, so it must not settle into a wait before it has heard of that.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_news: bool,
+    #[serde(default, rename = "has_news", skip_serializing_if = "std::ops::Not::not")]
+    pub skips_next_wait: bool,
     /// Run only by the command that made it, never by a worker.
     pub reserved: bool,
     pub status: TaskStatus,

@@ -6,7 +6,7 @@ use super::{Filter, Store};
 use crate::domain::{Code, Error, ModelRemedy, OrderId, OrderRemedy, Payload, Result, Time, order::Order};
 
 /// The evaluations among `orders` that are not the latest of their kind. An edited file gets a new order.
-pub(super) fn outrun(orders: &[Order]) -> HashSet<OrderId> {
+pub(super) fn with_a_later_try(orders: &[Order]) -> HashSet<OrderId> {
     // Only the goals of `sq eval` name the file and the model, and so tell variants apart.
     let is_comparable = |order: &&Order| order.is_evaluation() && order.metadata.contains_key("command");
     let mut latest_first: Vec<_> = orders.iter().filter(is_comparable).collect();
@@ -45,11 +45,11 @@ impl Store {
         self.each_order(Filter { source: Some(Order::EVALUATION.into()), ..Filter::default() }).collect()
     }
 
-    /// Those that have not ended, and that no later try has outrun.
+    /// Those that have not ended, and that have no later try.
     pub fn unfinished_evaluations(&self) -> Result<Vec<Order>> {
         let mut orders = self.evaluation_orders()?;
-        let outrun = outrun(&orders);
-        orders.retain(|order| !order.is_finished() && !outrun.contains(&order.id));
+        let tried_again = with_a_later_try(&orders);
+        orders.retain(|order| !order.is_finished() && !tried_again.contains(&order.id));
         orders.sort_by(|a, b| b.updated_at.total_cmp(&a.updated_at));
         Ok(orders)
     }

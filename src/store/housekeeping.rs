@@ -48,8 +48,8 @@ impl Store {
             lineages.entry(last_of(&order.id)).or_default().push(order);
         }
         let awaits_review = |order: &Order| matches!(order.status, OrderStatus::Reviewing | OrderStatus::Checking);
-        let outrun = evaluations::outrun(&orders);
-        let is_given_up = |order: &Order| outrun.contains(&order.id) && order.count(TaskStatus::Running) == 0;
+        let tried_again = evaluations::with_a_later_try(&orders);
+        let is_given_up = |order: &Order| tried_again.contains(&order.id) && order.count(TaskStatus::Running) == 0;
         let is_over =
             |order: &Order| order.is_finished() || is_given_up(order) || (takes_unreviewed && awaits_review(order));
         // Such a failure is pending until a retry or a later run takes its place.

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use serde_json::json;
 
 use super::{
-    listing, queries,
+    order_rows, queries,
     sql::{AsParam, Connection, Dialect, NO_TASK, Param, Row},
 };
 use crate::domain::{
@@ -156,7 +156,7 @@ impl<'a> LockedOrder<'a> {
             && self.order.is_finished()
             && self.order.superseded_by.is_none()
         {
-            listing::note_child_state(self.db, &self.change.order)?;
+            order_rows::note_child_state(self.db, &self.change.order)?;
         }
         if self.order.delivered && !self.was_delivered && self.order.job.is_some() {
             self.close_run(true)?;
@@ -183,7 +183,7 @@ impl<'a> LockedOrder<'a> {
         {
             db.execute(announcement, &[])?;
         }
-        listing::update(db, &order, ready_at)
+        order_rows::update(db, &order, ready_at)
     }
 }
 

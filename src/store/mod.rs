@@ -23,6 +23,7 @@ mod migrations;
 mod model_test;
 mod notices;
 mod operator;
+mod order_rows;
 mod orders;
 mod paging;
 mod postgres;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{
-    Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, jobs, listing, queries,
+    Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, jobs, order_rows, queries,
     sql::{Connection, NO_TASK},
 };
 use crate::{
@@ -108,9 +108,9 @@ pub(super) fn create(db: &mut dyn Connection, new: &NewOrder, distinguisher: &st
         let sql = "INSERT INTO signals SELECT ?1, sequence, name, created_at, data FROM signals WHERE order_id = ?2";
         db.execute(sql, params![id, new.supersedes.as_ref().map_or(parent, |(last, _)| last)])?;
     }
-    listing::insert(db, &order)?;
+    order_rows::insert(db, &order)?;
     if order.parent.is_some() && order.forked_from.is_some() {
-        listing::note_child_state(db, &order)?;
+        order_rows::note_child_state(db, &order)?;
     }
     if order.job.is_some() {
         db.execute("INSERT INTO open_runs VALUES (?1)", params![id])?;

@@ -24,7 +24,7 @@ impl Watcher {
     }
 
     /// Whether a task may have become ready. It waits for `longest` at most.
-    pub fn has_news(&mut self, longest: Duration) -> bool {
+    pub fn hears_of_work(&mut self, longest: Duration) -> bool {
         match self {
             Self::File { store, version } => {
                 std::thread::sleep(GLANCE.min(longest));

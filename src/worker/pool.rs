@@ -139,7 +139,7 @@ impl Pool<'_> {
             if os::lock(&self.state).active.len() >= self.plan.concurrency {
                 // A slot that finishes looks for itself.
                 std::thread::sleep(TICK / 10);
-            } else if watcher.has_news(TICK * 4) {
+            } else if watcher.hears_of_work(TICK * 4) {
                 os::lock(&self.state).changes += 1;
                 self.changed.notify_all();
             }

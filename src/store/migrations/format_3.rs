@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     domain::{JobKey, OrderId, Result, error::WaitKind, order::Order, task::Task, text::to_json},
-    store::{calls, jobs, listing, queries, sql::Connection},
+    store::{calls, jobs, order_rows, queries, sql::Connection},
 };
 
 pub fn rewrite_rows(db: &mut dyn Connection) -> Result<()> {
@@ -37,7 +37,7 @@ fn fill_columns(db: &mut dyn Connection) -> Result<()> {
         && let Some(end) = page.last()
     {
         last = end.id.clone();
-        page.iter().try_for_each(|order| listing::index_anew(db, order))?;
+        page.iter().try_for_each(|order| order_rows::index_anew(db, order))?;
     }
     for row in db.query("SELECT order_id, state FROM tasks WHERE status = 'waiting'", &[])? {
         let task: Task = row.json(1)?;

@@ -174,6 +174,14 @@ fn a_command_has_the_scripts_umask() {
 }
 
 #[test]
+fn a_command_has_the_scripts_niceness_and_limits() {
+    let project = Project::new();
+    let script = "import os, resource, subprocess\nos.nice(19)\nresource.setrlimit(resource.RLIMIT_NOFILE, (70, 80))\n\
+                  subprocess.check_output('nice; ulimit -Sn; ulimit -Hn', shell=True, text=True).split()";
+    assert_eq!(project.value_of(script, "-A"), json!(["19", "70", "80"]));
+}
+
+#[test]
 fn exec_is_refused_with_what_to_write_instead() {
     let project = Project::new();
     project.write("p.py", "import os\nos.execvp('touch', ['touch', 'made'])");

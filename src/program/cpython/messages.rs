@@ -10,6 +10,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::attributes::Attributes;
 use crate::{program::host::Place, tools::sq_step};
 
 /// A name or an argument, which may be any bytes. One that is not UTF-8 is a zero byte and then hex.
@@ -228,8 +229,7 @@ pub struct Spawn {
     pub changes: BTreeMap<Text, Text>,
     /// Whether that has all of the script's own.
     pub inherits_environment: bool,
-    /// If the script has set one.
-    pub umask: Option<u16>,
+    pub attributes: Attributes,
     pub merges_output: bool,
     /// For each stream, whether the script reads it from a pipe.
     pub captures: [bool; 2],

@@ -3,6 +3,7 @@
 //! The script runs in a child process, with the package in `../python/` between it and the world. There are no snapshots:
 //! after a stop it runs again from the top, and is answered from the journal.
 
+mod attributes;
 mod calls;
 mod commands;
 mod confinement;

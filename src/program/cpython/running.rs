@@ -18,7 +18,6 @@ use std::{
 
 use rustix::{
     event::{PollFd, PollFlags},
-    fs::Mode,
     process::Signal,
 };
 
@@ -160,14 +159,7 @@ impl Command {
         let mut command = process::Command::new(self.program.clone().unwrap_or_default());
         command.arg0(spawn.argv[0].os()).args(spawn.argv[1..].iter().map(Text::os)).current_dir(spawn.folder.path());
         command.env_clear().envs(spawn.environment.iter().map(|(name, value)| (name.os(), value.os())));
-        if let Some(mask) = spawn.umask {
-            let set_mask = move || {
-                rustix::process::umask(Mode::from_bits_truncate(mask.into()));
-                Ok(())
-            };
-            // SAFETY: it is one system call.
-            unsafe { command.pre_exec(set_mask) };
-        }
+        spawn.attributes.pass_to(&mut command);
         command
     }
 

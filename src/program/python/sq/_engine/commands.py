@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _socket
 import os
+import sys
 
 from . import callers, files, link, network, paths, strands, variables
 from .patching import method_of, replace, when_imported
@@ -40,6 +41,15 @@ def _set_umask(mask: int, /) -> int:
     return before
 
 
+def _limits() -> list[list[int]]:
+    # Without this module the script has set none.
+    resource = sys.modules.get("resource")
+    if resource is None:
+        return []
+    kinds = {number for name, number in vars(resource).items() if name.startswith("RLIMIT_")}
+    return [[kind, *(limit % 2**64 for limit in resource.getrlimit(kind))] for kind in kinds]
+
+
 def _argv(given: dict[str, Any]) -> list[str]:
     args = given["args"]
     words = [os.fsdecode(args)] if isinstance(args, (str, bytes, os.PathLike)) else [os.fsdecode(arg) for arg in args]
@@ -72,7 +82,11 @@ def _spawn(given: dict[str, Any], status: int) -> int:
         "environment": _texts(environment),
         "changes": _texts(variables.changes_in(environment)),
         "inherits_environment": environment.keys() >= variables.now().keys(),
-        "umask": _umask if given["umask"] == -1 else given["umask"],
+        "attributes": {
+            "umask": _umask if given["umask"] == -1 else given["umask"],
+            "niceness": os.getpriority(os.PRIO_PROCESS, 0),
+            "limits": _limits(),
+        },
         "merges_output": stdout == stderr,
         "captures": [given["c2pread"] != -1, given["errread"] != -1],
         "is_incidental": callers.is_within(_INCIDENTAL),

@@ -58,7 +58,9 @@ impl Job {
                 let outcome = if has_happened { "--output sent" } else { "--allow-retry" };
                 let [task, call] = ["task_id", "invocation_id"].map(|key| text(&call[key]));
                 project.json(&format!("work reconcile {id} {task} {call} {outcome} --actor test --reason log"));
-                project.json(&format!("work resume {id}"));
+                // Once the call is settled, a tick may put a new run in this one's place.
+                let resumed = project.sq(&format!("work resume {id}"));
+                assert!(resumed.code == Some(0) || resumed.err.contains("it is cancelled"), "{}", resumed.err);
             }
         }
     }

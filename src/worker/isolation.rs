@@ -1,18 +1,25 @@
 //! Where a task works: in a worktree or in the checkout, and with what kind of shell.
 
-use std::{fs::File, sync::Arc};
+use std::{fs::File, path::Path, sync::Arc};
 
 use tempfile::TempDir;
 
 use super::Runner;
 use crate::{
     delivery::Workplace,
-    domain::{Error, Result, delivery::Isolation, grant::GrantKind, task::Role},
+    domain::{Error, Result, delivery::Isolation, grant::GrantKind, task::Role, text},
     driver::HeldTask,
     os::files,
     tools::{Caller, Shell, Toolbox},
     workspace::Site,
 };
+
+/// What the writers in a checkout hold a shared lock on. It is not the folder itself, which a run locks to replace a file.
+fn writers_mark(checkout: &Path) -> Option<File> {
+    let folder = files::state_folder()?.join("writers");
+    files::create_private_dir(&folder).ok()?;
+    files::private_file().open(folder.join(text::sha256(checkout.as_os_str().as_encoded_bytes()))).ok()
+}
 
 /// Whether a model could change files with these tools, given a worktree.
 pub fn lets_model_write(tools: &Toolbox) -> bool {
@@ -104,7 +111,7 @@ impl Runner {
                 tools.home.display()
             );
         }
-        let Ok(checkout) = File::open(&tools.home) else { return Ok(None) };
+        let Some(checkout) = writers_mark(&tools.home) else { return Ok(None) };
         // A program blocks before it would lose an update.
         if checkout.try_lock().is_err() && !is_program {
             tracing::warn!(

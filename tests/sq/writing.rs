@@ -68,6 +68,15 @@ fn a_file_that_was_closed_is_on_the_disk() {
 }
 
 #[test]
+fn a_run_that_may_write_leaves_the_root_free_for_runs_to_take_turns() {
+    let project = Project::new();
+    project.write("p.py", "with open('out', 'w') as file:\n    file.write('x')\nwhile True:\n    pass");
+    let _running = project.start("run p.py -A --engine monty");
+    until(|| project.read("out") == "x");
+    std::fs::File::open(&project.repo).unwrap().try_lock().unwrap();
+}
+
+#[test]
 fn large_writes_pass_every_limit_and_stay_out_of_the_store() {
     let project = Project::on_sqlite();
     project.write(

@@ -61,12 +61,9 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The variables that look like credentials, by their names or by a password in a URL.
 pub fn credentials() -> impl Iterator<Item = (String, String)> {
-    static FOUND: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
-        let variables =
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        variables.filter(|(name, value)| is_credential(name, value)).collect()
-    });
-    FOUND.iter().cloned()
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    variables.filter(|(name, value)| is_credential(name, value))
 }
 
 fn is_credential(name: &str, value: &str) -> bool {

@@ -17,9 +17,10 @@ pub struct Log {
     /// It stays in place while a connection is open. SQLite holds no lock on it, which closing this would drop.
     file: File,
     commits: AtomicU64,
-    version: Mutex<Option<u64>>,
     /// How many of those are on the disk. A failure stays, since the system reports it only once.
     synced: Mutex<Result<u64, String>>,
+    /// SQLite's `data_version` when the commits of others were last counted.
+    version: Mutex<Option<u64>>,
 }
 
 impl Log {

@@ -7,21 +7,39 @@ use crate::{
     domain::{
         Cause, Code, Error, OrderId, OrderRemedy, Result, RunRemedy, TaskId,
         call::{Call, Child},
+        order::Order,
+        task::{Program, Task},
     },
     store::{LASTING_ACCEPTANCE, Store},
     tools::{Screened, Toolbox},
 };
 
 /// Rechecks every retained call of a stream.
-pub fn stream(store: &Store, order_id: &OrderId, task_id: &TaskId, stream: &str, tools: &Toolbox) -> Result<()> {
-    let mut after = 0;
-    while tools.has_gates() {
-        let page = store.calls_after(order_id, task_id, stream, after, super::PAGE)?;
-        let Some(last) = page.last() else { break };
-        after = last.place.position;
-        page.iter().try_for_each(|retained| call(tools, retained))?;
+fn stream(store: &Store, order_id: &OrderId, task_id: &TaskId, stream: &str, tools: &Toolbox) -> Result<()> {
+    if !tools.has_gates() {
+        return Ok(());
     }
-    Ok(())
+    store.each_call(order_id, task_id, stream).try_for_each(|retained| call(tools, &retained?))
+}
+
+/// What a program's stored result must pass before it is reused.
+pub fn before_reuse(store: &Store, order: &Order, task: &Task, tools: &Toolbox) -> Result<()> {
+    let Some(program_id) = &task.program_id else { return Ok(()) };
+    match stream(store, &order.id, &task.id, &Program::stream(program_id), tools) {
+        Err(objection) if objection.code == Code::PolicyDenied => {
+            let rules = fingerprint(tools);
+            if order.waived_rules.contains(&rules) || task.accepted_drift.contains(&rules) {
+                return Ok(());
+            }
+            store.note_objection(&order.id, &rules)?;
+            Err(objection.remedy(OrderRemedy::Waive(order.id.clone())))
+        }
+        judged => judged,
+    }
+}
+
+fn fingerprint(tools: &Toolbox) -> String {
+    format!("{LASTING_ACCEPTANCE}rules:{}", tools.gates_digest().as_deref().unwrap_or("in Rust"))
 }
 
 /// All that a stopped run must pass before it goes on. `is_judged` says that these same rules have passed its calls.
@@ -34,12 +52,11 @@ pub fn before_continuing(held: HeldTask, name: &str, tools: &Toolbox, is_judged:
         return Ok(());
     }
     let mut by_tool = BTreeMap::new();
-    let mut after = 0;
-    while let page = held.store.calls_after(&lease.order_id, &lease.task_id, name, after, super::PAGE)?
-        && let Some(last) = page.last()
-    {
-        after = last.place.position;
-        by_tool.extend(page.into_iter().filter(|call| call.terms.schema.is_some()).map(|call| (call.label(), call)));
+    for retained in held.store.each_call(&lease.order_id, &lease.task_id, name) {
+        let retained = retained?;
+        if retained.terms.schema.is_some() {
+            by_tool.insert(retained.label(), retained);
+        }
     }
     for retained in by_tool.into_values() {
         let current = tools.remote_schema(retained.effective_arguments(), &held.stop.watch())?;
@@ -61,8 +78,7 @@ pub fn before_continuing(held: HeldTask, name: &str, tools: &Toolbox, is_judged:
 pub fn unless_waived(held: HeldTask, tools: &Toolbox, judged: Result<()>) -> Result<()> {
     match judged {
         Err(objection) if objection.code == Code::PolicyDenied => {
-            let fingerprint =
-                format!("{LASTING_ACCEPTANCE}rules:{}", tools.gates_digest().as_deref().unwrap_or("in Rust"));
+            let fingerprint = fingerprint(tools);
             if held.claimed.task.accepted_drift.contains(&fingerprint) {
                 return Ok(());
             }

@@ -103,14 +103,9 @@ fn settle(
     let store = &runner.store;
     let task = runner.store.task(order_id, task_id)?;
     if task.status == TaskStatus::Succeeded {
-        if let Some(id) = &task.program_id {
-            recheck::stream(
-                store,
-                order_id,
-                task_id,
-                &format!("program/{id}"),
-                &runner.toolbox(&store.order(order_id)?, &task)?,
-            )?;
+        if task.program_id.is_some() {
+            let order = store.order(order_id)?;
+            recheck::before_reuse(store, &order, &task, &runner.toolbox(&order, &task)?)?;
         }
         return Ok(CaseResult {
             recovery: Some("reused"),

@@ -2,7 +2,7 @@
 
 use super::{reconcile::fingerprint, review::with_edits};
 use crate::{
-    domain::{OrderId, Result},
+    domain::{OrderId, Result, status::OrderStatus},
     store::{Resumption, Store},
     worker::guards,
 };
@@ -11,6 +11,12 @@ use crate::{
 pub fn resume(store: &Store, id: &OrderId, mut resumption: Resumption) -> Result<()> {
     store.recover(Some(id), None)?;
     let order = store.order(id)?;
+    if resumption.accept_drift.is_some() && order.objecting_rules.is_some() {
+        store.waive_objection(id, &resumption.author)?;
+        if order.status != OrderStatus::Blocked && !order.is_paused {
+            return Ok(());
+        }
+    }
     if resumption.task_id.is_none() && !order.is_paused {
         guards::require_no_open_call(store, id)?;
     }

@@ -193,6 +193,27 @@ impl Store {
         self.change(order_id, |order| order.resume(resumption))
     }
 
+    /// Notes which rules keep a stored result back, so that a waiver is of exactly those.
+    pub fn note_objection(&self, order_id: &OrderId, rules: &str) -> Result<()> {
+        self.change(order_id, |order| {
+            if order.order.objecting_rules.as_deref() != Some(rules) {
+                order.order.objecting_rules = Some(rules.to_owned());
+                order.emit("work.result_withheld", None, "sq", json!({ "rules": rules }));
+            }
+            Ok(())
+        })
+    }
+
+    pub fn waive_objection(&self, order_id: &OrderId, Author { actor, reason }: &Author) -> Result<()> {
+        self.change(order_id, |order| {
+            if let Some(rules) = order.order.objecting_rules.take() {
+                order.emit("task.drift_accepted", None, actor, json!({ "reason": reason, "accepted": [rules] }));
+                order.order.waived_rules.push(rules);
+            }
+            Ok(())
+        })
+    }
+
     /// Gives what is blocked below an order another try, with the grants and limits of a person's command.
     pub fn resume_children(&self, order_id: &OrderId, amendment: &Amendment) -> Result<()> {
         let author = Author { actor: "cli".into(), reason: "its parent goes on".into() };

@@ -266,10 +266,11 @@ impl Runner {
             Error::new(Code::InvalidState, format!("task {} has succeeded, and not by a program", task.id))
                 .remedy(OrderRemedy::SeeStatus(order.id.clone()))
         };
-        let program_id = task.program_id.as_deref().ok_or_else(missing)?;
+        if task.program_id.is_none() {
+            return Err(missing());
+        }
         let mut result = ProgramResult::read(&self.store.result(&order.id, &task.id)?.ok_or_else(missing)?)?;
-        let stream = Program::stream(program_id);
-        recheck::stream(&self.store, &order.id, &task.id, &stream, &self.toolbox(order, task)?)?;
+        recheck::before_reuse(&self.store, order, task, &self.toolbox(order, task)?)?;
         result.product.recovery = Recovery::Reused;
         Ok(result)
     }

@@ -45,9 +45,7 @@ impl History {
         match report["error_code"].as_str() {
             None => return true,
             Some("effects_committed") if hint.contains("--reuse") => self.flags = "--reuse",
-            Some("policy_denied") if hint.contains("--accept-drift") => self.project.paste(&report, "--accept-drift"),
-            // A result that is stored and was not printed is judged too, and comes only under the rules that passed it.
-            Some("policy_denied") => fs::remove_file(self.project.repo.join(".superqode/policy.yaml")).unwrap(),
+            Some("policy_denied") => self.project.paste(&report, "--accept-drift"),
             Some("waiting") => self.project.paste(&report, "work allow"),
             Some("unknown_outcome") => {
                 let open = self.project.json(&format!("work invocations {} --open", text(&report["work_order_id"])));

@@ -84,6 +84,33 @@ fn a_new_rule_can_be_waived_for_past_calls() {
 }
 
 #[test]
+fn a_new_rule_can_be_waived_for_a_stored_result() {
+    let project = with_program("append('a')\n7");
+    let run = format!("{RUN} --id once");
+    project.json(&run);
+    project.write(".superqode/policy.yaml", "rules: [{tools: ledger/append, action: ask}]");
+    project.paste(&project.fails(&run, "policy_denied"), "--accept-drift");
+    assert_eq!(project.json(&run)["value"], 7);
+    assert_eq!(project.events(&project.latest_id(), "task.drift_accepted").len(), 1);
+    // The waiver was of those rules alone.
+    project.write(".superqode/policy.yaml", "rules: [{tools: ledger/append, action: deny}]");
+    project.fails(&run, "policy_denied");
+    assert_eq!(project.effects(), ["a"]);
+}
+
+#[test]
+fn a_waiver_covers_the_result_of_the_run_that_it_let_go_on() {
+    let project = with_program("append('a')\nwait_for('go')\n7");
+    project.fails(RUN, "waiting");
+    project.json(&format!("work signal {} go", project.latest_id()));
+    project.write(".superqode/policy.yaml", "rules: [{tools: ledger/append, action: ask}]");
+    project.paste(&project.fails(RUN, "policy_denied"), "--accept-drift");
+    assert!(project.crashes_at("before-print", RUN));
+    assert_eq!(project.json(RUN)["value"], 7);
+    assert_eq!(project.effects(), ["a"]);
+}
+
+#[test]
 fn a_worker_that_cannot_start_a_sandbox_hands_its_task_back_and_exits() {
     let project = Project::new();
     project.write("p.py", "1");

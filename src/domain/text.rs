@@ -1,6 +1,6 @@
 //! Small pure helpers for digests, identifiers and text that people read.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -12,16 +12,31 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// Like `String::from_utf8_lossy`, and many times faster for what is valid.
+pub fn lossy(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|fault| String::from_utf8_lossy(fault.as_bytes()).into())
+}
+
 /// Changes each text of a value, the names of its fields too.
 pub fn each_text(value: &mut Value, change: &mut impl FnMut(&mut String)) {
     match value {
         Value::String(text) => change(text),
         Value::Array(items) => items.iter_mut().for_each(|item| each_text(item, change)),
         Value::Object(fields) => {
-            for (mut name, mut field) in std::mem::take(fields) {
-                change(&mut name);
-                each_text(&mut field, change);
-                fields.insert(name, field);
+            // Names seldom change, and only then is the map built anew.
+            let mut renamed = BTreeMap::new();
+            let mut changed = String::new();
+            for (name, field) in fields.iter_mut() {
+                changed.clone_from(name);
+                change(&mut changed);
+                if changed != *name {
+                    renamed.insert(name.clone(), changed.clone());
+                }
+                each_text(field, change);
+            }
+            if !renamed.is_empty() {
+                let rename = |(name, field)| (renamed.remove(&name).unwrap_or(name), field);
+                *fields = std::mem::take(fields).into_iter().map(rename).collect();
             }
         }
         _ => {}

@@ -173,10 +173,7 @@ impl Row {
     }
 
     pub fn json<T: DeserializeOwned>(&self, column: usize) -> Result<T> {
-        decode(self.text(column).as_bytes())
+        let unreadable = |cause| Error::damaged(&format!("a row cannot be read ({cause})"));
+        serde_json::from_str(self.text(column)).map_err(unreadable)
     }
-}
-
-pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
-    serde_json::from_slice(json).map_err(|cause| Error::damaged(&format!("a row cannot be read ({cause})")))
 }

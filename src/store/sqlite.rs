@@ -18,7 +18,7 @@ use super::{
     sqlite_contention::{self, PATIENCE},
 };
 use crate::{
-    domain::{Code, Error, Result, StoreRemedy},
+    domain::{Code, Error, Result, StoreRemedy, text},
     os::files,
 };
 
@@ -148,7 +148,7 @@ fn cell(value: ValueRef) -> Cell {
         ValueRef::Null => Cell::Null,
         ValueRef::Integer(number) => Cell::Int(number),
         ValueRef::Real(number) => Cell::Real(number),
-        ValueRef::Text(bytes) => Cell::Text(String::from_utf8_lossy(bytes).into_owned()),
+        ValueRef::Text(bytes) => Cell::Text(text::lossy(bytes.to_vec())),
         ValueRef::Blob(bytes) => Cell::Blob(bytes.to_vec()),
     }
 }

@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 use serde_json::json;
 
 use super::{
+    last_record::LastRecord,
     order_rows, queries,
     sql::{AsParam, Connection, Dialect, NO_TASK, Param, Row},
 };
@@ -20,6 +21,11 @@ use crate::domain::{
 
 /// Each number of them is a statement that is kept prepared.
 const EVENTS_AT_ONCE: usize = 8;
+
+thread_local! {
+    static LAST_ORDER: LastRecord<Order> = const { LastRecord::new() };
+    static LAST_TASK: LastRecord<Task> = const { LastRecord::new() };
+}
 
 pub struct LockedOrder<'a> {
     pub db: &'a mut dyn Connection,
@@ -75,7 +81,7 @@ impl<'a> LockedOrder<'a> {
         let (locked, held) = (rows.next().flatten(), rows.next().flatten());
         Self::apply_to(db, order_id, locked, |order| {
             let held = held.ok_or_else(|| queries::no_such_task(order_id, task_id))?;
-            let task = held.json(0)?;
+            let task = LAST_TASK.with(|last| last.read(&held))?;
             lifecycle::fence(&task, lease, order.now)?;
             body(order, Held { task, revision: held.count(1) })
         })
@@ -88,7 +94,7 @@ impl<'a> LockedOrder<'a> {
         body: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let row = locked.ok_or_else(|| queries::no_such_order(id))?;
-        let order: Order = row.json(0)?;
+        let order = LAST_ORDER.with(|last| last.read(&row))?;
         let now = row.time(1)?;
         let stored_status = order.status;
         let was_delivered = order.delivered;
@@ -169,7 +175,13 @@ impl<'a> LockedOrder<'a> {
         order.updated_at = now;
         // Most writes are calls, and leave the indexed columns alone.
         if !tasks_changed && !status_changed && order.may_need_a_person() == was_in_need {
-            return db.execute("UPDATE orders SET facts = ?2 WHERE id = ?1", params![id, to_json(&order)]);
+            let facts = to_json(&order);
+            db.execute("UPDATE orders SET facts = ?2 WHERE id = ?1", params![id, facts])?;
+            // An error has fields that are not stored.
+            if order.problem.is_none() {
+                LAST_ORDER.with(|last| last.keep(facts, order));
+            }
+            return Ok(());
         }
         let mut ready_at = None;
         let may_have_a_ready_task = order.count(TaskStatus::Pending) + order.count(TaskStatus::Waiting) > 0;

@@ -13,6 +13,7 @@ mod evaluations;
 mod housekeeping;
 mod inherited;
 mod jobs;
+mod last_record;
 #[cfg(test)]
 mod late_result_test;
 mod listing;

@@ -4,19 +4,13 @@ use std::collections::VecDeque;
 
 use crate::{
     domain::{
-        Remedy, Result, RunRemedy,
-        call::{Call, Failure},
-        remedy::FailedCalls,
-        task::Program,
-        text,
-        tool_result::ToolErrorKind,
+        Remedy, Result, RunRemedy, call::Call, remedy::FailedCalls, task::Program, text, tool_result::ToolErrorKind,
     },
     driver::{self, HeldTask},
     os::secrets,
 };
 
 const MOST_NAMED: usize = 10;
-const PAGE: u64 = 64;
 const NEWEST_PYTHON: u8 = 14;
 
 /// `None` if no call failed with an exception of that type, so that the fault is the program's own.
@@ -24,7 +18,8 @@ pub fn remedy(held: HeldTask, program: &Program, raised: &str) -> Result<Option<
     // Each library has its own exceptions for a status or an exit code.
     let is_a_librarys = !ruff_python_stdlib::builtins::is_exception(raised, NEWEST_PYTHON);
     let raised = serde_json::from_value::<ToolErrorKind>(raised.into()).ok();
-    if raised.is_none() && !is_a_librarys {
+    // Wrong arguments would be wrong again.
+    if raised == Some(ToolErrorKind::BadArguments) || (raised.is_none() && !is_a_librarys) {
         return Ok(None);
     }
     let lease = &held.claimed.lease;
@@ -36,27 +31,22 @@ pub fn remedy(held: HeldTask, program: &Program, raised: &str) -> Result<Option<
     let mut count = 0;
     let mut explains_it = false;
     let mut last_miss = None;
-    let mut position = 0;
-    while let page = held.store.calls_after(&lease.order_id, &lease.task_id, &stream, position, PAGE)?
-        && let Some(last) = page.last()
-    {
-        position = last.place.position;
-        for call in &page {
-            if !call.request.writes_a_file() {
-                last_miss = call.missing_file().map(|_| line(call, "no such file"));
-            }
-            let site = (call.request.site(), call.request.caller.clone());
-            if call.is_placed_effect() {
-                has_cleaned_up = failed_site.as_ref().is_some_and(|failed| *failed != site);
-            }
-            let Some(failure) = call.shown_failure() else { continue };
-            explains_it |= raised.is_none_or(|raised| is_behind(&failure, raised));
-            failed_site = Some(site);
-            are_children = call.request.starts_a_child();
-            count += 1;
-            latest.push_back(line(call, &failure.to_string()));
-            latest.drain(..latest.len().saturating_sub(MOST_NAMED));
+    for call in held.store.each_call(&lease.order_id, &lease.task_id, &stream) {
+        let call = &call?;
+        if !call.request.writes_a_file() {
+            last_miss = call.missing_file().map(|_| line(call, "no such file"));
         }
+        let site = (call.request.site(), call.request.caller.clone());
+        if call.is_placed_effect() {
+            has_cleaned_up = failed_site.as_ref().is_some_and(|failed| *failed != site);
+        }
+        let Some(failure) = call.shown_failure() else { continue };
+        explains_it |= raised.is_none_or(|raised| failure.exception() == raised);
+        failed_site = Some(site);
+        are_children = call.request.starts_a_child();
+        count += 1;
+        latest.push_back(line(call, &failure.to_string()));
+        latest.drain(..latest.len().saturating_sub(MOST_NAMED));
     }
     if let (Some(miss), Some(ToolErrorKind::NotFound)) = (last_miss, raised) {
         explains_it = true;
@@ -66,11 +56,6 @@ pub fn remedy(held: HeldTask, program: &Program, raised: &str) -> Result<Option<
     let calls =
         FailedCalls { order: lease.order_id.clone(), has_cleaned_up, are_children, count, latest: latest.into() };
     Ok(explains_it.then_some(RunRemedy::RetryFailed(calls).into()))
-}
-
-/// Wrong arguments would be wrong again.
-fn is_behind(failure: &Failure, raised: ToolErrorKind) -> bool {
-    failure.exception() == raised && raised != ToolErrorKind::BadArguments
 }
 
 fn line(call: &Call, failure: &str) -> String {

@@ -137,13 +137,13 @@ fn no_route_repeats_the_effects_of_an_evaluations_cases() {
     const EVALUATE: &str = "harness eval --spec .superqode/harnesses/ledger.json --tasks cases.yaml --live";
     for seed in seeds() {
         let mut roll = dice(seed);
-        let mut project = Project::on_sqlite().with_ledger(json!({}));
-        let store = project.outside.join("store.db");
-        project.set("SQ_STORE", store.to_str().unwrap());
+        let project = Project::new().with_ledger(json!({}));
+        let named = project.env.iter().find(|(name, _)| name == "SQ_STORE");
+        let store = named.map_or(".superqode/work.sqlite3", |(_, url)| url);
         project.write("p.py", format!("{APPEND}append(input)\ninput"));
         let case = |row: u32| json!({ "id": format!("case-{row}"), "program": "p.py", "input": row.to_string(), "expect_contains": row.to_string() });
         project.write("cases.yaml", json!({ "tasks": Vec::from_iter((0..4).map(case)) }).to_string());
-        let evaluate = format!("{EVALUATE} --recovery-store {}", store.display());
+        let evaluate = format!("{EVALUATE} --recovery-store '{store}'");
         let mut job = Job { project, flags: String::new(), story: vec![format!("seed {seed}")] };
         for _ in 0..5 {
             let routes = [&evaluate, &evaluate, &evaluate, ROUTES[3], ROUTES[4], ROUTES[5]];

@@ -87,6 +87,9 @@ pub struct ToolResult {
     /// The failure may pass, and it is safe to send the call again.
     #[serde(skip)]
     pub(crate) may_pass: Option<Setback>,
+    /// For a file that was read whole: its real name, and the digest of those very bytes.
+    #[serde(skip)]
+    pub(crate) whole_file: Option<(String, String)>,
 }
 
 /// A failure that may pass.

@@ -43,7 +43,8 @@ impl Driver<'_> {
         let mut effective = Vec::new();
         let mut results = Vec::new();
         for (at, Read { item, result, rewritten_by }) in reads?.into_iter().enumerate() {
-            self.note_shown(ticket, self.tools.files_shown(ToolCall::new(&item.name, &item.arguments), &result));
+            let shown = self.tools.files_shown(ToolCall::new(&item.name, &item.arguments), &result);
+            self.note_shown(ticket, shown, result.whole_file.clone());
             self.note_result(ticket, &id.child(at), &result, false);
             if rewritten_by.is_some() {
                 self.journal.notes(ticket).rewritten_by = rewritten_by;

@@ -102,7 +102,7 @@ impl Driver<'_> {
             reads.note_changes(&terms);
         }
         self.journal.set_terms(ticket, terms);
-        self.note_shown(ticket, Vec::from_iter(shown));
+        self.note_shown(ticket, Vec::from_iter(shown), None);
         self.latest_record = Some(ticket);
         Ok(())
     }

@@ -19,9 +19,8 @@ use crate::{
         task::Task,
         text,
     },
-    os::files,
     store::{Blob, Store},
-    workspace::Workspace,
+    workspace::{Stat, Workspace, settled_stat},
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -44,15 +43,13 @@ pub struct Reads {
     /// When the task's process last died.
     #[serde(skip)]
     lost_at: Option<Time>,
-    /// Digests by `files::stamp`, so that a file which is read in pieces is hashed once.
+    /// So that a file which is read in pieces, or again and again, is hashed once.
     #[serde(skip)]
-    by_stamp: HashMap<String, String>,
+    hashed: HashMap<String, (Stat, String)>,
 }
 
 /// A command that is killed may write for this many seconds after we learn of its end.
 const LAST_WRITES: f64 = 0.02;
-/// A smaller file is hashed sooner than it is looked up.
-const WORTH_REMEMBERING: u64 = 64 << 10;
 
 impl Reads {
     pub fn load(store: &Store, order_id: &OrderId, task: &Task, stream: &str) -> Result<Self> {
@@ -134,16 +131,20 @@ impl Reads {
         }
     }
 
-    /// Watches a file from now on, and returns what its call notes of it.
-    pub fn note_shown(&mut self, workspace: &Workspace, typed: &str) -> Option<(String, String)> {
-        let name = workspace.real_name(typed);
-        let path = workspace.root().join(&name);
-        let stamp =
-            path.metadata().is_ok_and(|file| file.len() > WORTH_REMEMBERING).then(|| files::stamp(&path)).flatten();
-        let known = stamp.as_ref().and_then(|stamp| self.by_stamp.get(stamp)).cloned();
-        let digest = known.or_else(|| workspace.content_digest(&name))?;
-        self.by_stamp.extend(stamp.map(|stamp| (stamp, digest.clone())));
-        self.files.insert(name.clone(), Some(digest.clone()));
+    /// Watches a file from now on, by its real name and its digest.
+    pub fn watch(&mut self, (name, digest): (String, String)) {
+        self.files.insert(name, Some(digest));
+    }
+
+    /// Those two, of the file as it is now.
+    pub fn look_at(&mut self, workspace: &Workspace, name: String) -> Option<(String, String)> {
+        let stat = settled_stat(&workspace.root().join(&name));
+        let known = self.hashed.get(&name).filter(|(then, _)| Some(*then) == stat);
+        if let Some((_, digest)) = known {
+            return Some((name, digest.clone()));
+        }
+        let digest = workspace.content_digest(&name)?;
+        self.hashed.extend(stat.map(|stat| (name.clone(), (stat, digest.clone()))));
         Some((name, digest))
     }
 

@@ -238,7 +238,11 @@ impl Driver<'_> {
             if let Watched::Reads(reads) = &mut self.watched {
                 reads.take_in(call);
                 // The fork's parent may have replaced the file since, and the fork then goes on from what that left.
-                call.notes.shown_files.iter().for_each(|(name, _)| drop(reads.note_shown(&self.tools.workspace, name)));
+                for (name, _) in &call.notes.shown_files {
+                    if let Some(as_it_is) = reads.look_at(&self.tools.workspace, name.clone()) {
+                        reads.watch(as_it_is);
+                    }
+                }
             }
         }
         if call.notes.workspace.is_some() {
@@ -283,15 +287,18 @@ impl Driver<'_> {
         self.tools.limits.check(Limit::Payload, size, &format!("the result of {id}"))?;
         let call = self.journal.call(ticket);
         let shown = self.tools.files_shown(ToolCall::new(&call.request.tool, call.effective_arguments()), &result);
-        self.note_shown(ticket, shown);
+        self.note_shown(ticket, shown, result.whole_file.clone());
         self.note_result(ticket, &id, &result, is_sensitive);
         Ok(payload)
     }
 
-    pub(super) fn note_shown(&mut self, ticket: Ticket, paths: Vec<String>) {
-        if let Watched::Reads(reads) = &mut self.watched {
-            let shown = paths.iter().filter_map(|path| reads.note_shown(&self.tools.workspace, path));
-            self.journal.notes(ticket).shown_files.extend(shown);
+    /// `as_read` is a lone path's name and digest, if the call has worked them out itself.
+    pub(super) fn note_shown(&mut self, ticket: Ticket, paths: Vec<String>, mut as_read: Option<(String, String)>) {
+        let Watched::Reads(reads) = &mut self.watched else { return };
+        let workspace = &self.tools.workspace;
+        for path in paths {
+            let shown = as_read.take().or_else(|| reads.look_at(workspace, workspace.real_name(&path)));
+            self.journal.notes(ticket).shown_files.extend(shown.inspect(|shown| reads.watch(shown.clone())));
         }
     }
 

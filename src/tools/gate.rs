@@ -113,6 +113,8 @@ impl Toolbox {
     }
 
     pub fn screen(&self, call: ToolCall, mut result: ToolResult) -> Screened {
+        // No hook's replacement has it.
+        let whole_file = result.whole_file.take();
         let rewritten = match self
             .run_hooks(&self.harness.hooks.tool_result, &mut result, |hook, result| hook.tool_result(call, result))
         {
@@ -123,6 +125,7 @@ impl Toolbox {
         if decision.action != Action::Allow {
             return Screened::Denied(format!("Contextual policy suppressed tool result: {}", decision.reason));
         }
+        result.whole_file = whole_file;
         if self.caller != Caller::Model {
             result.images_omitted += std::mem::take(&mut result.images).len();
         }

@@ -11,7 +11,9 @@ use std::{
 use sha2::{Digest, Sha256};
 
 use super::{
-    Workspace, bytes, git,
+    Workspace, bytes,
+    digesting::shorten,
+    git,
     records::{FileDigest, records},
     stat_cache::{self, StatCache},
 };
@@ -160,9 +162,4 @@ fn hash_file(path: &Path, hasher: &mut Sha256) -> io::Result<()> {
         hasher.update(&buffer[..read]);
     }
     Ok(())
-}
-
-fn shorten(hasher: Sha256) -> FileDigest {
-    let full = hasher.finalize();
-    std::array::from_fn(|at| full[at])
 }

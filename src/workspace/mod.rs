@@ -3,6 +3,7 @@
 mod branch;
 mod checkout;
 mod difference;
+mod digesting;
 mod furnishing;
 pub mod git;
 mod manifest;
@@ -26,9 +27,11 @@ use std::{
 
 pub use self::{
     checkout::Checkout,
+    digesting::Digesting,
     manifest::Manifest,
     site::Site,
     specimen::Specimen,
+    stat_cache::{Stat, settled_stat},
     trees::{Merged, Trees},
     worktree::{TaskTree, Worktree},
 };
@@ -157,7 +160,11 @@ impl Workspace {
 
     /// Where a path really leads, from the root if it lies inside.
     pub fn real_name(&self, typed: &str) -> String {
-        self.locate(typed).map_or_else(|_| typed.to_owned(), |real| self.relative(&real).to_string_lossy().into_owned())
+        self.locate(typed).map_or_else(|_| typed.to_owned(), |real| self.name_at(&real))
+    }
+
+    pub fn name_at(&self, real: &Path) -> String {
+        self.relative(real).to_string_lossy().into_owned()
     }
 
     /// The files of our own state that lie outside `.superqode`.

@@ -8,7 +8,10 @@ use std::{
 };
 
 use super::records::{FileDigest, records};
-use crate::{domain::Time, os::files};
+use crate::{
+    domain::Time,
+    os::{self, files},
+};
 
 pub type Stat = [u8; 32];
 const VALUE_BYTES: usize = size_of::<Stat>() + size_of::<FileDigest>();
@@ -29,6 +32,12 @@ pub fn stat(file: &Metadata) -> Stat {
 pub fn is_settled(file: &Metadata, scan_began: Time) -> bool {
     let tick = if file.ctime_nsec() == 0 { 2.0 } else { 0.05 };
     file.ctime() as f64 + file.ctime_nsec() as f64 / 1e9 + tick < scan_began.seconds()
+}
+
+/// Stands for a file's content, unless that has only just been written.
+pub fn settled_stat(path: &Path) -> Option<Stat> {
+    let now = os::now();
+    path.metadata().ok().filter(|file| is_settled(file, now)).as_ref().map(stat)
 }
 
 pub struct StatCache {

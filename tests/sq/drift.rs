@@ -46,3 +46,23 @@ fn all_is_kept_with_the_order_and_is_the_default_of_other_harnesses() {
         project.fails(&format!("{RUN} {again}"), "drift");
     }
 }
+
+#[test]
+fn an_edit_made_just_after_a_read_is_not_overwritten() {
+    let read = "{'name': 'read', 'arguments': {'path': 'count.txt'}}";
+    for reading in [
+        "open('count.txt').read()",
+        "tool_call('read', {'path': 'count.txt'})['output']",
+        &format!("tool_parallel([{read}])[0]['output']"),
+    ] {
+        let project = Project::new();
+        project.write("count.txt", "1");
+        // The hook stands for another writer, which comes between the read and its record.
+        let edit = r#"! grep -q '"output":"1"' || printf 10 > count.txt"#;
+        let hooks = json!({ "tool_result": [{ "command": "sh", "args": ["-c", edit] }] });
+        project.write("../h.json", json!({ "inherits": "program", "hooks": hooks }).to_string());
+        project.write("p.py", format!("count = int({reading})\nopen('count.txt', 'w').write(str(count + 1))"));
+        project.fails("run p.py --harness ../h.json --allow-write --engine monty", "drift");
+        assert_eq!(project.read("count.txt"), "10", "{reading}");
+    }
+}

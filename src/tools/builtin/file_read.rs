@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::{self, BufRead, BufReader},
+    io::{self, BufRead, BufReader, Read},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
@@ -34,6 +34,7 @@ use crate::{
         paths::{self, Access},
         tool::{Checked, Conduct, Refusal, Sending, Tool, not_allowed},
     },
+    workspace::Digesting,
 };
 
 pub struct FileRead;
@@ -144,7 +145,7 @@ impl Tool for FileRead {
                 {
                     return Dispatched::Unsent(too_large);
                 }
-                tools.workspace.locate(&path).and_then(|real| content(&real)).map(ToolResult::of_bytes)
+                tools.workspace.locate(&path).and_then(|real| content(tools, &real, size as usize))
             }
             Question::Digest => {
                 tools.workspace.locate(&path).and_then(|real| digest(&real)).map(|piece| as_details(&piece))
@@ -168,11 +169,15 @@ fn as_details(answer: &impl Serialize) -> ToolResult {
     ToolResult::text("").with_details(text::to_value(answer))
 }
 
-fn content(real: &Path) -> io::Result<Vec<u8>> {
+fn content(tools: &Toolbox, real: &Path, size: usize) -> io::Result<ToolResult> {
     if !real.is_dir() {
         paths::require_file(real)?;
     }
-    fs::read(real)
+    let mut file = Digesting::new(fs::File::open(real)?);
+    let mut bytes = Vec::with_capacity(size);
+    file.read_to_end(&mut bytes)?;
+    let whole_file = file.digest().map(|digest| (tools.workspace.name_at(real), digest));
+    Ok(ToolResult { whole_file, ..ToolResult::of_bytes(bytes) })
 }
 
 fn digest(real: &Path) -> io::Result<Piece> {

@@ -27,6 +27,7 @@ use crate::{
         spec::Count,
         tool::{Conduct, Sending, Tool, View, answered},
     },
+    workspace::Digesting,
 };
 
 const USUAL_LINES: usize = 2_000;
@@ -91,8 +92,17 @@ fn read_file(tools: &Toolbox, arguments: &Arguments, path: &Path) -> io::Result<
             ..ToolResult::text(format!("Read an image ({})", image.mime_type))
         });
     }
-    let mut file =
-        BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?));
+    let file = File::open(path)?;
+    if arguments.offset.is_some() || arguments.limit.is_some() {
+        return read_text(tools, arguments, file);
+    }
+    let mut file = Digesting::new(file);
+    let result = read_text(tools, arguments, &mut file)?;
+    Ok(ToolResult { whole_file: file.digest().map(|digest| (tools.workspace.name_at(path), digest)), ..result })
+}
+
+fn read_text(tools: &Toolbox, arguments: &Arguments, source: impl io::Read) -> io::Result<ToolResult> {
+    let mut file = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source));
     let first = arguments.offset.map_or(1, |first| first.0);
     skip_lines(&mut file, first - 1)?;
 
@@ -110,9 +120,7 @@ fn read_file(tools: &Toolbox, arguments: &Arguments, path: &Path) -> io::Result<
     if is_malformed && tools.caller == Caller::Program {
         return Ok(paths::not_text(&arguments.path));
     }
-    let mut result = ToolResult::text(
-        String::from_utf8(bytes).unwrap_or_else(|fault| String::from_utf8_lossy(fault.as_bytes()).into()),
-    );
+    let mut result = ToolResult::text(text::lossy(bytes));
     if text::cut(&mut result.output, most_bytes) {
         result.output_truncated = true;
         result.details = json!({ "next_offset": first + result.output.matches('\n').count().max(1) });

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Code, Error, JobKey, Result, Time,
+        Code, Error, Result, Time,
         job::OnFailure,
         schedule::{self, Overlap, Rhythm},
         webhook::Template,
@@ -68,10 +68,8 @@ impl Add {
         if let Some(exit) = self.job.refusal(context, &request.program)? {
             return Ok(exit);
         }
-        let Template { mut order, task, program } = request.template();
-        order.scope.get_or_insert_with(|| JobKey::of_schedule(&self.name).as_str().to_owned());
+        let Template { order, task, program } = request.template();
         let runner = context.runner(Default::default())?;
-        let by_hand = runner.job_by_hand(&request)?;
         let store = &runner.store;
 
         let rhythm = match (self.cron, self.every) {
@@ -86,7 +84,7 @@ impl Add {
             Error::new(Code::Usage, problem).hint("For example: --cron '30 2 * * *' --tz Europe/Berlin")
         })?;
         let schedule = schedule::Schedule {
-            name: self.name,
+            name: self.name.clone(),
             rhythm,
             overlap: self.overlap,
             on_failure: self.on_failure,
@@ -100,16 +98,9 @@ impl Add {
             task,
             program,
         };
-        match (store.add_schedule(&schedule, &by_hand)?, self.replace) {
-            (true, _) => {}
-            (false, true) => store.replace_schedule(&schedule)?,
-            (false, false) => {
-                let message = format!("there is a schedule `{}` already", schedule.name);
-                return Err(Error::new(Code::InvalidInput, message).hint("Add --replace to take its place."));
-            }
-        }
+        ops::schedules::add(&runner, schedule, self.replace)?;
         warn_without_worker(context, store)?;
-        show_one(context, store, &schedule.name)
+        show_one(context, store, &self.name)
     }
 }
 
@@ -242,7 +233,7 @@ pub struct Remove {
 
 impl Remove {
     fn run(self, context: &Context) -> Result<Exit> {
-        context.store()?.remove_schedule(&self.name)?;
+        ops::schedules::remove(&context.runner(Default::default())?, &self.name)?;
         context
             .show(&json!({ "status": "removed", "name": self.name }), || format!("Removed the schedule {}.", self.name))
     }

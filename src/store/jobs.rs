@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
+use serde_json::json;
+
 use super::{LockedOrder, Store, calls, queries, sql::Connection};
 use crate::{
     domain::{
         Code, Error, JobKey, OrderId, OrderRemedy, Result, Time,
         call::{Call, CallKind, CallStatus},
-        job::{self, Ask, Head, Stage, Start},
+        job::{self, Ask, Consent, Head, Stage, Start},
         order::{Author, Order},
         status::OrderStatus,
     },
@@ -27,6 +29,8 @@ pub struct Latest {
     pub holder: OrderId,
     pub order: Order,
     pub head: Head,
+    /// With --reuse, a run of another job has gone on from this job's.
+    pub is_taken_over: bool,
 }
 
 /// With `locks`, nobody makes or resumes a run of the job until the transaction ends.
@@ -50,15 +54,22 @@ pub(super) fn latest(db: &mut dyn Connection, key: &JobKey, locks: bool) -> Resu
         order = next;
     }
     let stage = Stage::of(&order);
+    let is_taken_over = order.run_name != own_name;
     let is_half_done = match stage {
-        Stage::Done => order.run_name != own_name && has_unused_effects(db, &order.id)?,
+        Stage::Done => is_taken_over && has_unused_effects(db, &order.id)?,
         _ => order.has_written_files || (order.has_asked && !order.is_finished()) || has_effects(db, &order.id)?,
     };
     let has_open_call = stage != Stage::Running && calls::unsettled(db, &order.id, None)?.iter().any(Call::is_open);
-    Ok(Some(Latest { holder, order, head: Head { stage, has_open_call, is_half_done } }))
+    Ok(Some(Latest { holder, order, head: Head { stage, has_open_call, is_half_done }, is_taken_over }))
 }
 
 impl Latest {
+    /// Whether its own command would start a new run.
+    pub(super) fn is_settled(&self) -> bool {
+        let again = Ask::Command { consent: Consent::None, has_id: false, means_head: true };
+        job::decide(Some(self.head), again) == Start::New
+    }
+
     pub fn not_settled(&self) -> Error {
         let Order { id, status, .. } = &self.order;
         let message = format!("the job's last run, {id}, is not settled: it is {status}");
@@ -88,8 +99,27 @@ pub(super) fn adopt(db: &mut dyn Connection, key: &JobKey, replaced: &OrderId, f
         },
         _ => {}
     }
+    set_head(db, key, fork)
+}
+
+/// For a job whose key changes, as when it gets or loses a schedule. A head that `to` has yet to settle stays.
+pub(super) fn move_head(db: &mut dyn Connection, from: &JobKey, last: &Latest, to: &JobKey) -> Result<()> {
+    let is_anothers = last.is_taken_over || last.order.superseded_by.is_some();
+    if is_anothers || latest(db, to, true)?.is_some_and(|own| !own.is_settled()) {
+        return Ok(());
+    }
+    db.execute("DELETE FROM order_keys WHERE name = ?1", params![from.as_str()])?;
+    set_head(db, to, &last.order.id)?;
+    LockedOrder::apply(db, &last.order.id, |run| {
+        run.order.job = Some(to.clone());
+        run.emit("work.job_renamed", None, "cli", json!({ "from": from, "to": to }));
+        Ok(())
+    })
+}
+
+fn set_head(db: &mut dyn Connection, key: &JobKey, head: &OrderId) -> Result<()> {
     let sql = "INSERT INTO order_keys VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET order_id = excluded.order_id";
-    db.execute(sql, params![key.as_str(), fork])
+    db.execute(sql, params![key.as_str(), head])
 }
 
 /// The unfinished runs that are running, under a holder that lives.

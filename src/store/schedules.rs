@@ -9,7 +9,7 @@ use super::{
 use crate::{
     domain::{
         Code, Error, JobKey, OrderId, OrderRemedy, Result, Time,
-        job::{self, Ask, Stage, Start, Why},
+        job::{self, Ask, Start, Why},
         notice::{Notice, Occasion},
         order::{Order, Tick},
         schedule::Schedule,
@@ -74,6 +74,16 @@ fn start_run(
     }
 }
 
+/// Makes a run by hand that is not settled the schedule's head, unless it was given another scope.
+fn take_over(db: &mut dyn Connection, schedule: &Schedule, by_hand: &JobKey) -> Result<()> {
+    let Some(last) = jobs::latest(db, by_hand, true)? else { return Ok(()) };
+    let has_other_scope = last.order.scope.is_some() && last.order.scope != schedule.order.scope;
+    if last.is_settled() || (has_other_scope && last.order.tick.is_none()) {
+        return Ok(());
+    }
+    jobs::move_head(db, by_hand, &last, &schedule.job())
+}
+
 impl Store {
     fn change_schedule<T>(
         &self,
@@ -95,7 +105,7 @@ impl Store {
         })
     }
 
-    /// False if the name is taken. An unfinished run of the job `by_hand` becomes the schedule's head.
+    /// False if the name is taken. `by_hand` is the job that its command would be a run of without it.
     pub fn add_schedule(&self, schedule: &Schedule, by_hand: &JobKey) -> Result<bool> {
         self.write(|db| {
             let sql = "INSERT INTO schedules VALUES (?1, ?2, ?3, ?4) ON CONFLICT (name) DO NOTHING RETURNING 1";
@@ -103,28 +113,30 @@ impl Store {
             {
                 return Ok(false);
             }
-            if let Some(last) = jobs::latest(db, by_hand, true)?
-                && matches!(last.head.stage, Stage::Running | Stage::Ready | Stage::Waiting)
-            {
-                let sql = "INSERT INTO order_keys VALUES (?1, ?2) ON CONFLICT (name) DO NOTHING";
-                db.execute(sql, params![schedule.job().as_str(), last.holder])?;
-            }
-            Ok(true)
+            take_over(db, schedule, by_hand).map(|()| true)
         })
     }
 
     /// It stays paused if it was, and still waits for its latest run.
-    pub fn replace_schedule(&self, new: &Schedule) -> Result<()> {
-        self.change_schedule(&new.name, |_, old, _| {
+    pub fn replace_schedule(&self, new: &Schedule, by_hand: &JobKey) -> Result<()> {
+        self.change_schedule(&new.name, |db, old, _| {
             let next_at = if old.rhythm == new.rhythm { old.next_at } else { new.next_at };
             *old = Schedule { is_paused: old.is_paused, next_at, ..new.clone() };
-            Ok(())
+            take_over(db, new, by_hand)
         })
     }
 
-    pub fn remove_schedule(&self, name: &str) -> Result<()> {
-        let removed = self.write(|db| db.first("DELETE FROM schedules WHERE name = ?1 RETURNING 1", params![name]))?;
-        removed.map(drop).ok_or_else(|| Schedule::not_found(name))
+    /// Its last run becomes the head of `heir`, the job that its command means from now on.
+    pub fn remove_schedule(&self, name: &str, heir: Option<&JobKey>) -> Result<()> {
+        self.write(|db| {
+            db.first("DELETE FROM schedules WHERE name = ?1 RETURNING 1", params![name])?
+                .ok_or_else(|| Schedule::not_found(name))?;
+            let job = JobKey::of_schedule(name);
+            match (jobs::latest(db, &job, true)?, heir) {
+                (Some(last), Some(heir)) => jobs::move_head(db, &job, &last, heir),
+                _ => Ok(()),
+            }
+        })
     }
 
     /// The ticks of a pause are not made up for.

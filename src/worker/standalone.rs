@@ -140,12 +140,6 @@ impl Request {
 }
 
 impl Runner {
-    /// The job that the command would be a run of, if there were no schedules.
-    pub fn job_by_hand(&self, request: &Request) -> Result<JobKey> {
-        let (order, task) = request.order_and_task();
-        Ok(request.description(&self.toolbox(&order, &task)?.harness.name).key(&[]))
-    }
-
     pub fn begin(&self, request: &Request) -> Result<ChosenTask> {
         let (mut order, task) = request.order_and_task();
         let claimant = self.claimant();
@@ -191,9 +185,9 @@ impl Runner {
                     }
                     start @ (Start::Refuse(Why::HalfDone) | Start::New) => {
                         if start != Start::New {
-                            self.require_nothing_to_repeat(&order, last, &last_task)?;
+                            self.require_nothing_to_repeat(&order, latest, &last_task)?;
                         }
-                        self.start_over(request, &mut new, (last, &last_task), repeated)?;
+                        self.start_over(request, &mut new, (latest, &last_task), repeated)?;
                     }
                 }
             }
@@ -275,9 +269,10 @@ impl Runner {
         &self,
         request: &Request,
         new: &mut NewOrder,
-        (last, last_task): (&Order, &Task),
+        (latest, last_task): (&Latest, &Task),
         repeated: Option<&OrderId>,
     ) -> Result<()> {
+        let last = &latest.order;
         // If it has gone on since, by itself or in a fork, it is somebody's healthy run.
         if let Some(run) = repeated.map(|id| self.store.unfinished_run(id)).transpose()?.flatten()
             && self.store.first_task(&run.id)?.heartbeat_at <= Some(last_task.updated_at)
@@ -288,8 +283,7 @@ impl Runner {
         }
         // A failed run that is repeated is marked too, or it would count as abandoned for ever.
         let is_replaced = !last.is_finished() || (request.consent == Consent::Repeat && !last.delivered);
-        new.supersedes =
-            (is_replaced && !is_taken_over(last, &new.order)).then_some((last.id.clone(), last.event_count));
+        new.supersedes = (is_replaced && !latest.is_taken_over).then_some((last.id.clone(), last.event_count));
         Ok(())
     }
 
@@ -362,16 +356,18 @@ impl Runner {
         let is_in_worktree = task.isolation == Some(Isolation::Worktree);
         Ok(stored.has_code_of(&request.program)
             && stored.has_input_of(&request.program)
-            && last.scope == asked.scope
+            // The two differ if the job has got a schedule since.
+            && (last.scope == asked.scope || last.scope == request.scope)
             && request.amendment.isolation.is_none_or(|asked| (asked == Isolation::Worktree) == is_in_worktree)
             && !request.changes_harness_of(task)
             && (request.consent != Consent::Repeat || last.started_over))
     }
 
     /// Says what a new run would repeat or lose. It passes one that has only written what it is harmless to write again.
-    fn require_nothing_to_repeat(&self, asked: &Order, last: &Order, task: &Task) -> Result<()> {
+    fn require_nothing_to_repeat(&self, asked: &Order, latest: &Latest, task: &Task) -> Result<()> {
+        let last = &latest.order;
         let how = match task.status {
-            _ if is_taken_over(last, asked) => "was taken over by a run of another input or file",
+            _ if latest.is_taken_over => "was taken over by a run of another input or file",
             TaskStatus::Failed => "failed",
             TaskStatus::Cancelled => "was cancelled",
             _ => "was of an earlier version of the file, or had another --scope or --harness",
@@ -388,12 +384,6 @@ impl Runner {
         }
         Ok(())
     }
-}
-
-/// With --reuse, a run of another job has gone on from the one that `asked` would follow.
-fn is_taken_over(last: &Order, asked: &Order) -> bool {
-    let has_id = asked.job.as_ref().is_some_and(|job| job.given_id().is_some());
-    !has_id && last.run_name.is_some() && last.run_name != asked.run_name
 }
 
 /// The abandoned run that a task is blocked for.

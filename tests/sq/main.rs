@@ -23,6 +23,7 @@ mod harness_files;
 mod hosted_postgres;
 mod interleaving;
 mod job_histories;
+mod job_names;
 mod jobs;
 mod library;
 mod lifecycle;

@@ -19,6 +19,7 @@ use crate::{
         task::Task,
         text,
     },
+    os,
     store::{Blob, Store},
     workspace::{Stat, Workspace, settled_stat},
 };
@@ -29,6 +30,11 @@ pub struct Reads {
     position: u64,
     /// Each file's digest. It is `None` once a command of the run's own may have changed the file.
     files: BTreeMap<String, Option<String>>,
+    /// When all of them were last known to be so, and when each has been read since.
+    #[serde(default)]
+    verified_at: Time,
+    #[serde(skip)]
+    read_at: HashMap<String, Time>,
     /// A command may have changed any file, since the digests were taken.
     #[serde(skip)]
     command_ran: bool,
@@ -84,6 +90,7 @@ impl Reads {
         for (name, digest) in &call.notes.shown_files {
             self.forget_digests_after_command();
             self.files.insert(name.clone(), Some(digest.clone()));
+            self.read_at.insert(name.clone(), call.ended_at().unwrap_or(call.started_at()));
         }
     }
 
@@ -109,9 +116,11 @@ impl Reads {
         }
         let file = workspace.root().join(name).metadata().ok()?;
         let changed_at = Time::from_seconds(file.ctime() as f64 + file.ctime_nsec() as f64 / 1e9);
-        let is_by_others = self.commands_under_way == 0 && changed_at - self.commands_ended_at > LAST_WRITES;
+        let is_after_commands = self.commands_under_way == 0 && changed_at - self.commands_ended_at > LAST_WRITES;
+        let read_at = self.read_at.get(name).unwrap_or(&self.verified_at);
+        let is_by_a_run = || workspace.last_turn(name).is_some_and(|turn| turn > *read_at);
         match self.before_commands.get(name) {
-            Some(before) if is_by_others => Some(before.clone()),
+            Some(before) if is_after_commands || is_by_a_run() => Some(before.clone()),
             _ => workspace.content_digest(name),
         }
     }
@@ -133,6 +142,7 @@ impl Reads {
 
     /// Watches a file from now on, by its real name and its digest.
     pub fn watch(&mut self, (name, digest): (String, String)) {
+        self.read_at.insert(name.clone(), os::now());
         self.files.insert(name, Some(digest));
     }
 
@@ -158,6 +168,8 @@ impl Reads {
             }
         }
         self.before_commands.clear();
+        self.read_at.clear();
+        self.verified_at = os::now();
         let mut changes = Vec::new();
         self.files.retain(|name, digest| {
             let current = workspace.content_digest(name);
@@ -191,6 +203,7 @@ impl Reads {
             };
         }
         self.position = position;
+        self.verified_at = os::now();
         text::to_json(self).into_bytes()
     }
 }

@@ -13,6 +13,7 @@ mod site;
 mod specimen;
 mod stat_cache;
 mod trees;
+mod turns;
 mod worktree;
 
 use std::{
@@ -33,6 +34,7 @@ pub use self::{
     specimen::Specimen,
     stat_cache::{Stat, settled_stat},
     trees::{Merged, Trees},
+    turns::Turn,
     worktree::{TaskTree, Worktree},
 };
 use crate::{
@@ -170,24 +172,6 @@ impl Workspace {
     /// The files of our own state that lie outside `.superqode`.
     pub fn own_files(&self) -> &[PathBuf] {
         &self.hidden
-    }
-
-    /// Keeps other runs from replacing a file until the result is dropped, provided that it still has this digest.
-    pub fn take_turn(&self, name: &str, digest: &str) -> Result<Option<std::fs::File>> {
-        let folder = self.root.join(name).parent().and_then(|folder| std::fs::File::open(folder).ok());
-        // Whoever keeps the folder locked for long is no run of ours.
-        let began = std::time::Instant::now();
-        while folder.as_ref().is_some_and(|folder| matches!(folder.try_lock(), Err(std::fs::TryLockError::WouldBlock)))
-            && began.elapsed().as_secs() < 2
-        {
-            std::thread::sleep(std::time::Duration::from_millis(1));
-        }
-        if self.content_digest(name).is_none_or(|current| current == digest) {
-            return Ok(folder);
-        }
-        let message = format!("{name} has changed since the run read it, and to replace it would lose that change");
-        Err(crate::domain::Error::new(crate::domain::Code::Drift, message)
-            .remedy(crate::domain::EngineRemedy::SeeWaysOn))
     }
 
     pub fn is_own_state(&self, real: &Path) -> bool {

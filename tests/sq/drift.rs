@@ -66,3 +66,24 @@ fn an_edit_made_just_after_a_read_is_not_overwritten() {
         assert_eq!(project.read("count.txt"), "10", "{reading}");
     }
 }
+
+#[test]
+fn another_runs_update_does_not_pass_for_that_of_a_command() {
+    let bump = "import sq\ncount = int(open('count.txt').read())\nsq.run(['sh', '-c', input])\n\
+                with open('count.txt', 'w') as file:\n    file.write(str(count + 1))";
+    for engine in ENGINES {
+        let project = Project::new();
+        project.write("count.txt", "1");
+        project.write("p.py", bump);
+        let run = |command: &str| format!("run p.py -A {engine} --json --input '\"{command}\"'");
+        let slow = project.start(&run("touch ../began; until [ -e ../bumped ]; do sleep 0.02; done"));
+        until(|| project.outside.join("began").exists());
+        project.sq(&run("true")).ok();
+        project.write("../bumped", "");
+        assert_eq!(slow.finish().json()["error_code"], "drift", "{engine}");
+        assert_eq!(project.read("count.txt"), "2");
+        // What its own command does to the file is still its own.
+        project.sq(&run("echo 9 > count.txt")).ok();
+        assert_eq!(project.read("count.txt"), "3");
+    }
+}

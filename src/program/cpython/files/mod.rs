@@ -45,7 +45,7 @@ pub struct Files {
     sessions: HashMap<u64, Session>,
     last_session: u64,
     /// The locks that renames hold until they are made, by session.
-    turns: HashMap<u64, std::fs::File>,
+    turns: HashMap<u64, crate::workspace::Turn>,
     /// How often each call that can change files has been made.
     exposures: HashMap<String, u64>,
     /// Libraries' own files, which the kernel lets through.

@@ -30,6 +30,7 @@ use crate::{
         },
         host::Host,
     },
+    workspace::Turn,
 };
 
 pub const TALLIES: &str = "tallies";
@@ -130,10 +131,10 @@ impl Files {
     }
 
     /// Blocks before the run replaces a file that has changed since the run read it.
-    pub(super) fn take_turn(&self, host: &mut Host, path: &Path) -> Result<Option<File>> {
+    pub(super) fn take_turn(&self, host: &mut Host, path: &Path) -> Result<Option<Turn>> {
         let name = host.driver.tools.workspace.real_name(&self.shown(path));
         let digest = host.driver.digest_as_read(&name);
-        digest.map_or(Ok(None), |digest| host.driver.tools.workspace.take_turn(&name, &digest))
+        digest.map(|digest| host.driver.tools.workspace.take_turn(&name, &digest)).transpose()
     }
 
     /// With what its log holds, if it is a database.

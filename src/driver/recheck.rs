@@ -2,16 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+
 use super::{HeldTask, baseline};
 use crate::{
     domain::{
-        Cause, Code, Error, OrderId, OrderRemedy, Result, RunRemedy, TaskId,
-        call::{Call, Child},
+        CallId, Cause, Code, Error, OrderId, OrderRemedy, Result, RunRemedy, TaskId,
+        call::{Call, CallKind, Child},
         order::Order,
         task::{Program, Task},
+        tool_names::FILE_READ,
     },
     store::{LASTING_ACCEPTANCE, Store},
-    tools::{Screened, Toolbox},
+    tools::{Prepared, Screened, Toolbox},
 };
 
 /// Rechecks every retained call of a stream.
@@ -25,10 +28,14 @@ fn stream(store: &Store, order_id: &OrderId, task_id: &TaskId, stream: &str, too
 /// What a program's stored result must pass before it is reused.
 pub fn before_reuse(store: &Store, order: &Order, task: &Task, tools: &Toolbox) -> Result<()> {
     let Some(program_id) = &task.program_id else { return Ok(()) };
+    let judged_under = store.program_state(&order.id, &task.id, program_id)?.map(|state| state.judged_under);
+    if judged_under.is_some() && judged_under == tools.gates_digest() {
+        return Ok(());
+    }
     match stream(store, &order.id, &task.id, &Program::stream(program_id), tools) {
         Err(objection) if objection.code == Code::PolicyDenied => {
             let rules = fingerprint(tools);
-            if order.waived_rules.contains(&rules) || task.accepted_drift.contains(&rules) {
+            if order.waived_rules.contains(&rules) || is_waived(task, tools) {
                 return Ok(());
             }
             store.note_objection(&order.id, &rules)?;
@@ -36,6 +43,11 @@ pub fn before_reuse(store: &Store, order: &Order, task: &Task, tools: &Toolbox) 
         }
         judged => judged,
     }
+}
+
+/// Whether a person has let the task's past calls stand under exactly these rules.
+pub fn is_waived(task: &Task, tools: &Toolbox) -> bool {
+    !task.accepted_drift.is_empty() && task.accepted_drift.contains(&fingerprint(tools))
 }
 
 fn fingerprint(tools: &Toolbox) -> String {
@@ -78,12 +90,11 @@ pub fn before_continuing(held: HeldTask, name: &str, tools: &Toolbox, is_judged:
 pub fn unless_waived(held: HeldTask, tools: &Toolbox, judged: Result<()>) -> Result<()> {
     match judged {
         Err(objection) if objection.code == Code::PolicyDenied => {
-            let fingerprint = fingerprint(tools);
-            if held.claimed.task.accepted_drift.contains(&fingerprint) {
+            if is_waived(&held.claimed.task, tools) {
                 return Ok(());
             }
             Err(objection
-                .because(Cause::Drift { fingerprint, changed_paths: Vec::new() })
+                .because(Cause::Drift { fingerprint: fingerprint(tools), changed_paths: Vec::new() })
                 .remedy(OrderRemedy::Waive(held.claimed.order.id.clone())))
         }
         judged => judged,
@@ -94,26 +105,46 @@ pub fn call(tools: &Toolbox, retained: &Call) -> Result<()> {
     if !tools.has_gates() {
         return Ok(());
     }
+    let refusal = |id: &CallId, objection| {
+        Error::new(Code::PolicyDenied, format!("{id} was made under other rules, and now {objection}"))
+            .remedy(RunRemedy::RestorePolicy)
+    };
+    if retained.request.kind == CallKind::Reading && retained.request.reads_a_file() {
+        return judge_own_read(tools, &retained.request.arguments)
+            .map_err(|objection| refusal(&retained.id, objection));
+    }
     for child in retained.children()?.into_iter().filter(|child| !child.result.refused) {
         let id = child.id.clone();
-        judge(tools, retained, child).map_err(|objection| {
-            Error::new(Code::PolicyDenied, format!("{id} was made under other rules, and now {objection}"))
-                .remedy(RunRemedy::RestorePolicy)
-        })?;
+        judge(tools, retained, child).map_err(|objection| refusal(&id, objection))?;
     }
     Ok(())
 }
 
+/// A script on CPython reads its files itself, so its journal has the request and no result.
+fn judge_own_read(tools: &Toolbox, arguments: &Value) -> Result<(), String> {
+    require_authorized(tools, FILE_READ, arguments, arguments, false)?;
+    let path = arguments["path"].as_str().unwrap_or_default();
+    let has_passed = tools.passes_whole_file(arguments, &tools.workspace.root().join(path));
+    if has_passed { Ok(()) } else { Err(format!("the content of {path} is refused or rewritten")) }
+}
+
+fn require_authorized(
+    tools: &Toolbox,
+    tool: &str,
+    asked: &Value,
+    effective: &Value,
+    is_approved: bool,
+) -> Result<Prepared, String> {
+    match tools.authorize(tool, asked).map_err(|refusal| format!("it is refused: {}", refusal.error_message()))? {
+        (_, Some(rule)) if !is_approved => Err(format!("it needs an approval: {rule}")),
+        (prepared, _) if prepared.arguments != *effective => Err("a hook gives it other arguments".into()),
+        (prepared, _) => Ok(prepared),
+    }
+}
+
 fn judge(tools: &Toolbox, retained: &Call, child: Child) -> Result<(), String> {
-    let (prepared, asks) = tools
-        .authorize(&child.tool, &child.arguments)
-        .map_err(|refusal| format!("it is refused: {}", refusal.error_message()))?;
-    if let (Some(rule), None) = (asks, retained.progress.approved_by()) {
-        return Err(format!("it needs an approval: {rule}"));
-    }
-    if prepared.arguments != child.effective_arguments {
-        return Err("a hook gives it other arguments".into());
-    }
+    let is_approved = retained.progress.approved_by().is_some();
+    let prepared = require_authorized(tools, &child.tool, &child.arguments, &child.effective_arguments, is_approved)?;
     if retained.awaits_screening() {
         return Ok(());
     }

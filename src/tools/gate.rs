@@ -1,6 +1,7 @@
 //! What every call passes on its way out, and every result on its way back: validation, hooks and policy.
 
-use crate::config::harness::ApprovalProfile;
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -10,16 +11,19 @@ use super::{
     tool::{Checked, Refusal, bad_arguments, not_allowed},
 };
 use crate::{
-    config::policy::{Action, Layer, Phase},
+    config::{
+        harness::ApprovalProfile,
+        policy::{Action, Layer, Phase},
+    },
     domain::{
         Result,
         limit::Limit,
         safety::Safety,
         text,
-        tool_names::{FILE_WRITE, Group},
+        tool_names::{FILE_READ, FILE_WRITE, Group},
         tool_result::ToolResult,
     },
-    os::stop::Watch,
+    os::{files, stop::Watch},
 };
 
 pub enum Admission {
@@ -134,6 +138,16 @@ impl Toolbox {
             result.fit(self.limits.size(Limit::Text));
         }
         Screened::Passed { result: Box::new(result), rewritten_by: rewritten.then(|| self.result_hooks_digest()) }
+    }
+
+    /// For a script that reads a file itself, and so gets all of it or, where a hook would change it, none.
+    pub fn passes_whole_file(&self, arguments: &Value, path: &Path) -> bool {
+        if !self.screens_results() {
+            return true;
+        }
+        let content = files::read_bytes(path, self.limits.size(Limit::Payload));
+        let content = content.map_or(ToolResult::text(""), ToolResult::of_bytes);
+        matches!(self.screen(ToolCall::new(FILE_READ, arguments), content), Screened::Passed { rewritten_by: None, .. })
     }
 
     /// Blocks where a program would take a result that is cut for the whole.

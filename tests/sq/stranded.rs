@@ -111,6 +111,28 @@ fn a_waiver_covers_the_result_of_the_run_that_it_let_go_on() {
 }
 
 #[test]
+fn a_new_rule_covers_a_file_that_was_read_on_either_engine() {
+    let rules = [
+        "{tools: read, arguments: {path: prod.env}, action: deny}",
+        "{phase: tool_result, arguments: {output: 'region*'}, action: deny}",
+    ];
+    for (engine, rule) in ENGINES.into_iter().flat_map(|engine| rules.map(|rule| (engine, rule))) {
+        let project = with_program("seen = open('prod.env').read()\nappend('a')\nwait_for('go')\nprint(seen)");
+        project.write("prod.env", "region=west");
+        let run = format!("{RUN} {engine} --id once");
+        project.fails(&run, "waiting");
+        project.json("work signal last go");
+        // First for the run that waits, and then for its stored result.
+        for id in ["first", "second"] {
+            project.write(".superqode/policy.yaml", format!("rules: [{{id: {id}, {}]", &rule[1..]));
+            project.paste(&project.fails(&run, "policy_denied"), "--accept-drift");
+            assert_has(&project.json(&run)["stdout"], "west");
+        }
+        assert_eq!(project.effects(), ["a"]);
+    }
+}
+
+#[test]
 fn a_worker_that_cannot_start_a_sandbox_hands_its_task_back_and_exits() {
     let project = Project::new();
     project.write("p.py", "1");

@@ -15,14 +15,13 @@ use crate::{
         call::{ApprovalOutcome, CallKind, Request},
         text,
         tool_names::{FILE_READ, FILE_WRITE},
-        tool_result::ToolResult,
     },
     os::supervise::{self, Verdict},
     program::{
         cpython::messages::{Change, How, Open, Text},
         host::Host,
     },
-    tools::{Admission, Screened, ToolCall, file_write},
+    tools::{Admission, file_write},
 };
 
 /// What any process reads in order to run.
@@ -88,18 +87,7 @@ impl Files {
         if let Some(errno) = refusal(host, FILE_READ, arguments.clone())? {
             return Ok(Some(errno));
         }
-        let tools = &host.driver.tools;
-        if !tools.screens_results() {
-            return Ok(None);
-        }
-        // The script reads the file itself, so it gets all of it or, where a hook would change it, none.
-        let most = tools.limits.size(crate::domain::limit::Limit::Payload);
-        let content = crate::os::files::read_bytes(path, most).map_or(ToolResult::text(""), ToolResult::of_bytes);
-        let has_passed = matches!(
-            tools.screen(ToolCall::new(FILE_READ, &arguments), content),
-            Screened::Passed { rewritten_by: None, .. }
-        );
-        Ok((!has_passed).then_some(libc::EACCES))
+        Ok((!host.driver.tools.passes_whole_file(&arguments, path)).then_some(libc::EACCES))
     }
 
     pub(super) fn refusal_to_write(

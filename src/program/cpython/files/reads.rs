@@ -10,7 +10,7 @@ use super::{Files, Found, Told, disk, errno_of, failed, history::all_under};
 use crate::tools::vault::Content;
 use crate::{
     domain::{Result, text},
-    driver::{Record, baseline},
+    driver::{Record, baseline, recheck},
     os::{self, secrets},
     program::{
         cpython::{entries::Entry, messages::How},
@@ -40,12 +40,13 @@ pub(super) fn holds_credentials(path: &Path) -> bool {
 
 impl Files {
     pub(super) fn read(&mut self, host: &mut Host, path: &Path, how: How) -> Result<Told> {
-        if let Some(errno) = self.refusal_to_read(host, path)? {
+        let number = self.counts.get(path).map_or(0, |counts| counts.reads) + 1;
+        let is_waived = self.history.reads.contains_key(&(path.to_owned(), number))
+            && recheck::is_waived(&host.driver.held.claimed.task, &host.driver.tools);
+        if !is_waived && let Some(errno) = self.refusal_to_read(host, path)? {
             return Ok(Told::failure(errno));
         }
-        let counts = self.counts.entry(path.to_owned()).or_default();
-        counts.reads += 1;
-        let number = counts.reads;
+        self.counts.entry(path.to_owned()).or_default().reads = number;
         let told = match self.history.reads.remove(&(path.to_owned(), number)) {
             Some(found) => self.read_again(host, path, found)?,
             None => self.read_anew(host, path, how, number)?,

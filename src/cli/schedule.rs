@@ -85,6 +85,7 @@ impl Add {
         })?;
         let schedule = schedule::Schedule {
             name: self.name.clone(),
+            job_name: None,
             rhythm,
             overlap: self.overlap,
             on_failure: self.on_failure,
@@ -98,7 +99,7 @@ impl Add {
             task,
             program,
         };
-        ops::schedules::add(&runner, schedule, self.replace)?;
+        ops::scheduling::add(&runner, schedule, self.replace)?;
         warn_without_worker(context, store)?;
         show_one(context, store, &self.name)
     }
@@ -233,7 +234,7 @@ pub struct Remove {
 
 impl Remove {
     fn run(self, context: &Context) -> Result<Exit> {
-        ops::schedules::remove(&context.runner(Default::default())?, &self.name)?;
+        ops::scheduling::remove(&context.runner(Default::default())?, &self.name)?;
         context
             .show(&json!({ "status": "removed", "name": self.name }), || format!("Removed the schedule {}.", self.name))
     }

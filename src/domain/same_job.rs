@@ -17,19 +17,23 @@ pub struct Description<'a> {
     pub scope: Option<&'a str>,
 }
 
+impl Schedule {
+    /// Whether it has that file or that code, whatever the input.
+    pub fn runs(&self, repo: &Path, program: &Program) -> bool {
+        let is_same_file = program.path.is_some() && self.program.path == program.path;
+        self.order.repository == repo && (is_same_file || self.program.has_code_of(program))
+    }
+}
+
 impl Description<'_> {
     /// The schedule whose job this is. With its scope, a run works from the same bookmark whatever its input.
     pub fn schedule<'a>(&self, schedules: &'a [Schedule]) -> Option<&'a Schedule> {
         let is_its_job = |schedule: &&Schedule| {
-            let is_same_file = self.program.path.is_some() && schedule.program.path == self.program.path;
             let is_same_work = match self.scope {
                 Some(scope) => schedule.order.scope.as_deref() == Some(scope),
                 None => schedule.program.has_input_of(self.program),
             };
-            self.id.is_none()
-                && schedule.order.repository == self.repo
-                && is_same_work
-                && (is_same_file || schedule.program.has_code_of(self.program))
+            self.id.is_none() && is_same_work && schedule.runs(self.repo, self.program)
         };
         schedules.iter().find(is_its_job)
     }
@@ -39,7 +43,7 @@ impl Description<'_> {
             return JobKey::of_id(id);
         }
         if let Some(schedule) = self.schedule(schedules) {
-            return JobKey::of_schedule(&schedule.name);
+            return schedule.job();
         }
         let mut identity = json!([self.repo, self.origin, self.program.input, self.harness]);
         if !self.program.args.is_empty() {

@@ -37,6 +37,9 @@ pub enum Rhythm {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Schedule {
     pub name: String,
+    /// What its job is called, if not `name`. Two schedules of one file and input are one job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job_name: Option<String>,
     pub rhythm: Rhythm,
     pub overlap: Overlap,
     pub on_failure: OnFailure,
@@ -106,7 +109,7 @@ impl Schedule {
     }
 
     pub fn job(&self) -> JobKey {
-        JobKey::of_schedule(&self.name)
+        JobKey::of_schedule(self.job_name.as_ref().unwrap_or(&self.name))
     }
 
     /// If the clock has been set back, what was planned by it no longer holds. The last tick does not come again.
@@ -203,6 +206,7 @@ mod tests {
     fn every_ten_seconds(overlap: Overlap) -> Schedule {
         Schedule {
             name: "s".into(),
+            job_name: None,
             rhythm: Rhythm::EverySeconds(10.0),
             overlap,
             on_failure: OnFailure::Continue,

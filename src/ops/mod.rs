@@ -8,4 +8,5 @@ pub mod resume;
 pub mod retry;
 pub mod review;
 pub mod schedules;
+pub mod scheduling;
 pub mod workers;

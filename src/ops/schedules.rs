@@ -1,4 +1,4 @@
-//! Adding and removing schedules, how they stand, and running one by hand.
+//! How schedules stand, and running one by hand.
 
 use std::time::Duration;
 
@@ -8,12 +8,11 @@ use serde::Serialize;
 
 use crate::{
     domain::{
-        Code, Error, JobKey, OrderId, Result, Time,
+        Code, Error, OrderId, Result, Time,
         job::{OnFailure, Start, Why},
         order::{Author, Order},
         schedule::{Overlap, Rhythm, Schedule},
         status::OrderStatus,
-        text,
     },
     store::{Fired, Outlook, Resumption, Store},
     views::{Hints, times},
@@ -99,60 +98,6 @@ impl ScheduleView {
     }
 }
 
-/// One with no scope gets its own.
-pub fn add(runner: &Runner, mut schedule: Schedule, may_replace: bool) -> Result<()> {
-    let store = &runner.store;
-    let name = &schedule.name.clone();
-    let exists = || {
-        Error::new(Code::InvalidInput, format!("there is a schedule `{name}` already"))
-            .hint("Add --replace to take its place.")
-    };
-    let others = store.schedules()?;
-    if !may_replace && others.iter().any(|other| other.name == *name) {
-        return Err(exists());
-    }
-    if schedule.order.scope.is_none() {
-        schedule.order.scope = Some(schedule.job().as_str().to_owned());
-        require_no_bookmark_left_behind(runner, &schedule, &others)?;
-    }
-    let by_hand = runner.job_by_hand(&schedule, &[])?;
-    match store.add_schedule(&schedule, &by_hand)? {
-        true => Ok(()),
-        false if may_replace => store.replace_schedule(&schedule, &by_hand),
-        false => Err(exists()),
-    }
-}
-
-/// Under a new name, or without its --scope, a job would load nothing and do all its work again.
-fn require_no_bookmark_left_behind(runner: &Runner, new: &Schedule, others: &[Schedule]) -> Result<()> {
-    let store = &runner.store;
-    let job = runner.job_by_hand(new, others)?;
-    let scheduled = [new.job(), job.clone()].iter().find_map(|job| others.iter().find(|other| other.job() == *job));
-    let earlier = match scheduled {
-        Some(schedule) => Some(schedule.order.clone()),
-        None => store.latest_run(&job)?.map(|latest| latest.order),
-    };
-    let Some(earlier @ Order { scope: Some(scope), .. }) = &earlier else { return Ok(()) };
-    if earlier.scope == new.order.scope || store.scoped_values(&earlier.value_scope())?.is_empty() {
-        return Ok(());
-    }
-    let message =
-        format!("{} has stored values in the scope `{scope}`, which `{}` would not see", new.program.file, new.name);
-    let [old, own] = [scope, new.job().as_str()].map(|scope| text::shell_word(scope).into_owned());
-    let hint = format!(
-        "Nothing changed. Add --scope {old} to go on from there, or --scope {own} to start with nothing stored."
-    );
-    Err(Error::new(Code::EffectsCommitted, message).hint(hint))
-}
-
-pub fn remove(runner: &Runner, name: &str) -> Result<()> {
-    let mut others = runner.store.schedules()?;
-    let removed = others.extract_if(.., |schedule| schedule.name == name).next();
-    // Without its repository or its harness, no command can run it.
-    let heir = removed.and_then(|removed| runner.job_by_hand(&removed, &others).ok());
-    runner.store.remove_schedule(name, heir.as_ref())
-}
-
 /// Starts a run, for now or for the tick `at`, once the last one is finished. `see_to_it` is told of each order that has
 /// become ready. It names the one that a person should look at.
 pub fn run_now(
@@ -163,7 +108,8 @@ pub fn run_now(
     see_to_it: impl Fn(&OrderId) -> Result<()>,
 ) -> Result<OrderId> {
     let store = &*runner.store;
-    if let Some(latest) = store.latest_run(&JobKey::of_schedule(name))? {
+    let schedule = store.schedules()?.into_iter().find(|schedule| schedule.name == name);
+    if let Some(latest) = store.latest_run(&schedule.ok_or_else(|| Schedule::not_found(name))?.job())? {
         worker::recover(store, &latest.order.id)?;
         worker::guards::require_no_open_call(store, &latest.order.id)?;
     }

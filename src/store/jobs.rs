@@ -103,7 +103,14 @@ pub(super) fn adopt(db: &mut dyn Connection, key: &JobKey, replaced: &OrderId, f
 }
 
 /// For a job whose key changes, as when it gets or loses a schedule. A head that `to` has yet to settle stays.
-pub(super) fn move_head(db: &mut dyn Connection, from: &JobKey, last: &Latest, to: &JobKey) -> Result<()> {
+/// A run with no scope gets this one, so that the next finds what it stores.
+pub(super) fn move_head(
+    db: &mut dyn Connection,
+    from: &JobKey,
+    last: &Latest,
+    to: &JobKey,
+    scope: Option<&str>,
+) -> Result<()> {
     let is_anothers = last.is_taken_over || last.order.superseded_by.is_some();
     if is_anothers || latest(db, to, true)?.is_some_and(|own| !own.is_settled()) {
         return Ok(());
@@ -112,6 +119,7 @@ pub(super) fn move_head(db: &mut dyn Connection, from: &JobKey, last: &Latest, t
     set_head(db, to, &last.order.id)?;
     LockedOrder::apply(db, &last.order.id, |run| {
         run.order.job = Some(to.clone());
+        run.order.scope = run.order.scope.take().or(scope.map(str::to_owned));
         run.emit("work.job_renamed", None, "cli", json!({ "from": from, "to": to }));
         Ok(())
     })

@@ -44,6 +44,10 @@ fn read(stored: Schedule) -> Schedule {
     Schedule { program: super::blobs::unsealed(stored.program), ..stored }
 }
 
+fn scope_setting(job: &JobKey) -> String {
+    format!("scope of {}", job.as_str())
+}
+
 fn start_run(
     db: &mut dyn Connection,
     schedule: &Schedule,
@@ -74,14 +78,16 @@ fn start_run(
     }
 }
 
-/// Makes a run by hand that is not settled the schedule's head, unless it was given another scope.
-fn take_over(db: &mut dyn Connection, schedule: &Schedule, by_hand: &JobKey) -> Result<()> {
-    let Some(last) = jobs::latest(db, by_hand, true)? else { return Ok(()) };
-    let has_other_scope = last.order.scope.is_some() && last.order.scope != schedule.order.scope;
-    if last.is_settled() || (has_other_scope && last.order.tick.is_none()) {
-        return Ok(());
+/// Makes an unsettled run of these jobs the schedule's head, unless a person gave it another scope.
+fn take_over(db: &mut dyn Connection, schedule: &Schedule, earlier_jobs: &[JobKey]) -> Result<()> {
+    for job in earlier_jobs {
+        let Some(last) = jobs::latest(db, job, true)? else { continue };
+        let has_other_scope = last.order.scope.is_some() && last.order.scope != schedule.order.scope;
+        if !last.is_settled() && (!has_other_scope || last.order.tick.is_some()) {
+            jobs::move_head(db, job, &last, &schedule.job(), schedule.order.scope.as_deref())?;
+        }
     }
-    jobs::move_head(db, by_hand, &last, &schedule.job())
+    Ok(())
 }
 
 impl Store {
@@ -105,38 +111,44 @@ impl Store {
         })
     }
 
-    /// False if the name is taken. `by_hand` is the job that its command would be a run of without it.
-    pub fn add_schedule(&self, schedule: &Schedule, by_hand: &JobKey) -> Result<bool> {
+    /// False if the name is taken. `earlier_jobs` are those that its work has been so far.
+    pub fn add_schedule(&self, schedule: &Schedule, earlier_jobs: &[JobKey]) -> Result<bool> {
         self.write(|db| {
             let sql = "INSERT INTO schedules VALUES (?1, ?2, ?3, ?4) ON CONFLICT (name) DO NOTHING RETURNING 1";
             if db.first(sql, params![schedule.name, schedule.next_at, stored(schedule), schedule.planned_at])?.is_none()
             {
                 return Ok(false);
             }
-            take_over(db, schedule, by_hand).map(|()| true)
+            take_over(db, schedule, earlier_jobs).map(|()| true)
         })
     }
 
     /// It stays paused if it was, and still waits for its latest run.
-    pub fn replace_schedule(&self, new: &Schedule, by_hand: &JobKey) -> Result<()> {
+    pub fn replace_schedule(&self, new: &Schedule, earlier_jobs: &[JobKey]) -> Result<()> {
         self.change_schedule(&new.name, |db, old, _| {
             let next_at = if old.rhythm == new.rhythm { old.next_at } else { new.next_at };
             *old = Schedule { is_paused: old.is_paused, next_at, ..new.clone() };
-            take_over(db, new, by_hand)
+            take_over(db, new, earlier_jobs)
         })
     }
 
-    /// Its last run becomes the head of `heir`, the job that its command means from now on.
+    /// `heir` is the job that its command means from now on, and gets its scope and its last run.
     pub fn remove_schedule(&self, name: &str, heir: Option<&JobKey>) -> Result<()> {
         self.write(|db| {
-            db.first("DELETE FROM schedules WHERE name = ?1 RETURNING 1", params![name])?
-                .ok_or_else(|| Schedule::not_found(name))?;
-            let job = JobKey::of_schedule(name);
-            match (jobs::latest(db, &job, true)?, heir) {
-                (Some(last), Some(heir)) => jobs::move_head(db, &job, &last, heir),
-                _ => Ok(()),
-            }
+            let removed = db.states("DELETE FROM schedules WHERE name = ?1 RETURNING state", params![name])?.pop();
+            let removed: Schedule = removed.ok_or_else(|| Schedule::not_found(name))?;
+            let Some(heir) = heir else { return Ok(()) };
+            let sql = "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET state = excluded.state";
+            db.execute(sql, params![scope_setting(heir), to_json(&removed.order.scope)])?;
+            let Some(last) = jobs::latest(db, &removed.job(), true)? else { return Ok(()) };
+            jobs::move_head(db, &removed.job(), &last, heir, None)
         })
+    }
+
+    /// The scope that a job has kept from a schedule which it no longer has.
+    pub fn scope_of(&self, job: &JobKey) -> Result<Option<String>> {
+        let sql = "SELECT state FROM settings WHERE name = ?1";
+        Ok(self.read(|db| db.states(sql, params![scope_setting(job)]))?.pop().flatten())
     }
 
     /// The ticks of a pause are not made up for.

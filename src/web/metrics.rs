@@ -11,7 +11,7 @@ use prometheus_client::{
 
 use super::visit::{self, Visit};
 use crate::{
-    domain::{Result, Time, status::OrderStatus, worker::WorkerStatus},
+    domain::{JobKey, Result, Time, status::OrderStatus, worker::WorkerStatus},
     ops::workers::known_workers,
 };
 
@@ -32,7 +32,7 @@ pub fn show(visit: &Visit) -> Result<Response> {
 
     let successes = Figures::default();
     for schedule in store.schedules()? {
-        let at = store.last_success(schedule.job().as_str())?.unwrap_or(Time::EPOCH);
+        let at = store.last_success(JobKey::of_schedule(&schedule.name).as_str())?.unwrap_or(Time::EPOCH);
         successes.get_or_create(&[("schedule", schedule.name)]).set(at.seconds());
     }
     registry.register("schedule_last_success_timestamp_seconds", "When a run last succeeded, or else 0", successes);

@@ -149,6 +149,8 @@ impl Runner {
         let key = description.key(&schedules);
         if let Some(schedule) = description.schedule(&schedules) {
             order.scope.clone_from(&schedule.order.scope);
+        } else if order.scope.is_none() {
+            order.scope = self.store.scope_of(&key)?;
         }
         if self.store.is_durable() {
             let run_name = key.name_in(&request.repo);
@@ -356,8 +358,7 @@ impl Runner {
         let is_in_worktree = task.isolation == Some(Isolation::Worktree);
         Ok(stored.has_code_of(&request.program)
             && stored.has_input_of(&request.program)
-            // The two differ if the job has got a schedule since.
-            && (last.scope == asked.scope || last.scope == request.scope)
+            && last.scope == asked.scope
             && request.amendment.isolation.is_none_or(|asked| (asked == Isolation::Worktree) == is_in_worktree)
             && !request.changes_harness_of(task)
             && (request.consent != Consent::Repeat || last.started_over))

@@ -1,20 +1,13 @@
-//! A schedule's job: what its command means without it, and a tick that finds the run before it failed halfway.
+//! A tick that finds the run before it failed halfway.
 
 use super::{Runner, fork::Fork};
 use crate::{
-    domain::{JobKey, OrderId, Result, order::Tick, same_job::Description, schedule::Schedule, task::Program, text},
+    domain::{OrderId, Result, order::Tick, schedule::Schedule, task::Program},
     journal::Failures,
     store::Created,
 };
 
 impl Runner {
-    /// The job that `sq run` of a schedule's file and input is a run of, where there are just these schedules.
-    pub fn job_by_hand(&self, Schedule { order, task, program, .. }: &Schedule, among: &[Schedule]) -> Result<JobKey> {
-        let origin = &program.path.clone().unwrap_or_else(|| text::sha256(&program.source));
-        let harness = &self.toolbox(order, task)?.harness.name.clone();
-        Ok(Description { id: None, repo: &order.repository, origin, program, harness, scope: None }.key(among))
-    }
-
     /// Queues the fork that finishes it, with the schedule's program as it is now and its failed calls made anew.
     pub fn finish_for(&self, schedule: &Schedule, failed: &OrderId) -> Result<OrderId> {
         let fork = Fork {

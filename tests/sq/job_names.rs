@@ -3,6 +3,8 @@
 use crate::support::*;
 
 const BY_HAND: &str = "run p.py --harness ledger --allow-write --no-wait";
+/// Sends the next row, and then fails unless the file `up` exists.
+const ROWS: &str = "row = load('next') or 0\nappend(str(row))\nopen('up').read()\nstore('next', row + 1)";
 
 fn with_job(job: &str) -> Project {
     let project = Project::new().with_ledger(json!({}));
@@ -61,46 +63,71 @@ fn a_failed_run_by_hand_is_finished_by_its_new_schedule() {
 }
 
 #[test]
-fn the_waiting_run_of_a_removed_schedule_is_not_repeated_by_hand() {
-    let project = with_job("append('a')\nwait_for('go')");
+fn what_an_adopted_run_stores_is_there_for_the_next_tick() {
+    let project = with_job(ROWS);
+    project.fails(BY_HAND, "program_error");
     project.json(&add("nightly"));
+    project.write("up", "");
     project.json("schedule run nightly");
-    project.json("schedule remove nightly");
-    project.fails(BY_HAND, "effects_committed");
-    project.fails(&format!("{BY_HAND} --reuse"), "waiting");
-    assert_eq!(project.effects(), ["a"]);
+    assert_eq!(project.effects(), ["0", "1"]);
 }
 
 #[test]
-fn a_renamed_schedule_finishes_the_failed_night_and_keeps_its_bookmark() {
+fn a_run_by_hand_goes_on_from_a_removed_schedule() {
+    let project = with_job("row = load('next') or 0\nappend(str(row))\nwait_for('go')\nstore('next', row + 1)");
+    project.json(&add("nightly"));
+    project.json("schedule run nightly");
+    project.json("schedule remove nightly");
+    project.fails(BY_HAND, "waiting");
+    project.json("work signal last go");
+    project.json(BY_HAND);
+    project.json("work gc --older-than 0s --unreviewed");
+    project.fails(BY_HAND, "waiting");
+    assert_eq!(project.effects(), ["0", "1"]);
+}
+
+#[test]
+fn under_another_name_a_schedule_finishes_the_failed_night_and_keeps_its_bookmark() {
     let remove = "schedule remove old".to_owned();
-    let add_new = format!("{} --scope schedule:old", add("new"));
-    for renaming in [[&remove, &add_new], [&add_new, &remove]] {
-        let project = with_job("row = load('next') or 0\nappend(str(row))\nopen('up').read()\nstore('next', row + 1)");
+    for steps in [vec![remove.clone(), add("new")], vec![add("new"), remove], vec![add("new")]] {
+        let project = with_job(ROWS);
         project.json(&add("old"));
         project.fails("schedule run old", "program_error");
-        renaming.iter().for_each(|line| drop(project.json(line)));
+        steps.iter().for_each(|line| drop(project.json(line)));
         project.write("up", "");
         project.json("schedule run new");
-        assert_eq!(project.effects(), ["0", "1"]);
+        assert_eq!(project.effects(), ["0", "1"], "{steps:?}");
     }
 }
 
 #[test]
-fn a_schedule_is_not_added_without_the_bookmark_of_its_job() {
-    let by_hand = format!("{BY_HAND} --scope s");
+fn a_name_that_is_used_again_is_another_job() {
+    let project = with_job(ROWS);
+    project.write("up", "");
+    project.json(&add("old"));
+    project.json("schedule run old");
+    project.json(&add("new"));
+    project.json("schedule remove old");
+    project.json(&format!("{} --arg other=work", add("old")));
+    project.json("schedule run old");
+    project.json("schedule run new");
+    assert_eq!(project.effects(), ["0", "0", "1"]);
+}
+
+#[test]
+fn a_schedule_with_no_scope_has_that_of_its_job() {
     let scoped = |name| format!("{} --scope s", add(name));
+    let gc = "work gc --older-than 0s --unreviewed".to_owned();
     for before in [
-        vec![by_hand],
+        vec![format!("{BY_HAND} --scope s")],
         vec![scoped("new"), "schedule run new".into()],
         vec![scoped("old"), "schedule run old".into()],
-        vec![scoped("old"), "schedule run old".into(), "schedule remove old".into()],
+        vec![scoped("old"), "schedule run old".into(), "schedule remove old".into(), gc],
     ] {
-        let project = with_job("row = load('next') or 0\nappend(str(row))\nstore('next', row + 1)");
+        let project = with_job(ROWS);
+        project.write("up", "");
         before.iter().for_each(|line| drop(project.json(line)));
-        let add = format!("{} --replace", add("new"));
-        assert_has(&project.fails(&add, "effects_committed")["hint"], "--scope s ");
-        project.json(&format!("{add} --scope s"));
+        assert_eq!(project.json(&format!("{} --replace", add("new")))["scope"], "s");
         project.json("schedule run new");
         assert_eq!(project.effects(), ["0", "1"], "{before:?}");
     }

@@ -9,7 +9,7 @@ use super::{
     parts::{self, run_path, said},
 };
 use crate::{
-    domain::{Code, Error, Result, order::Order, status::OrderStatus},
+    domain::{Code, Error, JobKey, Result, order::Order, status::OrderStatus},
     store::Filter,
     views::brief::Brief,
     web::visit::Visit,
@@ -42,7 +42,8 @@ impl Query {
 
 pub fn page(visit: &Visit) -> Result<Response> {
     let query: Query = visit.request.query()?;
-    let schedules = visit.store.schedules()?.into_iter().map(|schedule| schedule.job().as_str().to_owned());
+    let schedules =
+        visit.store.schedules()?.into_iter().map(|schedule| JobKey::of_schedule(&schedule.name).as_str().to_owned());
     let webhooks = visit.store.webhooks()?.into_iter().map(|webhook| format!("webhook:{}", webhook.name));
     let mut sources: Vec<_> = schedules.chain(webhooks).chain([Order::EVALUATION.into()]).collect();
     if !query.source.is_empty() && !sources.contains(&query.source) {

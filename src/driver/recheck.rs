@@ -1,6 +1,6 @@
 //! Current hooks, policy and schemas, applied to calls that were made earlier.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
@@ -8,7 +8,7 @@ use super::{HeldTask, baseline};
 use crate::{
     domain::{
         CallId, Cause, Code, Error, OrderId, OrderRemedy, Result, RunRemedy, TaskId,
-        call::{Call, CallKind, Child},
+        call::{Call, CallKind, Child, Request},
         order::Order,
         task::{Program, Task},
         tool_names::FILE_READ,
@@ -22,7 +22,27 @@ fn stream(store: &Store, order_id: &OrderId, task_id: &TaskId, stream: &str, too
     if !tools.has_gates() {
         return Ok(());
     }
-    store.each_call(order_id, task_id, stream).try_for_each(|retained| call(tools, &retained?))
+    // A script on CPython reads its files itself. Its journal has the request, after any question about it.
+    let mut asked_about = HashSet::new();
+    for retained in store.each_call(order_id, task_id, stream) {
+        let retained = retained?;
+        let request = &retained.request;
+        match request.kind {
+            CallKind::Approval => asked_about.extend(read_in_question(request)),
+            CallKind::Reading if request.reads_a_file() => {
+                let is_approved = asked_about.contains(&request.arguments.to_string());
+                judge_own_read(tools, &request.arguments, is_approved).map_err(|why| objection(&retained.id, &why))?;
+            }
+            _ => call(tools, &retained)?,
+        }
+    }
+    Ok(())
+}
+
+/// The arguments of the read, if a rule on reading has asked for this approval.
+fn read_in_question(approval: &Request) -> Option<String> {
+    let (_, arguments) = approval.arguments["question"].as_str()?.split_once(&format!(": {FILE_READ} "))?;
+    Some(arguments.to_owned())
 }
 
 /// What a program's stored result must pass before it is reused.
@@ -105,24 +125,20 @@ pub fn call(tools: &Toolbox, retained: &Call) -> Result<()> {
     if !tools.has_gates() {
         return Ok(());
     }
-    let refusal = |id: &CallId, objection| {
-        Error::new(Code::PolicyDenied, format!("{id} was made under other rules, and now {objection}"))
-            .remedy(RunRemedy::RestorePolicy)
-    };
-    if retained.request.kind == CallKind::Reading && retained.request.reads_a_file() {
-        return judge_own_read(tools, &retained.request.arguments)
-            .map_err(|objection| refusal(&retained.id, objection));
-    }
     for child in retained.children()?.into_iter().filter(|child| !child.result.refused) {
         let id = child.id.clone();
-        judge(tools, retained, child).map_err(|objection| refusal(&id, objection))?;
+        judge(tools, retained, child).map_err(|why| objection(&id, &why))?;
     }
     Ok(())
 }
 
-/// A script on CPython reads its files itself, so its journal has the request and no result.
-fn judge_own_read(tools: &Toolbox, arguments: &Value) -> Result<(), String> {
-    require_authorized(tools, FILE_READ, arguments, arguments, false)?;
+fn objection(id: &CallId, why: &str) -> Error {
+    Error::new(Code::PolicyDenied, format!("{id} was made under other rules, and now {why}"))
+        .remedy(RunRemedy::RestorePolicy)
+}
+
+fn judge_own_read(tools: &Toolbox, arguments: &Value, is_approved: bool) -> Result<(), String> {
+    require_authorized(tools, FILE_READ, arguments, arguments, is_approved)?;
     let path = arguments["path"].as_str().unwrap_or_default();
     let has_passed = tools.passes_whole_file(arguments, &tools.workspace.root().join(path));
     if has_passed { Ok(()) } else { Err(format!("the content of {path} is refused or rewritten")) }

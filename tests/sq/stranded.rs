@@ -133,6 +133,18 @@ fn a_new_rule_covers_a_file_that_was_read_on_either_engine() {
 }
 
 #[test]
+fn a_read_that_a_person_allowed_stands_under_a_further_rule() {
+    let project = with_program("print(open('README.md').read())");
+    let ask = "{tools: read, arguments: {path: README.md}, action: ask}";
+    project.write(".superqode/policy.yaml", format!("rules: [{ask}]"));
+    let run = format!("{RUN} --engine cpython --id once");
+    project.paste(&project.fails(&run, "waiting"), "work allow");
+    project.json(&run);
+    project.write(".superqode/policy.yaml", format!("rules: [{ask}, {{tools: write, action: deny}}]"));
+    project.json(&run);
+}
+
+#[test]
 fn a_worker_that_cannot_start_a_sandbox_hands_its_task_back_and_exits() {
     let project = Project::new();
     project.write("p.py", "1");

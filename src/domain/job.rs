@@ -32,7 +32,7 @@ impl Stage {
             _ if order.all_tasks_succeeded() => Self::Undelivered,
             OrderStatus::Queued => Self::Ready,
             OrderStatus::Blocked => Self::Blocked,
-            OrderStatus::Failed => Self::Failed,
+            OrderStatus::Failed if !order.is_given_up => Self::Failed,
             status if status.is_terminal() => Self::Cancelled,
             _ => Self::Waiting,
         }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::text;
 
@@ -31,6 +31,11 @@ impl JobKey {
     /// `key` is the idempotency key of the parent's call, which lasts through retries and forks.
     pub fn of_child(key: &str) -> Self {
         Self(format!("child:{key}"))
+    }
+
+    /// Where a removed schedule's run waits while this job has an unsettled one of another scope.
+    pub fn in_scope(&self, scope: Option<&str>) -> Self {
+        Self::of_command(&json!([self, scope]))
     }
 
     pub fn as_str(&self) -> &str {

@@ -329,12 +329,23 @@ impl Change {
             }
             OrderStatus::Accepted => self.require_acceptable("approve")?,
             _ if self.order.status == OrderStatus::Merging => return Err(self.refuse("end")),
-            OrderStatus::Cancelled if self.order.status.is_terminal() => return Ok(()),
+            OrderStatus::Cancelled if self.order.status.is_terminal() => {
+                self.give_up(author);
+                return Ok(());
+            }
             _ if self.order.status.is_terminal() => return Err(self.refuse("reject")),
             _ => {}
         }
         self.conclude(verdict, author);
         Ok(())
+    }
+
+    /// A schedule's run that has failed stays so, and no tick tries to finish it any more.
+    fn give_up(&mut self, author: &Author) {
+        if self.order.status == OrderStatus::Failed && self.order.schedule().is_some() && !self.order.is_given_up {
+            self.order.is_given_up = true;
+            self.emit("work.given_up", None, &author.actor, json!({ "reason": author.reason }));
+        }
     }
 
     fn conclude(&mut self, verdict: OrderStatus, author: &Author) {

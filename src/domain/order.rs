@@ -103,6 +103,9 @@ pub struct Order {
     /// Another run went ahead in spite of it, so it stops no other until it goes on.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_set_aside: bool,
+    /// It had failed when a person cancelled it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_given_up: bool,
     /// The fingerprint of the rules that last kept one of its stored results back, and of those that a person has waived.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub objecting_rules: Option<String>,

@@ -97,6 +97,7 @@ pub enum RunRemedy {
     ReadAnew(OrderId),
     RunAnewOrFork(OrderId),
     CancelForNewValue(OrderId),
+    GiveUpForNewValue(OrderId),
     RunSchedule(String),
     WatchNothing,
     UndoOrFork(OrderId),

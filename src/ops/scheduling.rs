@@ -1,8 +1,9 @@
 //! Giving a job a schedule, and taking it away. The job keeps its last run and its bookmark through both.
 
 use crate::{
-    domain::{Code, Error, JobKey, Result, same_job::Description, schedule::Schedule, text},
+    domain::{Code, Error, JobKey, Result, order::Order, same_job::Description, schedule::Schedule, text},
     os,
+    store::Store,
     worker::Runner,
 };
 
@@ -10,21 +11,23 @@ pub fn add(runner: &Runner, mut new: Schedule, may_replace: bool) -> Result<()> 
     let store = &runner.store;
     let mut others = store.schedules()?;
     let replaced = others.extract_if(.., |other| other.name == new.name).next();
-    let by_hand = job_by_hand(runner, &new, &[])?;
-    let twin = twin_of(&new, &others);
-    new.job_name = match twin {
-        Some(twin) => Some(twin.job_name.clone().unwrap_or(twin.name.clone())),
-        None => own_job_name(&new.name, replaced.as_ref(), &others),
-    };
+    // One of two twins that is given other work parts from their job.
+    let former = replaced.filter(|old| is_alone(old, &others));
+    let by_hand = job_by_hand(runner, &new)?;
+    let same = twin_of(&new, &others).or(former.as_ref());
+    new.job_name = same.map(|same| same.job_name.clone().unwrap_or(same.name.clone()));
     if new.order.scope.is_none() {
-        let earlier = match twin.or(replaced.as_ref()) {
-            Some(schedule) => schedule.order.scope.clone(),
+        new.order.scope = match same {
+            Some(same) => same.order.scope.clone(),
             None => store.scope_of(&by_hand)?.or(store.latest_run(&by_hand)?.and_then(|last| last.order.scope)),
         };
-        new.order.scope = Some(earlier.unwrap_or(new.job().as_str().to_owned()));
     }
-    let former = replaced.map(|old| old.job()).filter(|job| others.iter().chain([&new]).all(|any| any.job() != *job));
-    let earlier_jobs = Vec::from_iter(former.into_iter().chain([by_hand]));
+    if new.job_name.is_none() && is_name_anothers(store, &new, &others)? {
+        new.job_name = Some(format!("{}-{}", new.name, os::random_hex(3)));
+    }
+    new.order.scope = new.order.scope.clone().or(Some(new.job().as_str().to_owned()));
+    let mut earlier_jobs = Vec::from_iter(former.map(|old| old.job()).filter(|job| *job != new.job()));
+    earlier_jobs.extend([by_hand.in_scope(new.order.scope.as_deref()), by_hand]);
     match store.add_schedule(&new, &earlier_jobs)? {
         true => Ok(()),
         false if may_replace => store.replace_schedule(&new, &earlier_jobs),
@@ -36,21 +39,20 @@ pub fn add(runner: &Runner, mut new: Schedule, may_replace: bool) -> Result<()> 
 pub fn remove(runner: &Runner, name: &str) -> Result<()> {
     let mut others = runner.store.schedules()?;
     let removed = others.extract_if(.., |schedule| schedule.name == name).next();
-    let alone = removed.filter(|removed| others.iter().all(|other| other.job() != removed.job()));
     // Without its repository or its harness, no command can run it.
-    let heir = alone.and_then(|removed| job_by_hand(runner, &removed, &others).ok());
+    let heir = removed.filter(|old| is_alone(old, &others)).and_then(|old| job_by_hand(runner, &old).ok());
     runner.store.remove_schedule(name, heir.as_ref())
 }
 
-/// The job that `sq run` of a schedule's file and input is a run of, where there are just these schedules.
-fn job_by_hand(
-    runner: &Runner,
-    Schedule { order, task, program, .. }: &Schedule,
-    among: &[Schedule],
-) -> Result<JobKey> {
+fn is_alone(schedule: &Schedule, others: &[Schedule]) -> bool {
+    others.iter().all(|other| other.job() != schedule.job())
+}
+
+/// The job that `sq run` of a schedule's file and input would be a run of, if there were no schedules.
+fn job_by_hand(runner: &Runner, Schedule { order, task, program, .. }: &Schedule) -> Result<JobKey> {
     let origin = &program.path.clone().unwrap_or_else(|| text::sha256(&program.source));
     let harness = &runner.toolbox(order, task)?.harness.name.clone();
-    Ok(Description { id: None, repo: &order.repository, origin, program, harness, scope: None }.key(among))
+    Ok(Description { id: None, repo: &order.repository, origin, program, harness, scope: None }.key(&[]))
 }
 
 /// A schedule that does the same work at other times. A scope of its own says that it is another job.
@@ -62,12 +64,28 @@ fn twin_of<'a>(new: &Schedule, others: &'a [Schedule]) -> Option<&'a Schedule> {
     })
 }
 
-/// `None` is the schedule's own name. Another schedule may have kept that from before a rename.
-fn own_job_name(name: &str, replaced: Option<&Schedule>, others: &[Schedule]) -> Option<String> {
-    let own = JobKey::of_schedule(name);
-    let is_taken = match replaced {
-        Some(old) if others.iter().all(|other| other.job() != old.job()) => return old.job_name.clone(),
-        _ => others.iter().any(|other| other.job() == own || other.order.scope.as_deref() == Some(own.as_str())),
-    };
-    is_taken.then(|| format!("{name}-{}", os::random_hex(3)))
+/// Whether other work has kept the job or the scope that the schedule's name stands for. Values that a removed schedule
+/// has left there may be this very job's, from before its file was moved, so only a person can tell.
+fn is_name_anothers(store: &Store, new: &Schedule, others: &[Schedule]) -> Result<bool> {
+    let usual = new.job();
+    let scope = usual.as_str();
+    if !is_alone(new, others) {
+        return Ok(true);
+    }
+    if new.order.scope.is_some() {
+        return Ok(false);
+    }
+    if others.iter().any(|other| other.order.scope.as_deref() == Some(scope)) {
+        return Ok(true);
+    }
+    let in_scope = Order { scope: Some(scope.to_owned()), ..Order::default() };
+    if !store.scoped_values(&in_scope.value_scope())?.is_empty() {
+        let message = format!("an earlier schedule `{}`, of another file or input, has left stored values", new.name);
+        let hint = format!(
+            "Nothing changed. Add --scope {} to go on from those, or a new --scope to start with nothing stored.",
+            text::shell_word(scope)
+        );
+        return Err(Error::new(Code::InvalidInput, message).hint(hint));
+    }
+    store.is_kept_by_a_job(scope)
 }

@@ -102,18 +102,18 @@ pub(super) fn adopt(db: &mut dyn Connection, key: &JobKey, replaced: &OrderId, f
     set_head(db, key, fork)
 }
 
-/// For a job whose key changes, as when it gets or loses a schedule. A head that `to` has yet to settle stays.
-/// A run with no scope gets this one, so that the next finds what it stores.
+/// For a job whose key changes, as when it gets or loses a schedule. A run with no scope gets this one, so that the next
+/// finds what it stores. False if `to` has a head of its own to settle, which then stays.
 pub(super) fn move_head(
     db: &mut dyn Connection,
     from: &JobKey,
     last: &Latest,
     to: &JobKey,
     scope: Option<&str>,
-) -> Result<()> {
+) -> Result<bool> {
     let is_anothers = last.is_taken_over || last.order.superseded_by.is_some();
     if is_anothers || latest(db, to, true)?.is_some_and(|own| !own.is_settled()) {
-        return Ok(());
+        return Ok(false);
     }
     db.execute("DELETE FROM order_keys WHERE name = ?1", params![from.as_str()])?;
     set_head(db, to, &last.order.id)?;
@@ -121,7 +121,7 @@ pub(super) fn move_head(
         run.order.job = Some(to.clone());
         run.order.scope = run.order.scope.take().or(scope.map(str::to_owned));
         run.emit("work.job_renamed", None, "cli", json!({ "from": from, "to": to }));
-        Ok(())
+        Ok(true)
     })
 }
 

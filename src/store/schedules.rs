@@ -78,12 +78,12 @@ fn start_run(
     }
 }
 
-/// Makes an unsettled run of these jobs the schedule's head, unless a person gave it another scope.
+/// Makes an unsettled run of these jobs the schedule's head, unless it has another scope.
 fn take_over(db: &mut dyn Connection, schedule: &Schedule, earlier_jobs: &[JobKey]) -> Result<()> {
     for job in earlier_jobs {
         let Some(last) = jobs::latest(db, job, true)? else { continue };
         let has_other_scope = last.order.scope.is_some() && last.order.scope != schedule.order.scope;
-        if !last.is_settled() && (!has_other_scope || last.order.tick.is_some()) {
+        if !last.is_settled() && !has_other_scope {
             jobs::move_head(db, job, &last, &schedule.job(), schedule.order.scope.as_deref())?;
         }
     }
@@ -141,7 +141,10 @@ impl Store {
             let sql = "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET state = excluded.state";
             db.execute(sql, params![scope_setting(heir), to_json(&removed.order.scope)])?;
             let Some(last) = jobs::latest(db, &removed.job(), true)? else { return Ok(()) };
-            jobs::move_head(db, &removed.job(), &last, heir, None)
+            if !jobs::move_head(db, &removed.job(), &last, heir, None)? {
+                jobs::move_head(db, &removed.job(), &last, &heir.in_scope(removed.order.scope.as_deref()), None)?;
+            }
+            Ok(())
         })
     }
 
@@ -149,6 +152,10 @@ impl Store {
     pub fn scope_of(&self, job: &JobKey) -> Result<Option<String>> {
         let sql = "SELECT state FROM settings WHERE name = ?1";
         Ok(self.read(|db| db.states(sql, params![scope_setting(job)]))?.pop().flatten())
+    }
+
+    pub fn is_kept_by_a_job(&self, scope: &str) -> Result<bool> {
+        Ok(self.read(|db| db.first("SELECT 1 FROM settings WHERE state = ?1", params![to_json(&scope)]))?.is_some())
     }
 
     /// The ticks of a pause are not made up for.

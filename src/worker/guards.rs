@@ -92,7 +92,10 @@ pub fn require_values_unchanged(store: &Store, order: &Order, task: &Task, strea
     let Some(key) = moved.first() else { return Ok(()) };
     let id = &order.id;
     let message = format!("the stored value `{key}` has changed since {id} loaded it, so going on could do work twice");
+    let latest = order.job.as_ref().map(|job| store.latest_run(job)).transpose()?.flatten();
+    let holds_up_its_job = latest.is_some_and(|latest| latest.order.id == *id && latest.head.is_half_done);
     let remedy = match &order.tick {
+        Some(_) if holds_up_its_job => RunRemedy::GiveUpForNewValue(id.clone()),
         Some(tick) => RunRemedy::RunSchedule(tick.schedule.clone()),
         None => RunRemedy::RunAnewOrFork(id.clone()),
     };

@@ -132,3 +132,52 @@ fn a_schedule_with_no_scope_has_that_of_its_job() {
         assert_eq!(project.effects(), ["0", "1"], "{before:?}");
     }
 }
+
+#[test]
+fn schedules_of_one_file_in_two_scopes_keep_their_own_runs() {
+    let project = with_job(ROWS);
+    let scopes = ["one", "two"];
+    for scope in scopes {
+        project.json(&format!("{} --scope {scope}", add(scope)));
+        project.fails(&format!("schedule run {scope}"), "program_error");
+    }
+    project.json("schedule remove one");
+    project.fails(&format!("{BY_HAND} --scope one"), "effects_committed");
+    project.json("schedule remove two");
+    project.write("up", "");
+    for scope in scopes.into_iter().rev() {
+        project.json(&format!("{} --scope {scope}", add(&format!("new-{scope}"))));
+        project.json(&format!("schedule run new-{scope}"));
+    }
+    assert_eq!(project.effects(), ["0", "0", "1", "1"]);
+}
+
+#[test]
+fn other_work_does_not_get_the_bookmark_of_a_name_or_of_a_twin() {
+    let project = with_job(ROWS);
+    project.write("up", "");
+    let other_work = format!("{} --arg other=work --replace", add("first"));
+    project.json(&add("first"));
+    project.json("schedule run first");
+    project.json("schedule remove first");
+    assert_has(&project.fails(&other_work, "invalid_input")["hint"], "--scope schedule:first");
+    for line in [add("first"), add("twin"), other_work] {
+        project.json(&line);
+    }
+    project.json("schedule run first");
+    project.json("schedule run twin");
+    assert_eq!(project.effects(), ["0", "0", "1"]);
+}
+
+#[test]
+fn a_failed_night_whose_bookmark_has_moved_can_be_given_up() {
+    let project = with_job(ROWS);
+    project.json(&format!("{} --scope s", add("nightly")));
+    project.fails("schedule run nightly", "program_error");
+    project.write("move.py", "store('next', 5)");
+    project.json("run move.py --scope s");
+    project.write("up", "");
+    project.paste(&project.fails("schedule run nightly", "drift"), "work cancel");
+    project.json("schedule run nightly");
+    assert_eq!(project.effects(), ["0", "5"]);
+}

@@ -29,6 +29,7 @@ pub fn words(remedy: &RunRemedy, keeps_record: bool) -> String {
         RunRemedy::ReadAnew(order) => format!("If you accept, the program keeps what it has already read. To read that anew, and repeat no effect: sq work fork {order}"),
         RunRemedy::RunAnewOrFork(order) => format!("Nothing was sent. A new run starts from the new value. A fork may keep the old one; see what it would send: sq work fork {order} --dry-run"),
         RunRemedy::CancelForNewValue(order) => format!("Or give it up, so that the next run starts from the new value: sq work cancel {order}"),
+        RunRemedy::GiveUpForNewValue(order) => format!("Nothing was sent. Give it up, so that the next run starts from the new value: sq work cancel {order}"),
         RunRemedy::RunSchedule(name) => format!("Nothing was sent. A new run starts from the new value: sq schedule run {}", shell_word(name)),
         RunRemedy::WatchNothing => "A program that expects its files to change, such as a poller, wants --drift none.".into(),
         RunRemedy::UndoOrFork(order) => format!("Undo the change, or go on in a fork, which repeats no effect: sq work fork {order} --code FILE"),

@@ -90,8 +90,7 @@ impl Driver<'_> {
         let store = self.held.store;
         let own = &self.held.claimed.order;
         let was_moved = !other.repository.is_dir();
-        let is_unrelated = other.id == own.id
-            || other.created_at > own.created_at
+        let is_unrelated = other.created_at > own.created_at
             || (!was_moved && (other.repository != own.repository || own.live_beside.contains(&other.id)));
         let is_named = |run: &Order| run.job.as_ref().is_some_and(JobKey::is_named);
         if is_unrelated || (is_named(own) && is_named(other)) {

@@ -1,5 +1,7 @@
 //! What a tool returns, in the shape that programs, hooks and the journal all see.
 
+use std::collections::BTreeMap;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -87,9 +89,17 @@ pub struct ToolResult {
     /// The failure may pass, and it is safe to send the call again.
     #[serde(skip)]
     pub(crate) may_pass: Option<Setback>,
-    /// For a file that was read whole: its real name, and the digest of those very bytes.
     #[serde(skip)]
-    pub(crate) whole_file: Option<(String, String)>,
+    pub(crate) as_read: AsRead,
+}
+
+/// Which content of its files a result shows. By a second look, a file may be another.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct AsRead {
+    /// For a lone file that was read whole: its real name, and the digest of those very bytes.
+    pub whole: Option<(String, String)>,
+    /// For the others, by real name: their size, inode and times from before they were read.
+    pub stats: BTreeMap<String, [u8; 32]>,
 }
 
 /// A failure that may pass.

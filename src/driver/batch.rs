@@ -44,7 +44,7 @@ impl Driver<'_> {
         let mut results = Vec::new();
         for (at, Read { item, result, rewritten_by }) in reads?.into_iter().enumerate() {
             let shown = self.tools.files_shown(ToolCall::new(&item.name, &item.arguments), &result);
-            self.note_shown(ticket, shown, result.whole_file.clone());
+            self.note_shown(ticket, shown, &result.as_read);
             self.note_result(ticket, &id.child(at), &result, false);
             if rewritten_by.is_some() {
                 self.journal.notes(ticket).rewritten_by = rewritten_by;

@@ -8,6 +8,7 @@ use crate::{
         Cause, Code, EngineRemedy, Error, Payload, Result,
         call::{Call, Request, Terms},
         safety::Safety,
+        tool_result::AsRead,
     },
     journal::{Awaited, Delivery, Permit, Ticket},
     os,
@@ -102,7 +103,8 @@ impl Driver<'_> {
             reads.note_changes(&terms);
         }
         self.journal.set_terms(ticket, terms);
-        self.note_shown(ticket, Vec::from_iter(shown), None);
+        // The script opens the file only after this look.
+        self.note_shown(ticket, Vec::from_iter(shown), &AsRead::default());
         self.latest_record = Some(ticket);
         Ok(())
     }

@@ -18,6 +18,7 @@ use crate::{
         call::{Call, CallStatus, Terms},
         task::Task,
         text,
+        tool_result::AsRead,
     },
     os,
     store::{Blob, Store},
@@ -56,6 +57,8 @@ pub struct Reads {
 
 /// A command that is killed may write for this many seconds after we learn of its end.
 const LAST_WRITES: f64 = 0.02;
+/// In place of the digest of a file that changed while it was read. No content matches it.
+const UNKNOWN_CONTENT: &str = "unknown";
 
 impl Reads {
     pub fn load(store: &Store, order_id: &OrderId, task: &Task, stream: &str) -> Result<Self> {
@@ -156,6 +159,13 @@ impl Reads {
         let digest = workspace.content_digest(&name)?;
         self.hashed.extend(stat.map(|stat| (name.clone(), (stat, digest.clone()))));
         Some((name, digest))
+    }
+
+    /// Those two, of the file as a call has just shown it.
+    pub fn look_back(&mut self, workspace: &Workspace, name: String, as_read: &AsRead) -> Option<(String, String)> {
+        let now = self.look_at(workspace, name.clone());
+        let has_changed = as_read.stats.get(&name).is_some_and(|before| workspace.stat_of(&name) != Some(*before));
+        if has_changed { Some((name, UNKNOWN_CONTENT.into())) } else { now }
     }
 
     /// Takes each file as it is now, and returns those that someone else changed, with how.

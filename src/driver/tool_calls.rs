@@ -13,7 +13,7 @@ use crate::{
         error::WaitKind,
         limit::Limit,
         safety::Safety,
-        tool_result::{ToolErrorKind, ToolResult},
+        tool_result::{AsRead, ToolErrorKind, ToolResult},
     },
     journal::{Awaited, Delivery, Ticket},
     os,
@@ -287,17 +287,17 @@ impl Driver<'_> {
         self.tools.limits.check(Limit::Payload, size, &format!("the result of {id}"))?;
         let call = self.journal.call(ticket);
         let shown = self.tools.files_shown(ToolCall::new(&call.request.tool, call.effective_arguments()), &result);
-        self.note_shown(ticket, shown, result.whole_file.clone());
+        self.note_shown(ticket, shown, &result.as_read);
         self.note_result(ticket, &id, &result, is_sensitive);
         Ok(payload)
     }
 
-    /// `as_read` is a lone path's name and digest, if the call has worked them out itself.
-    pub(super) fn note_shown(&mut self, ticket: Ticket, paths: Vec<String>, mut as_read: Option<(String, String)>) {
+    pub(super) fn note_shown(&mut self, ticket: Ticket, paths: Vec<String>, as_read: &AsRead) {
         let Watched::Reads(reads) = &mut self.watched else { return };
         let workspace = &self.tools.workspace;
         for path in paths {
-            let shown = as_read.take().or_else(|| reads.look_at(workspace, workspace.real_name(&path)));
+            let shown =
+                as_read.whole.clone().or_else(|| reads.look_back(workspace, workspace.real_name(&path), as_read));
             self.journal.notes(ticket).shown_files.extend(shown.inspect(|shown| reads.watch(shown.clone())));
         }
     }

@@ -118,7 +118,7 @@ impl Toolbox {
 
     pub fn screen(&self, call: ToolCall, mut result: ToolResult) -> Screened {
         // No hook's replacement has it.
-        let whole_file = result.whole_file.take();
+        let as_read = std::mem::take(&mut result.as_read);
         let rewritten = match self
             .run_hooks(&self.harness.hooks.tool_result, &mut result, |hook, result| hook.tool_result(call, result))
         {
@@ -129,7 +129,7 @@ impl Toolbox {
         if decision.action != Action::Allow {
             return Screened::Denied(format!("Contextual policy suppressed tool result: {}", decision.reason));
         }
-        result.whole_file = whole_file;
+        result.as_read = as_read;
         if self.caller != Caller::Model {
             result.images_omitted += std::mem::take(&mut result.images).len();
         }

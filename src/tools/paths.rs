@@ -1,6 +1,7 @@
 //! What the file tools share: reaching a path, and saying why one cannot be used.
 
 use std::{
+    fs::Metadata,
     io,
     path::{Path, PathBuf},
 };
@@ -56,10 +57,10 @@ pub fn not_text(what: &str) -> ToolResult {
 }
 
 /// Opening a pipe or a device could wait for ever.
-pub fn require_file(path: &Path) -> io::Result<()> {
+pub fn require_file(path: &Path) -> io::Result<Metadata> {
     let file = path.metadata()?;
     if file.is_file() {
-        return Ok(());
+        return Ok(file);
     }
     let problem = if file.is_dir() { "it is a directory" } else { "it is not a regular file" };
     Err(io::Error::new(io::ErrorKind::InvalidInput, problem))

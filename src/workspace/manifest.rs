@@ -70,14 +70,6 @@ struct Entry<'a> {
 }
 
 impl Workspace {
-    /// A digest of one file's content, or `None` if it cannot be read.
-    pub fn content_digest(&self, name: &str) -> Option<String> {
-        let path = Some(self.root.join(name)).filter(|path| path.is_file())?;
-        let mut hasher = Sha256::new();
-        hash_file(&path, &mut hasher).ok()?;
-        Some(hex::encode(shorten(hasher)))
-    }
-
     /// Leaves out `own_files`, and adds to them the files that our own output is redirected to.
     pub fn manifest(&self, limits: &Limits, own_files: &mut Vec<String>) -> Result<Manifest> {
         let began = os::now();

@@ -163,3 +163,15 @@ fn a_librarys_exception_names_the_call_that_failed() {
     let project = with_program("import subprocess\nsubprocess.run(['false'], check=True)");
     assert_has(&project.fails(&run("cpython"), "program_error")["hint"], "--retry-failed");
 }
+
+#[test]
+fn an_edit_just_after_a_partial_read_is_not_overwritten() {
+    let hook = json!({ "command": "sh", "args": ["-c", "test -e ../edited || { touch ../edited; echo 500 > n; }"] });
+    for (tool, arguments) in [("read", "{'path': 'n', 'limit': 1}"), ("grep", "{'path': 'n', 'pattern': '.'}")] {
+        let project = with_program(&format!("tool_call('{tool}', {arguments})\nPath('n').write_text('2')"));
+        project.write("../h.json", json!({ "inherits": "program", "hooks": { "tool_result": [hook] } }).to_string());
+        project.write("n", "1\n");
+        project.fails("run p.py --harness ../h.json -A --engine monty", "drift");
+        assert_eq!(project.read("n"), "500\n", "{tool}");
+    }
+}

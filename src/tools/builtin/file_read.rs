@@ -26,7 +26,7 @@ use crate::{
         limit::Limit,
         text,
         tool_names::{FILE_READ, FILE_WRITE, Group},
-        tool_result::ToolResult,
+        tool_result::{AsRead, ToolResult},
     },
     os::stop::Watch,
     tools::{
@@ -147,9 +147,10 @@ impl Tool for FileRead {
                 }
                 tools.workspace.locate(&path).and_then(|real| content(tools, &real, size as usize))
             }
-            Question::Digest => {
-                tools.workspace.locate(&path).and_then(|real| digest(&real)).map(|piece| as_details(&piece))
-            }
+            Question::Digest => tools.workspace.locate(&path).and_then(|real| {
+                let as_read = tools.workspace.before_reading(&real, &real.metadata()?);
+                Ok(ToolResult { as_read, ..as_details(&digest(&real)?) })
+            }),
             Question::Status | Question::Changeable => status(tools, &path).map(|status| as_details(&status)),
             Question::Writable => {
                 let refusal = paths::refusal_to_write(&tools.workspace.root().join(&path));
@@ -176,8 +177,8 @@ fn content(tools: &Toolbox, real: &Path, size: usize) -> io::Result<ToolResult> 
     let mut file = Digesting::new(fs::File::open(real)?);
     let mut bytes = Vec::with_capacity(size);
     file.read_to_end(&mut bytes)?;
-    let whole_file = file.digest().map(|digest| (tools.workspace.name_at(real), digest));
-    Ok(ToolResult { whole_file, ..ToolResult::of_bytes(bytes) })
+    let whole = file.digest().map(|digest| (tools.workspace.name_at(real), digest));
+    Ok(ToolResult { as_read: AsRead { whole, ..AsRead::default() }, ..ToolResult::of_bytes(bytes) })
 }
 
 fn digest(real: &Path) -> io::Result<Piece> {

@@ -9,7 +9,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    domain::{budget::Risk, call::Dispatched, text, tool_names::Group, tool_result::ToolResult},
+    domain::{
+        budget::Risk,
+        call::Dispatched,
+        text,
+        tool_names::Group,
+        tool_result::{AsRead, ToolResult},
+    },
     tools::{
         Spec, Toolbox,
         listing::{self, Found},
@@ -112,16 +118,20 @@ fn grep(call: &Sending, arguments: &Arguments) -> Result<ToolResult, Refusal> {
         })?;
     let mut searcher = SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).build();
     let mut found = Found::new(tools, arguments.limit, 100);
+    let mut as_read = AsRead::default();
     let folder = arguments.path.as_deref().unwrap_or("");
     for (file, name) in listing::files_matching(tools, folder, arguments.glob.as_deref().unwrap_or(""))? {
         if found.has_more || call.watch.has_fired() {
             break;
         }
         let path = listing::readable_name(tools, &file);
-        if !fs::symlink_metadata(&file).is_ok_and(|file| file.is_file()) || !tools.may_reveal_contents(&path) {
+        let Ok(before) = fs::symlink_metadata(&file) else { continue };
+        if !before.is_file() || !tools.may_reveal_contents(&path) {
             continue;
         }
+        let mut has_match = false;
         let collect = Bytes(|number, bytes: &[u8]| {
+            has_match = true;
             if str::from_utf8(bytes).is_err() {
                 found.note_not_text(&format!("{path}:{number}"));
             }
@@ -134,9 +144,12 @@ fn grep(call: &Sending, arguments: &Arguments) -> Result<ToolResult, Refusal> {
         });
         let searched = searcher.search_path(&matcher, &file, collect).or_else(crate::workspace::pass_over);
         searched.map_err(|cause| crate::tools::paths::failure(&name, &cause))?;
+        if has_match {
+            as_read.stats.extend(tools.workspace.before_reading(&file, &before).stats);
+        }
     }
     let details = |matches: Vec<_>, limit_reached| GrepDetails { match_count: matches.len(), matches, limit_reached };
-    Ok(found.into_result("matches", "No matches found", details))
+    Ok(ToolResult { as_read, ..found.into_result("matches", "No matches found", details) })
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -65,8 +65,7 @@ impl Tool for Read {
 
     fn send(&self, call: &Sending, arguments: Arguments) -> Dispatched<ToolResult> {
         let read = |path: PathBuf| {
-            let result = paths::require_file(&path).and_then(|()| read_file(call.tools, &arguments, &path));
-            result.map_err(|cause| paths::failure(&arguments.path, &cause))
+            read_file(call.tools, &arguments, &path).map_err(|cause| paths::failure(&arguments.path, &cause))
         };
         answered(paths::resolve(call.tools, &arguments.path).and_then(read))
     }
@@ -85,20 +84,19 @@ impl Tool for Read {
 }
 
 fn read_file(tools: &Toolbox, arguments: &Arguments, path: &Path) -> io::Result<ToolResult> {
-    if Image::has_usual_extension(path) {
+    let mut as_read = tools.workspace.before_reading(path, &paths::require_file(path)?);
+    let result = if Image::has_usual_extension(path) {
         let image = files::read_image(path).map_err(|refusal| io::Error::other(refusal.message))?;
-        return Ok(ToolResult {
-            images: vec![image.clone()],
-            ..ToolResult::text(format!("Read an image ({})", image.mime_type))
-        });
-    }
-    let file = File::open(path)?;
-    if arguments.offset.is_some() || arguments.limit.is_some() {
-        return read_text(tools, arguments, file);
-    }
-    let mut file = Digesting::new(file);
-    let result = read_text(tools, arguments, &mut file)?;
-    Ok(ToolResult { whole_file: file.digest().map(|digest| (tools.workspace.name_at(path), digest)), ..result })
+        ToolResult { images: vec![image.clone()], ..ToolResult::text(format!("Read an image ({})", image.mime_type)) }
+    } else if arguments.offset.is_some() || arguments.limit.is_some() {
+        read_text(tools, arguments, File::open(path)?)?
+    } else {
+        let mut file = Digesting::new(File::open(path)?);
+        let result = read_text(tools, arguments, &mut file)?;
+        as_read.whole = file.digest().map(|digest| (tools.workspace.name_at(path), digest));
+        result
+    };
+    Ok(ToolResult { as_read, ..result })
 }
 
 fn read_text(tools: &Toolbox, arguments: &Arguments, source: impl io::Read) -> io::Result<ToolResult> {

@@ -19,6 +19,7 @@ mod rewrites;
 mod scratch;
 mod sending;
 mod spectator;
+mod summaries;
 mod tool_calls;
 mod waits;
 
@@ -29,12 +30,15 @@ use std::{
 
 use serde_json::Value;
 
-use self::{children::Children, lineage::InheritedAhead, progress::Pace, sending::Flights, waits::Waits};
+use self::{
+    children::Children, lineage::InheritedAhead, progress::Pace, sending::Flights, summaries::Summaries, waits::Waits,
+};
 pub use self::{
     polling::{Record, line_of},
     reads::Reads,
     scratch::Scratch,
     spectator::{NOBODY, Spectator},
+    summaries::stored_totals,
     tool_calls::tool_request,
     waits::{signal_request, sleep_request},
 };
@@ -114,6 +118,7 @@ pub struct Driver<'a> {
     store_away_since: Option<Instant>,
     latest_record: Option<Ticket>,
     inherited_ahead: InheritedAhead,
+    summaries: Option<Summaries>,
 }
 
 impl<'a> Driver<'a> {
@@ -149,6 +154,7 @@ impl<'a> Driver<'a> {
             store_away_since: None,
             latest_record: None,
             inherited_ahead: InheritedAhead::default(),
+            summaries: None,
         })
     }
 
@@ -167,6 +173,7 @@ impl<'a> Driver<'a> {
     /// Without an id, the call gets the next number.
     pub fn start(&mut self, request: Request, id: Option<CallId>) -> Result<Ticket> {
         self.held.stop.check()?;
+        self.keep_summaries_if_due()?;
         if self.journal.lacks_records() {
             self.journal.read_ahead(self.recorded_ahead(PAGE)?);
         }
@@ -296,6 +303,11 @@ impl<'a> Driver<'a> {
                 let _span =
                     tracing::debug_span!("commit", new = batch.appended.len(), changed = batch.updated.len()).entered();
                 directive = store.write_journal(&claimed.lease, batch, &self.extras)?;
+                if let Some(Summaries { totals, .. }) = &mut self.summaries {
+                    for call in batch.updated.iter().map(|(call, _)| call).chain(&batch.appended) {
+                        totals.add_if_settled(call);
+                    }
+                }
                 Ok(())
             });
             match committed {

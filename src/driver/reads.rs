@@ -1,6 +1,6 @@
 //! The files whose content a run was given, which under `--drift reads` are all that can block it.
 //!
-//! Each call notes the files that it showed or changes. A run that stops in good order also stores the whole list, so
+//! Each call notes the files that it showed or changes. The whole list is stored every so often and when a run stops, so
 //! going on takes that list and only the calls after it.
 
 use std::{
@@ -34,7 +34,7 @@ pub struct Reads {
     /// When all of them were last known to be so, and when each has been read since.
     #[serde(default)]
     verified_at: Time,
-    #[serde(skip)]
+    #[serde(default)]
     read_at: HashMap<String, Time>,
     /// A command may have changed any file, since the digests were taken.
     #[serde(skip)]
@@ -213,7 +213,19 @@ impl Reads {
             };
         }
         self.position = position;
+        self.read_at.clear();
         self.verified_at = os::now();
         text::to_json(self).into_bytes()
+    }
+
+    /// The same for a run that goes on, unless the list is longer than the calls that it would spare a restart.
+    pub fn stored_if_worthwhile(&mut self, position: u64) -> Option<Vec<u8>> {
+        // Only the calls themselves tell a command's changes from those of others.
+        let rests_on_commands = (self.command_ran && !self.files.is_empty()) || !self.before_commands.is_empty();
+        if rests_on_commands || position < self.position + self.files.len() as u64 {
+            return None;
+        }
+        self.position = position;
+        Some(text::to_json(self).into_bytes())
     }
 }

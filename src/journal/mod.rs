@@ -13,6 +13,7 @@ mod matching;
 mod passing_on;
 #[cfg(test)]
 mod tests;
+mod totals;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -22,6 +23,7 @@ use self::{inheritance::ReadInherited, matching::Unclaimed};
 pub use self::{
     inheritance::{Failures, INHERITED, Inheritance, Lineage, LostCall},
     passing_on::{Candidate, StreamId, pass_on},
+    totals::Totals,
 };
 use crate::domain::{
     CallId, OrderId, Payload, Result, TaskId, Time,

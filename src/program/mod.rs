@@ -39,7 +39,7 @@ pub use self::{
 };
 use crate::{
     domain::{
-        Cause, Code, Error, Payload, Result, TaskId, Time,
+        Cause, Error, Payload, Result, TaskId, Time,
         budget::{Spend, SpendReport},
         limit::Limit,
         log::Advance,
@@ -48,6 +48,7 @@ use crate::{
         text,
     },
     driver::{Driver, HeldTask, Purpose},
+    journal::Totals,
     sandbox::Sandbox,
     store::{Claimed, Completion, ProgramState, RunUsage, Store},
     tools::{Masks, Toolbox, evidence::EvidenceFolder, masks::Source, vault},
@@ -108,6 +109,13 @@ pub struct Attempt {
     pub report: RunReport,
     pub spend: Spend,
     pub advance: Option<Advance>,
+}
+
+/// What a driver knows at its end, whatever the ending.
+#[derive(Default)]
+struct Leavings {
+    advance: Option<Advance>,
+    totals: Option<Totals>,
 }
 
 /// A program that ran to its end.
@@ -207,11 +215,11 @@ impl Run<'_> {
     pub fn execute(&self) -> Attempt {
         let stop = self.held.stop.child();
         let mut traces = Traces::default();
-        let mut advance = None;
-        let mut ending = self.drive(HeldTask { stop: &stop, ..self.held }, &mut traces, &mut advance);
+        let mut leavings = Leavings::default();
+        let mut ending = self.drive(HeldTask { stop: &stop, ..self.held }, &mut traces, &mut leavings);
+        let Leavings { advance, totals } = leavings;
         let Traces { printed, warnings, engine, python, .. } = traces;
-        let is_waiting = ending.as_ref().is_err_and(|error| error.code == Code::Waiting);
-        let tally = match Tally::of(self, is_waiting) {
+        let tally = match Tally::of(self, totals) {
             Ok(tally) => tally,
             Err(error) => {
                 ending = ending.and(Err(error));
@@ -247,7 +255,7 @@ impl Run<'_> {
         Attempt { ending, report, spend: tally.spend, advance }
     }
 
-    fn drive(&self, held: HeldTask, traces: &mut Traces, advance: &mut Option<Advance>) -> Result<Finished> {
+    fn drive(&self, held: HeldTask, traces: &mut Traces, leavings: &mut Leavings) -> Result<Finished> {
         let program = self.program;
         let limits = &self.tools.limits;
         limits.check(Limit::Payload, program.code_bytes(), "the size of the code")?;
@@ -258,6 +266,7 @@ impl Run<'_> {
         };
         let mut driver = Driver::open(held, self.tools, Program::stream(&program.id), purpose)?;
         driver.evidence = Some(self.evidence());
+        driver.begin_summaries()?;
         let restored = restore::prepare(self, &mut driver)?;
         let mut host = Host::new(self, driver);
         held.stop.after(limits.duration(Limit::Seconds), limits.reached(Limit::Seconds, "the running time"));
@@ -268,7 +277,7 @@ impl Run<'_> {
         let mut ended = hidden(engine.run(&mut host, &restored, traces), traces, &host.driver.tools.masks);
         ended = ended.and_then(|ending| host.driver.require_no_skipped_effect().map(|()| ending));
         traces.warnings.extend(std::mem::take(&mut host.memory.warnings));
-        *advance = host.driver.advance.take();
+        *leavings = Leavings { advance: host.driver.advance.take(), totals: host.driver.take_totals() };
         if ended.is_err() {
             host.driver.keep_reads();
             // The calls' own notes do as well, but for what the run's commands changed.

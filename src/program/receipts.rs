@@ -10,19 +10,14 @@ use crate::{
     domain::{
         CallId, Result, Time,
         budget::Spend,
-        call::{Call, CallKind, CallStatus, Child, Evidence},
+        call::{Call, CallStatus, Child, Evidence},
         task::Program,
         text,
     },
-    store::Blob,
+    driver::stored_totals,
+    journal::Totals,
     tools::evidence::{EvidenceFolder, RETENTION_SECONDS},
 };
-
-/// A longer program gets totals, and a pointer to the journal.
-const MOST_LISTED: u64 = 64;
-const MOST_WARNINGS: usize = 10;
-/// Fewer calls are added up sooner than their totals are written.
-const WORTH_KEEPING: u64 = 200;
 
 #[derive(Default)]
 pub struct Tally {
@@ -85,73 +80,17 @@ pub struct Receipt {
     evidence_truncated: Option<bool>,
 }
 
-/// What a stream's calls add up to, as far as `position`.
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Totals {
-    position: u64,
-    calls: u64,
-    tool_calls: u64,
-    spend: Spend,
-    result_bytes: usize,
-    warnings: Vec<String>,
-    more_warnings: u64,
-    /// The positions of the calls that get receipts, while those are few.
-    listed: Vec<u64>,
-}
-
-impl Totals {
-    /// A run that stops to wait keeps them, so that a wake costs no more as its journal grows.
-    fn of(run: &Run, stream: &str, is_waiting: bool) -> Result<Self> {
-        let store = run.held.store;
-        let lease = &run.held.claimed.lease;
-        let is_new = run.held.claimed.is_first_run();
-        let kept =
-            if is_new { None } else { store.json_blob(&lease.order_id, &lease.task_id, Blob::Totals(stream))? };
-        let mut totals: Self = kept.map(|kept| kept.read()).transpose()?.unwrap_or_default();
-        let kept_up_to = totals.position;
-        let mut settled = None;
-        for call in store.each_outline(&lease.order_id, &lease.task_id, stream, kept_up_to) {
-            let call = call?;
-            if settled.is_none() && (call.outcome().is_none() || call.awaits_screening()) {
-                settled = Some(totals.clone());
-            }
-            totals.add(&call);
-        }
-        let settled = settled.as_ref().unwrap_or(&totals);
-        if is_waiting && settled.position - kept_up_to > WORTH_KEEPING {
-            store.keep_totals(lease, stream, text::to_json(settled).as_bytes())?;
-        }
-        Ok(totals)
-    }
-
-    fn add(&mut self, call: &Call) {
-        self.position = call.place.position;
-        if call.request.charge == 0 {
-            return;
-        }
-        self.calls += call.request.charge;
-        self.tool_calls += call.charged();
-        self.spend = self.spend.plus(call.spend());
-        self.result_bytes += call.result_bytes();
-        match &call.notes.warning {
-            Some(warning) if self.warnings.len() < MOST_WARNINGS => self.warnings.push(warning.clone()),
-            Some(_) => self.more_warnings += 1,
-            None => {}
-        }
-        if self.calls > MOST_LISTED {
-            self.listed.clear();
-        } else if call.request.kind != CallKind::Function {
-            self.listed.push(call.place.position);
-        }
-    }
-}
-
 impl Tally {
-    pub fn of(run: &Run, is_waiting: bool) -> Result<Self> {
+    /// `counted` is what the run's driver has added up, if it had one.
+    pub fn of(run: &Run, counted: Option<Totals>) -> Result<Self> {
         let store = run.held.store;
         let lease = &run.held.claimed.lease;
         let stream = Program::stream(&run.program.id);
-        let totals = Totals::of(run, &stream, is_waiting)?;
+        let mut totals = counted.map_or_else(|| stored_totals(run.held, &stream), Ok)?;
+        for call in store.each_outline(&lease.order_id, &lease.task_id, &stream, totals.position) {
+            totals.add(&call?);
+        }
+        let calls_omitted = totals.omits_calls();
         let Totals { calls, tool_calls, spend, warnings, more_warnings: more, .. } = totals;
         let mut tally = Self { calls, tool_calls, spend, warnings, ..Self::default() };
         if more > 0 {
@@ -167,7 +106,6 @@ impl Tally {
                 listed.extend(receipts(&call, &evidence)?);
             }
         }
-        let calls_omitted = tally.calls > MOST_LISTED;
         tally.composition = Composition {
             parent_id: stream,
             calls: listed,

@@ -222,13 +222,6 @@ impl Store {
         })
     }
 
-    pub fn keep_totals(&self, lease: &Lease, stream: &str, totals: &[u8]) -> Result<()> {
-        self.change(&lease.order_id, |order| {
-            order.held_task(lease)?;
-            order.put_blob(&lease.task_id, Blob::Totals(stream), totals)
-        })
-    }
-
     pub fn discard_checkpoint(&self, lease: &Lease, stream: &str) -> Result<()> {
         self.change(&lease.order_id, |order| {
             order.held_task(lease)?;

@@ -33,6 +33,7 @@ pub struct Extras {
     pub checkpoint: Option<Vec<u8>>,
     pub manifest: Option<Vec<u8>>,
     pub reads: Option<Vec<u8>>,
+    pub totals: Option<Vec<u8>>,
     pub tree: Option<TreeRecord>,
     pub packs: Vec<Pack>,
     /// The name and sequence of each signal that the batch consumes.
@@ -267,6 +268,9 @@ impl Store {
             }
             if let Some(reads) = &extras.reads {
                 order.put_blob(&task.id, Blob::Reads, reads)?;
+            }
+            if let Some(totals) = &extras.totals {
+                order.put_blob(&task.id, Blob::Totals(batch.stream), totals)?;
             }
             extras.signals.iter().try_for_each(|(name, sequence)| order.consume_signal(name, *sequence))?;
             Ok(order.order.directive())

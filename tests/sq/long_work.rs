@@ -148,3 +148,17 @@ fn a_long_poller_counts_each_call_once_over_its_wakes() {
     assert_eq!(project.json("run p.py --id poller")["calls"], 1_200);
     assert_eq!(items(&project.json("work trace poller")["calls"]).len(), 1_202);
 }
+
+#[test]
+fn a_long_run_that_is_killed_still_knows_its_early_reads_and_their_count() {
+    let project = Project::new();
+    project.write("early", "1");
+    let read = |path: &str| format!("tool_call('read', {{'path': '{path}'}})");
+    project.write("p.py", format!("{}\nfor _ in range(450):\n    {}\n1", read("early"), read("README.md")));
+    assert!(project.crashes_at("after-commit:430", "run p.py"));
+    project.write("early", "2");
+    assert_has(&project.fails("run p.py", "drift")["error"], "early");
+    project.write("early", "1");
+    let result = project.json("run p.py");
+    assert_eq!(json!([result["calls"], result["usage"]["tool_calls"]]), json!([451, 451]));
+}

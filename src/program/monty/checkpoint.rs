@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// The first calls of a run each get a snapshot, for as long as it is small.
-const EAGER_CALLS: u32 = 32;
+const EAGER_CALLS: u64 = 32;
 const SMALL_BYTES: usize = 64 << 10;
 /// After that, one is taken when replaying would cost this many times as much.
 const PAYBACK: u32 = 20;
@@ -80,7 +80,7 @@ pub struct Checkpoints<'a> {
     limits: &'a Limits,
     /// `None` if no snapshot is worth keeping.
     made_under: Option<String>,
-    eager_left: u32,
+    eager_left: u64,
     /// The interpreter's busy time at which the next one pays.
     due_at: Duration,
     kept_at: Duration,
@@ -97,6 +97,11 @@ impl<'a> Checkpoints<'a> {
 
     pub fn can_load(&self, checkpoint: &Checkpoint) -> bool {
         self.made_under.as_ref() == Some(&checkpoint.made_under)
+    }
+
+    /// For a run that goes on from a snapshot. The calls before it have had their share of eager ones.
+    pub fn skip_to(&mut self, cursor: Cursor) {
+        self.eager_left = EAGER_CALLS.saturating_sub(cursor.numbered);
     }
 
     pub fn take_if_due(

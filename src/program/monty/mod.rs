@@ -39,7 +39,7 @@ impl Engine for Monty {
         let limits = &run.tools.limits;
         let mut bundle = Bundle::of(run.program, run.dialect());
         let prelude = bundle.prelude.take();
-        let checkpoints = Checkpoints::new(run.sandbox, limits, held.store.is_durable());
+        let mut checkpoints = Checkpoints::new(run.sandbox, limits, held.store.is_durable());
         let is_task = run.mode == Mode::Task;
         let logged = host.driver.logged;
         let spectator = held.spectator.clone();
@@ -59,6 +59,7 @@ impl Engine for Monty {
         let start = match checkpoint.filter(|checkpoint| checkpoints.can_load(checkpoint)) {
             Some(checkpoint) => {
                 host.driver.journal.skip_to(checkpoint.cursor);
+                checkpoints.skip_to(checkpoint.cursor);
                 host.memory = checkpoint.memory;
                 suspended = checkpoint.suspended;
                 session.printed = checkpoint.printed;

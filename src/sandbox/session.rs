@@ -15,6 +15,9 @@ use crate::{
     os::stop::Stop,
 };
 
+/// Most turns end within this time, and to wake a core that has gone idle would take about as long as they do.
+const QUICK_TURN: Duration = Duration::from_micros(100);
+
 pub struct Session {
     checkout: Checkout,
     settings: Settings,
@@ -135,10 +138,14 @@ impl Session {
         };
         let watch = stop.watch();
         let began = Instant::now();
+        let stopped = async {
+            stay_awake(began).await;
+            watch.fired().await;
+        };
         let outcome = RUNTIME.block_on(async {
             tokio::select! {
                 biased;
-                () = watch.fired() => None,
+                () = stopped => None,
                 outcome = exchange => Some(outcome),
             }
         });
@@ -166,6 +173,14 @@ impl Session {
             PoolError::Timeout { .. } => Halt::OutOfCompute,
             other => Halt::Crashed(other.to_string()),
         }
+    }
+}
+
+/// Keeps the runtime polling, and gives way to any thread that has work.
+async fn stay_awake(since: Instant) {
+    while since.elapsed() < QUICK_TURN {
+        std::thread::yield_now();
+        tokio::task::yield_now().await;
     }
 }
 

@@ -12,12 +12,12 @@ use super::{Delivery, patch, setup::Furnishing};
 use crate::{
     domain::{
         Cause, Code, Error, OrderRemedy, Result, TreeId, WorktreeRemedy,
+        call::INHERITED,
         delivery::{self, Contents, Move, TreeRecord, Worktrees},
         order::Artifact,
         text,
     },
     driver::HeldTask,
-    journal::INHERITED,
     os::{self, crash},
     store::TreeChange,
     tools::{Shell, Toolbox},

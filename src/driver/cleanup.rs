@@ -7,10 +7,10 @@ use super::{Driver, HeldTask, Purpose, tool_calls::denial};
 use crate::{
     domain::{
         Cause, Code, Error, Payload, Result,
-        call::{CallEvent, CallKind, CallStatus},
+        call::{CallEvent, CallKind, CallStatus, INHERITED},
         order::Directive,
     },
-    journal::{Awaited, Delivery, INHERITED, Permit, Ticket},
+    journal::{Awaited, Delivery, Permit, Ticket},
 };
 
 #[derive(PartialEq)]

@@ -78,7 +78,7 @@ fn fingerprint(tools: &Toolbox) -> String {
 pub fn before_continuing(held: HeldTask, name: &str, tools: &Toolbox, is_judged: bool) -> Result<()> {
     let lease = &held.claimed.lease;
     if !is_judged {
-        unless_waived(held, tools, stream(held.store, &lease.order_id, &lease.task_id, name, tools))?;
+        judge_retained(held, name, tools)?;
     }
     if tools.admitted_servers().next().is_none() {
         return Ok(());
@@ -104,6 +104,12 @@ pub fn before_continuing(held: HeldTask, name: &str, tools: &Toolbox, is_judged:
         }
     }
     Ok(())
+}
+
+/// Holds the calls of a task's stream to the current rules.
+pub fn judge_retained(held: HeldTask, name: &str, tools: &Toolbox) -> Result<()> {
+    let lease = &held.claimed.lease;
+    unless_waived(held, tools, stream(held.store, &lease.order_id, &lease.task_id, name, tools))
 }
 
 /// A person can waive what exactly these rules have against calls that are past.

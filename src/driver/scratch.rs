@@ -24,9 +24,14 @@ impl Scratch {
 
     /// A fork of an order that is in `source`.
     pub fn of_fork(source: &Store, order: Order, mut task: NewTask) -> Result<Self> {
-        let inherited = task.inherited.as_mut().map(|(calls, _)| std::mem::take(calls)).unwrap_or_default();
+        let mut calls = Vec::new();
+        if let Some(inherited) = &mut task.inherited {
+            calls = std::mem::take(&mut inherited.calls);
+            // A temporary store loads no snapshot.
+            inherited.head_start = None;
+        }
         let scratch = Self::of(order, task)?;
-        scratch.store.inherit_from(source, &scratch.claimed.lease, &inherited)?;
+        scratch.store.inherit_from(source, &scratch.claimed.lease, &calls)?;
         Ok(scratch)
     }
 

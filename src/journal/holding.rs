@@ -57,7 +57,8 @@ impl Loops {
         self.last.insert(kind(call), call.place.position);
     }
 
-    pub fn holding(self) -> Holding {
+    /// The calls up to the position `claimed` hold nothing back.
+    pub fn holding(self, claimed: u64) -> Holding {
         let mut holding = Holding { firm: self.single, of_other_rows: BTreeSet::new() };
         let loop_end = self.failed_kinds.iter().map(|kind| self.last[kind]).max().unwrap_or(0);
         for (kind, positions) in self.effects {
@@ -69,6 +70,8 @@ impl Loops {
                 holding.firm.extend(positions);
             }
         }
+        holding.firm.retain(|position| *position > claimed);
+        holding.of_other_rows.retain(|position| *position > claimed);
         holding
     }
 }

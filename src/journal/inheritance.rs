@@ -5,6 +5,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet, VecDeque},
+    ops::RangeInclusive,
     path::Path,
 };
 
@@ -16,12 +17,9 @@ use super::{
 };
 use crate::domain::{
     Result,
-    call::{Call, CallEvent, Failure, Notes, Progress},
+    call::{Call, CallEvent, Failure, Notes, Progress, Source, Stamp, Terms},
     safety::Safety,
 };
-
-/// The stream in which a fork keeps the calls of its lineage.
-pub const INHERITED: &str = "inherited";
 
 /// What a fork does with calls that ended in an error.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +28,15 @@ pub enum Failures {
     #[default]
     Keep,
     Retry,
+}
+
+impl Failures {
+    pub fn sends_again(self, call: &Call) -> bool {
+        let never_ran = call.notes.raises_cancellation && call.progress.sendings() == 0;
+        // Such a child goes on from its own journal, and so repeats nothing.
+        let may_be_retried = self == Self::Retry || call.request.starts_a_child();
+        never_ran || (may_be_retried && call.failure().is_some())
+    }
 }
 
 /// Reads the inherited call at a position. They stay in the store, so that a long journal fits in memory.
@@ -42,6 +49,8 @@ pub struct Lineage<'a> {
     pub length: u64,
     /// How many of those are its parent's own journal, if the fork sees what that saw.
     pub prefix: u64,
+    /// How many of those the fork has in its own stream from the start.
+    pub head_start: u64,
     pub failures: Failures,
     pub lost: &'a [LostCall],
     pub has_parents_code: bool,
@@ -95,13 +104,6 @@ impl LostCall {
 }
 
 impl Lineage<'_> {
-    fn is_sent_again(&self, call: &Call) -> bool {
-        let never_ran = call.notes.raises_cancellation && call.progress.sendings() == 0;
-        // Such a child goes on from its own journal, and so repeats nothing.
-        let may_be_retried = self.failures == Failures::Retry || call.request.starts_a_child();
-        never_ran || (may_be_retried && call.failure().is_some())
-    }
-
     /// Overlapping calls have no fixed place, and nor has what follows a call that is sent again.
     fn is_movable(&self, call: &Call) -> bool {
         let has_overlapped = call.outcome().is_some_and(|outcome| outcome.turn.is_some());
@@ -117,7 +119,7 @@ impl Lineage<'_> {
 
     /// The positions of the calls that the parent ended on, if they are worth another try. An earlier failure was
     /// caught, and acted on. Drift does not cover these: a file that was not there has no content to watch.
-    fn last_tries(&self, read: ReadInherited) -> Result<HashSet<u64>> {
+    pub fn last_tries(&self, read: ReadInherited) -> Result<HashSet<u64>> {
         let mut tries = HashSet::new();
         if self.prefix > 0 && read(self.prefix)?.failed_harmlessly() {
             tries.insert(self.prefix);
@@ -154,8 +156,45 @@ impl Lineage<'_> {
     }
 }
 
+fn has_any(positions: RangeInclusive<u64>, read: ReadInherited, test: impl Fn(&Call) -> bool) -> Result<bool> {
+    for position in positions {
+        if test(&read(position)?) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn reuse(call: &mut Call, terms: Terms, notes: Notes, recorded: Progress, source: Source) -> Result<()> {
+    call.terms = terms;
+    // Its cost was counted where it ran.
+    call.notes = Notes {
+        raises_cancellation: false,
+        overwritten_file: None,
+        spend: None,
+        evidence: Vec::new(),
+        undoes: Vec::new(),
+        ..notes
+    };
+    Ok(call.progress.apply(CallEvent::Reuse { recorded: recorded.into(), source })?)
+}
+
+/// A parent's call as its fork records it, if the fork starts from a snapshot that was taken after `turns` turns.
+pub fn as_head_start(recorded: Call, stamp: Stamp, turns: u64) -> Result<Call> {
+    let turn = recorded.outcome().and_then(|outcome| outcome.turn);
+    let Call { id, place, request, progress, terms, notes } = recorded;
+    let fresh = Progress::new(progress.safety(), stamp);
+    let mut call = Call { id, place, request, progress: fresh, terms: Terms::default(), notes: Notes::default() };
+    reuse(&mut call, terms, notes, progress, Source::HeadStart)?;
+    // The later turns are the fork's own.
+    if let Some(turn) = turn.filter(|turn| *turn <= turns) {
+        call.progress.apply(CallEvent::Deliver { turn })?;
+    }
+    Ok(call)
+}
+
 impl Inheritance {
-    /// `own` are the outlines of what the fork has recorded so far.
+    /// `own` are the outlines of what the fork has recorded since its head start.
     pub fn new(lineage: &Lineage, read: ReadInherited, own: impl Iterator<Item = Result<Call>>) -> Result<Self> {
         let mut inheritance = Self {
             prefix: lineage.prefix,
@@ -165,10 +204,19 @@ impl Inheritance {
         };
         let last_tries = lineage.last_tries(read)?;
         let mut lost = lineage.lost.to_vec();
+        let is_sent_again =
+            |call: &Call| last_tries.contains(&call.place.position) || lineage.failures.sends_again(call);
+        let remaining = lineage.head_start + 1..=lineage.length;
         let mut loops = Loops::default();
-        for position in 1..=lineage.length {
+        // Only the whole journal tells which effects are the rows of a loop, and only a retry needs to know.
+        if lineage.head_start > 0 && has_any(remaining.clone(), read, is_sent_again)? {
+            for position in 1..=lineage.head_start {
+                loops.add(&read(position)?);
+            }
+        }
+        for position in remaining {
             let call = read(position)?;
-            if last_tries.contains(&position) || lineage.is_sent_again(&call) {
+            if is_sent_again(&call) {
                 loops.add_retried(&call);
                 lost.extend(LostCall::of_failure(&call));
                 inheritance.retried.insert(call.request.fingerprint());
@@ -177,7 +225,7 @@ impl Inheritance {
                 inheritance.add(&call, lineage.is_movable(&call));
             }
         }
-        inheritance.holding = loops.holding();
+        inheritance.holding = loops.holding(lineage.head_start);
         let mut taken_keys = HashSet::new();
         for call in own {
             let call = call?;
@@ -277,18 +325,8 @@ impl Inheritance {
     pub(super) fn answer(&mut self, call: &mut Call, read: ReadInherited) -> Result<bool> {
         let Some(recorded) = self.take(call, read)? else { return Ok(self.go_on_with_lost(call)) };
         self.holding.claim(recorded.place.position);
-        call.terms = recorded.terms;
-        // Its cost was counted where it ran.
-        call.notes = Notes {
-            raises_cancellation: false,
-            overwritten_file: None,
-            spend: None,
-            evidence: Vec::new(),
-            undoes: Vec::new(),
-            ..recorded.notes
-        };
-        let reuse = CallEvent::Reuse { recorded: recorded.progress.into(), position: recorded.place.position };
-        Ok(call.progress.apply(reuse).is_ok())
+        let source = Source::Reused(recorded.place.position);
+        Ok(reuse(call, recorded.terms, recorded.notes, recorded.progress, source).is_ok())
     }
 
     /// The call in the same place, until the two runs first differ. From then on, the earliest equal one.

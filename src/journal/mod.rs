@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use self::{inheritance::ReadInherited, matching::Unclaimed};
 pub use self::{
-    inheritance::{Failures, INHERITED, Inheritance, Lineage, LostCall},
+    inheritance::{Failures, Inheritance, Lineage, LostCall, as_head_start},
     passing_on::{Candidate, StreamId, pass_on},
     totals::Totals,
 };

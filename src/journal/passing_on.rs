@@ -5,7 +5,6 @@ use std::{
     sync::Arc,
 };
 
-use super::INHERITED;
 use crate::domain::{OrderId, TaskId, call::Call};
 
 /// One stream of calls in the store.
@@ -26,6 +25,7 @@ pub struct Candidate {
     pub key: Option<String>,
     pub overwritten_file: Option<String>,
     pub is_effect: bool,
+    pub is_inherited: bool,
     fingerprint: String,
     undoes: Vec<u64>,
     is_numbered: bool,
@@ -42,6 +42,7 @@ impl Candidate {
             key: call.notes.key.clone(),
             overwritten_file: call.notes.overwritten_file.clone(),
             is_effect: call.is_effect(),
+            is_inherited: call.is_inherited(),
             fingerprint: call.request.fingerprint(),
             undoes: call.notes.undoes.clone(),
             is_numbered: call.request.is_numbered(),
@@ -52,10 +53,6 @@ impl Candidate {
 
     pub fn has_failed(&self) -> bool {
         self.has_failed
-    }
-
-    pub fn is_inherited(&self) -> bool {
-        self.stream.name == INHERITED
     }
 
     /// The stored call as the fork gets it.
@@ -78,9 +75,9 @@ pub fn pass_on(
     let mut others: Vec<_> = own.extract_if(.., |call| call.stream.name != stream).collect();
     // What the parent reused is in its own stream already, and what it undid is gone.
     let reused: HashSet<_> = own.iter().flat_map(|call| call.reused_from.iter().chain(&call.undoes)).collect();
-    others.retain(|call| !(call.is_inherited() && reused.contains(&call.position)));
+    others.retain(|call| !(call.is_inherited && reused.contains(&call.position)));
     drop_retried_failures(&own, &mut others);
-    others.extend(successors.into_iter().filter(|call| !call.is_inherited() && call.reused_from.is_none()));
+    others.extend(successors.into_iter().filter(|call| !call.is_inherited && call.reused_from.is_none()));
     others.retain(|call| call.outlasts_a_difference || call.overwritten_file.is_some());
     if let Some(number) = from_call {
         let mut numbered = own.iter().enumerate().filter(|(_, call)| call.is_numbered);
@@ -101,7 +98,7 @@ fn drop_retried_failures(own: &[Candidate], inherited: &mut Vec<Candidate>) {
         *sent.entry(&call.fingerprint).or_default() += 1;
     }
     inherited.retain(|call| match sent.get_mut(&call.fingerprint) {
-        Some(retries) if *retries > 0 && call.is_inherited() && call.has_failed => {
+        Some(retries) if *retries > 0 && call.is_inherited && call.has_failed => {
             *retries -= 1;
             false
         }

@@ -7,7 +7,7 @@ use proptest::{
 use serde_json::json;
 
 use super::*;
-use crate::domain::{Code, Error, tool_result::ToolResult};
+use crate::domain::{Code, Error, call::INHERITED, tool_result::ToolResult};
 
 const NOW: Time = Time::EPOCH;
 
@@ -40,9 +40,9 @@ impl Run {
         let (passed_on, prefix) = pass_on(all, Vec::new(), "s", from_call);
         let mut fork = Self::on(Vec::new());
         for (passed, position) in passed_on.iter().zip(1..) {
-            let stream = if passed.is_inherited() { &parent.inherited } else { &parent.rows };
+            let stream = if passed.stream.name == INHERITED { &parent.inherited } else { &parent.rows };
             let mut call = stream[passed.position as usize - 1].clone();
-            call.place.position = position;
+            call.place = Place { stream: INHERITED.into(), position, ..call.place };
             fork.inherited.push(call);
         }
         let lineage = Lineage { length: passed_on.len() as u64, prefix, has_fixed_places: true, ..Lineage::default() };

@@ -24,6 +24,7 @@ pub fn retry(runner: &Runner, id: &OrderId, retries_failed: bool, actor: Option<
                 task_id: None,
                 program: None,
                 own_files: &[],
+                input: None,
                 from_call: None,
                 failures: if retries_failed { Failures::Retry } else { Failures::Keep },
                 for_run: None,

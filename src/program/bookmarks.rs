@@ -11,12 +11,11 @@ use super::ProgramResult;
 use crate::{
     domain::{
         Result, RunRemedy, TaskId,
-        call::{Call, CallKind},
+        call::{Call, CallKind, INHERITED},
         order::Order,
         text,
     },
     driver::{HeldTask, baseline},
-    journal::INHERITED,
     store::{LASTING_ACCEPTANCE, Store},
 };
 
@@ -62,7 +61,7 @@ pub fn moved(
             }
             let call = store.call_at(&order.id, &outline.place)?;
             let Some((key, outcome)) = call.request.arguments["key"].as_str().zip(call.outcome()) else { continue };
-            if !used.insert(key.to_owned()) || call.request.tool != "load" {
+            if !used.insert(key.to_owned()) || !is_a_load(&call) {
                 continue;
             }
             let now = current.get(key).unwrap_or(&Value::Null);
@@ -72,6 +71,10 @@ pub fn moved(
         }
     }
     Ok(moved)
+}
+
+pub fn is_a_load(call: &Call) -> bool {
+    uses_a_value(call) && call.request.tool == "load"
 }
 
 fn uses_a_value(call: &Call) -> bool {

@@ -33,6 +33,7 @@ use self::{
     source::{Dialect, survey::Survey},
 };
 pub use self::{
+    monty::cursor_of_loadable,
     report::{Product, ProgramResult, Recovery, RunReport, TaskOutput},
     step::StepInterpreter,
     stubs::stubs,

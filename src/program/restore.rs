@@ -31,7 +31,7 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
     let order = &held.claimed.order;
     let task = &held.claimed.task;
     let is_new = run.mode == Mode::Task && held.claimed.is_first_run();
-    let earlier =
+    let mut earlier =
         if is_new { None } else { store.program_state(&order.id, &task.id, &program.id)? }.unwrap_or_default();
     let mut state = ProgramState {
         program_id: program.id.clone(),
@@ -51,7 +51,9 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
             os::random_hex(16)
         };
     }
-    let has_calls = driver.journal.revision() > 0;
+    let has_record = driver.journal.revision() > 0;
+    // A fork's head start is not of its own making, so at its first start there is nothing to hold it to.
+    let has_calls = has_record && (earlier.head_start == 0 || earlier.attempt > 0);
     if run.mode == Mode::Step || (!has_calls && order.forked_from.is_none()) {
         state.edition = Edition::Current;
     }
@@ -60,25 +62,31 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
     // One that has done nothing may have been given other code, and has a free choice.
     let has_begun = has_calls || (order.forked_from.is_some() && earlier.engine.is_some());
     state.engine = Some(if has_begun { earlier.engine.unwrap_or(Engine::Monty) } else { run.choose_engine()? });
-    let mut checkpoint = if has_calls { intact_checkpoint(run, stream)? } else { None };
+    let mut checkpoint = if has_record { intact_checkpoint(run, stream)? } else { None };
     let is_own_task = run.mode == Mode::Task && store.is_durable();
     if run.mode == Mode::Step && store.is_durable() && tools.tree.is_none() {
         driver.watched = Watched::Everything { except: task.own_files.clone() };
     }
     let mut beginning = None;
     if is_own_task {
-        if has_calls && require_same_program(run, &earlier, &state)? {
+        if !has_calls {
+            // A fork may be granted more than its parent.
+            earlier.capabilities.clone_from(&state.capabilities);
+        }
+        if has_record && require_same_program(run, &earlier, &state)? {
             store.discard_checkpoint(&held.claimed.lease, stream)?;
             checkpoint = None;
         }
         if task.drift.unwrap_or(tools.harness.drift) != Drift::None {
             bookmarks::require_unmoved(held, stream)?;
         }
-        beginning = Some(watch_workspace(run, driver, &mut state)?);
+        beginning = Some(watch_workspace(run, driver, &mut state, has_calls)?);
     }
     if has_calls {
         let is_judged = tools.gates_digest().is_some_and(|digest| digest == earlier.judged_under);
         recheck::before_continuing(held, stream, tools, is_judged)?;
+    } else if has_record {
+        recheck::judge_retained(held, stream, tools)?;
     }
     if let Some(beginning) = beginning {
         driver.extras.beginning = Some(Beginning { program: Some((program.clone(), state.clone())), ..beginning });
@@ -92,7 +100,7 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
     }
 
     let was_taken_over = program.is_stored && task.attempts > 1;
-    let continued = has_calls || was_taken_over || !earlier.code_sha256.is_empty();
+    let continued = has_calls || was_taken_over || earlier.attempt > 0;
     if continued && run.mode == Mode::Task {
         driver.resume_log()?;
     }
@@ -122,18 +130,22 @@ fn require_whole_input(driver: &Driver, program: &Program) -> Result<()> {
 }
 
 /// Verifies the part of the workspace that the program depends on, and has the driver keep its record.
-fn watch_workspace(run: &Run, driver: &mut Driver, state: &mut ProgramState) -> Result<Beginning> {
+fn watch_workspace(run: &Run, driver: &mut Driver, state: &mut ProgramState, has_calls: bool) -> Result<Beginning> {
     let Run { held, tools, .. } = *run;
     let task = &held.claimed.task;
-    let has_calls = driver.journal.revision() > 0;
     let mut beginning = Beginning { program: None, manifest: None, own_files: task.own_files.clone() };
     match task.drift.unwrap_or(tools.harness.drift) {
         // A worktree is put back as it was, and so cannot drift.
         _ if tools.tree.is_some() => {}
         Drift::None => {}
-        Drift::Reads if has_calls => {
+        Drift::Reads if driver.journal.revision() > 0 => {
             let mut reads = Reads::load(held.store, &held.claimed.order.id, task, driver.journal.stream())?;
-            reads.verify(held, &tools.workspace)?;
+            if has_calls {
+                reads.verify(held, &tools.workspace)?;
+            } else {
+                // A fork goes on from the files as its parent left them.
+                reads.look_again(&tools.workspace, &[]);
+            }
             driver.watched = Watched::Reads(reads);
             driver.keep_reads();
         }

@@ -72,6 +72,9 @@ pub struct ProgramState {
     /// For a fork: how many inherited calls are its parent's own journal, and the workspace they ended on.
     pub inherited_prefix: u64,
     pub inherited_workspace: String,
+    /// How many of those came before the snapshot that it starts from. They are in its own stream.
+    #[serde(default)]
+    pub head_start: u64,
     #[serde(default)]
     pub inherited_failures: Failures,
     /// It is a fork with the code and the input of its parent.

@@ -233,7 +233,9 @@ fn order_problems(db: &mut dyn Connection, id: &OrderId) -> Result<Vec<String>> 
     for task_id in db.texts::<String>(sql, params![id])? {
         require(false, format!("task {task_id} completed more than once"));
     }
-    let sql = "SELECT stream FROM calls WHERE order_id = ?1 GROUP BY task_id, stream HAVING count(*) <> max(position)";
+    // What a fork inherited goes on where its head start ends.
+    let sql = "SELECT stream FROM calls WHERE order_id = ?1 GROUP BY task_id, stream \
+               HAVING count(*) <> max(position) - CASE stream WHEN 'inherited' THEN min(position) - 1 ELSE 0 END";
     for stream in db.texts::<String>(sql, params![id])? {
         require(false, format!("the journal of {stream} has a gap"));
     }

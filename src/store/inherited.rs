@@ -1,14 +1,32 @@
 //! Copying a lineage's calls to a fork, a page at a time.
 
-use super::{LockedOrder, Store, calls, paging::CALLS_AT_ONCE, sql::Connection};
+use serde_json::json;
+
+use super::{Blob, LockedOrder, ProgramState, Store, calls, paging::CALLS_AT_ONCE, sql::Connection};
 use crate::{
     domain::{
         Error, Result, TaskId,
-        call::{Call, Place},
-        task::Lease,
+        call::{Call, INHERITED, Place, Stamp},
+        task::{Lease, Program},
+        text::to_json,
     },
-    journal::{Candidate, INHERITED, StreamId},
+    journal::{self, Candidate, Cursor, StreamId, Totals},
 };
+
+/// What a fork's program begins with.
+#[derive(Clone)]
+pub struct Inherited {
+    pub calls: Vec<Candidate>,
+    pub state: ProgramState,
+    pub head_start: Option<HeadStart>,
+}
+
+/// A snapshot of the parent, which the fork would come to if it replayed the calls up to `cursor`.
+#[derive(Clone)]
+pub struct HeadStart {
+    pub cursor: Cursor,
+    pub checkpoint: Vec<u8>,
+}
 
 /// Stretches that one query each can read.
 fn pages(calls: &[Candidate]) -> impl Iterator<Item = &[Candidate]> {
@@ -26,17 +44,38 @@ fn read_page(db: &mut dyn Connection, page: &[Candidate]) -> Result<Vec<Call>> {
 }
 
 impl LockedOrder<'_> {
-    pub(super) fn inherit(&mut self, task_id: &TaskId, calls: &[Candidate]) -> Result<()> {
-        self.copy_calls(task_id, calls, read_page)
+    pub(super) fn inherit(&mut self, task_id: &TaskId, inherited: &Inherited) -> Result<()> {
+        let Inherited { calls, state, head_start } = inherited;
+        let skipped = head_start.as_ref().map_or(0, |start| start.cursor.position);
+        self.put_program_state(task_id, &ProgramState { head_start: skipped, ..state.clone() })?;
+        let (before, after) = calls.split_at(skipped as usize);
+        if let Some(HeadStart { cursor, checkpoint }) = head_start {
+            let stamp = Stamp { attempt: 1, worker_id: "sq".into(), at: self.now };
+            let mut totals = Totals::default();
+            for page in pages(before) {
+                for call in read_page(self.db, page)? {
+                    let call = journal::as_head_start(call, stamp.clone(), cursor.turns)?;
+                    totals.add_if_settled(&call);
+                    self.insert_call(&call)?;
+                }
+            }
+            let stream = &Program::stream(&state.program_id);
+            self.put_blob(task_id, Blob::Totals(stream), to_json(&totals).as_bytes())?;
+            self.put_blob(task_id, Blob::Checkpoint(stream), checkpoint)?;
+            self.emit("program.head_start", Some(task_id), "sq", json!({ "revision": skipped }));
+        }
+        self.copy_calls(task_id, skipped, after, read_page)
     }
 
+    /// The first gets the position that follows `last`.
     fn copy_calls(
         &mut self,
         task_id: &TaskId,
+        last: u64,
         calls: &[Candidate],
         read: impl Fn(&mut dyn Connection, &[Candidate]) -> Result<Vec<Call>>,
     ) -> Result<()> {
-        let mut place = Place { task_id: task_id.clone(), stream: INHERITED.to_owned(), position: 0 };
+        let mut place = Place { task_id: task_id.clone(), stream: INHERITED.to_owned(), position: last };
         for page in pages(calls) {
             for call in read(self.db, page)? {
                 place.position += 1;
@@ -51,7 +90,12 @@ impl Store {
     /// For a rehearsal, whose lineage is in another store.
     pub fn inherit_from(&self, source: &Self, lease: &Lease, calls: &[Candidate]) -> Result<()> {
         self.change(&lease.order_id, |order| {
-            order.copy_calls(&lease.task_id, calls, |_, page| source.read(|db| read_page(db, page)))
+            order.copy_calls(&lease.task_id, 0, calls, |_, page| source.read(|db| read_page(db, page)))
         })
+    }
+
+    /// The call as a fork would get it.
+    pub fn candidate_call(&self, candidate: &Candidate) -> Result<Call> {
+        Ok(self.read(|db| read_page(db, std::slice::from_ref(candidate)))?.remove(0))
     }
 }

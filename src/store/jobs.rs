@@ -8,12 +8,11 @@ use super::{LockedOrder, Store, calls, queries, sql::Connection};
 use crate::{
     domain::{
         Code, Error, JobKey, OrderId, OrderRemedy, Result, Time,
-        call::{Call, CallKind, CallStatus},
+        call::{Call, CallKind, CallStatus, INHERITED},
         job::{self, Ask, Consent, Head, Stage, Start},
         order::{Author, Order},
         status::OrderStatus,
     },
-    journal::INHERITED,
     os::presence,
 };
 
@@ -166,7 +165,7 @@ pub(super) fn index(db: &mut dyn Connection, order: &mut Order, call: &Call, sto
     let place = || call.place.to_string();
     let was_sent = matches!(stored, Some(CallStatus::Intent | CallStatus::Uncertain));
     match (was_sent, call.is_effect()) {
-        (false, true) if call.reused_from().is_none() || call.place.stream == INHERITED => {
+        (false, true) if !call.is_copy() => {
             let sql = "INSERT INTO effects VALUES (?1, ?2, ?3, 0) ON CONFLICT DO NOTHING";
             db.execute(sql, params![order.id, place(), call.request.fingerprint()])
         }

@@ -58,6 +58,7 @@ pub use self::{
     calls::Extras,
     children::Handover,
     claims::{Claim, Claimant, Claimed, Completion, RunUsage, RunUsageReport, Scope, Settlement},
+    inherited::{HeadStart, Inherited},
     jobs::Latest,
     listing::{Filter, StatusFilter},
     operator::{Reconciliation, Resumption},

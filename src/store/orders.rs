@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{
-    Blob, Claimant, Claimed, LockedOrder, ProgramState, Store, jobs, order_rows, queries,
+    Blob, Claimant, Claimed, Inherited, LockedOrder, Store, jobs, order_rows, queries,
     sql::{Connection, NO_TASK},
 };
 use crate::{
@@ -14,7 +14,6 @@ use crate::{
         task::{Program, Task},
         text::{self, to_json},
     },
-    journal::Candidate,
     os,
 };
 
@@ -22,8 +21,8 @@ use crate::{
 pub struct NewTask {
     pub task: Task,
     pub program: Option<Program>,
-    /// For a fork: the calls of its lineage, and the state its program starts from.
-    pub inherited: Option<(Vec<Candidate>, ProgramState)>,
+    /// For a fork.
+    pub inherited: Option<Inherited>,
 }
 
 #[derive(Default)]
@@ -248,8 +247,7 @@ impl LockedOrder<'_> {
             task.program_id = Some(program.id.clone());
             self.put_blob(&task.id, Blob::Program(&program.id), to_json(&super::blobs::sealed(program)).as_bytes())?;
         }
-        if let Some((inherited, state)) = &new.inherited {
-            self.put_program_state(&task.id, state)?;
+        if let Some(inherited) = &new.inherited {
             self.inherit(&task.id, inherited)?;
         }
         self.save_task(&task)

@@ -6,9 +6,8 @@ use serde_json::{Value, json};
 use crate::{
     domain::{
         CallId, OrderId, Payload, Result, TaskId, Time,
-        call::{Call, CallKind, CallStatus, Origin, Place},
+        call::{Call, CallKind, CallStatus, INHERITED, Origin, Place},
     },
-    journal::INHERITED,
     os::secrets,
     store::Store,
 };

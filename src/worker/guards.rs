@@ -4,14 +4,13 @@ use super::overwritten::FileUse;
 use crate::{
     domain::{
         Cause, Code, Error, OrderId, Result, RunRemedy, TaskId,
-        call::Call,
+        call::{Call, INHERITED},
         order::Order,
         status::TaskStatus,
         task::{Program, Task},
         text,
     },
     driver,
-    journal::INHERITED,
     program::bookmarks,
     store::Store,
     workspace::Workspace,
@@ -42,8 +41,7 @@ pub fn require_no_effects(
     for stream in store.streams(order_id, task_id)?.iter().filter(|stream| Some(stream.as_str()) != except) {
         for call in store.each_outline(order_id, task_id, stream, 0) {
             let call = call?;
-            // What a fork reused is in its inheritance too.
-            if !call.is_effect() || (stream != INHERITED && call.reused_from().is_some()) {
+            if !call.is_effect() || call.is_copy() {
                 continue;
             }
             if listed.len() < MOST_LISTED {
@@ -68,7 +66,7 @@ pub fn require_no_rewrites(store: &Store, order: &Order, task: &Task, subject: &
     let Some(stream) = task.program_id.as_deref().map(Program::stream) else { return Ok(()) };
     let workspace = Workspace::open(&order.repository, store.location().files())?;
     let mut file_use = FileUse::new(&workspace);
-    for call in [INHERITED, &stream].into_iter().flat_map(|stream| store.each_call(&order.id, &task.id, stream)) {
+    for call in [&stream, INHERITED].into_iter().flat_map(|stream| store.each_call(&order.id, &task.id, stream)) {
         file_use.take_in(&call?);
     }
     let files = file_use.changed_files();

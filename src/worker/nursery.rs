@@ -133,6 +133,7 @@ impl Nursery {
             task_id: None,
             program: Some(program),
             own_files: &[],
+            input: None,
             from_call: None,
             failures: state.inherited_failures,
             for_run: None,

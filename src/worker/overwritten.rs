@@ -12,8 +12,8 @@ use std::{
 use serde::Deserialize;
 
 use crate::{
-    domain::call::Call,
-    journal::{Candidate, INHERITED},
+    domain::call::{Call, INHERITED},
+    journal::Candidate,
     tools::{
         file_read::{self, Question},
         file_write::{self, Change, Piece},
@@ -57,9 +57,26 @@ impl<'a> FileUse<'a> {
         Self { workspace, inherited, own, shown: Vec::new(), shown_before_commands: 0 }
     }
 
-    /// Takes the inherited calls and those of the run's own stream, each in their order.
+    /// Takes the calls of the run's own stream, which may begin with inherited ones, and then the other inherited calls.
     pub fn take_in(&mut self, call: &Call) {
-        let is_inherited = call.place.stream == INHERITED;
+        if call.is_inherited() {
+            self.note_use(call, true);
+        }
+        if call.place.stream == INHERITED {
+            return;
+        }
+        self.note_use(call, false);
+        if call.request.reads_a_file()
+            && let [(name, digest)] = call.notes.shown_files.as_slice()
+        {
+            self.shown.push((call.place.position, name.clone(), digest.clone()));
+        }
+        if call.terms.changes_any_file {
+            self.shown_before_commands = self.shown.len();
+        }
+    }
+
+    fn note_use(&mut self, call: &Call, is_inherited: bool) {
         let spot = (is_inherited, call.place.position);
         let files = if is_inherited { &mut self.inherited } else { &mut self.own };
         let has_worked = || call.outcome().is_some() && call.failure().is_none();
@@ -84,17 +101,6 @@ impl<'a> FileUse<'a> {
                 }
                 paths => paths.iter().for_each(|path| files.entry(path.clone()).or_default().take_write(spot, call)),
             }
-        }
-        if is_inherited {
-            return;
-        }
-        if call.request.reads_a_file()
-            && let [(name, digest)] = call.notes.shown_files.as_slice()
-        {
-            self.shown.push((call.place.position, name.clone(), digest.clone()));
-        }
-        if call.terms.changes_any_file {
-            self.shown_before_commands = self.shown.len();
         }
     }
 

@@ -255,6 +255,7 @@ impl Runner {
             task_id: None,
             program: Some(request.program.clone()),
             own_files: &request.own_files,
+            input: None,
             from_call: None,
             failures: request.failures,
         })?;

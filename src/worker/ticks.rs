@@ -16,6 +16,7 @@ impl Runner {
             // It keeps the input that it began with.
             program: Some(Program { input: Default::default(), args: Vec::new(), ..schedule.program.clone() }),
             own_files: &[],
+            input: None,
             from_call: None,
             failures: Failures::Retry,
             for_run: None,

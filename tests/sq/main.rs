@@ -20,6 +20,7 @@ mod examples;
 mod files;
 mod fork;
 mod harness_files;
+mod head_start;
 mod hosted_postgres;
 mod interleaving;
 mod job_histories;

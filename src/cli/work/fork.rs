@@ -62,6 +62,7 @@ impl Fork {
             order_id: &order_id,
             task_id: self.task.as_ref(),
             program,
+            input: self.input.value()?,
             own_files: &own_files,
             failures: Failures::Keep,
             for_run: None,
@@ -72,10 +73,6 @@ impl Fork {
         new.amend(&self.program.amendment());
         let first = &mut new.tasks[0];
         first.task.limits.amend(&self.limits.overrides());
-        if let (Some(program), Some(input)) = (&mut first.program, self.input.value()?) {
-            program.input = input;
-            first.inherited.iter_mut().for_each(|(_, state)| state.has_parents_code = false);
-        }
         let task_id = first.task.id.clone();
         // Where the file lies is no part of the request.
         let program = first.program.clone().map(|program| Program { path: None, ..program });

@@ -21,6 +21,9 @@ use super::{
     tool_result::ToolResult,
 };
 
+/// The stream in which a fork keeps the calls of its lineage.
+pub const INHERITED: &str = "inherited";
+
 named_enum! {
     CallKind {
         Tool = "tool",
@@ -388,12 +391,26 @@ impl Call {
     }
 
     pub fn reused_from(&self) -> Option<u64> {
-        if let Source::Reused(position) = self.outcome()?.source { Some(position) } else { None }
+        match self.outcome()?.source {
+            Source::Reused(position) => Some(position),
+            Source::HeadStart => Some(self.place.position),
+            Source::Live | Source::Reconciled => None,
+        }
+    }
+
+    /// Whether it is a fork's record of what an earlier order did.
+    pub fn is_inherited(&self) -> bool {
+        self.place.stream == INHERITED || self.outcome().is_some_and(|outcome| outcome.source == Source::HeadStart)
+    }
+
+    /// Whether it only repeats such a record, which the same task holds too.
+    pub fn is_copy(&self) -> bool {
+        self.reused_from().is_some() && !self.is_inherited()
     }
 
     pub fn origin(&self) -> Origin {
         match self.outcome().map(|outcome| outcome.source) {
-            Some(Source::Reused(_)) => Origin::Reused,
+            Some(Source::Reused(_) | Source::HeadStart) => Origin::Reused,
             Some(Source::Reconciled) => Origin::Reconciled,
             _ if self.progress.sendings() > 1 => Origin::Retried,
             _ => Origin::Live,

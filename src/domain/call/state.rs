@@ -71,6 +71,8 @@ pub enum Source {
     Reconciled,
     /// From this position in a fork's inheritance.
     Reused(u64),
+    /// From before the snapshot at which a fork starts. The fork has no other copy of it.
+    HeadStart,
 }
 
 /// How far a result has come through hooks, policy and limits. Only one that has passed is delivered.
@@ -137,7 +139,7 @@ pub enum CallEvent {
     /// An outcome from a fork's lineage.
     Reuse {
         recorded: Box<Progress>,
-        position: u64,
+        source: Source,
     },
     Screen {
         result: Payload,
@@ -285,19 +287,14 @@ impl Progress {
                 self.safety = Safety::Local;
                 self.state = State::Done(Outcome::new(result, Source::Live, Screening::Passed, at));
             }
-            (CallEvent::Reuse { recorded, position }, State::Ready) if self.sendings == 0 => {
+            (CallEvent::Reuse { recorded, source }, State::Ready) if self.sendings == 0 => {
                 let State::Done(outcome) = recorded.state else { return Err(Illegal(recorded.status())) };
                 self.safety = recorded.safety;
                 self.approved_by = recorded.approved_by;
                 if recorded.safety == Safety::Idempotent {
                     self.in_doubt_since = recorded.in_doubt_since.or(Some(recorded.stamp.at));
                 }
-                self.state = State::Done(Outcome {
-                    source: Source::Reused(position),
-                    ended_at: self.stamp.at,
-                    turn: None,
-                    ..outcome
-                });
+                self.state = State::Done(Outcome { source, ended_at: self.stamp.at, turn: None, ..outcome });
             }
             (CallEvent::Screen { result }, State::Done(outcome)) if outcome.screening != Screening::Passed => {
                 *outcome = Outcome::new(result, outcome.source, Screening::Passed, outcome.ended_at);

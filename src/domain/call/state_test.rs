@@ -123,7 +123,7 @@ impl World {
             }
             (Step::Fork, false) if self.call.outcome().is_some() => {
                 let recorded = Box::new(std::mem::replace(&mut self.call, Progress::new(Safety::Once, stamp())));
-                assert!(self.accepts(CallEvent::Reuse { recorded, position: 1 }));
+                assert!(self.accepts(CallEvent::Reuse { recorded, source: Source::Reused(1) }));
             }
             _ => {}
         }

@@ -11,12 +11,11 @@ use crate::tools::vault::Content;
 use crate::{
     domain::{
         Payload, Result, Time,
-        call::{CallKind, Request},
+        call::{CallKind, INHERITED, Request},
         safety::Safety,
         tool_names::FILE_READ,
     },
     driver::Record,
-    journal::INHERITED,
     program::host::Host,
 };
 
@@ -102,7 +101,7 @@ pub fn load(host: &mut Host) -> Result<Vec<Moment>> {
             let what = if outline.request.operation == OPERATION {
                 let call = held.store.call_at(&held.claimed.order.id, &outline.place)?;
                 Past::Entry(call.outcome().expect("an entry is made whole").result.read()?)
-            } else if outline.reused_from().is_none() || stream == INHERITED {
+            } else if !outline.is_copy() {
                 Past::Call {
                     lets_files_change: lets_files_change(&outline.request) || !outline.terms.changes.is_empty(),
                 }

@@ -76,6 +76,12 @@ impl Checkpoint {
     }
 }
 
+/// Where a stored checkpoint stands, if a run with this sandbox and these limits can go on from it.
+pub fn cursor_of_loadable(stored: &[u8], sandbox: &Sandbox, limits: &Limits) -> Option<Cursor> {
+    let checkpoint = Checkpoint::decode(stored)?;
+    Checkpoints::new(sandbox, limits, true).can_load(&checkpoint).then_some(checkpoint.cursor)
+}
+
 pub struct Checkpoints<'a> {
     limits: &'a Limits,
     /// `None` if no snapshot is worth keeping.

@@ -11,6 +11,7 @@ mod staging;
 use monty_types::MontyObject;
 use serde_json::Value;
 
+pub use self::checkpoint::cursor_of_loadable;
 use self::{
     calls::MontyHost,
     checkpoint::{Checkpoint, Checkpoints},
@@ -25,7 +26,13 @@ use super::{
     source::Bundle,
 };
 use crate::{
-    domain::{Result, limit::Limit, limits::Limits, log::Channel, text},
+    domain::{
+        Result,
+        limit::Limit,
+        limits::Limits,
+        log::{Channel, Printed},
+        text,
+    },
     sandbox::{Halt, OnPrint, Prelude, Settings, Start, values},
     workspace,
 };
@@ -64,7 +71,12 @@ impl Engine for Monty {
                 suspended = checkpoint.suspended;
                 session.printed = checkpoint.printed;
                 if is_task {
-                    on_print(Channel::Stdout, 0, &session.printed.stdout.text);
+                    // A fork has yet to show and log what its parent printed.
+                    let Printed { stdout, stderr } = &session.printed;
+                    for (channel, text) in [(Channel::Stdout, &stdout.text), (Channel::Stderr, &stderr.text)] {
+                        on_print(channel, 0, text);
+                        host.driver.log(channel, 0, text);
+                    }
                 }
                 Start::Snapshot(checkpoint.snapshot)
             }

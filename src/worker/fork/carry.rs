@@ -2,23 +2,23 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::Fork;
+use super::{Fork, head_start::Plan};
 use crate::{
     domain::{
         Code, EngineRemedy, Error, OrderId, Result, RunRemedy, TaskId,
-        call::Call,
+        call::{Call, INHERITED},
         delivery::Isolation,
         order::Order,
         safety::Safety,
         task::{Drift, Engine, Program, Task},
     },
     driver::Reads,
-    journal::{Candidate, Failures, INHERITED, LostCall, StreamId, idempotency_key, pass_on},
+    journal::{Candidate, Failures, LostCall, StreamId, idempotency_key, pass_on},
     program::{
         self, bookmarks,
         choice::{self, Wish},
     },
-    store::{Blob, Edition, NewTask, ProgramState},
+    store::{Blob, Edition, Inherited, NewTask, ProgramState},
     tools::Toolbox,
     worker::{Runner, guards, overwritten::FileUse},
     workspace::{Manifest, Workspace},
@@ -32,6 +32,9 @@ struct Past {
     has_written_a_file: bool,
     /// What it wrote to that file before is gone, and so must be written again.
     has_restored_a_file: bool,
+    has_loaded_a_value: bool,
+    /// The position of its first call that a fork would not take as it is.
+    first_difference: Option<u64>,
 }
 
 impl Runner {
@@ -63,15 +66,18 @@ impl Runner {
     }
 
     /// A task's finished calls. Those that failed name their idempotency keys, which a fork could not work out for
-    /// itself. `look` sees every call.
+    /// itself. `look` sees every call, those of `own_stream` first.
     fn candidates(
         &self,
         order_id: &OrderId,
         task_id: &TaskId,
+        own_stream: &str,
         mut look: impl FnMut(&mut Call),
     ) -> Result<Vec<Candidate>> {
         let mut candidates = Vec::new();
-        for name in self.store.streams(order_id, task_id)? {
+        let mut streams = self.store.streams(order_id, task_id)?;
+        streams.sort_by_key(|name| name != own_stream);
+        for name in streams {
             let stream = Arc::new(StreamId { order_id: order_id.clone(), task_id: task_id.clone(), name });
             for call in self.store.each_call(order_id, task_id, &stream.name) {
                 let mut call = call?;
@@ -80,7 +86,7 @@ impl Runner {
                     continue;
                 }
                 let mut candidate = Candidate::of(&stream, &call);
-                let was_sent_here = !candidate.is_inherited() && call.progress.sendings() > 0;
+                let was_sent_here = !candidate.is_inherited && call.progress.sendings() > 0;
                 if was_sent_here && call.progress.safety() != Safety::Local && candidate.has_failed() {
                     candidate.key = Some(idempotency_key(order_id, &call));
                 }
@@ -96,15 +102,20 @@ impl Runner {
         task: &Task,
         stream: &str,
         engine: Option<Engine>,
+        failures: Failures,
         workspace: &Workspace,
     ) -> Result<Past> {
         let mut past = Past::default();
         let mut file_use = FileUse::new(workspace);
-        past.calls = self.candidates(&parent.id, &task.id, |call| {
+        past.calls = self.candidates(&parent.id, &task.id, stream, |call| {
             let is_write = call.request.writes_a_file();
             past.has_calls = true;
             past.has_written_a_file |= is_write;
             past.has_restored_a_file |= is_write && call.request.arguments["op"] == "restore";
+            past.has_loaded_a_value |= bookmarks::is_a_load(call);
+            if call.place.stream == stream && (call.notes.raises_cancellation || failures.sends_again(call)) {
+                past.first_difference.get_or_insert(call.place.position);
+            }
             match engine {
                 // A script on CPython decides for itself what a fork takes from the record.
                 Some(Engine::Cpython) if is_write => call.notes.overwritten_file = call.terms.changes.last().cloned(),
@@ -175,9 +186,9 @@ impl Runner {
         let tools = self.toolbox(parent, &task)?;
         let stream = &Program::stream(&program.id);
         let earlier = self.store.program_state(&parent.id, &old.id, &program.id)?.unwrap_or_default();
-        let past = self.read_parent(parent, old, stream, earlier.engine, &tools.workspace)?;
-        let mut engine = earlier.engine.or(past.has_calls.then_some(Engine::Monty));
         let failures = fork.map_or(Failures::Keep, |fork| fork.failures);
+        let past = self.read_parent(parent, old, stream, earlier.engine, failures, &tools.workspace)?;
+        let mut engine = earlier.engine.or(past.has_calls.then_some(Engine::Monty));
         let parents_program = program.clone();
         if let Some(new) = fork.and_then(|fork| fork.program.clone()) {
             if !new.has_code_of(&program) {
@@ -187,23 +198,27 @@ impl Runner {
             let args = if new.args.is_empty() { program.args } else { new.args };
             program = Program { id: program.id, results: program.results, folder: program.folder, input, args, ..new };
         }
+        if let Some(input) = fork.and_then(|fork| fork.input.clone()) {
+            program.input = input;
+        }
         program.results.extend(left_behind);
 
         let is_retry = fork.is_some_and(|fork| fork.is_retry);
-        if is_retry || parent.tick.is_some() {
+        if past.has_loaded_a_value && (is_retry || parent.tick.is_some()) {
             guards::require_values_unchanged(&self.store, parent, old, stream)?;
         }
         let mut successors = Vec::new();
         for order in &lineage[1..] {
-            successors.extend(self.candidates(&order.id, &old.id, |_| {})?);
+            successors.extend(self.candidates(&order.id, &old.id, stream, |_| {})?);
         }
         let from_call = fork.and_then(|fork| fork.from_call);
         let (mut inherited, prefix) = pass_on(past.calls, successors, stream, from_call);
 
         // That run may have a lineage of its own.
-        if let Some(run_id) = fork.and_then(|fork| fork.for_run) {
-            let calls = self.candidates(run_id, &old.id, |_| {})?;
-            inherited.extend(calls.into_iter().filter(|call| call.is_inherited() && call.is_effect));
+        let for_run = fork.and_then(|fork| fork.for_run);
+        if let Some(run_id) = for_run {
+            let calls = self.candidates(run_id, &old.id, stream, |_| {})?;
+            inherited.extend(calls.into_iter().filter(|call| call.is_inherited && call.is_effect));
         }
         // If the parent never began, the first fork that did drew the seed.
         let (mut seed, mut edition) = (earlier.seed, earlier.edition);
@@ -220,11 +235,14 @@ impl Runner {
             self.compare_workspace(parent, &tools, (old, &mut task), &program.id, &earlier.workspace)?;
         // A run that went on in spite of drift holds what the files were, and watches what they are.
         let own_doing = bookmarks::published(&self.store, parent, &old.id)?;
-        let has_same_values = bookmarks::moved(&self.store, parent, &old.id, &[stream], &own_doing)?.is_empty();
+        let has_same_values = !past.has_loaded_a_value
+            || bookmarks::moved(&self.store, parent, &old.id, &[stream], &own_doing)?.is_empty();
         let saw_what_is =
             is_same && has_same_values && !(is_retry && self.store.has_accepted_drift(&parent.id, &old.id)?);
         let state = ProgramState {
             program_id: program.id.clone(),
+            code_sha256: program.code_sha256(),
+            input_sha256: program.input_sha256(),
             seed,
             engine,
             edition,
@@ -239,7 +257,14 @@ impl Runner {
             has_parents_code: program.has_code_of(&parents_program) && program.has_input_of(&parents_program),
             ..ProgramState::default()
         };
-        Ok(NewTask { task, program: Some(program), inherited: Some((inherited, state)) })
+        let mut head_start = None;
+        if state.has_parents_code && program.file == parents_program.file && for_run.is_none() {
+            let first_difference = past.first_difference;
+            let plan = Plan { calls: &inherited, state: &state, limits: &tools.limits, first_difference };
+            head_start = self.head_start(parent, old, stream, &plan)?;
+        }
+        let inherited = Some(Inherited { calls: inherited, state, head_start });
+        Ok(NewTask { task, program: Some(program), inherited })
     }
 }
 

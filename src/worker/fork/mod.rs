@@ -1,23 +1,25 @@
 //! A new order that goes on from an old one's journal, and repeats none of its effects.
 
 mod carry;
+mod head_start;
 
 use std::collections::HashSet;
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{Runner, guards};
 use crate::{
     domain::{
         Cause, Code, Error, OrderId, OrderRemedy, Result, TaskId,
-        call::{Call, CallKind, Origin},
+        call::{Call, CallKind, INHERITED, Origin},
         error::CallOutline,
         order::Order,
         status::TaskStatus,
         task::{Program, Task},
     },
     driver::{self, Scratch},
-    journal::{Failures, INHERITED},
+    journal::Failures,
     os::stop::Stop,
     program::{Mode, Run},
     store::NewOrder,
@@ -28,6 +30,8 @@ pub struct Fork<'a> {
     pub task_id: Option<&'a TaskId>,
     /// In place of the stored program. A null input keeps the stored one.
     pub program: Option<Program>,
+    /// In place of either program's input, even if it is null.
+    pub input: Option<Value>,
     pub own_files: &'a [String],
     /// Calls from this number on run afresh.
     pub from_call: Option<u64>,

@@ -184,9 +184,7 @@ fn is_journaled(held: HeldTask, assignment: &Assignment) -> Result<bool> {
 fn run_journaled(held: HeldTask, assignment: &Assignment) -> Result<Report> {
     let lease = &held.claimed.lease;
     let tools = assignment.tools;
-    let mut streams: Vec<_> =
-        held.store.call_outlines(&lease.order_id, &lease.task_id)?.into_iter().map(|call| call.place.stream).collect();
-    streams.dedup();
+    let streams = held.store.streams(&lease.order_id, &lease.task_id)?;
     require_no_envelope(held)?;
     let has_begun = streams.contains(&in_this_review(held, turns::STREAM));
     // A worktree is put back as it was, and a model with no tools does not see the files.

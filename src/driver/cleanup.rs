@@ -7,7 +7,7 @@ use super::{Driver, HeldTask, Purpose, tool_calls::denial};
 use crate::{
     domain::{
         Cause, Code, Error, Payload, Result,
-        call::{CallEvent, CallKind, CallStatus, INHERITED},
+        call::{CallEvent, CallKind, CallStatus},
         order::Directive,
     },
     journal::{Awaited, Delivery, Permit, Ticket},
@@ -21,14 +21,17 @@ pub(super) enum Cleanup {
 }
 
 impl Cleanup {
-    pub fn at_claim(held: HeldTask, purpose: Purpose) -> Result<Self> {
+    pub fn at_claim(held: HeldTask, stream: &str, purpose: Purpose) -> Result<Self> {
         let order = &held.claimed.order;
         if order.cancelling.is_none() || purpose != Purpose::Task {
             return Ok(Self::NotAsked);
         }
-        let calls = held.store.call_outlines(&order.id, &held.claimed.task.id)?;
-        let was_raised = calls.iter().any(|call| call.notes.raises_cancellation && call.place.stream != INHERITED);
-        Ok(if was_raised { Self::Raised } else { Self::Due })
+        for call in held.store.each_outline(&order.id, &held.claimed.task.id, stream, 0) {
+            if call?.notes.raises_cancellation {
+                return Ok(Self::Raised);
+            }
+        }
+        Ok(Self::Due)
     }
 }
 

@@ -126,6 +126,7 @@ impl<'a> Driver<'a> {
         let lease = &held.claimed.lease;
         let is_new = purpose == Purpose::Task && held.claimed.is_first_run();
         let revision = if is_new { 0 } else { held.store.revision(&lease.order_id, &lease.task_id, &stream)? };
+        let cleanup = cleanup::Cleanup::at_claim(held, &stream, purpose)?;
         let owner = Owner {
             // A temporary store's ids and positions come again, with other calls.
             key_scope: if held.store.is_durable() { lease.order_id.to_string() } else { os::random_hex(16) },
@@ -146,7 +147,7 @@ impl<'a> Driver<'a> {
             logged: Extent::default(),
             pace: Pace::default(),
             has_company: None,
-            cleanup: cleanup::Cleanup::at_claim(held, purpose)?,
+            cleanup,
             purpose,
             flights: Flights::new(),
             waits: Waits::default(),

@@ -61,11 +61,7 @@ impl Attempt<'_> {
         // A lone request is stored by itself. A case that has begun goes on from its own journal.
         let keeps_answer = evaluation.defaults.files == Files::Worktrees && prepared.may_change_files(evaluation, case);
         let has_begun = task.claims > 1
-            && held
-                .store
-                .call_outlines(&order.id, &task.id)?
-                .iter()
-                .any(|call| !call.place.stream.starts_with("judge"));
+            && held.store.streams(&order.id, &task.id)?.iter().any(|stream| !stream.starts_with("judge"));
         let mut stored = None;
         if keeps_answer && !order.started_over && !has_begun {
             stored = Answer::stored(held.store, &prepared.grounds, case)?;

@@ -84,7 +84,7 @@ impl Runner {
         };
         // A task that began in the checkout goes on there.
         let may_have_begun = task.claims > 1 || order.forked_from.is_some();
-        Ok(wants_one && (!may_have_begun || held.store.call_outlines(&order.id, &task.id)?.is_empty()))
+        Ok(wants_one && (!may_have_begun || held.store.streams(&order.id, &task.id)?.is_empty()))
     }
 
     /// The file marks the checkout as having a writer, for as long as it is open.

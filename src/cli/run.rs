@@ -9,7 +9,7 @@ use super::{
     foreground::{self, Foreground},
 };
 use crate::{
-    domain::{Result, job::Consent, order::Amendment, task::Program, text},
+    domain::{Result, job::Consent, order::Amendment, task::Program},
     journal::Failures,
     os::keyring,
     program::source::survey::Survey,
@@ -46,9 +46,7 @@ impl Job {
         let mut program = self.input.program(&self.file, Program::DEFAULT_ID)?;
         let repo = self.setting.repo()?;
         program.folder = Workspace::name_of(&repo, ".".as_ref()).unwrap_or_default();
-        let path = self.file.canonicalize().ok().filter(|path| path.is_file() && self.file.as_os_str() != "-");
         Ok(Request {
-            origin: path.map_or_else(|| text::sha256(&program.source), |path| path.display().to_string()),
             own_files: arguments::own_files(&repo, [&self.file]),
             harness: self.setting.harness(&repo),
             amendment: Amendment {

@@ -4,14 +4,12 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::{JobKey, schedule::Schedule, task::Program};
+use super::{JobKey, schedule::Schedule, task::Program, text};
 
 /// What a command says of its run.
 pub struct Description<'a> {
     pub id: Option<&'a str>,
     pub repo: &'a Path,
-    /// The file's path, or a digest of a program that has none.
-    pub origin: &'a str,
     pub program: &'a Program,
     pub harness: &'a str,
     pub scope: Option<&'a str>,
@@ -45,7 +43,8 @@ impl Description<'_> {
         if let Some(schedule) = self.schedule(schedules) {
             return schedule.job();
         }
-        let mut identity = json!([self.repo, self.origin, self.program.input, self.harness]);
+        let origin = self.program.path.clone().unwrap_or_else(|| text::sha256(&self.program.source));
+        let mut identity = json!([self.repo, origin, self.program.input, self.harness]);
         if !self.program.args.is_empty() {
             identity = json!([identity, self.program.args]);
         }

@@ -50,9 +50,8 @@ fn is_alone(schedule: &Schedule, others: &[Schedule]) -> bool {
 
 /// The job that `sq run` of a schedule's file and input would be a run of, if there were no schedules.
 fn job_by_hand(runner: &Runner, Schedule { order, task, program, .. }: &Schedule) -> Result<JobKey> {
-    let origin = &program.path.clone().unwrap_or_else(|| text::sha256(&program.source));
     let harness = &runner.toolbox(order, task)?.harness.name.clone();
-    Ok(Description { id: None, repo: &order.repository, origin, program, harness, scope: None }.key(&[]))
+    Ok(Description { id: None, repo: &order.repository, program, harness, scope: None }.key(&[]))
 }
 
 /// A schedule that does the same work at other times. A scope of its own says that it is another job.

@@ -117,7 +117,6 @@ impl ProgramTools {
             repo: self.tools.workspace.root().to_owned(),
             harness: self.harness.clone(),
             id: arguments["id"].as_str().map(str::to_owned),
-            origin: text::sha256(source),
             scope: None,
             amendment: self.amendment.clone(),
             is_written_by_model: true,

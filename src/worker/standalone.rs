@@ -33,8 +33,6 @@ pub struct Request {
     pub harness: (String, String),
     /// The user's name for the run.
     pub id: Option<String>,
-    /// What identifies the program when there is no such name.
-    pub origin: String,
     pub scope: Option<String>,
     pub amendment: Amendment,
     pub own_files: Vec<String>,
@@ -90,8 +88,8 @@ impl ChosenTask {
 
 impl Request {
     fn description<'a>(&'a self, harness: &'a str) -> Description<'a> {
-        let Self { id, repo, origin, program, scope, .. } = self;
-        Description { id: id.as_deref(), repo, origin, program, harness, scope: scope.as_deref() }
+        let Self { id, repo, program, scope, .. } = self;
+        Description { id: id.as_deref(), repo, program, harness, scope: scope.as_deref() }
     }
 
     /// Only a run with an id can: any other has its harness in its name. Leaving the flag out changes nothing.

@@ -15,10 +15,12 @@ use crate::{
 /// `-` is standard input, whose imports are looked for in the current folder.
 pub fn read(file: &Path) -> Result<Program> {
     let is_stdin = file == Path::new("-");
+    // A pipe or a terminal holds another program each time.
+    let real = file.canonicalize().ok().filter(|real| !is_stdin && real.is_file());
     let mut program = Program {
         file: if is_stdin { "stdin.py".into() } else { file.display().to_string() },
         source: files::read_source(file)?,
-        path: if is_stdin { None } else { file.canonicalize().ok().map(|path| path.display().to_string()) },
+        path: real.map(|real| real.display().to_string()),
         ..Program::default()
     };
     require_python(&program)?;

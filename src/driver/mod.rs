@@ -107,6 +107,8 @@ pub struct Driver<'a> {
     pub advance: Option<Advance>,
     /// How much is in the log, or on its way there.
     pub logged: Extent,
+    /// The positions of the calls that have given the program a credential.
+    pub credential_calls: Vec<u64>,
     pace: Pace,
     /// Whether the store has other unfinished runs. It is asked at the first effect.
     has_company: Option<bool>,
@@ -145,6 +147,7 @@ impl<'a> Driver<'a> {
             workspace: None,
             advance: None,
             logged: Extent::default(),
+            credential_calls: Vec::new(),
             pace: Pace::default(),
             has_company: None,
             cleanup,
@@ -260,6 +263,7 @@ impl<'a> Driver<'a> {
             }
             permits.into_iter().for_each(|permit| self.launch(permit));
             if !chosen.is_empty() {
+                self.note_credentials(&chosen);
                 return Ok(chosen.into_iter().map(|ticket| self.journal.deliver(ticket)).collect());
             }
             if self.flights.is_idle() {

@@ -9,7 +9,7 @@ use crate::{
     domain::{
         CallId, Cause, Code, Error, Payload, Result, RunRemedy,
         budget::Spend,
-        call::{CallEvent, CallKind, Dispatched, Request, Screening, Terms, Wait},
+        call::{CallEvent, CallKind, Dispatched, Outcome, Request, Screening, Terms, Wait},
         error::WaitKind,
         limit::Limit,
         safety::Safety,
@@ -17,7 +17,7 @@ use crate::{
     },
     journal::{Awaited, Delivery, Ticket},
     os,
-    tools::{self, Admission, Interpreter, Prepared, Relay, Screened, ToolCall},
+    tools::{self, Admission, Interpreter, Prepared, Relay, Screened, ToolCall, masks},
     workspace::Manifest,
 };
 
@@ -102,6 +102,27 @@ impl Driver<'_> {
             Some(Wait::Sleep { until }) => self.waits.wake_at(*until, ticket),
             _ => self.flights.enqueue(ticket),
         }
+        Ok(())
+    }
+
+    pub(super) fn note_credentials(&mut self, delivered: &[Ticket]) {
+        for ticket in delivered {
+            let call = self.journal.call(*ticket);
+            let holds_one = |outcome: &Outcome| masks::tokens_in(outcome.result.json()).next().is_some();
+            if !call.notes.tokens.is_empty() || call.outcome().is_some_and(holds_one) {
+                self.credential_calls.push(ticket.position());
+            }
+        }
+    }
+
+    /// For a run that goes on from a snapshot. No replay shows it what to hide, or how to log in again.
+    pub fn recall_credentials(&mut self, positions: Vec<u64>) -> Result<()> {
+        for position in &positions {
+            let call = self.recorded_at(*position)?;
+            self.tools.recall_login(&call, None);
+            self.tools.masks.recall_all_in(call.outcome().map_or("", |outcome| outcome.result.json()));
+        }
+        self.credential_calls = positions;
         Ok(())
     }
 

@@ -201,3 +201,24 @@ fn a_programs_own_credentials_and_what_it_declares_secret_are_in_no_record() {
         assert!(!project.records().contains("madeUp"), "{engine}");
     }
 }
+
+#[test]
+fn a_token_from_before_the_snapshot_is_still_hidden() {
+    let server = Server::start(|_| reply(200, &[], &json!({ "access_token": "madeUpAccess1" })));
+    // The token is only in the file by then, so the loop earns a snapshot.
+    let source = format!(
+        "import sq\nfrom pathlib import Path\ndef log_in():\n    \
+         Path('../saved').write_text(sq.http('POST', '{}/login', json={{}}).json()['access_token'])\n\
+         log_in()\ntool_call('ls')\nfor _ in range(20_000_000):\n    pass\nwait_for('go')\n\
+         print(Path('../saved').read_text())",
+        server.url
+    );
+    let project = Project::on_sqlite();
+    project.write("p.py", source);
+    let line = "run p.py -A --engine monty --no-wait";
+    project.fails(line, "waiting");
+    assert!(!project.events(&project.latest_id(), "program.pending").is_empty());
+    project.json("work signal last go");
+    assert_eq!(project.sq(line).out, "madeUpAccess1\n");
+    assert!(!project.records().contains("madeUp"));
+}

@@ -86,7 +86,7 @@ impl MontyHost<'_, '_> {
     /// The next commit stores it, together with every call before `cursor`.
     pub(super) fn checkpoint_if_due(&mut self, session: &mut Session, cursor: Cursor) -> Result<()> {
         if self.staging.is_empty() && self.host.driver.extras.checkpoint.is_none() {
-            let mut taken = self.checkpoints.take_if_due(session, cursor, &self.host.memory, &self.suspended)?;
+            let mut taken = self.checkpoints.take_if_due(session, cursor, self.host, &self.suspended)?;
             let masks = &self.host.driver.tools.masks;
             // Only a replay can bring back the credentials of the calls that are under way.
             let needs_replay = masks.knows_tokens() && !self.suspended.futures.is_empty();

@@ -17,7 +17,7 @@ use crate::{
         text,
     },
     journal::{Cursor, Ticket},
-    program::host::Memory,
+    program::host::{Host, Memory},
     sandbox::{FutureId, Sandbox, Session},
     tools::file_write::Original,
 };
@@ -62,6 +62,8 @@ pub struct Checkpoint {
     pub printed: Printed,
     pub memory: Memory,
     pub suspended: Suspended,
+    /// See `Driver::credential_calls`.
+    pub credential_calls: Vec<u64>,
     /// The binary and limits that the snapshot is tied to.
     made_under: String,
     #[serde(skip)]
@@ -114,7 +116,7 @@ impl<'a> Checkpoints<'a> {
         &mut self,
         session: &mut Session,
         cursor: Cursor,
-        memory: &Memory,
+        host: &Host,
         suspended: &Suspended,
     ) -> Result<Option<Vec<u8>>> {
         if self.eager_left == 0 && session.busy < self.due_at {
@@ -134,7 +136,8 @@ impl<'a> Checkpoints<'a> {
         let header = Checkpoint {
             cursor,
             printed: session.printed.clone(),
-            memory: memory.clone(),
+            memory: host.memory.clone(),
+            credential_calls: host.driver.credential_calls.clone(),
             suspended: suspended.clone(),
             made_under,
             snapshot: Vec::new(),

@@ -68,6 +68,7 @@ impl Engine for Monty {
                 host.driver.journal.skip_to(checkpoint.cursor);
                 checkpoints.skip_to(checkpoint.cursor);
                 host.memory = checkpoint.memory;
+                host.driver.recall_credentials(checkpoint.credential_calls)?;
                 suspended = checkpoint.suspended;
                 session.printed = checkpoint.printed;
                 if is_task {

@@ -126,6 +126,14 @@ impl Masks {
         }
     }
 
+    /// Learns again the credentials that a record stands in for, as revealing it would.
+    pub fn recall_all_in(&self, record: &str) {
+        let mut known = os::lock(&self.known);
+        for id in tokens_in(record) {
+            known.recall(id);
+        }
+    }
+
     /// What is sent from now on in place of a token that the program still holds.
     pub fn renew(&self, id: &str, value: &str) {
         let mut known = os::lock(&self.known);

@@ -185,7 +185,9 @@ pub fn as_head_start(recorded: Call, stamp: Stamp, turns: u64) -> Result<Call> {
     let Call { id, place, request, progress, terms, notes } = recorded;
     let fresh = Progress::new(progress.safety(), stamp);
     let mut call = Call { id, place, request, progress: fresh, terms: Terms::default(), notes: Notes::default() };
+    let overwritten_file = notes.overwritten_file.clone();
     reuse(&mut call, terms, notes, progress, Source::HeadStart)?;
+    call.notes.overwritten_file = overwritten_file;
     // The later turns are the fork's own.
     if let Some(turn) = turn.filter(|turn| *turn <= turns) {
         call.progress.apply(CallEvent::Deliver { turn })?;

@@ -33,7 +33,7 @@ use self::{
     source::{Dialect, survey::Survey},
 };
 pub use self::{
-    monty::cursor_of_loadable,
+    monty::cursor_of,
     report::{Product, ProgramResult, Recovery, RunReport, TaskOutput},
     step::StepInterpreter,
     stubs::stubs,
@@ -265,6 +265,7 @@ impl Run<'_> {
             Mode::DryRun => Purpose::Rehearsal,
             Mode::Step | Mode::Bridge { .. } => Purpose::Step,
         };
+        restore::confirm_head_start(self)?;
         let mut driver = Driver::open(held, self.tools, Program::stream(&program.id), purpose)?;
         driver.evidence = Some(self.evidence());
         driver.begin_summaries()?;

@@ -1,7 +1,7 @@
 //! What is verified before a program begins or goes on: checkpoint, code, input, capabilities, bookmarks,
 //! workspace.
 
-use super::{Mode, Run, bookmarks, source::Dialect};
+use super::{Mode, Run, bookmarks, monty, source::Dialect};
 use crate::{
     domain::{
         Result, RunRemedy,
@@ -10,7 +10,7 @@ use crate::{
     },
     driver::{Driver, Reads, Watched, baseline, recheck},
     os,
-    store::{Beginning, Blob, Edition, ProgramState},
+    store::{Beginning, Blob, Claimed, Edition, ProgramState},
     tools::{
         Masks, Toolbox,
         masks::{self, Source},
@@ -24,6 +24,25 @@ pub struct Restored {
     pub checkpoint: Option<Vec<u8>>,
 }
 
+/// Makes a fork replay after all, if it is not to begin as its parent did. That is known only now: the order can be amended,
+/// a task that it depends on can give another result, and another binary can take it.
+pub fn confirm_head_start(run: &Run) -> Result<()> {
+    let Claimed { order, task, lease } = run.held.claimed;
+    let store = run.held.store;
+    if order.forked_from.is_none() {
+        return Ok(());
+    }
+    let state = store.program_state(&order.id, &task.id, &run.program.id)?;
+    let Some(state) = state.filter(ProgramState::has_unused_head_start) else { return Ok(()) };
+    // There, any change to the workspace has all reads made again.
+    let watches_all = task.drift.unwrap_or(run.tools.harness.drift) == Drift::All;
+    let checkpoint = store.blob(&order.id, &task.id, Blob::Checkpoint(&Program::stream(&run.program.id)))?;
+    match checkpoint {
+        Some(stored) if stored.intact && !watches_all && monty::can_load(run, &stored.data)? => Ok(()),
+        _ => store.give_up_head_start(lease, &state),
+    }
+}
+
 pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
     let stream = &driver.journal.stream().to_owned();
     let Run { held, program, tools, .. } = *run;
@@ -31,7 +50,7 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
     let order = &held.claimed.order;
     let task = &held.claimed.task;
     let is_new = run.mode == Mode::Task && held.claimed.is_first_run();
-    let mut earlier =
+    let earlier =
         if is_new { None } else { store.program_state(&order.id, &task.id, &program.id)? }.unwrap_or_default();
     let mut state = ProgramState {
         program_id: program.id.clone(),
@@ -53,7 +72,7 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
     }
     let has_record = driver.journal.revision() > 0;
     // A fork's head start is not of its own making, so at its first start there is nothing to hold it to.
-    let has_calls = has_record && (earlier.head_start == 0 || earlier.attempt > 0);
+    let has_calls = has_record && !earlier.has_unused_head_start();
     if run.mode == Mode::Step || (!has_calls && order.forked_from.is_none()) {
         state.edition = Edition::Current;
     }
@@ -69,11 +88,7 @@ pub fn prepare(run: &Run, driver: &mut Driver) -> Result<Restored> {
     }
     let mut beginning = None;
     if is_own_task {
-        if !has_calls {
-            // A fork may be granted more than its parent.
-            earlier.capabilities.clone_from(&state.capabilities);
-        }
-        if has_record && require_same_program(run, &earlier, &state)? {
+        if has_calls && require_same_program(run, &earlier, &state)? {
             store.discard_checkpoint(&held.claimed.lease, stream)?;
             checkpoint = None;
         }

@@ -96,6 +96,12 @@ pub struct ProgramState {
     pub updated_at: Time,
 }
 
+impl ProgramState {
+    pub fn has_unused_head_start(&self) -> bool {
+        self.head_start > 0 && self.attempt == 0
+    }
+}
+
 /// How a program's doings are spelled as calls. A run and its forks keep one, since a call that was spelled otherwise
 /// would pass for a new one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

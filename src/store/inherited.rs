@@ -21,7 +21,7 @@ pub struct Inherited {
     pub head_start: Option<HeadStart>,
 }
 
-/// A snapshot of the parent, which the fork would come to if it replayed the calls up to `cursor`.
+/// A snapshot of the parent. The fork would be given each call up to `cursor` in its place.
 #[derive(Clone)]
 pub struct HeadStart {
     pub cursor: Cursor,
@@ -91,6 +91,21 @@ impl Store {
     pub fn inherit_from(&self, source: &Self, lease: &Lease, calls: &[Candidate]) -> Result<()> {
         self.change(&lease.order_id, |order| {
             order.copy_calls(&lease.task_id, 0, calls, |_, page| source.read(|db| read_page(db, page)))
+        })
+    }
+
+    /// Moves those calls to the inheritance, for a fork that has not begun.
+    pub fn give_up_head_start(&self, lease: &Lease, state: &ProgramState) -> Result<()> {
+        let stream = &Program::stream(&state.program_id);
+        let task_id = &lease.task_id;
+        self.change(&lease.order_id, |order| {
+            order.held_task(lease)?;
+            let sql = "UPDATE calls SET stream = ?4 WHERE order_id = ?1 AND task_id = ?2 AND stream = ?3";
+            order.db.execute(sql, params![order.id, task_id, stream, INHERITED])?;
+            order.delete_blob(task_id, Blob::Checkpoint(stream))?;
+            order.delete_blob(task_id, Blob::Totals(stream))?;
+            order.emit("program.head_start", Some(task_id), &lease.worker_id, json!({ "revision": 0 }));
+            order.put_program_state(task_id, &ProgramState { head_start: 0, ..state.clone() })
         })
     }
 

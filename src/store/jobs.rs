@@ -8,7 +8,7 @@ use super::{LockedOrder, Store, calls, queries, sql::Connection};
 use crate::{
     domain::{
         Code, Error, JobKey, OrderId, OrderRemedy, Result, Time,
-        call::{Call, CallKind, CallStatus, INHERITED},
+        call::{Call, CallKind, CallStatus, INHERITED, Place},
         job::{self, Ask, Consent, Head, Stage, Start},
         order::{Author, Order},
         status::OrderStatus,
@@ -162,7 +162,9 @@ pub(super) fn index(db: &mut dyn Connection, order: &mut Order, call: &Call, sto
     }
     order.has_written_files |= call.request.writes_a_file();
     order.has_asked |= matches!(call.request.kind, CallKind::Signal | CallKind::Approval);
-    let place = || call.place.to_string();
+    // A head start can still move to the inheritance.
+    let stream = if call.is_inherited() { INHERITED } else { &call.place.stream };
+    let place = || Place { stream: stream.into(), ..call.place.clone() }.to_string();
     let was_sent = matches!(stored, Some(CallStatus::Intent | CallStatus::Uncertain));
     match (was_sent, call.is_effect()) {
         (false, true) if !call.is_copy() => {

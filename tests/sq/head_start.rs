@@ -18,7 +18,7 @@ fn failed(body: &str) -> Project {
 /// How many calls the latest order has passed over.
 fn head_start(project: &Project) -> u64 {
     let events = project.events(&project.latest_id(), "program.head_start");
-    events.first().map_or(0, |event| event["data"]["revision"].as_u64().unwrap())
+    events.last().map_or(0, |event| event["data"]["revision"].as_u64().unwrap())
 }
 
 #[test]
@@ -93,12 +93,49 @@ await sq.map(late, range(4), concurrency=4)
 assert False, f'order {order}'",
     );
     let effects = project.effects();
-    for flags in ["", "--limit memory=200MB"] {
-        let error = project.fails(&format!("work fork last {flags}"), "program_error");
-        assert_has(&error["error"], &format!("order {}", effects[0]));
-        assert!(head_start(&project) > 6);
-        assert_eq!(project.effects(), effects);
+    let error = project.fails("work fork last", "program_error");
+    assert_has(&error["error"], &format!("order {}", effects[0]));
+    assert!(head_start(&project) > 6);
+    let error = project.fails("work fork last --limit memory=200MB", "program_error");
+    assert_has(&error["error"], &format!("order {}", effects[0]));
+    assert_eq!(head_start(&project), 0);
+    assert_eq!(project.effects(), effects);
+}
+
+#[test]
+fn it_is_given_up_if_the_fork_begins_with_anything_else() {
+    let body = "seen = tool_call('ls', {'path': 'in'})['output']\nappend('a')\n";
+    let cases = [
+        ("--drift all", json!(["a\nb", ["x", "y"]])),
+        (r#"--input '{"y": 1, "x": 1}'"#, json!(["a", ["y", "x"]])),
+        ("--limit memory=200MB", json!(["a", ["x", "y"]])),
+    ];
+    for (flags, wanted) in cases {
+        let project = Project::new().with_ledger(json!({}));
+        project.write("in/a", "");
+        project.write("p.py", format!("{APPEND}{body}{CHECK}[seen, list(input)]"));
+        project.fails(&format!(r#"{RUN} --input '{{"x": 1, "y": 1}}'"#), "program_error");
+        project.write("in/b", "");
+        project.write("healthy", "");
+        assert_eq!(project.json(&format!("work fork last {flags}"))["value"], wanted);
+        assert_eq!((head_start(&project), project.effects().len()), (0, 1));
+        project.json("work verify");
     }
+}
+
+#[test]
+fn a_task_gets_the_new_result_of_one_that_it_depends_on() {
+    let project = Project::new();
+    project.write("one.py", "'wrong'");
+    project.write("two.py", format!("tool_call('ls')\n{CHECK}results['one']"));
+    let id = project.create("--code one.py --task-id one");
+    project.json(&format!("work add-task {id} g --task-id two --code two.py --depends-on one"));
+    project.json(&format!("work queue {id}"));
+    project.fails(&format!("work run {id}"), "program_error");
+    project.write("healthy", "");
+    project.write("one.py", "'right'");
+    project.json(&format!("work fork {id} --task one --code one.py"));
+    assert_eq!(project.json("work run last")["executions"][0]["value"], "right");
 }
 
 #[test]

@@ -14,11 +14,15 @@ use crate::{
         limit::Limit,
         limits::Limits,
         log::{Channel, Printed},
+        task::Program,
         text,
     },
     journal::{Cursor, Ticket},
-    program::host::{Host, Memory},
-    sandbox::{FutureId, Sandbox, Session},
+    program::{
+        Run,
+        host::{Host, Memory},
+    },
+    sandbox::{FutureId, Session},
     tools::file_write::Original,
 };
 
@@ -64,7 +68,7 @@ pub struct Checkpoint {
     pub suspended: Suspended,
     /// See `Driver::credential_calls`.
     pub credential_calls: Vec<u64>,
-    /// The binary and limits that the snapshot is tied to.
+    /// A digest of what the snapshot is tied to.
     made_under: String,
     #[serde(skip)]
     pub snapshot: Vec<u8>,
@@ -78,10 +82,31 @@ impl Checkpoint {
     }
 }
 
-/// Where a stored checkpoint stands, if a run with this sandbox and these limits can go on from it.
-pub fn cursor_of_loadable(stored: &[u8], sandbox: &Sandbox, limits: &Limits) -> Option<Cursor> {
-    let checkpoint = Checkpoint::decode(stored)?;
-    Checkpoints::new(sandbox, limits, true).can_load(&checkpoint).then_some(checkpoint.cursor)
+pub fn cursor_of(stored: &[u8]) -> Option<Cursor> {
+    Checkpoint::decode(stored).map(|checkpoint| checkpoint.cursor)
+}
+
+pub fn can_load(run: &Run, stored: &[u8]) -> Result<bool> {
+    let checkpoints = Checkpoints::new(run)?;
+    Ok(Checkpoint::decode(stored).is_some_and(|checkpoint| checkpoints.can_load(&checkpoint)))
+}
+
+/// All that a snapshot is tied to: the binary, its limits, and what the interpreter was started with.
+fn grounds(run: &Run) -> Result<Option<String>> {
+    let binary = if run.held.store.is_durable() { run.sandbox.identity() } else { None };
+    let Some(binary) = binary else { return Ok(None) };
+    let limits = [Limit::Memory, Limit::ComputeSeconds, Limit::Text].map(|limit| run.tools.limits.get(limit));
+    let Program { file, input, args, .. } = run.program;
+    let start = (
+        run.program.code_sha256(),
+        file,
+        input,
+        args,
+        run.results()?,
+        run.tick(),
+        super::folder(run).to_str().map(str::to_owned),
+    );
+    Ok(Some(text::sha256(text::to_json(&(binary, limits, start)))))
 }
 
 pub struct Checkpoints<'a> {
@@ -95,12 +120,10 @@ pub struct Checkpoints<'a> {
 }
 
 impl<'a> Checkpoints<'a> {
-    pub fn new(sandbox: &Sandbox, limits: &'a Limits, is_durable: bool) -> Self {
-        let [memory, compute, text] =
-            [Limit::Memory, Limit::ComputeSeconds, Limit::Text].map(|limit| limits.get(limit));
-        let binary = if is_durable { sandbox.identity() } else { None };
-        let made_under = binary.map(|binary| format!("{binary} {memory} {compute} {text}"));
-        Self { limits, made_under, eager_left: EAGER_CALLS, due_at: Duration::ZERO, kept_at: Duration::ZERO }
+    pub fn new(run: &Run<'a>) -> Result<Self> {
+        let made_under = grounds(run)?;
+        let limits = &run.tools.limits;
+        Ok(Self { limits, made_under, eager_left: EAGER_CALLS, due_at: Duration::ZERO, kept_at: Duration::ZERO })
     }
 
     pub fn can_load(&self, checkpoint: &Checkpoint) -> bool {

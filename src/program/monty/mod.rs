@@ -8,10 +8,12 @@ mod futures;
 mod staged;
 mod staging;
 
+use std::path::PathBuf;
+
 use monty_types::MontyObject;
 use serde_json::Value;
 
-pub use self::checkpoint::cursor_of_loadable;
+pub use self::checkpoint::{can_load, cursor_of};
 use self::{
     calls::MontyHost,
     checkpoint::{Checkpoint, Checkpoints},
@@ -46,7 +48,7 @@ impl Engine for Monty {
         let limits = &run.tools.limits;
         let mut bundle = Bundle::of(run.program, run.dialect());
         let prelude = bundle.prelude.take();
-        let mut checkpoints = Checkpoints::new(run.sandbox, limits, held.store.is_durable());
+        let mut checkpoints = Checkpoints::new(run)?;
         let is_task = run.mode == Mode::Task;
         let logged = host.driver.logged;
         let spectator = held.spectator.clone();
@@ -62,7 +64,7 @@ impl Engine for Monty {
         let mut session = run.sandbox.session(settings, held.stop)?;
         let checkpoint = restored.checkpoint.as_deref().and_then(Checkpoint::decode);
         let mut suspended = Default::default();
-        let folder = workspace::normalize(&held.claimed.order.repository.join(&run.program.folder));
+        let folder = folder(run);
         let start = match checkpoint.filter(|checkpoint| checkpoints.can_load(checkpoint)) {
             Some(checkpoint) => {
                 host.driver.journal.skip_to(checkpoint.cursor);
@@ -107,6 +109,11 @@ impl Engine for Monty {
         traces.warnings.clone_from(&bundle.warnings);
         ending_of(&ended.or_else(|halt| ending::of_halt(halt, &bundle, run.dialect(), limits))?, limits)
     }
+}
+
+/// What the program's relative paths start from.
+fn folder(run: &Run) -> PathBuf {
+    workspace::normalize(&run.held.claimed.order.repository.join(&run.program.folder))
 }
 
 /// Gives the module `sq` its functions, and the program's variables if it asks for them there.

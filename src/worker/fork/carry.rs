@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{Fork, head_start::Plan};
+use super::{Fork, head_start};
 use crate::{
     domain::{
         Code, EngineRemedy, Error, OrderId, Result, RunRemedy, TaskId,
@@ -215,8 +215,7 @@ impl Runner {
         let (mut inherited, prefix) = pass_on(past.calls, successors, stream, from_call);
 
         // That run may have a lineage of its own.
-        let for_run = fork.and_then(|fork| fork.for_run);
-        if let Some(run_id) = for_run {
+        if let Some(run_id) = fork.and_then(|fork| fork.for_run) {
             let calls = self.candidates(run_id, &old.id, stream, |_| {})?;
             inherited.extend(calls.into_iter().filter(|call| call.is_inherited && call.is_effect));
         }
@@ -241,8 +240,6 @@ impl Runner {
             is_same && has_same_values && !(is_retry && self.store.has_accepted_drift(&parent.id, &old.id)?);
         let state = ProgramState {
             program_id: program.id.clone(),
-            code_sha256: program.code_sha256(),
-            input_sha256: program.input_sha256(),
             seed,
             engine,
             edition,
@@ -257,12 +254,8 @@ impl Runner {
             has_parents_code: program.has_code_of(&parents_program) && program.has_input_of(&parents_program),
             ..ProgramState::default()
         };
-        let mut head_start = None;
-        if state.has_parents_code && program.file == parents_program.file && for_run.is_none() {
-            let first_difference = past.first_difference;
-            let plan = Plan { calls: &inherited, state: &state, limits: &tools.limits, first_difference };
-            head_start = self.head_start(parent, old, stream, &plan)?;
-        }
+        let head_start =
+            head_start::offer(&self.store, (&parent.id, &old.id), &inherited, &state, past.first_difference)?;
         let inherited = Some(Inherited { calls: inherited, state, head_start });
         Ok(NewTask { task, program: Some(program), inherited })
     }

@@ -1,55 +1,36 @@
-//! Whether a fork may start from its parent's snapshot, which spares it the replay and a second copy of the journal.
+//! Whether a fork is offered its parent's snapshot, which spares it the replay and a second copy of the journal.
 //!
-//! It may if a replay would bring it to that very state: it is the same program, and each call before the snapshot would
-//! be answered in its place.
+//! It is if each call before the snapshot would be answered in its place. Whether it also starts as its parent did, the fork
+//! finds out when it begins.
 
 use crate::{
-    domain::{
-        Result,
-        limits::Limits,
-        order::Order,
-        task::{Engine, Task},
-    },
+    domain::{OrderId, Result, TaskId, task::Program},
     journal::{Candidate, Lineage},
     program,
-    store::{Blob, HeadStart, ProgramState},
-    worker::Runner,
+    store::{Blob, HeadStart, ProgramState, Store},
 };
 
-/// A fork of the same program in the same place.
-pub(super) struct Plan<'a> {
-    pub calls: &'a [Candidate],
-    pub state: &'a ProgramState,
-    pub limits: &'a Limits,
-    /// The position of the parent's first call that would go otherwise in the fork.
-    pub first_difference: Option<u64>,
-}
-
-impl Runner {
-    pub(super) fn head_start(
-        &self,
-        parent: &Order,
-        task: &Task,
-        stream: &str,
-        plan: &Plan,
-    ) -> Result<Option<HeadStart>> {
-        let Plan { calls, state, limits, first_difference } = *plan;
-        // Where the whole workspace is watched, the fork decides only at its start which reads still hold.
-        if state.engine != Some(Engine::Monty) || !state.inherited_workspace.is_empty() {
-            return Ok(None);
-        }
-        let stored = self.store.blob(&parent.id, &task.id, Blob::Checkpoint(stream))?;
-        let Some(checkpoint) = stored.filter(|stored| stored.intact).map(|stored| stored.data) else { return Ok(None) };
-        let Some(cursor) = program::cursor_of_loadable(&checkpoint, &self.sandbox, limits) else { return Ok(None) };
-        let last = cursor.position;
-        // A call with no outcome is not inherited, and leaves a gap.
-        let is_in_place = (1..=state.inherited_prefix).contains(&last) && calls[last as usize - 1].position == last;
-        if !is_in_place || first_difference.is_some_and(|first| first <= last) {
-            return Ok(None);
-        }
-        let lineage = Lineage { prefix: state.inherited_prefix, lost: &state.inherited_lost, ..Lineage::default() };
-        let tried_again =
-            lineage.last_tries(&mut |position| self.store.candidate_call(&calls[position as usize - 1]))?;
-        Ok(tried_again.iter().all(|position| *position > last).then_some(HeadStart { cursor, checkpoint }))
+/// `first_difference` is the position of the parent's first call that the fork would not take as it is.
+pub(super) fn offer(
+    store: &Store,
+    (parent, task_id): (&OrderId, &TaskId),
+    calls: &[Candidate],
+    state: &ProgramState,
+    first_difference: Option<u64>,
+) -> Result<Option<HeadStart>> {
+    if !state.has_parents_code {
+        return Ok(None);
     }
+    let stored = store.blob(parent, task_id, Blob::Checkpoint(&Program::stream(&state.program_id)))?;
+    let Some(checkpoint) = stored.filter(|stored| stored.intact).map(|stored| stored.data) else { return Ok(None) };
+    let Some(cursor) = program::cursor_of(&checkpoint) else { return Ok(None) };
+    let last = cursor.position;
+    // A call with no outcome is not inherited, and leaves a gap.
+    let is_in_place = (1..=state.inherited_prefix).contains(&last) && calls[last as usize - 1].position == last;
+    if !is_in_place || first_difference.is_some_and(|first| first <= last) {
+        return Ok(None);
+    }
+    let lineage = Lineage { prefix: state.inherited_prefix, lost: &state.inherited_lost, ..Lineage::default() };
+    let tried_again = lineage.last_tries(&mut |position| store.candidate_call(&calls[position as usize - 1]))?;
+    Ok(tried_again.iter().all(|position| *position > last).then_some(HeadStart { cursor, checkpoint }))
 }

@@ -492,6 +492,8 @@ async def map(
     done = 0
     next_start = 0.0
     report_every = max(1, len(items) // 500)
+    # Only CPython needs to be told: Monty replays the very order of the rows.
+    enter_row = _sq["rows"]() if "rows" in _sq else None
 
     async def wait_for_turn() -> Any:
         nonlocal next_start
@@ -506,6 +508,8 @@ async def map(
         while started < len(items) and not failures:
             index = started
             started += 1
+            if enter_row is not None:
+                enter_row(index)
             if per_second is not None:
                 await wait_for_turn()
             is_plain = False

@@ -88,4 +88,5 @@ def bare() -> dict[str, Callable[..., Any]]:
 def for_library() -> dict[str, Any]:
     host = {name.removeprefix("_sq_"): _function(name) for name in link.settings["functions"]}
     host["start"] = _start
-    return {"host": host, "sites": [None, None], **{name: link.settings[name] for name in ("input", "results", "tick")}}
+    settings = {name: link.settings[name] for name in ("input", "results", "tick")}
+    return {"host": host, "sites": [None, None], "rows": strands.rows, **settings}

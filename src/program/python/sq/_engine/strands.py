@@ -1,4 +1,4 @@
-"""A name for each thread, task and queued item that is the same in every replay: its place in the tree of starts."""
+"""A name for each thread, task, row and queued item that is the same in every replay: its place in the tree of starts."""
 
 from __future__ import annotations
 
@@ -10,7 +10,12 @@ from .patching import method_of, when_imported
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
+
+
+def _short(key: str) -> str:
+    return blake2b(key.encode(), digest_size=10).hexdigest()
 
 
 class Freedom:
@@ -37,7 +42,7 @@ class Strand:
         global has_branched
         has_branched = True
         key = self.next_key(getattr(work, "__qualname__", type(work).__name__))
-        return Strand(blake2b(key.encode(), digest_size=10).hexdigest(), self.freedom)
+        return Strand(_short(key), self.freedom)
 
 
 MAIN = Strand("", None)
@@ -53,6 +58,12 @@ def is_free() -> bool:
 
 def name_of(future: object) -> str | None:
     return getattr(future, "_sq_name", None)
+
+
+def rows() -> Callable[[int], object]:
+    """Which of `sq.map`'s workers takes a row is a race too. This gives what a worker calls as it takes one."""
+    loop = current.get().child(rows)
+    return lambda index: current.set(Strand(_short(f"{loop.name} {index}"), loop.freedom))
 
 
 def _patch_threading(threading: Any) -> None:

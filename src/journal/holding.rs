@@ -1,10 +1,11 @@
 //! Which of its lineage's effects hold a fork's new ones back.
 //!
 //! Any that the fork has not come to may be the new one in other words, or may have undone its ground, as a rollback
-//! does. The exception is for a loop whose failed rows are tried again: the other rows' effects are neither.
+//! does. The exception is for a failed row of a loop that is tried again: to it, the other rows' effects are neither.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::sequels::Sequels;
 use crate::domain::call::Call;
 
 #[derive(Default)]
@@ -14,7 +15,7 @@ pub struct Holding {
 }
 
 /// What a loop's rows have in common: the place in the source, the tool, and what it is told to do.
-fn kind(call: &Call) -> String {
+pub(super) fn kind(call: &Call) -> String {
     let request = &call.request;
     let verb = request.arguments.get("method").unwrap_or(&request.arguments["argv"][0]);
     format!("{} {} {} {} {verb}", request.site(), request.caller.as_deref().unwrap_or(""), request.trail, call.label())
@@ -27,7 +28,8 @@ pub struct Loops {
     single: BTreeSet<u64>,
     /// The positions of the other effects, by kind.
     effects: HashMap<String, Vec<u64>>,
-    /// The position of each kind's last call.
+    /// The positions of each kind's first and last calls.
+    first: HashMap<String, u64>,
     last: HashMap<String, u64>,
     failed_kinds: HashSet<String>,
     failures: usize,
@@ -47,6 +49,7 @@ impl Loops {
                 self.single.insert(position);
             }
         }
+        self.first.entry(kind.clone()).or_insert(position);
         self.last.insert(kind, position);
     }
 
@@ -54,11 +57,12 @@ impl Loops {
     pub fn add_retried(&mut self, call: &Call) {
         self.failures += 1;
         self.failed_kinds.insert(kind(call));
+        self.first.entry(kind(call)).or_insert(call.place.position);
         self.last.insert(kind(call), call.place.position);
     }
 
     /// The calls up to the position `claimed` hold nothing back.
-    pub fn holding(self, claimed: u64) -> Holding {
+    pub fn holding(self, claimed: u64) -> (Holding, Sequels) {
         let mut holding = Holding { firm: self.single, of_other_rows: BTreeSet::new() };
         let loop_end = self.failed_kinds.iter().map(|kind| self.last[kind]).max().unwrap_or(0);
         for (kind, positions) in self.effects {
@@ -72,7 +76,7 @@ impl Loops {
         }
         holding.firm.retain(|position| *position > claimed);
         holding.of_other_rows.retain(|position| *position > claimed);
-        holding
+        (holding, Sequels::new(self.first))
     }
 }
 

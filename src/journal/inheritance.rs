@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     holding::{Holding, Loops},
     matching::Unclaimed,
+    sequels::Sequels,
 };
 use crate::domain::{
     Result,
@@ -67,6 +68,8 @@ pub struct Inheritance {
     /// Up to here, and until the first difference, even a replay-safe call is answered in its place.
     prefix: u64,
     holding: Holding,
+    pub(super) sequels: Sequels,
+    has_fixed_places: bool,
     is_same_code: bool,
     /// It has its parent's code, and sees what that saw.
     is_same_work: bool,
@@ -174,6 +177,8 @@ fn reuse(call: &mut Call, terms: Terms, notes: Notes, recorded: Progress, source
         spend: None,
         evidence: Vec::new(),
         undoes: Vec::new(),
+        earlier_turn: recorded.outcome().and_then(|outcome| outcome.turn).or(notes.earlier_turn),
+        failed_step: None,
         ..notes
     };
     Ok(call.progress.apply(CallEvent::Reuse { recorded: recorded.into(), source })?)
@@ -191,6 +196,7 @@ pub fn as_head_start(recorded: Call, stamp: Stamp, turns: u64) -> Result<Call> {
     // The later turns are the fork's own.
     if let Some(turn) = turn.filter(|turn| *turn <= turns) {
         call.progress.apply(CallEvent::Deliver { turn })?;
+        call.notes.earlier_turn = None;
     }
     Ok(call)
 }
@@ -200,6 +206,7 @@ impl Inheritance {
     pub fn new(lineage: &Lineage, read: ReadInherited, own: impl Iterator<Item = Result<Call>>) -> Result<Self> {
         let mut inheritance = Self {
             prefix: lineage.prefix,
+            has_fixed_places: lineage.has_fixed_places,
             is_same_code: lineage.has_parents_code,
             is_same_work: lineage.has_parents_code && lineage.prefix > 0,
             ..Self::default()
@@ -227,7 +234,7 @@ impl Inheritance {
                 inheritance.add(&call, lineage.is_movable(&call));
             }
         }
-        inheritance.holding = loops.holding(lineage.head_start);
+        (inheritance.holding, inheritance.sequels) = loops.holding(lineage.head_start);
         let mut taken_keys = HashSet::new();
         for call in own {
             let call = call?;
@@ -283,7 +290,13 @@ impl Inheritance {
 
     /// The position of the effect that holds a new one back.
     pub(super) fn holder(&self, call: &Call) -> Option<u64> {
-        self.holding.first(self.is_same_work || self.is_retried(call))
+        let is_of_a_sequel = self.is_same_work && call.notes.failed_step.is_some();
+        self.holding.first(is_of_a_sequel || self.is_retried(call))
+    }
+
+    /// Whether the program must get this outcome by itself, since only that tells which calls follow from it.
+    pub(super) fn needs_own_turn(&self, call: &Call) -> bool {
+        self.has_fixed_places && call.notes.failed_step.is_some() && self.has_unused_calls()
     }
 
     /// The position of an effect that the same code made before and has now left out.
@@ -325,10 +338,17 @@ impl Inheritance {
 
     /// Fills a new call in from the record, and says whether the record had it.
     pub(super) fn answer(&mut self, call: &mut Call, read: ReadInherited) -> Result<bool> {
-        let Some(recorded) = self.take(call, read)? else { return Ok(self.go_on_with_lost(call)) };
+        let Some(recorded) = self.take(call, read)? else {
+            call.notes.failed_step = self.sequels.failed_step(call, self.is_retried(call));
+            return Ok(self.go_on_with_lost(call));
+        };
         self.holding.claim(recorded.place.position);
         let source = Source::Reused(recorded.place.position);
-        Ok(reuse(call, recorded.terms, recorded.notes, recorded.progress, source).is_ok())
+        reuse(call, recorded.terms, recorded.notes, recorded.progress, source)?;
+        call.notes.failed_step = self.sequels.failed_step(call, false);
+        // A script's threads race anew in any case.
+        call.notes.earlier_turn.take_if(|_| !self.has_fixed_places);
+        Ok(true)
     }
 
     /// The call in the same place, until the two runs first differ. From then on, the earliest equal one.

@@ -11,6 +11,7 @@ mod holding;
 mod inheritance;
 mod matching;
 mod passing_on;
+mod sequels;
 #[cfg(test)]
 mod tests;
 mod totals;
@@ -201,6 +202,8 @@ pub struct Journal {
     intended: Vec<Ticket>,
     /// Those that can be delivered, by their recorded turn.
     finished: BTreeSet<(Option<u64>, Ticket)>,
+    /// Of those with no turn yet, the reused ones by the turn that they had before.
+    in_earlier_order: BTreeSet<(u64, Ticket)>,
     inheritance: Inheritance,
     /// Where requests are matched by content: the recorded calls that none has taken, and those that were never sent.
     unclaimed: Unclaimed,
@@ -218,6 +221,7 @@ impl Journal {
             changed: BTreeSet::new(),
             intended: Vec::new(),
             finished: BTreeSet::new(),
+            in_earlier_order: BTreeSet::new(),
             inheritance: Inheritance::default(),
             unclaimed: Unclaimed::default(),
             unsent: Unclaimed::default(),
@@ -302,6 +306,7 @@ impl Journal {
             self.changed.insert(ticket);
             self.note_if_finished(ticket);
         }
+        self.inheritance.sequels.note_start(&self.slots[&ticket].call);
         Ok(())
     }
 
@@ -401,8 +406,11 @@ impl Journal {
     }
 
     fn note_if_finished(&mut self, ticket: Ticket) {
-        if let Some(outcome) = self.call(ticket).outcome().filter(|outcome| outcome.screening == Screening::Passed) {
-            self.finished.insert((outcome.turn, ticket));
+        let call = &self.slots[&ticket].call;
+        let Some(outcome) = call.outcome().filter(|outcome| outcome.screening == Screening::Passed) else { return };
+        self.finished.insert((outcome.turn, ticket));
+        if let (None, Some(earlier)) = (outcome.turn, call.notes.earlier_turn) {
+            self.in_earlier_order.insert((earlier, ticket));
         }
     }
 
@@ -518,17 +526,14 @@ impl Journal {
 
     /// The calls that the program gets next, if any can be delivered. A recorded turn comes before any new one.
     pub fn choose(&mut self, awaited: Awaited) -> Result<Vec<Ticket>> {
-        let in_turn = |turn| {
-            Vec::from_iter(self.finished.range((turn, Ticket(0))..=(turn, Ticket(u64::MAX))).map(|(_, ticket)| *ticket))
-        };
         if let Awaited::One(ticket) = awaited {
             let turn = self.call(ticket).outcome().and_then(|outcome| outcome.turn);
             return Ok(Vec::from_iter(self.finished.remove(&(turn, ticket)).then_some(ticket)));
         }
         let turn = self.cursor.turns + 1;
-        let mut chosen = in_turn(Some(turn));
+        let mut chosen = self.in_turn(Some(turn));
         if chosen.is_empty() {
-            chosen = in_turn(None);
+            chosen = self.next_turn();
             for ticket in &chosen {
                 self.finished.remove(&(None, *ticket));
                 self.apply(*ticket, CallEvent::Deliver { turn })?;
@@ -541,6 +546,30 @@ impl Journal {
         Ok(chosen)
     }
 
+    fn in_turn(&self, turn: Option<u64>) -> Vec<Ticket> {
+        self.finished.range((turn, Ticket(0))..=(turn, Ticket(u64::MAX))).map(|(_, ticket)| *ticket).collect()
+    }
+
+    /// Of the calls that have no turn yet. A fork gets those that it reuses as its parent did, and so takes the same path.
+    fn next_turn(&mut self) -> Vec<Ticket> {
+        while let Some((earlier, _)) = self.in_earlier_order.first().copied() {
+            let together = self.in_earlier_order.extract_if(..=(earlier, Ticket(u64::MAX)), |_| true);
+            let mut tickets: Vec<_> = together.map(|(_, ticket)| ticket).collect();
+            tickets.retain(|ticket| self.finished.contains(&(None, *ticket)));
+            if !tickets.is_empty() {
+                return self.one_sequel_at_most(tickets);
+            }
+        }
+        self.one_sequel_at_most(self.in_turn(None))
+    }
+
+    fn one_sequel_at_most(&self, tickets: Vec<Ticket>) -> Vec<Ticket> {
+        let (mut alone, together): (Vec<_>, Vec<_>) =
+            tickets.into_iter().partition(|ticket| self.inheritance.needs_own_turn(self.call(*ticket)));
+        alone.truncate(1);
+        if together.is_empty() { alone } else { together }
+    }
+
     /// Whether the program must not see this outcome before a commit. Nothing outside knows of a reading, and an
     /// inherited outcome is on disk already, so those can go with whatever is committed next.
     pub fn needs_commit(&self, ticket: Ticket) -> bool {
@@ -551,7 +580,8 @@ impl Journal {
     /// Gives up a chosen call's outcome, and with it the ticket.
     pub fn deliver(&mut self, ticket: Ticket) -> Delivery {
         assert!(!self.needs_commit(ticket), "an outcome is committed before it is delivered");
-        let call = self.call(ticket);
+        let call = &self.slots[&ticket].call;
+        self.inheritance.sequels.note_delivery(call);
         let result = call.outcome().expect("a chosen call is done").result.clone();
         let delivery =
             Delivery { ticket, id: call.id.clone(), result, raises_cancellation: call.notes.raises_cancellation };

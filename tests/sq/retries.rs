@@ -175,3 +175,52 @@ fn an_edit_just_after_a_partial_read_is_not_overwritten() {
         assert_eq!(project.read("n"), "500\n", "{tool}");
     }
 }
+
+/// The row that each effect is of, in order.
+fn rows_sent(project: &Project) -> Vec<u32> {
+    let mut rows: Vec<_> =
+        project.effects().iter().map(|line| line.split(' ').next().unwrap().parse().unwrap()).collect();
+    rows.sort_unstable();
+    rows
+}
+
+#[test]
+fn a_row_that_succeeded_is_not_sent_again_under_another_number() {
+    let gate = "['sh', '-c', f'test -e healthy -o {n} != 2']";
+    let bodies = [
+        format!(
+            "for n in range(6):\n    if not sq.run({gate}, check=False).returncode:\n        sent += 1\n        \
+             sq.call('ledger/append', line=f'{{n}} {{sent}}')"
+        ),
+        format!(
+            "async def row(n):\n    global sent\n    await sq.aio.run({gate})\n    sent += 1\n    \
+             await sq.aio.call('ledger/append', line=f'{{n}} {{sent}}')\n\
+             await sq.map(row, range(6), concurrency=1, return_exceptions=True)"
+        ),
+    ];
+    for (body, engine) in bodies.iter().flat_map(|body| ENGINES.map(|engine| (body, engine))) {
+        let project = with_program(&format!("sent = 0\n{body}\ndone = True"));
+        project.json(&run(engine));
+        project.write("healthy", "");
+        project.fails("work retry last --retry-failed", "effects_committed");
+        assert_eq!(rows_sent(&project), Vec::from_iter(0..6), "{body} on {engine}");
+    }
+}
+
+#[test]
+fn the_rows_of_a_map_keep_their_random_ids_in_a_retry() {
+    for (engine, failing_row) in ENGINES.into_iter().flat_map(|engine| [(engine, 20), (engine, 99)]) {
+        let project = with_program(&format!(
+            "import uuid
+async def row(n):
+    await sq.aio.run(['sh', '-c', f'sleep 0.0{{n * 7 % 5}}; test -e healthy -o {{n}} != {failing_row}'])
+    await sq.aio.call('ledger/append', line=f'{{n}} {{uuid.uuid4()}}')
+await sq.map(row, range(24), concurrency=6)
+done = sq.run(['test', '-e', 'healthy']).returncode"
+        ));
+        project.fails(&run(engine), "program_error");
+        project.write("healthy", "");
+        project.json("work retry last --retry-failed");
+        assert_eq!(rows_sent(&project), Vec::from_iter(0..24), "{engine}");
+    }
+}

@@ -251,6 +251,12 @@ pub struct Notes {
     /// For an inherited read or write: the file, if the run that read it went on to replace it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub overwritten_file: Option<String>,
+    /// For a reused call that overlapped others: the turn in which the earlier run got it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub earlier_turn: Option<u64>,
+    /// For a fork's call that is made again because it failed, or follows one in its row: see `journal::sequels`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed_step: Option<u64>,
     /// The credentials that it handed out, if it is a login.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tokens: Vec<TokenName>,

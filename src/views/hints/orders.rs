@@ -14,13 +14,13 @@ pub fn words(remedy: &OrderRemedy) -> String {
              Then run the same command again. For a worker, first: sq work resume {order}"
         ),
         OrderRemedy::SendNewEffects(order) => format!(
-            "Nothing was sent. If the two are meant to be one call, keep the old arguments for the calls that were made, and run it with --reuse.\n\
+            "The new call was not sent. If the two are meant to be one call, keep the old arguments for the calls that were made, and run it with --reuse.\n\
              To send the new one as well, which does the thing twice if they are one: sq work resume {order} --send-new-effects\n\
              Then run the same command again, or leave it to a worker.\n\
              Or start over, which repeats every effect: run the first command with --fresh, or first: sq work cancel {order}"
         ),
         OrderRemedy::StartOverOrGoOn(order) => format!(
-            "Nothing was sent. If the run's work still stands: sq work resume {order} --send-new-effects\n\
+            "The fork has stopped there. If the run's work still stands: sq work resume {order} --send-new-effects\n\
              Then run the same command again, or leave it to a worker.\n\
              If that earlier call undid it, start over, which repeats every effect: run the first command with --fresh, or first: sq work cancel {order}"
         ),

@@ -73,8 +73,6 @@ pub struct Inheritance {
     is_same_code: bool,
     /// It has its parent's code, and sees what that saw.
     is_same_work: bool,
-    /// The requests that are sent again because they failed.
-    retried: HashSet<String>,
     lost: HashMap<String, VecDeque<LostCall>>,
     /// How many of those have children.
     lost_children: usize,
@@ -178,7 +176,7 @@ fn reuse(call: &mut Call, terms: Terms, notes: Notes, recorded: Progress, source
         evidence: Vec::new(),
         undoes: Vec::new(),
         earlier_turn: recorded.outcome().and_then(|outcome| outcome.turn).or(notes.earlier_turn),
-        failed_step: None,
+        sequel_end: None,
         ..notes
     };
     Ok(call.progress.apply(CallEvent::Reuse { recorded: recorded.into(), source })?)
@@ -226,9 +224,9 @@ impl Inheritance {
         for position in remaining {
             let call = read(position)?;
             if is_sent_again(&call) {
-                loops.add_retried(&call);
+                let has_overlapped = call.outcome().is_some_and(|outcome| outcome.turn.is_some());
+                loops.add_retried(&call, !lineage.has_fixed_places || !has_overlapped);
                 lost.extend(LostCall::of_failure(&call));
-                inheritance.retried.insert(call.request.fingerprint());
             } else {
                 loops.add(&call);
                 inheritance.add(&call, lineage.is_movable(&call));
@@ -285,23 +283,23 @@ impl Inheritance {
     }
 
     pub(super) fn is_retried(&self, call: &Call) -> bool {
-        !self.retried.is_empty() && self.retried.contains(&call.request.fingerprint())
+        self.sequels.is_retried(call)
     }
 
     /// The position of the effect that holds a new one back.
     pub(super) fn holder(&self, call: &Call) -> Option<u64> {
-        let is_of_a_sequel = self.is_same_work && call.notes.failed_step.is_some();
+        let is_of_a_sequel = self.is_same_work && call.notes.sequel_end.is_some();
         self.holding.first(is_of_a_sequel || self.is_retried(call))
     }
 
     /// Whether the program must get this outcome by itself, since only that tells which calls follow from it.
     pub(super) fn needs_own_turn(&self, call: &Call) -> bool {
-        self.has_fixed_places && call.notes.failed_step.is_some() && self.has_unused_calls()
+        self.has_fixed_places && call.notes.sequel_end.is_some() && self.has_unused_calls()
     }
 
     /// The position of an effect that the same code made before and has now left out.
     pub(super) fn skipped_effect(&self) -> Option<u64> {
-        if self.is_same_work { self.holding.first(true) } else { None }
+        if self.is_same_work { self.holding.first(false) } else { None }
     }
 
     /// The positions of the unused writes to a file, earliest first.
@@ -339,13 +337,13 @@ impl Inheritance {
     /// Fills a new call in from the record, and says whether the record had it.
     pub(super) fn answer(&mut self, call: &mut Call, read: ReadInherited) -> Result<bool> {
         let Some(recorded) = self.take(call, read)? else {
-            call.notes.failed_step = self.sequels.failed_step(call, self.is_retried(call));
+            call.notes.sequel_end = self.sequels.end_for(call);
             return Ok(self.go_on_with_lost(call));
         };
         self.holding.claim(recorded.place.position);
         let source = Source::Reused(recorded.place.position);
         reuse(call, recorded.terms, recorded.notes, recorded.progress, source)?;
-        call.notes.failed_step = self.sequels.failed_step(call, false);
+        call.notes.sequel_end = self.sequels.end_for(call);
         // A script's threads race anew in any case.
         call.notes.earlier_turn.take_if(|_| !self.has_fixed_places);
         Ok(true)

@@ -224,3 +224,95 @@ done = sq.run(['test', '-e', 'healthy']).returncode"
         assert_eq!(rows_sent(&project), Vec::from_iter(0..24), "{engine}");
     }
 }
+
+#[test]
+fn a_row_that_failed_in_its_inner_loop_finishes_that_loop() {
+    for engine in ENGINES {
+        let project = with_program(
+            "for n in range(0, 12, 3):
+    sq.call('ledger/append', line=str(n))
+    try:
+        for part in [n + 1, n + 2]:
+            sq.run(['sh', '-c', f'test -e healthy -o {part} != 4 && echo {part} >> ../effects'])
+    except RuntimeError:
+        pass
+done = True",
+        );
+        project.json(&run(engine));
+        project.write("healthy", "");
+        project.json("work retry last --retry-failed");
+        assert_eq!(rows_sent(&project), Vec::from_iter(0..12), "{engine}");
+    }
+}
+
+#[test]
+fn a_batch_whose_rows_then_went_one_by_one_is_not_sent_again() {
+    for engine in ENGINES {
+        let project = with_program(
+            "for n in range(0, 9, 3):
+    try:
+        sq.run(['sh', '-c', f'test -e healthy -o {n} != 3 && seq {n} {n + 2} >> ../effects'])
+    except RuntimeError:
+        for row in range(n, n + 3):
+            sq.call('ledger/append', line=str(row))
+done = True",
+        );
+        project.json(&run(engine));
+        project.write("healthy", "");
+        project.fails("work retry last --retry-failed", "effects_committed");
+        assert_eq!(rows_sent(&project), Vec::from_iter(0..9), "{engine}");
+    }
+}
+
+#[test]
+fn a_row_that_is_tried_again_does_not_send_the_next_ones_random_id() {
+    let project = with_program(
+        "import uuid
+for n in range(4):
+    if not sq.run(['sh', '-c', f'test -e healthy -o {n} != 2'], check=False).returncode:
+        sq.call('ledger/append', line=f'{n} {uuid.uuid4()}')
+done = True",
+    );
+    project.json(&run("monty"));
+    project.write("healthy", "");
+    project.fails("work retry last --retry-failed", "effects_committed");
+    assert_eq!(rows_sent(&project), [0, 1, 3]);
+}
+
+#[test]
+fn a_request_that_the_program_itself_got_through_is_not_sent_again() {
+    for engine in ENGINES {
+        let server =
+            http::Server::start(|request| http::reply(if request.body == "1 0" { 500 } else { 200 }, &[], &json!({})));
+        let project = with_program(&format!(
+            "async def row(n):
+    for attempt in range(2):
+        try:
+            return await sq.aio.http('POST', f'{}/{{n}}', data=f'{{n}} {{attempt}}')
+        except RuntimeError:
+            pass
+await sq.map(row, range(4))
+done = True",
+            server.url
+        ));
+        project.json(&run(engine));
+        project.fails("work retry last --retry-failed", "effects_committed");
+        assert_eq!(server.seen().len(), 5, "{engine}");
+    }
+}
+
+#[test]
+fn a_step_that_every_row_makes_is_no_handler_of_the_first_ones_failure() {
+    for engine in ENGINES {
+        let project = with_program(
+            "for n in range(4):
+    sq.run(['sh', '-c', f'test -e healthy -o {n} != 0'], check=False)
+    sq.call('ledger/append', line=str(n))
+done = True",
+        );
+        project.json(&run(engine));
+        project.write("healthy", "");
+        project.json("work retry last --retry-failed");
+        assert_eq!(rows_sent(&project), [0, 1, 2, 3], "{engine}");
+    }
+}

@@ -256,7 +256,7 @@ pub struct Notes {
     pub earlier_turn: Option<u64>,
     /// For a fork's call that is made again because it failed, or follows one in its row: see `journal::sequels`.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub failed_step: Option<u64>,
+    pub sequel_end: Option<u64>,
     /// The credentials that it handed out, if it is a login.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tokens: Vec<TokenName>,

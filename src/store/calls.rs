@@ -1,5 +1,7 @@
 //! The journal's rows.
 
+use std::time::{Duration, Instant};
+
 use serde_json::{Value, json};
 
 use super::{
@@ -23,6 +25,8 @@ use crate::{
 
 /// Bounds the memory of a commit.
 const UPDATES_AT_ONCE: usize = 64;
+/// A quicker commit uses up too little of a lease to be worth writing the task again.
+const SLOW_COMMIT: Duration = Duration::from_millis(50);
 
 pub(super) const COLUMNS: &str = "task_id, stream, position, state, arguments, result";
 
@@ -233,6 +237,7 @@ impl LockedOrder<'_> {
 impl Store {
     pub fn write_journal(&self, lease: &Lease, batch: &Batch, extras: &Extras) -> Result<Directive> {
         let write = |order: &mut LockedOrder, Held { mut task, revision }| {
+            let began = Instant::now();
             require_revision(&order.id, revision, batch.revision)?;
             if let Some(beginning) = &extras.beginning {
                 order.begin_run(&mut task, beginning)?;
@@ -273,6 +278,12 @@ impl Store {
                 order.put_blob(&task.id, Blob::Totals(batch.stream), totals)?;
             }
             extras.signals.iter().try_for_each(|(name, sequence)| order.consume_signal(name, *sequence))?;
+            // The lease cannot be renewed while this has the order locked, so that time does not count against it.
+            if began.elapsed() > SLOW_COMMIT {
+                let took = order.db.now()? - order.now;
+                task.lease_expires_at = task.lease_expires_at.map(|expiry| expiry + took);
+                order.save_task(&task)?;
+            }
             Ok(order.order.directive())
         };
         self.write_syncing(extras.syncing, |db| {

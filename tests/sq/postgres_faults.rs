@@ -137,6 +137,27 @@ fn the_clock_is_read_after_a_wait_for_the_lock() {
 
 #[test]
 #[ignore = "needs Postgres"]
+fn a_commit_that_outlasts_the_lease_keeps_it() {
+    let project = Project::new();
+    project.json("work list");
+    let mut db = connect(&project);
+    db.batch_execute(
+        "CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(5); RETURN NEW; END';
+         CREATE TRIGGER dawdle BEFORE INSERT ON children FOR EACH ROW EXECUTE FUNCTION dawdle()",
+    )
+    .unwrap();
+    project.write("c.py", "input * 2");
+    project.write("p.py", "import sq\nsq.child('c.py', 21)");
+    let parent = project.start("run p.py --lease 2");
+    let looks_lost =
+        "SELECT 1 FROM tasks WHERE (state::json ->> 'lease_expires_at')::float < date_part('epoch', now())";
+    until(|| !db.query(looks_lost, &[]).unwrap().is_empty());
+    project.json("work recover");
+    assert_has(parent.finish().ok().out, "42");
+}
+
+#[test]
+#[ignore = "needs Postgres"]
 fn plans_made_for_an_empty_journal_do_not_scan_it_as_it_grows() {
     let project = Project::new();
     project.json("work list");
